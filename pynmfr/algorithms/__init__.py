@@ -1,0 +1,1 @@
+"""One algorithm a file, and the objectives and stopping rules that they share."""

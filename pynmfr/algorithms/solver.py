@@ -1,0 +1,115 @@
+"""What an algorithm must provide, and the state that one run of it owns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pynmfr.kernels.blocks import Blocks, Mapper
+from pynmfr.kernels.factor import Factor, Floats, Integers, padded, partition
+from pynmfr.kernels.sweep import DIVERGENCE, SQUARES
+from pynmfr.models.standard import NMFstd
+from pynmfr.models.target import Target
+
+DEFAULT_MAX_ITER = 2000
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a solver starts from."""
+
+    target: Target
+    start: NMFstd
+    mapper: Mapper = map  # runs the blocks of a large target
+    pulse: Callable[[], None] = lambda: None  # raises once the user has interrupted
+    literal: bool = False  # apply the formulas as written, even to tiny data and empty rows
+
+
+def distance(target: Target, W: Factor, H: Factor, name: str, mapper: Mapper = map) -> float:
+    """Return the "KL" divergence, or the "euclidean" objective: half the sum of squares."""
+    if name == "KL":
+        return target.loss(W, H, DIVERGENCE, mapper)
+    return target.loss(W, H, SQUARES, mapper) / 2
+
+
+class Solver(ABC):
+    """One run of an algorithm: it sets up buffers, iterates, and scores the fit.
+
+    The keyword arguments of a subclass's constructor are the algorithm's own arguments.
+    """
+
+    distance: ClassVar[str]  # "KL", "euclidean", or the name of the solver's own objective
+    model_class: ClassVar[type[NMFstd]] = NMFstd
+    stop: ClassVar[str | None] = "connectivity"  # None: `watch` decides, and nothing else
+    max_iter: ClassVar[int] = DEFAULT_MAX_ITER
+    signed: ClassVar[bool] = False  # whether V may have negative cells
+    supports: ClassVar[frozenset[str]] = frozenset({"fixed terms"})
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.target, self.start = run, run.target, run.start
+        self.V = run.target.storage(run.mapper)
+        self.W, self.H = run.target.factors(*self.initial_factors())
+        rank = run.start.shape[2]
+        for factor, name in (self.W, "W"), (self.H, "H"):
+            factor.free[:rank], factor.free[rank:] = run.start.free(name), False
+        self.scale = 1.0  # the unit in which V is measured
+        self.resolved: dict[str, Any] = {}  # arguments whose value depends on the data
+
+    @abstractmethod
+    def advance(self, done: int, upto: int) -> None:
+        """Do the iterations numbered from ``done + 1`` to `upto`."""
+
+    def objective(self) -> float:
+        """Score the current factors."""
+        return distance(self.target, self.W, self.H, self.distance, self.run.mapper)
+
+    @property
+    def loss_unit(self) -> float:
+        """The unit in which the objective is measured."""
+        return self.scale if self.distance == "KL" else self.scale**2
+
+    def watch(self) -> Iterator[int]:
+        """Decide when to stop, as a `StopRule` does, if `stop` is None."""
+        raise NotImplementedError
+
+    def initial_factors(self) -> tuple[Floats, Floats]:
+        """Return W and H; components beyond the model's rank count as fixed."""
+        return self.start.w, self.start.h
+
+    def model(self) -> NMFstd:
+        """Return a copy of the current model."""
+        n, p, rank = self.start.shape
+        return self.start.with_factors(
+            self.W.values[:rank, :n].T.copy(), self.H.values[:rank, :p].copy()
+        )
+
+    def groups(self) -> Integers:
+        """Number the current clusters of the samples."""
+        return partition(self.H.values, self.H.length, self.H.free)
+
+    def call(self, iterations: Any, *arguments: Any) -> None:
+        """Run a kernel of whole iterations, interpreted if threads may share V's blocks."""
+        function = iterations.py_func if isinstance(self.V, Blocks) else iterations
+        function(self.V, self.W, self.H, *arguments)
+
+    def measure_in(self, scale: float) -> None:
+        """Take V to be measured in units of `scale`, so that no fixed floor swamps it.
+
+        This is the same as fitting ``V / scale``, but needs no copy of V. H carries the
+        unit, and W is brought near 1, except in components whose H is fixed.
+        """
+        if self.run.literal or not scale:
+            return
+        self.scale, W, H = scale, self.W, self.H
+        H.unit[H.free], W.unit[~H.free] = scale, scale
+        peaks = W.values.max(axis=1, keepdims=True)
+        peaks[(peaks[:, 0] == 0) | ~W.free | ~H.free] = 1
+        W.values[:] /= peaks
+        H.values[:] *= peaks
+
+
+def scratch(factor: Factor) -> Factor:
+    """Return a stand-in for `factor` with values of its own, and the same product."""
+    return factor._replace(values=padded(np.zeros((len(factor.values), factor.length))))

@@ -1,0 +1,98 @@
+"""Checks of scalar arguments and of names, with errors that say what to write instead."""
+
+import difflib
+import inspect
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pynmfr.errors import NMFTypeError, NMFValueError
+
+
+def is_number(value: object) -> bool:
+    """Tell whether `value` is one real number. True and False are not numbers."""
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def number(value: Any, name: str, low: float = 0.0, high: float = math.inf) -> float:
+    """Return `value` as a float, provided it is finite and within the closed bounds."""
+    if not is_number(value):
+        raise NMFTypeError(f"{name} must be a number, not {value!r}.")
+    if not (low <= value <= high and math.isfinite(value)):
+        bounds = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        raise NMFValueError(f"{name} must be finite and {bounds}, not {value}.")
+    return float(value)
+
+
+def whole_number(value: Any, name: str, low: int = 0, high: int = 2**62) -> int:
+    """Return `value` as an int. 3.0 passes, as R's numbers are doubles; 2.9 does not."""
+    if not is_number(value):
+        raise NMFTypeError(f"{name} must be a whole number, not {value!r}.")
+    if not low <= value <= high or value != int(value):
+        limit = f" and at most {high:,}" if value > high else ""
+        raise NMFValueError(f"{name} must be a whole number, at least {low}{limit}, not {value}.")
+    return int(value)
+
+
+def flag(value: Any, name: str) -> bool:
+    """Return `value` as a bool, provided it is one, or 0 or 1."""
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise NMFTypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """Offer the known name nearest to `name`, or else all of them."""
+    spellings = {option.lower(): option for option in known}
+    wanted = str(name).lower()
+    near = [option for option in spellings if wanted and option.startswith(wanted)]
+    near += difflib.get_close_matches(wanted, spellings, n=1)
+    if near:
+        return f"Did you mean {spellings[near[0]]!r}?"
+    return f"Choose from: {', '.join(spellings.values())}." if spellings else "There are none."
+
+
+def match_name(name: Any, known: Collection[str], what: str) -> str:
+    """Resolve a name as R does: exactly, else by a unique prefix, in either case."""
+    if not isinstance(name, str):
+        raise NMFTypeError(f"The {what} must be a name, not {name!r}. {suggestion('', known)}")
+    if name in known:
+        return name
+    wanted = name.lower()
+    matches = [option for option in known if option.lower() == wanted]
+    matches = matches or [option for option in known if option.lower().startswith(wanted)]
+    if not matches:
+        raise NMFValueError(f"Unknown {what} {name!r}. {suggestion(name, known)}")
+    if len(matches) > 1:
+        raise NMFValueError(f"The {what} {name!r} is ambiguous: {', '.join(matches)}.")
+    return matches[0]
+
+
+def refuse_unknown(names: Iterable[str], known: Collection[str], what: str) -> None:
+    """Raise on the first of `names` that is not known. Argument names match exactly."""
+    for name in names:
+        if name not in known:
+            raise NMFTypeError(f"Unknown {what}: {name!r}. {suggestion(name, known)}")
+
+
+def keywords(function: Callable[..., Any], skip: int = 0) -> dict[str, inspect.Parameter]:
+    """Return the parameters that `function` takes by name, after its first `skip`."""
+    parameters = list(inspect.signature(function).parameters.values())[skip:]
+    return {p.name: p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+
+
+def takes_any_keyword(function: Callable[..., Any]) -> bool:
+    """Tell whether `function` has ``**kwargs``."""
+    return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(function).parameters.values())
+
+
+def bound(
+    function: Callable[..., Any], skip: int, offered: Mapping[str, Any]
+) -> Callable[..., Any]:
+    """Bind those of the `offered` arguments that `function` takes after its first `skip`."""
+    taken = offered if takes_any_keyword(function) else keywords(function, skip)
+    return partial(function, **{name: value for name, value in offered.items() if name in taken})

@@ -1,0 +1,87 @@
+"""The one iteration loop."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from pynmfr.algorithms.solver import Run, Solver
+from pynmfr.engine.plan import Plan
+from pynmfr.engine.team import Team
+from pynmfr.errors import NMFValueError
+from pynmfr.models.accessors import fit
+from pynmfr.models.fits import NMFfit, Timing
+from pynmfr.models.standard import NMFstd
+from pynmfr.rbase.generators import Stream
+from pynmfr.rbase.random import drawing_from
+
+# Compiled code cannot be interrupted, so it gets about this many multiplications at a time.
+_WORK_BETWEEN_PAUSES = 10**8
+
+
+def _iterate(
+    solver: Solver, plan: Plan, interval: int, report: Callable[[int], None]
+) -> tuple[dict[int, float], bool]:
+    """Return the objective by iteration, and whether the stopping rule ended the run."""
+    stride = max(_WORK_BETWEEN_PAUSES // (plan.target.work * plan.rank + 10_000), 1)
+    track = {0: solver.objective()} if interval else {}
+    i, converged = 0, True
+    for wanted in plan.stop.watch(solver):
+        while i < min(wanted, plan.max_iter):
+            pause = min(wanted, plan.max_iter, i + stride)
+            if interval:
+                pause = min(pause, (i // interval + 1) * interval)
+            solver.advance(i, pause)
+            i = pause
+            if interval and i % interval == 0:
+                track[i] = solver.objective()
+            report(i)
+        if wanted > plan.max_iter:
+            converged = False
+            break
+    return track | {i: track[i] if i in track else solver.objective()}, converged
+
+
+def _verify(model: NMFstd, start: NMFstd, objective: float, name: str) -> None:
+    """Let no failed fit pass for a result."""
+    if not (math.isfinite(objective) and np.isfinite(model.w).all() and np.isfinite(model.h).all()):
+        raise NMFValueError(
+            f"{name} failed: its result is not finite. Either the scale of the start or of an "
+            "argument is extreme, or zeros in the start leave a positive cell with no fit."
+        )
+    in_w, in_h = start.bterms.positions, start.cterms.positions
+    if (model.w[:, in_w] != start.w[:, in_w]).any() or (model.h[in_h] != start.h[in_h]).any():
+        raise NMFValueError(f"{name} changed a fixed term, so it cannot fit this model.")
+
+
+def fit_once(
+    plan: Plan, stream: Stream, track_interval: int, team: Team, progress: Callable[[int], None]
+) -> NMFfit:
+    """Do one run, drawing from `stream`, and tell `progress` the iterations done."""
+
+    def report(iterations: int) -> None:
+        team.pulse()
+        progress(iterations)
+
+    strategy, rng = plan.strategy, stream.state
+    cpu, clock = team.cpu_time(), time.perf_counter()
+    with drawing_from(stream):
+        start = plan.start.draw(strategy.mixed)
+        solver = strategy.begin(
+            Run(plan.target, start, team.map_blocks, team.pulse), plan.arguments
+        )
+        track, converged = _iterate(solver, plan, track_interval, report)
+        model = fit(strategy.onReturn(solver.model())) if strategy.onReturn else solver.model()
+    _verify(model, start, track[max(track)], strategy.name)
+    return NMFfit(
+        model=plan.start.labelled(model),
+        method=strategy.name,
+        seed=plan.start.name,
+        rng=rng,
+        distance=strategy.objective,
+        track=track,
+        converged=converged,
+        parameters=plan.arguments | solver.resolved,
+        runtime=Timing(team.cpu_time() - cpu, time.perf_counter() - clock),
+    )

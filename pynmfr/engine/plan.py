@@ -1,0 +1,121 @@
+"""A plan: everything about a fit that is settled, and checked, before the first run."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pynmfr.algorithms.registry import nmfAlgorithm
+from pynmfr.algorithms.stopping import Iterations, NMFStop, SolversOwn, StopRule
+from pynmfr.algorithms.strategy import ALGORITHMS, NMFStrategy
+from pynmfr.arguments import is_number, refuse_unknown, whole_number
+from pynmfr.engine.options import nmf_getOption
+from pynmfr.engine.start import Seeding, Start, wanted_class
+from pynmfr.errors import NMFTypeError, NMFValueError, warn
+from pynmfr.models.accessors import nterms
+from pynmfr.models.standard import NMFstd
+from pynmfr.models.target import Target
+
+_UNLIMITED = 2**61
+# Offered when a name is misspelt.
+_NMF_ARGUMENTS = (
+    "rank",
+    "method",
+    "seed",
+    "rng",
+    "nrun",
+    "model",
+    "options",
+    "pbackend",
+    "callback",
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One algorithm at one rank on one target."""
+
+    target: Target
+    strategy: NMFStrategy
+    start: Start
+    stop: StopRule
+    max_iter: int
+    arguments: dict[str, Any]
+
+    @property
+    def rank(self) -> int:
+        return self.start.template.shape[2]
+
+
+def choose_strategy(
+    method: Any, cls: type[NMFstd] | None, arguments: dict[str, Any]
+) -> NMFStrategy:
+    """Resolve `method`. A function takes its name, objective and `mixed` out of `arguments`."""
+    if isinstance(method, NMFStrategy):
+        return method
+    if callable(method):
+        own = {key: arguments.pop(key) for key in ("objective", "mixed") if key in arguments}
+        name = arguments.pop("name", getattr(method, "__name__", "function"))
+        return NMFStrategy(name, method, model=cls, **own)
+    if method is not None:
+        return nmfAlgorithm(method)  # type: ignore[no-any-return]
+    default = choose_strategy(nmf_getOption("default_algorithm"), cls, arguments)
+    if cls is None or default.fits(cls):
+        return default
+    return next((other for other in ALGORITHMS.values() if other.fits(cls)), default)
+
+
+def argument_names(strategy: NMFStrategy, stop: Any, cls: type[NMFstd] | None) -> list[str]:
+    """List what an algorithm, its stopping rule and its model take from `nmf`."""
+    names = [*strategy.parameters, *_stop_rule(strategy, stop).argument_names(), "maxIter", "stop"]
+    return names + list((cls or strategy.model).slots)
+
+
+def _stop_rule(strategy: NMFStrategy, stop: Any) -> StopRule:
+    if strategy.Stop is not None:
+        return NMFStop(strategy.Stop if stop is None else stop)
+    if stop is not None:
+        raise NMFTypeError(f"{strategy.name} has a stopping rule of its own, and takes no stop=.")
+    return SolversOwn()
+
+
+def _max_iter(given: Any, strategy: NMFStrategy, stop: StopRule) -> int:
+    if given is None and isinstance(stop, Iterations) and stop.count is not None:
+        return stop.count
+    given = nmf_getOption("maxIter", strategy.max_iter) if given is None else given
+    return _UNLIMITED if is_number(given) and given == math.inf else whole_number(given, "maxIter")
+
+
+def make_plan(
+    target: Target,
+    rank: Any,
+    strategy: NMFStrategy,
+    seeding: Seeding,
+    model: Any,
+    arguments: dict[str, Any],
+) -> Plan:
+    """Check that the parts of a call go together, and hand each argument to its part."""
+    cls = wanted_class(rank, seeding, model) or strategy.model
+    if not strategy.fits(cls):
+        raise NMFTypeError(
+            f"{strategy.name} fits an {strategy.model.__name__}, not an {cls.__name__}. "
+            "Leave out method, or change the model."
+        )
+    arguments = strategy.defaults | arguments
+    if not strategy.takes_anything:
+        known = [*argument_names(strategy, arguments.get("stop"), cls), *_NMF_ARGUMENTS]
+        refuse_unknown(arguments, known, f"argument for {strategy.name}")
+    for name, parameter in strategy.parameters.items():
+        if parameter.default is parameter.empty and name not in arguments:
+            raise NMFTypeError(f"{strategy.name} needs the argument {name}.")
+    slots = {name: arguments.pop(name) for name in cls.slots if name in arguments}
+    if isinstance(model, Mapping):
+        slots |= {name: value for name, value in model.items() if name != "model"}
+    start = Start(target, rank, seeding, cls, slots)
+    if nterms(start.template) and "fixed terms" not in strategy.supports:
+        raise NMFValueError(f"{strategy.name} cannot keep fixed terms; brunet and lee can.")
+    if start.template.shape[2] > target.shape[1]:
+        warn(f"The rank, {start.template.shape[2]}, exceeds the {target.shape[1]} samples.")
+    stop = _stop_rule(strategy, arguments.pop("stop", None)).configured(arguments, strategy)
+    max_iter = _max_iter(arguments.get("maxIter"), strategy, stop)
+    return Plan(target, strategy, start, stop, max_iter, arguments)

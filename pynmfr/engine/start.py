@@ -1,0 +1,142 @@
+"""What `rank`, `seed`, `rng` and `model` say about where a run starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pynmfr.arguments import is_number, whole_number
+from pynmfr.engine.options import nmf_getOption
+from pynmfr.errors import NMFTypeError, NMFValueError, warn
+from pynmfr.models.factory import MAX_RANK, is_matrix, model_class, nmfModel
+from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.table import as_table
+from pynmfr.models.target import Target, require_shapes
+from pynmfr.models.variants import NMFOffset
+from pynmfr.rbase.generators import Stream, stream_from
+from pynmfr.rbase.random import current_stream
+from pynmfr.starts.registry import NMFSeed, nmfSeed
+
+
+@dataclass(frozen=True)
+class Seeding:
+    """The `seed` and `rng` of a call."""
+
+    method: NMFSeed
+    stream: Stream  # the global generator itself, unless the call gave a seed
+    arguments: dict[str, Any] = field(default_factory=dict)
+    model: NMFstd | None = None
+
+
+def read_seed(seed: Any, rng: Any) -> Seeding:
+    """Sort out the many things that `seed` can be."""
+    listed = isinstance(seed, list | tuple) and len(seed) > 0 and not is_number(seed[0])
+    if is_number(seed) or (isinstance(seed, list | tuple | range | np.ndarray) and not listed):
+        if rng is not None:
+            warn("seed is a number, so it seeds the generator and rng is not used.")
+        return Seeding(nmfSeed("random"), stream_from(seed))
+    stream = current_stream() if rng is None else stream_from(rng, "rng")
+    if isinstance(seed, NMF):
+        return Seeding(nmfSeed("random"), stream, model=seed.fit)
+    arguments = {}
+    if listed and all(isinstance(more, Mapping) for more in seed[1:]):
+        seed, arguments = seed[0], {k: v for more in seed[1:] for k, v in more.items()}
+    elif isinstance(seed, Mapping):
+        arguments = dict(seed)
+        seed = arguments.pop("method", None)
+    seed = nmf_getOption("default_seed") if seed is None else seed
+    if callable(seed):
+        seed = NMFSeed(getattr(seed, "__name__", "function"), seed)
+    if not isinstance(seed, NMFSeed | str):
+        raise NMFTypeError(f"seed must be a number, a name, a function or a model, not {seed!r}.")
+    method = seed if isinstance(seed, NMFSeed) else nmfSeed(seed)
+    method.check(arguments)
+    return Seeding(method, stream, arguments)
+
+
+def given_model(rank: Any, seeding: Seeding) -> NMFstd | None:
+    """Return the model that was passed as `rank` or as `seed`, if any."""
+    return rank.fit if isinstance(rank, NMF) else seeding.model
+
+
+def wanted_class(rank: Any, seeding: Seeding, model: Any) -> type[NMFstd] | None:
+    """Return the class of model that the call asks for, if it asks for one."""
+    if given := given_model(rank, seeding):
+        return type(given)
+    name = model.get("model") if isinstance(model, Mapping) else model
+    return None if name is None else model_class(name)
+
+
+class Start:
+    """A model of the target's shape, of which a seeding method fills what is not known."""
+
+    def __init__(
+        self, target: Target, rank: Any, seeding: Seeding, cls: type[NMFstd], slots: dict[str, Any]
+    ) -> None:
+        self.target, self.seeding, self.name = target, seeding, "NMF"
+        if given := given_model(rank, seeding):
+            if slots:
+                raise NMFTypeError(
+                    f"{next(iter(slots))} belongs to the model, and the start is a ready-made "
+                    "model. Set it there."
+                )
+            self.template = given.copy()
+        elif is_matrix(rank):
+            factor = "W" if as_table(rank, "rank").shape[0] == target.shape[0] else "H"
+            self.template = nmfModel(model=cls, **slots | {factor: rank})
+        elif rank is None:
+            raise NMFTypeError("nmf needs a rank, or a model to start from.")
+        else:
+            count = whole_number(rank, "rank", 1, MAX_RANK)
+            self.template = nmfModel(count, target.shape, model=cls, **slots)
+            self.name = seeding.method.name
+        self._complete_shape()
+        self.labels = self._take_labels()
+        self.known = self._known_factors() if self.name in ("NMF", "none") else ()
+        if not self.known and self.name == "NMF":
+            self.name = seeding.method.name
+        if not self.known and self.name == "none":
+            raise NMFValueError('The seed "none" needs W or H, as in model={"W": w, "H": h}.')
+
+    def _complete_shape(self) -> None:
+        model, (n, p) = self.template, self.target.shape
+        rank = model.shape[2]
+        if not len(model.w):
+            model.W = np.full((n, rank), np.nan)
+        if not model.shape[1]:
+            model.H = np.full((rank, p), np.nan)
+        require_shapes("x", self.target.shape, model.w, model.h)
+
+    def _take_labels(self) -> dict[str, Any]:
+        """Strip the template, and return the labels for the result: the model's, else V's."""
+        labels = {}
+        for name in ("features", "samples", "components"):
+            own = getattr(self.template, name)
+            labels[name] = getattr(self.target, name, None) if own is None else own
+            setattr(self.template, name, None)
+        return labels
+
+    def _known_factors(self) -> tuple[str, ...]:
+        model = self.template
+        free = {"W": model.w[:, model.free("W")], "H": model.h[model.free("H")]}
+        return tuple(name for name, values in free.items() if not np.isnan(values).all())
+
+    def draw(self, signed: bool) -> NMFstd:
+        """Return the model that one run starts from."""
+        model = self.template.copy()
+        if len(self.known) < 2:
+            model = self.seeding.method.fill(model, self.target, self.seeding.arguments)
+            require_shapes("x", self.target.shape, model.w, model.h)
+        for name in self.known:
+            model.assign(getattr(self.template, name), name)
+        if self.known and isinstance(model, NMFOffset):
+            model.offset = getattr(self.template, "offset", None)
+        self.labelled(model).check("the start", signed)
+        return model
+
+    def labelled(self, model: NMFstd) -> NMFstd:
+        """Return `model` with the labels that were taken off."""
+        result = model.with_factors(model.w, model.h)
+        vars(result).update(self.labels)
+        return result

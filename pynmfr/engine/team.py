@@ -1,0 +1,80 @@
+"""The threads of one call, which share out either its runs or the blocks of its target."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from itertools import islice
+from typing import Any, Self, TypeVar
+
+from pynmfr.engine.options import available_cores
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Team:
+    """A pool that lives for one call, and is gone when that call returns or is interrupted.
+
+    Parameters
+    ----------
+    threads : int or None
+        The most to use; None for all the cores.
+    runs, blocks : int
+        How many runs there are to do, and how many blocks the target has.
+    """
+
+    def __init__(self, threads: int | None, runs: int, blocks: int) -> None:
+        cores = available_cores() if max(runs, blocks) > 1 and threads != 1 else 1
+        self.size = min(threads or cores, cores, max(runs, blocks))
+        # Whole runs need no waiting between threads, so they are shared out if they suffice.
+        self.shares_runs = self.size > 1 and (runs >= 4 * self.size or blocks < self.size)
+        self._pool = ThreadPoolExecutor(self.size, "pynmfr")
+        self._over = threading.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._over.set()
+        self._pool.shutdown(cancel_futures=True)
+
+    def pulse(self) -> None:
+        """End the calling thread's work if the call is over."""
+        if self._over.is_set():
+            raise CancelledError
+
+    def cpu_time(self) -> float:
+        """Read the processor clock that covers one run."""
+        return time.thread_time() if self.shares_runs else time.process_time()
+
+    def map_blocks(self, work: Callable[[Any], R], blocks: Sequence[Any]) -> Iterator[R]:
+        """Yield the result for each block, in order."""
+        if self.size > 1 and not self.shares_runs:
+            yield from self._pool.map(work, blocks)
+            return
+        for block in blocks:
+            self.pulse()
+            yield work(block)
+
+    def map_runs(
+        self, work: Callable[[T], R], runs: Iterable[T], idle: Callable[[], object]
+    ) -> Iterator[R]:
+        """Yield results as they arrive, calling `idle` while there are none.
+
+        Only a few runs are under way or waiting, so memory does not grow with their number.
+        """
+        if not self.shares_runs:
+            yield from map(work, runs)
+            return
+        waiting = iter(runs)
+        pending: set[Future[R]] = set()
+        while True:
+            room = 2 * self.size - len(pending)
+            pending |= {self._pool.submit(work, run) for run in islice(waiting, room)}
+            if not pending:
+                return
+            done, pending = wait(pending, timeout=0.2, return_when=FIRST_COMPLETED)
+            idle()
+            while done:
+                yield done.pop().result()

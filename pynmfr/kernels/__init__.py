@@ -1,0 +1,1 @@
+"""Compiled arithmetic on plain arrays. Nothing here checks a shape: `Target` does."""

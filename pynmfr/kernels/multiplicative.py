@@ -1,0 +1,79 @@
+"""Lee and Seung's two multiplicative steps."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pynmfr.kernels.compile import kernel, portable
+from pynmfr.kernels.factor import TINY, Factor, Flags, Floats, totals
+from pynmfr.kernels.simd import STRIP, fma, maximum, store, strip, strip_of
+from pynmfr.kernels.sweep import PLAIN, RATIO, apply, step
+
+
+class Divergence(NamedTuple):
+    """``x * product / total``, the step for the Kullback-Leibler divergence."""
+
+    kind: int
+    totals: Floats
+
+
+@apply.register(Divergence)
+@kernel
+def _divergence(
+    rule: Divergence, X: Floats, free: Flags, product: Floats, first: int, last: int
+) -> None:
+    for k in range(X.shape[0]):
+        if free[k]:
+            inverse = 1 / (rule.totals[k] + TINY)
+            for i in range(first, last, STRIP):
+                store(X, (k, i), strip(X, (k, i)) * strip(product, (k, i - first)) * inverse)
+
+
+@portable
+def divergence_step(V: Any, X: Factor, Y: Factor, ahead: bool) -> None:
+    """Update X so as to lower the divergence of the fitted matrix from V."""
+    step(V, X, Y, Divergence(RATIO, totals(Y.values)), ahead)
+
+
+class Euclidean(NamedTuple):
+    """``max(x * product, floor) / (gram @ x + guard)``, the step for least squares."""
+
+    kind: int
+    gram: Floats
+    floor: Floats
+    guard: Floats
+
+
+@apply.register(Euclidean)
+@kernel
+def _euclidean(
+    rule: Euclidean, X: Floats, free: Flags, product: Floats, first: int, last: int
+) -> None:
+    rank = X.shape[0]
+    for i in range(first, last, STRIP):
+        for k in range(rank):
+            below = strip_of(0.0)
+            for m in range(rank):
+                below = fma(strip(X, (m, i)), rule.gram[k, m], below)
+            above = maximum(strip(X, (k, i)) * strip(product, (k, i - first)), rule.floor[k])
+            store(product, (k, i - first), above / (below + rule.guard[k]))
+        for k in range(rank):
+            if free[k]:
+                store(X, (k, i), strip(product, (k, i - first)))
+
+
+@kernel
+def _margins(own_unit: Floats, other_unit: Floats, eps: float) -> tuple[Floats, Floats]:
+    """Give `eps` the dimensions of a numerator and of a denominator."""
+    floor, guard = np.empty(len(own_unit)), np.empty(len(own_unit))
+    for k in range(len(own_unit)):
+        guard[k] = eps * own_unit[k] * other_unit[k] * other_unit[k] + TINY
+        floor[k] = eps * (own_unit[k] * other_unit[k]) * (own_unit[k] * other_unit[k])
+    return floor, guard
+
+
+@portable
+def euclidean_step(V: Any, X: Factor, Y: Factor, gram: Floats, eps: float, ahead: bool) -> None:
+    """Update X so as to lower the sum of squares; `gram` is that of Y."""
+    floor, guard = _margins(X.unit, Y.unit, eps)
+    step(V, X, Y, Euclidean(PLAIN, gram, floor, guard), ahead)

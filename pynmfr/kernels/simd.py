@@ -1,0 +1,222 @@
+"""Explicit vectors of doubles for numba, which LLVM lowers to whatever the host offers.
+
+A *vector* fills one register. A *strip* is several side by side: enough independent work
+to hide the latency of the arithmetic. Both take ``+ - * /``, with each other or with a
+number. Loads and stores check no bounds; callers pad their arrays to whole strips.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import llvmlite.binding
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+
+def _register_file() -> tuple[int, int]:
+    """Return the doubles in a register, and the registers in a strip (an eighth of all)."""
+    features = numba.config.CPU_FEATURES
+    if features is None:
+        features = llvmlite.binding.get_host_cpu_features().flatten()
+    if "+avx512f" in features:
+        return 8, 4
+    return (4, 2) if "+avx" in features else (2, 4)
+
+
+LANES, _REGISTERS = _register_file()
+STRIP = LANES * _REGISTERS
+
+_DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+Codegen = Callable[[Any, Any, Any, Any], Any]
+Typed = tuple[Any, Codegen]
+
+
+class Vector(types.Type):
+    """The numba type of `width` doubles held in registers."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(name=f"Vector({width})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(_DOUBLE, vector.width))
+
+
+def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    mask = ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes))
+    return builder.shuffle_vector(first, second, mask)
+
+
+def _widened(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """Repeat each number among the arguments across the lanes of the result."""
+    width = signature.return_type.width
+    blank = ir.Constant(ir.VectorType(_DOUBLE, width), ir.Undefined)
+    widened = []
+    for kind, value in zip(signature.args, values, strict=True):
+        if isinstance(kind, Vector):
+            widened.append(value)
+        else:
+            number = context.cast(builder, value, kind, types.float64)
+            first = builder.insert_element(blank, number, _INT32(0))
+            widened.append(_pick(builder, first, blank, [0] * width))
+    return widened
+
+
+def _result(*kinds: Any) -> Vector | None:
+    return next((kind for kind in kinds if isinstance(kind, Vector)), None)
+
+
+def _define_operator(symbols: list[Any], instruction: str) -> None:
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*_widened(context, builder, signature, values))
+
+    for symbol in symbols:
+        type_callable(symbol)(lambda _: lambda left, right: _result(left, right))
+        for operands in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+            lower_builtin(symbol, *operands)(codegen)
+
+
+_define_operator([operator.add, operator.iadd], "fadd")
+_define_operator([operator.sub, operator.isub], "fsub")
+_define_operator([operator.mul, operator.imul], "fmul")
+_define_operator([operator.truediv], "fdiv")
+
+
+def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> Any:
+    array = context.make_array(kinds[0])(context, builder, values[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for kind, value in zip(kinds[1], cgutils.unpack_tuple(builder, values[1]), strict=True)
+    ]
+    pointer = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
+    return builder.bitcast(pointer, ir.VectorType(_DOUBLE, width).as_pointer())
+
+
+def _define_width(width: int) -> tuple[Any, Any]:
+    @intrinsic
+    def load(_: Any, array: Any, index: Any) -> Typed:
+        def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            address = _address(context, builder, signature.args, values, width)
+            return builder.load(address, align=8, typ=ir.VectorType(_DOUBLE, width))
+
+        return Vector(width)(array, index), codegen
+
+    @intrinsic
+    def fill(_: Any, number: Any) -> Typed:
+        return Vector(width)(number), lambda *call: _widened(*call)[0]
+
+    return load, fill
+
+
+vector, vector_of = _define_width(LANES)
+strip, strip_of = _define_width(STRIP)
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Typed:
+    """Write a vector or strip to `array`, starting at the tuple `index`."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature.args, values, value.width)
+        builder.store(values[2], address, align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, index, value), codegen
+
+
+def _fused(builder: Any, *operands: Any) -> Any:
+    kind = operands[0].type
+    name = f"llvm.fmuladd.v{kind.count}f64"
+    function = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(kind, [kind] * 3), name
+    )
+    return builder.call(function, operands)
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Typed:
+    """Return ``a * b + c``, in one instruction where the host has it."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _fused(builder, *_widened(context, builder, signature, values))
+
+    return _result(a, b, c)(a, b, c), codegen  # type: ignore[misc]
+
+
+@intrinsic
+def dot(_: Any, a: Any, b: Any, total: Any) -> Typed:
+    """Add the products of the strips `a` and `b` into the lanes of the vector `total`."""
+
+    def codegen(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        result = values[2]
+        for first in range(0, STRIP, LANES):
+            lanes = range(first, first + LANES)
+            result = _fused(builder, *(_pick(builder, v, v, lanes) for v in values[:2]), result)
+        return result
+
+    return total(a, b, total), codegen
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Typed:
+    """Return the larger in each lane; a NaN in `a` stays, so that no floor can hide it."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left, right = _widened(context, builder, signature, values)
+        return builder.select(builder.fcmp_ordered("<", left, right), right, left)
+
+    return a(a, b), codegen
+
+
+@intrinsic
+def if_zero(_: Any, test: Any, then: Any, otherwise: Any) -> Typed:
+    """Take `then` in the lanes where `test` is zero, and `otherwise` in the rest."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        tested, *choices = _widened(context, builder, signature, values)
+        return builder.select(builder.fcmp_ordered("==", tested, tested.type(None)), *choices)
+
+    return test(test, then, otherwise), codegen
+
+
+@intrinsic
+def lane_sum(_: Any, value: Any) -> Typed:
+    """Add up the lanes, by halves."""
+
+    def codegen(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        rest = values[0]
+        while half := rest.type.count // 2:
+            halves = (_pick(builder, rest, rest, range(i, i + half)) for i in (0, half))
+            rest = builder.fadd(*halves)
+        return builder.extract_element(rest, _INT32(0))
+
+    return types.float64(value), codegen
+
+
+@intrinsic
+def split_exponent(_: Any, value: Any) -> Typed:
+    """Return `m` and `e` with ``value = m * 2**e`` and `m` between √½ and √2.
+
+    `value` must be positive and normal.
+    """
+    root_half, fraction_bits = 0x3FE6A09E667F3BCD, 52
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = ir.VectorType(_INT64, value.width)
+        shift = ir.Constant(words, [fraction_bits] * value.width)
+        bits = builder.bitcast(values[0], words)
+        above = builder.sub(bits, ir.Constant(words, [root_half] * value.width))
+        exponent = builder.ashr(above, shift)
+        mantissa = builder.sub(bits, builder.shl(exponent, shift))
+        small = builder.trunc(exponent, ir.VectorType(_INT32, value.width))
+        parts = builder.bitcast(mantissa, values[0].type), builder.sitofp(small, values[0].type)
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(value, 2)(value), codegen

@@ -1,0 +1,319 @@
+"""R's functions for reading a model. Each takes a fit as well."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.errors import NMFTypeError
+from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.models.labels import Matrix, Names
+from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.variants import NMFOffset
+
+
+def fit(x: NMF) -> NMFstd:
+    """Return the model of a fit, or of the best of several.
+
+    Examples
+    --------
+    >>> type(fit(nmf([[1, 2], [3, 4]], 1, "nsNMF"))).__name__
+    'NMFns'
+    """
+    if not isinstance(x, NMF):
+        raise NMFTypeError(f"A model or a fit is needed, not {type(x).__name__}.")
+    return x.fit
+
+
+def basis(x: NMF, all: bool = True) -> Matrix:
+    """Return a copy of W, features by components; with ``all=False``, without fixed terms.
+
+    It is a DataFrame if the model has labels. Unnamed components are labelled from 1.
+
+    Examples
+    --------
+    >>> basis(nmfModel([[1, 2]], [[3], [4]])).tolist()
+    [[1.0, 2.0]]
+    """
+    W = fit(x).W
+    return W.copy() if all else W.take(ibasis(x), axis=1)
+
+
+def coef(x: NMF, all: bool = True) -> Matrix:
+    """Return a copy of H, components by samples; with ``all=False``, without fixed terms.
+
+    Examples
+    --------
+    >>> coef(nmfModel([[1, 2]], [[3], [4]])).tolist()
+    [[3.0], [4.0]]
+    """
+    H = fit(x).H
+    return H.copy() if all else H.take(icoef(x), axis=0)
+
+
+loadings = basis
+coefficients = coef
+
+
+def fitted(x: NMF, W: Any = None, H: Any = None, **slots: Any) -> Matrix:
+    """Return the model's estimate of V.
+
+    Parameters
+    ----------
+    x : model or fit
+    W, H : matrix, optional
+        Used in place of the model's own.
+    **slots
+        Likewise `S` or `theta` for NMFns, and `offset` for NMFOffset.
+
+    Examples
+    --------
+    >>> x = nmfModel([[1, 0]], [[4], [0]], model="NMFns")
+    >>> fitted(x).item(), fitted(x, theta=0).item()
+    (3.0, 4.0)
+    """
+    return fit(x).fitted(W, H, **slots)
+
+
+def smoothing(x: NMF, theta: float | None = None) -> Floats:
+    """Return ``(1 - theta) I + theta / r``, with the model's own `theta` by default.
+
+    Examples
+    --------
+    >>> smoothing(nmfModel(2), 0.5).tolist()
+    [[0.75, 0.25], [0.25, 0.75]]
+    """
+    return fit(x).smoothing(theta)
+
+
+def offset(x: NMF) -> "Floats | pd.Series[float] | None":
+    """Return a copy of the offset, or None if the model has none.
+
+    Examples
+    --------
+    >>> offset(nmfModel(1, 2, model="NMFOffset", offset=[5, 6])).tolist()
+    [5.0, 6.0]
+    """
+    model = fit(x)
+    values = model.offset if isinstance(model, NMFOffset) else None
+    return None if values is None else values.copy()
+
+
+def nbasis(x: NMF) -> int:
+    """Return the rank, fixed terms included.
+
+    Examples
+    --------
+    >>> nbasis(nmfModel(3))
+    3
+    """
+    return fit(x).shape[2]
+
+
+def basisnames(x: NMF) -> Names:
+    """Return the names of the components, or None. ``x.fit.components = names`` sets them.
+
+    Examples
+    --------
+    >>> basisnames(nmfModel(W=pd.DataFrame({"T": [1], "B": [2]}))).tolist()
+    ['T', 'B']
+    """
+    return fit(x).components
+
+
+def dimnames(x: NMF) -> tuple[Names, Names, Names]:
+    """Return the names of the features, the samples and the components.
+
+    Examples
+    --------
+    >>> dimnames(nmfModel(2, esGolub()))[0][0]
+    'M12759_at'
+    """
+    model = fit(x)
+    return model.features, model.samples, model.components
+
+
+def modelname(x: NMF) -> str:
+    """Return the name of the model's class.
+
+    Examples
+    --------
+    >>> modelname(nmfModel(3))
+    'NMFstd'
+    """
+    return type(fit(x)).__name__
+
+
+def is_nmf(x: object) -> bool:
+    """Tell whether `x` is a model or a fit.
+
+    Examples
+    --------
+    >>> is_nmf(nmfModel()), is_nmf([[1]])
+    (True, False)
+    """
+    return isinstance(x, NMF)
+
+
+def hasBasis(x: NMF) -> bool:
+    """Tell whether W has any cells.
+
+    Examples
+    --------
+    >>> hasBasis(nmfModel(W=[[1]]))
+    True
+    """
+    return fit(x).w.size > 0
+
+
+def hasCoef(x: NMF) -> bool:
+    """Tell whether H has any cells.
+
+    Examples
+    --------
+    >>> hasCoef(nmfModel(W=[[1]]))
+    False
+    """
+    return fit(x).h.size > 0
+
+
+def is_empty_nmf(x: NMF) -> bool:
+    """Tell whether the model has neither features nor samples.
+
+    Examples
+    --------
+    >>> is_empty_nmf(nmfModel(3))
+    True
+    """
+    return fit(x).shape[:2] == (0, 0)
+
+
+def is_partial_nmf(x: NMF) -> bool:
+    """Tell whether a factor is absent.
+
+    Examples
+    --------
+    >>> is_partial_nmf(nmfModel(W=[[1]]))
+    True
+    """
+    return not (hasBasis(x) and hasCoef(x))
+
+
+def bterms(x: NMF) -> pd.DataFrame:
+    """Return the variables behind the fixed basis terms.
+
+    Examples
+    --------
+    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
+    >>> list(bterms(x))
+    ['b']
+    """
+    return fit(x).bterms.variables.copy()
+
+
+def cterms(x: NMF) -> pd.DataFrame:
+    """Return the variables behind the fixed coefficient terms.
+
+    Examples
+    --------
+    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
+    >>> list(cterms(x))
+    ['g']
+    """
+    return fit(x).cterms.variables.copy()
+
+
+def nbterms(x: NMF) -> int:
+    """Count the fixed columns of W.
+
+    Examples
+    --------
+    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
+    >>> nbterms(x)
+    1
+    """
+    return len(fit(x).bterms)
+
+
+def ncterms(x: NMF) -> int:
+    """Count the fixed rows of H.
+
+    Examples
+    --------
+    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
+    >>> ncterms(x)
+    2
+    """
+    return len(fit(x).cterms)
+
+
+def nterms(x: NMF) -> int:
+    """Count the fixed terms of both kinds.
+
+    Examples
+    --------
+    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
+    >>> nterms(x)
+    3
+    """
+    return nbterms(x) + ncterms(x)
+
+
+def ibterms(x: NMF) -> Integers:
+    """Return the positions, from 0, of the fixed columns of W.
+
+    Examples
+    --------
+    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
+    >>> ibterms(x).tolist()
+    [2]
+    """
+    return fit(x).bterms.positions.copy()
+
+
+def icterms(x: NMF) -> Integers:
+    """Return the positions, from 0, of the fixed rows of H.
+
+    Examples
+    --------
+    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
+    >>> icterms(x).tolist()
+    [3, 4]
+    """
+    return fit(x).cterms.positions.copy()
+
+
+def iterms(x: NMF) -> Integers:
+    """Return the positions, from 0, of the fixed terms of both kinds.
+
+    Examples
+    --------
+    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
+    >>> iterms(x).tolist()
+    [2, 3, 4]
+    """
+    return np.union1d(ibterms(x), icterms(x))
+
+
+def ibasis(x: NMF) -> Integers:
+    """Return the positions, from 0, of the free columns of W.
+
+    Examples
+    --------
+    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
+    >>> ibasis(x).tolist()
+    [0, 1, 3, 4]
+    """
+    return np.flatnonzero(fit(x).free("W"))
+
+
+def icoef(x: NMF) -> Integers:
+    """Return the positions, from 0, of the free rows of H.
+
+    Examples
+    --------
+    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
+    >>> icoef(x).tolist()
+    [0, 1, 2]
+    """
+    return np.flatnonzero(fit(x).free("H"))

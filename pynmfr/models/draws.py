@@ -1,0 +1,159 @@
+"""Random matrices and random models, drawn in R's order."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pynmfr.arguments import is_number, match_name
+from pynmfr.errors import NMFTypeError
+from pynmfr.kernels.factor import Floats
+from pynmfr.models.factory import is_matrix, nmfModel, target_shape
+from pynmfr.models.labels import Matrix, as_names, labelled
+from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.table import as_table
+from pynmfr.models.variants import NMFOffset
+from pynmfr.rbase.generators import stream_from
+from pynmfr.rbase.random import drawing_from, runif
+
+Draw = Callable[[int, int], Any]
+
+
+def rmatrix(
+    x: Any,
+    y: int | None = None,
+    dist: Any = runif,
+    byrow: bool = False,
+    dimnames: Any = None,
+    **arguments: Any,
+) -> Matrix:
+    """Draw a random matrix, column by column.
+
+    Parameters
+    ----------
+    x : int, pair of int, matrix or model
+        The number of rows, the shape, or a matrix of that shape. For a model, the draws
+        are added to its fitted matrix.
+    y : int, optional
+        The number of columns; by default the matrix is square.
+    dist : callable or int
+        A function of the number of draws, or a seed for uniform draws.
+    byrow : bool
+        Fill row by row.
+    dimnames : pair, optional
+        Labels for the rows and the columns.
+    **arguments
+        Passed to `dist`.
+
+    Examples
+    --------
+    >>> set_seed(1)
+    >>> rmatrix(2, 2, max=10).round(2).tolist()
+    [[2.66, 5.73], [3.72, 9.08]]
+    """
+    if isinstance(x, NMF):
+        return x.fitted() + np.asarray(rmatrix(x.shape[:2], None, dist, byrow, **arguments))
+    if is_number(dist):
+        with drawing_from(stream_from(dist, "dist")):
+            return rmatrix(x, y, runif, byrow, dimnames, **arguments)
+    if not callable(dist):
+        raise NMFTypeError(f"dist must be a function such as runif, or a seed, not {dist!r}.")
+    n, p = as_table(x, "x").shape if is_matrix(x) else target_shape(x, y)
+    values = np.asarray(dist(n * p, **arguments), float).reshape(n, p, order="C" if byrow else "F")
+    rows, columns = dimnames or (None, None)
+    return labelled(values, as_names(rows, n, "rows"), as_names(columns, p, "columns"))
+
+
+def rnmf(
+    x: Any = None,
+    target: Any = None,
+    ncol: int | None = None,
+    *,
+    dist: Any = None,
+    keep_names: bool = True,
+    use_dimnames: bool = True,
+    W: Any = None,
+    H: Any = None,
+    **arguments: Any,
+) -> NMFstd:
+    """Draw a random model: W first, then H, then any offset.
+
+    Parameters
+    ----------
+    x : int or model
+        The rank, or a model whose class, rank and fixed terms are kept. With only one of
+        `W` and `H` and no target, it is the other factor's number of items.
+    target : matrix, int or pair of int, optional
+        The shape. With a matrix, the draws reach up to its largest value.
+    ncol : int, optional
+        The number of samples.
+    dist : callable, dict or {"basis", "coef"}, optional
+        A distribution, arguments for `rmatrix`, a dict of these under "basis" and
+        "coef", or the name of the only factor to draw.
+    keep_names, use_dimnames : bool
+        Keep the labels of the model `x`; take those of the matrix `target`.
+    W, H : matrix, optional
+        A factor to keep instead of drawing it.
+    **arguments
+        Passed to `nmfModel`.
+
+    Examples
+    --------
+    >>> set_seed(1)
+    >>> basis(rnmf(1, 2, 3)).round(4).tolist()
+    [[0.2655], [0.3721]]
+    """
+    table = as_table(target, "target") if is_matrix(target) else None
+    if isinstance(x, NMF):
+        model = x.fit.copy()
+        n, p = (
+            table.shape if table else x.shape[:2] if target is None else target_shape(target, ncol)
+        )
+        if (n, p) != x.shape[:2]:
+            model.W, model.H = np.full((n, x.shape[2]), np.nan), np.full((x.shape[2], p), np.nan)
+        if not keep_names:
+            model.features = model.samples = model.components = None
+    elif target is None and (W is None) != (H is None):
+        model = nmfModel(None, (0, x) if H is None else (x, 0), W=W, H=H, **arguments)
+    elif target is None and W is None:
+        raise NMFTypeError("rnmf needs a target, a model, or W or H, to know the shape.")
+    else:
+        model = nmfModel(x, table.shape if table else target, ncol, W=W, H=H, **arguments)
+    ceiling = float(np.nanmax(table.numbers())) if table else np.inf
+    if dist is None:
+        dist = {"max": max(ceiling, 1)} if table else runif
+    draws = {name: _drawer(dist, name) for name in ("basis", "coef")}
+    draw_factors(model, draws["basis"] if W is None else None, draws["coef"] if H is None else None)
+    clip(model, ceiling)
+    if table and use_dimnames:
+        model.features, model.samples = table.rows, table.columns
+    return model
+
+
+def _drawer(dist: Any, factor: str) -> Draw | None:
+    """Return what draws the "basis" or the "coef", or None if that is to be kept."""
+    if isinstance(dist, str):
+        return rmatrix if match_name(dist, ("basis", "coef"), "factor") == factor else None
+    if not isinstance(dist, Mapping):
+        return partial(rmatrix, dist=dist)
+    if "basis" in dist or "coef" in dist:
+        return _drawer(dist[factor], factor) if factor in dist else None
+    return partial(rmatrix, **dist)
+
+
+def draw_factors(model: NMFstd, basis: Draw | None, coef: Draw | None) -> None:
+    """Fill `model` in place. The draws for fixed terms are made, and thrown away."""
+    n, p, rank = model.shape
+    if basis:
+        model.W = basis(n, rank)
+    if coef:
+        model.H = coef(rank, p)
+    if isinstance(model, NMFOffset):
+        model.baseline = runif(n, max=max(model.w.max(initial=0), model.h.max(initial=0)))
+
+
+def clip(model: NMFstd, ceiling: float) -> None:
+    """Lower, in place, the free entries of both factors to `ceiling`."""
+    lowered: Floats = np.minimum(model.w, ceiling)
+    model.W, model.H = lowered, np.minimum(model.h, ceiling)

@@ -1,0 +1,51 @@
+"""A matrix with annotated rows and columns, after Bioconductor's ExpressionSet."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from pynmfr.errors import NMFValueError
+from pynmfr.models.labels import positions
+
+
+@dataclass(eq=False, repr=False)
+class ExpressionSet:
+    """Expression values with their annotations, accepted wherever a target is.
+
+    Attributes
+    ----------
+    exprs : DataFrame
+        Features by samples.
+    pData, fData : DataFrame
+        One row for each sample, and for each feature.
+
+    Examples
+    --------
+    >>> esGolub()[:200, :].shape
+    (200, 38)
+    """
+
+    exprs: pd.DataFrame
+    pData: pd.DataFrame
+    fData: pd.DataFrame
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of features and of samples."""
+        return self.exprs.shape
+
+    def __getitem__(self, key: Any) -> "ExpressionSet":
+        if not isinstance(key, tuple) or len(key) != 2:
+            raise NMFValueError("Subset with features and samples, as in x[:10, :].")
+        rows = positions(key[0], self.shape[0], self.exprs.index, "feature")
+        columns = positions(key[1], self.shape[1], self.exprs.columns, "sample")
+        return ExpressionSet(
+            self.exprs.iloc[rows, columns], self.pData.iloc[columns], self.fData.iloc[rows]
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"ExpressionSet\nassayData: {self.shape[0]} features, {self.shape[1]} samples\n"
+            f"pData: {', '.join(map(str, self.pData))}\nfData: {', '.join(map(str, self.fData))}"
+        )

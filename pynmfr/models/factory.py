@@ -1,0 +1,189 @@
+"""`nmfModel`: a model from a rank, a shape, factors or fixed terms, in any of R's forms."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.arguments import is_number, match_name, refuse_unknown, whole_number
+from pynmfr.errors import NMFTypeError, NMFValueError, warn
+from pynmfr.models.labels import pick
+from pynmfr.models.standard import NMFstd
+from pynmfr.models.table import Table, as_table
+from pynmfr.models.terms import Terms, coded
+from pynmfr.models.variants import NMFns, NMFOffset
+
+MAX_RANK = 10_000
+MODELS: dict[str, type[NMFstd]] = {cls.__name__: cls for cls in (NMFstd, NMFOffset, NMFns)}
+
+
+def nmfModels() -> list[str]:
+    """List the classes of model.
+
+    Examples
+    --------
+    >>> nmfModels()
+    ['NMFstd', 'NMFOffset', 'NMFns']
+    """
+    return list(MODELS)
+
+
+def model_class(model: Any) -> type[NMFstd]:
+    """Accept a class of model or its name."""
+    if isinstance(model, type) and issubclass(model, NMFstd):
+        return model
+    return MODELS[match_name(model, MODELS, "model")]
+
+
+def is_matrix(x: Any) -> bool:
+    """Tell a matrix from a number or a vector, without converting it."""
+    if isinstance(x, list | tuple):
+        return len(x) > 0 and np.iterable(x[0]) and not isinstance(x[0], str)
+    return len(getattr(x, "shape", ())) == 2
+
+
+def nmfModel(
+    rank: Any = None,
+    target: Any = None,
+    ncol: int | None = None,
+    model: Any = "NMFstd",
+    W: Any = None,
+    H: Any = None,
+    *,
+    bterms: Any = None,
+    cterms: Any = None,
+    force_dim: bool = True,
+    order_basis: bool = True,
+    use_names: bool = True,
+    **slots: Any,
+) -> NMFstd:
+    """Build a model. A factor that is not given is filled with NaN.
+
+    Parameters
+    ----------
+    rank : int or matrix, optional
+        The number of free components. ``nmfModel(w, h)`` wraps two factors, and
+        ``nmfModel(V, rank)`` is ``nmfModel(rank, V)``.
+    target : matrix, int or pair of int, optional
+        The matrix to fit, whose shape and labels are taken, or that shape. One number is
+        the side of a square, unless `ncol` gives the columns.
+    ncol : int, optional
+        The number of samples.
+    model : {"NMFstd", "NMFns", "NMFOffset"} or class
+        The class of model.
+    W, H : matrix or float, optional
+        The factors. A number fills the whole factor.
+    bterms, cterms : DataFrame or dict, optional
+        Fixed basis terms, with a row for each feature, and fixed coefficient terms, with
+        a row for each sample. Each adds components after the free ones.
+    force_dim : bool
+        Cut down, with a warning, factors that are larger than the rank or the target.
+    order_basis : bool
+        Match the rows of H to the columns of W by name.
+    use_names : bool
+        Take the labels of `target`.
+    **slots
+        `theta` for NMFns, `offset` for NMFOffset.
+
+    Returns
+    -------
+    NMFstd
+
+    Examples
+    --------
+    >>> nmfModel(3, (20, 10), model="NMFns", theta=0.2)
+    <Object of class:NMFns>
+    features: 20
+    basis/rank: 3
+    samples: 10
+    theta: 0.2
+    >>> nmfModel([[1, 2]], [[3], [4]]).shape
+    (1, 1, 2)
+    """
+    cls = model_class(model)
+    refuse_unknown(slots, cls.slots, f"parameter of {cls.__name__}")
+    if is_matrix(rank) and is_matrix(target):
+        if W is not None or H is not None:
+            raise NMFTypeError("nmfModel(w, h) takes no W= or H= besides.")
+        rank, target, W, H = None, None, rank, target
+    elif is_matrix(rank):
+        rank, target = target, rank
+    table = as_table(target, "target") if is_matrix(target) else None
+    n, p = table.shape if table else target_shape(target, ncol)
+    rank = 0 if rank is None else whole_number(rank, "rank", 0, MAX_RANK)
+    basis, coef = (
+        None if given is None or is_number(given) else as_table(given, name)
+        for given, name in ((W, "W"), (H, "H"))
+    )
+    if basis and coef and not order_basis:
+        coef = Table("H", coef.cells, basis.columns, coef.columns)
+    if basis and coef and (not rank or basis.shape[1] == coef.shape[0]):
+        matched = NMFstd(basis, coef)
+        basis = Table("W", matched.w, matched.features, matched.components)
+        coef = Table("H", matched.h, matched.components, matched.samples)
+    rank = rank or (basis.shape[1] if basis else coef.shape[0] if coef else 0)
+    result = cls(
+        _cut(basis, n, rank, force_dim) if basis else np.full((n, rank), _fill(W)),
+        _cut(coef, rank, p, force_dim) if coef else np.full((rank, p), _fill(H)),
+        **slots,
+    )
+    if table and use_names:
+        result.features = result.features if table.rows is None else table.rows
+        result.samples = result.samples if table.columns is None else table.columns
+    for variables, factor in (bterms, "W"), (cterms, "H"):
+        if variables is not None:
+            _append_terms(result, variables, factor)
+    return result
+
+
+def target_shape(target: Any, ncol: int | None) -> tuple[int, int]:
+    """Read a shape given as a pair, as two numbers, or as the side of a square."""
+    sides = list(target) if np.iterable(target) and not isinstance(target, str) else [target]
+    if len(sides) == 1:
+        sides.append(sides[0] if ncol is None else ncol)
+    if len(sides) != 2:
+        raise NMFValueError(f"target must be a matrix, or one or two sizes, not {len(sides)}.")
+    n, p = (0 if side is None else whole_number(side, "target") for side in sides)
+    return n, p
+
+
+def _fill(value: float | None) -> float:
+    return np.nan if value is None else float(value)
+
+
+def _cut(factor: Table, rows: int, columns: int, force: bool) -> Table:
+    """Reduce a factor to the wanted shape, in which 0 stands for any size."""
+    wanted = rows or factor.shape[0], columns or factor.shape[1]
+    for have, want, side in zip(factor.shape, wanted, ("rows", "columns"), strict=True):
+        message = f"{factor.name} has {have} {side}, where the model needs {want}"
+        if have < want or (have > want and not force):
+            raise NMFValueError(f"{message}.")
+        if have > want:
+            warn(f"{message}; the first {want} are used.")
+    kept_rows, kept_columns = np.arange(wanted[0]), np.arange(wanted[1])
+    values = factor.numbers()[: wanted[0], : wanted[1]]
+    return Table(
+        factor.name, values, pick(factor.rows, kept_rows), pick(factor.columns, kept_columns)
+    )
+
+
+def _append_terms(model: NMFstd, variables: Any, factor: str) -> None:
+    """Give `model` more components, whose share of "W" or "H" is the coded variables."""
+    n, p, rank = model.shape
+    name, count, items = ("bterms", n, "features") if factor == "W" else ("cterms", p, "samples")
+    frame = pd.DataFrame(variables)
+    if frame.columns.empty:
+        return
+    if len(frame) != count:
+        raise NMFValueError(f"{name} needs a row for each of {count} {items}; it has {len(frame)}.")
+    design = coded(frame)
+    values = as_table(design, name).checked()
+    added = values.shape[1]
+    terms = Terms(frame, np.arange(rank, rank + added))
+    if model.is_labelled:
+        model.components = model.component_labels.append(design.columns)
+    if factor == "W":
+        model.bterms, basis, coef = terms, values, np.full((added, p), np.nan)
+    else:
+        model.cterms, basis, coef = terms, np.full((n, added), np.nan), values.T
+    model.w, model.h = np.hstack([model.w, basis]), np.vstack([model.h, coef])

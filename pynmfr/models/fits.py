@@ -1,0 +1,231 @@
+"""The results of one run and of many."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pynmfr.kernels.factor import Integers, partition
+from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.tally import Tally
+
+
+class Timing(NamedTuple):
+    """Seconds of processor time and of clock time."""
+
+    cpu: float = 0.0
+    elapsed: float = 0.0
+
+    def lines(self) -> list[str]:
+        return [f"{'cpu':>7} {'elapsed':>7}", f"{self.cpu:7.3f} {self.elapsed:7.3f}"]
+
+
+def _r_integers(state: NDArray[np.int32]) -> str:
+    words = [f"{word}L" for word in state]
+    return ", ".join([*words[:2], "...", words[-1]] if len(words) > 7 else words)
+
+
+@dataclass(eq=False, repr=False)
+class NMFfit(NMF):
+    """The result of one run: a model, and how it was found.
+
+    Attributes
+    ----------
+    fit : NMFstd
+        The fitted model. Its own parameters, such as ``theta``, can be read from here too.
+    method, seed : str
+        The names of the algorithm and of the seeding method.
+    rng : ndarray
+        The generator's state before the run; passing it as `seed` repeats the run.
+    distance : str or callable
+        The objective.
+    track : dict
+        The objective by iteration: the last one alone, unless tracking was on.
+    converged : bool
+        Whether the stopping rule ended the run, and not `maxIter`.
+    parameters : dict
+        The arguments that the algorithm and its stopping rule were given.
+
+    Examples
+    --------
+    >>> res = nmf(esGolub(), 3, seed=123456)
+    >>> res.niter, res.converged, res.fit.W.shape
+    (480, True, (5000, 3))
+    """
+
+    model: NMFstd
+    method: str
+    seed: str
+    rng: NDArray[np.int32]
+    distance: Any
+    track: dict[int, float]
+    converged: bool
+    parameters: dict[str, Any]
+    runtime: Timing
+
+    @property
+    def fit(self) -> NMFstd:
+        return self.model
+
+    @property
+    def niter(self) -> int:
+        """The number of iterations done."""
+        return max(self.track)
+
+    @property
+    def residuals(self) -> float:
+        """The final value of the objective."""
+        return self.track[self.niter]
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "model" and name in self.model.slots:
+            return getattr(self.model, name)
+        raise AttributeError(f"An {type(self).__name__} has no {name!r}.")
+
+    def run_fields(self) -> dict[str, Any]:
+        """Return what describes this one run."""
+        return {entry.name: getattr(self, entry.name) for entry in fields(NMFfit)}
+
+    def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
+        part = copy.copy(self)
+        part.model = self.model.subset(features, samples, components)
+        return part
+
+    @property
+    def T(self) -> "NMFfit":
+        return NMFfit(**self.run_fields() | {"model": self.model.T})
+
+    def __repr__(self) -> str:
+        named = isinstance(self.distance, str)
+        given = ", ".join(
+            f"{name}={value if np.isscalar(value) else f'<{type(value).__name__}>'}"
+            for name, value in self.parameters.items()
+        )
+        details = [
+            f"algorithm:  {self.method}",
+            f"seed:  {self.seed}",
+            f"RNG: {_r_integers(self.rng)}",
+            f"distance metric:  {repr(self.distance) if named else '<function>'}",
+            f"residuals:  {self.residuals:.7g}",
+            *([f"parameters: {given}"] if given else []),
+            f"Iterations: {self.niter}",
+            "Timing:",
+            *self.runtime.lines(),
+        ]
+        model = "\n  ".join(repr(self.model).splitlines())
+        report = "\n  ".join(details)
+        return f"<Object of class: NMFfit>\n # Model:\n  {model}\n # Details:\n  {report}"
+
+
+def sample_groups(model: NMFstd) -> Integers:
+    """Number the clusters of the samples, from the free rows of H."""
+    return partition(np.ascontiguousarray(model.h), model.h.shape[1], model.free("H"))
+
+
+class NMFfitX(NMF):
+    """The result of several runs. It answers for the best of them.
+
+    Attributes
+    ----------
+    nrun : int
+        The number of runs.
+    rng1 : ndarray
+        The generator's state before the first run.
+    callback : list
+        What the callback returned for each run, if one was given.
+    """
+
+    nrun: int
+    rng1: NDArray[np.int32]
+    runtime_all: Timing
+    callback: list[Any]
+    tally: Tally
+
+    @property
+    @abstractmethod
+    def best(self) -> NMFfit:
+        """The run with the lowest objective, the first of them on a tie."""
+
+    def __repr__(self) -> str:
+        lines = [f"Method: {self.best.method}", f"Runs:  {self.nrun}", "RNG:"]
+        lines += [f" {_r_integers(self.rng1)}", "Total timing:", *self.runtime_all.lines()]
+        return "\n  ".join([f"<Object of class: {type(self).__name__} >", *lines])
+
+
+@dataclass(eq=False, repr=False)
+class NMFfitX1(NMFfitX, NMFfit):
+    """The best of several runs, with the consensus of them all.
+
+    Examples
+    --------
+    >>> runs = nmf(esGolub()[:200, :], 2, nrun=3, seed=1)
+    >>> runs.nrun, consensus(runs).shape
+    (3, (38, 38))
+    """
+
+    nrun: int
+    rng1: NDArray[np.int32]
+    runtime_all: Timing
+    tally: Tally
+    callback: list[Any] = field(default_factory=list)
+
+    @property
+    def best(self) -> NMFfit:
+        return NMFfit(**self.run_fields())
+
+    def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
+        part = super().subset(features, samples, components)
+        part.tally = self.tally.subset(samples)
+        return part
+
+
+class NMFfitXn(NMFfitX, Sequence[NMFfit]):
+    """Every one of several runs, as a sequence of `NMFfit`.
+
+    Examples
+    --------
+    >>> runs = nmf(esGolub()[:200, :], 2, nrun=3, seed=1, options="k")
+    >>> deviance(runs) == min(deviance(run) for run in runs)
+    True
+    """
+
+    def __init__(self, runs: Sequence[NMFfit], runtime_all: Timing) -> None:
+        self.runs, self.runtime_all = list(runs), runtime_all
+        self.nrun, self.rng1 = len(runs), runs[0].rng
+        self.callback = []
+
+    @property
+    def best(self) -> NMFfit:
+        return min(self.runs, key=lambda run: run.residuals)
+
+    @property
+    def fit(self) -> NMFstd:
+        return self.best.fit
+
+    @property
+    def tally(self) -> Tally:  # type: ignore[override]
+        tally = Tally(self.shape[1])
+        for run in self.runs:
+            tally.add(sample_groups(run.fit))
+        return tally
+
+    def subset(self, features: Integers, samples: Integers, components: Integers) -> "NMFfitXn":
+        parts = [run.subset(features, samples, components) for run in self.runs]
+        return NMFfitXn(parts, self.runtime_all)
+
+    @property
+    def T(self) -> "NMFfitXn":
+        return NMFfitXn([run.T for run in self.runs], self.runtime_all)
+
+    def __len__(self) -> int:
+        return self.nrun
+
+    def __iter__(self) -> Iterator[NMFfit]:
+        return iter(self.runs)
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(key) if isinstance(key, tuple) else self.runs[key]

@@ -1,0 +1,255 @@
+"""The interface of every model and fit, and the standard model ``V ≈ W H``."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.arguments import is_number, number
+from pynmfr.errors import NMFValueError, warn
+from pynmfr.kernels.factor import Flags, Floats, Integers
+from pynmfr.models.labels import Matrix, Names, component_names, labelled, pick, positions
+from pynmfr.models.table import Table, as_table
+from pynmfr.models.terms import NO_TERMS, Terms
+
+
+class NMF(ABC):
+    """What models and fits have in common: a fit answers for its model.
+
+    ``x[features, samples]`` and ``x[features, samples, components]`` subset by position
+    from 0, mask or name. ``x[components]`` subsets the components, and gives the basis
+    vector itself for a single one.
+    """
+
+    __iter__: Any = None  # a model takes an index, but is no sequence
+
+    @property
+    @abstractmethod
+    def fit(self) -> "NMFstd":
+        """The model itself."""
+
+    @abstractmethod
+    def subset(self, features: Integers, samples: Integers, components: Integers) -> "NMF":
+        """Return a copy with the items at these positions."""
+
+    @property
+    @abstractmethod
+    def T(self) -> "NMF":
+        """The model of the transposed matrix."""
+
+    @property
+    def W(self) -> Matrix:
+        """The basis, features by components. It shares the model's memory."""
+        model = self.fit
+        if not model.is_labelled:
+            return model.w
+        return labelled(model.w, model.features, model.component_labels)
+
+    @W.setter
+    def W(self, value: Any) -> None:
+        self.fit.assign(value, "W")
+
+    @property
+    def H(self) -> Matrix:
+        """The coefficients, components by samples. They share the model's memory."""
+        model = self.fit
+        if not model.is_labelled:
+            return model.h
+        return labelled(model.h, model.component_labels, model.samples)
+
+    @H.setter
+    def H(self, value: Any) -> None:
+        self.fit.assign(value, "H")
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of features, samples and components, as R's ``dim`` gives them."""
+        return len(self.fit.w), self.fit.h.shape[1], len(self.fit.h)
+
+    def fitted(self, W: Any = None, H: Any = None, **slots: Any) -> Matrix:
+        """Return the estimate of V; see `pynmfr.fitted`."""
+        model = self.fit
+        if W is not None or H is not None:
+            given = NMFstd(model.W if W is None else W, model.H if H is None else H)
+            model = model.with_factors(given.w, given.h)
+            model.features, model.samples = given.features, given.samples
+        left, right = model.as_product(**slots)
+        return labelled(left @ right, model.features, model.samples)
+
+    def smoothing(self, theta: float | None = None) -> Floats:
+        """Return the smoothing matrix; see `pynmfr.smoothing`."""
+        return self.fit.smoothing_matrix(theta)
+
+    def copy(self) -> Self:
+        """Return a copy that shares no memory with this one."""
+        return copy.deepcopy(self)
+
+    def __getitem__(self, key: Any) -> Any:
+        (n, p, rank), model = self.shape, self.fit
+        keys = key if isinstance(key, tuple) else (slice(None), slice(None), key)
+        if len(keys) not in (2, 3):
+            raise NMFValueError(
+                "Subset with x[features, samples] or x[features, samples, components]."
+            )
+        components = positions((*keys, slice(None))[2], rank, model.components, "component")
+        if np.isscalar(key):
+            vector = model.w[:, components[0]].copy()
+            return pd.Series(vector, model.features) if model.is_labelled else vector
+        return self.subset(
+            positions(keys[0], n, model.features, "feature"),
+            positions(keys[1], p, model.samples, "sample"),
+            components,
+        )
+
+
+class NMFstd(NMF):
+    """The standard model, ``V ≈ W H``. `nmfModel` builds one in more ways.
+
+    Parameters
+    ----------
+    W, H : matrix, optional
+        The basis and the coefficients, which are copied. Where both name the components,
+        the rows of H are put in the order of the columns of W.
+
+    Attributes
+    ----------
+    w, h : ndarray
+        The factors without their labels.
+    features, samples, components : Index or None
+        The labels.
+
+    Examples
+    --------
+    >>> NMFstd([[1], [2]], [[3, 4]]).fitted().tolist()
+    [[3.0, 4.0], [6.0, 8.0]]
+    """
+
+    slots: ClassVar[tuple[str, ...]] = ()  # the parameters beyond W and H
+
+    def __init__(self, W: Any = None, H: Any = None) -> None:
+        basis = None if W is None else as_table(W, "W")
+        coef = None if H is None else as_table(H, "H")
+        basis = basis or Table("W", np.zeros((0, coef.shape[0] if coef else 0)))
+        coef = coef or Table("H", np.zeros((basis.shape[1], 0)))
+        if basis.shape[1] != coef.shape[0]:
+            raise NMFValueError(
+                f"W has {basis.shape[1]} columns but H has {coef.shape[0]} rows; "
+                "both must equal the rank."
+            )
+        self.w: Floats = np.array(basis.numbers())
+        self.h: Floats = np.array(coef.numbers())
+        self.features: Names = basis.rows
+        self.samples: Names = coef.columns
+        self.components: Names = component_names(basis.columns)
+        self.bterms: Terms = NO_TERMS
+        self.cterms: Terms = NO_TERMS
+        self._match_components(component_names(coef.rows))
+
+    def _match_components(self, of_h: Names) -> None:
+        of_w = self.components
+        if of_w is None or of_h is None or of_w.equals(of_h):
+            self.components = of_h if of_w is None else of_w
+        elif of_w.is_unique and of_w.isin(of_h).all():
+            self.h = self.h[of_h.get_indexer(of_w)]
+        else:
+            warn("W and H name the components differently; the names of W are kept.")
+
+    @property
+    def fit(self) -> "NMFstd":
+        return self
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether W and H are shown as DataFrames."""
+        return not (self.features is None and self.samples is None and self.components is None)
+
+    @property
+    def component_labels(self) -> "pd.Index[Any]":
+        """The components' names, or else 1 to the rank."""
+        return pd.RangeIndex(1, len(self.h) + 1) if self.components is None else self.components
+
+    def free(self, factor: str) -> Flags:
+        """Mark the components of "W" or "H" that are not fixed terms."""
+        free = np.ones(len(self.h), bool)
+        free[(self.bterms if factor == "W" else self.cterms).positions] = False
+        return free
+
+    def check(self, role: str, signed: bool = False) -> None:
+        """Refuse a model with a cell that is missing, infinite or, unless `signed`, negative."""
+        Table(f"W of {role}", self.w, self.features, self.components).checked(signed)
+        Table(f"H of {role}", self.h, self.components, self.samples).checked(signed)
+
+    def with_factors(self, w: Floats, h: Floats) -> Self:
+        """Return a model like this one that owns the given arrays."""
+        model = copy.copy(self)
+        model.w, model.h = w, h
+        return model
+
+    def as_product(self, **slots: Any) -> tuple[Floats, Floats]:
+        """Return two matrices whose product is the fitted matrix."""
+        if slots:
+            raise NMFValueError(f"An {type(self).__name__} has no {', '.join(slots)}.")
+        return self.w, self.h
+
+    def smoothing_matrix(self, theta: float | None) -> Floats:
+        """Blend the identity with a uniform matrix, `theta` being the share of the latter."""
+        if theta is None:
+            raise NMFValueError(f"An {type(self).__name__} has no theta of its own; pass theta=.")
+        rank, share = len(self.h), number(theta, "theta", 0, 1)
+        return (1 - share) * np.eye(rank) + share / max(rank, 1)
+
+    def assign(self, value: Any, factor: str) -> None:
+        """Replace "W" or "H", or only its free components. Fixed terms stay as they are."""
+        is_basis = factor == "W"
+        old, names = (self.w, self.features) if is_basis else (self.h.T, self.samples)
+        if is_number(value):
+            value = np.full((self.w if is_basis else self.h).shape, value)
+        table = as_table(value, factor)
+        new = table.numbers() if is_basis else table.numbers().T
+        items, components = (table.rows, table.columns)[:: 1 if is_basis else -1]
+        free = self.free(factor)
+        if new.shape[1] not in (len(free), free.sum()):
+            side = "columns" if is_basis else "rows"
+            raise NMFValueError(
+                f"{factor} needs {len(free)} {side}, the rank; it has {new.shape[1]}."
+            )
+        if len(new) != len(old):
+            self._check_resize(factor)
+            old, names = np.empty((len(new), len(free))), None
+        values = old.copy()
+        values[:, free] = new[:, free] if new.shape[1] == len(free) else new
+        names = names if items is None else items
+        if is_basis:
+            self.w, self.features = values, names
+        else:
+            self.h, self.samples = values.T, names
+        if new.shape[1] == len(free) and component_names(components) is not None:
+            self.components = components
+
+    def _check_resize(self, factor: str) -> None:
+        if not self.free(factor).all():
+            raise NMFValueError(f"{factor} has fixed terms, so its shape cannot change.")
+
+    def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
+        model = self.with_factors(self.w[features][:, components], self.h[components][:, samples])
+        model.features = pick(self.features, features)
+        model.samples = pick(self.samples, samples)
+        model.components = pick(self.components, components)
+        model.bterms = self.bterms.subset(features, components)
+        model.cterms = self.cterms.subset(samples, components)
+        return model
+
+    @property
+    def T(self) -> Self:
+        model = self.with_factors(self.h.T.copy(), self.w.T.copy())
+        model.features, model.samples = self.samples, self.features
+        model.bterms, model.cterms = self.cterms, self.bterms
+        return model
+
+    def __repr__(self) -> str:
+        n, p, rank = self.shape
+        lines = [f"<Object of class:{type(self).__name__}>"]
+        lines += [f"features: {n}", f"basis/rank: {rank}", f"samples: {p}"]
+        return "\n".join(lines + self.cterms.describe("coef") + self.bterms.describe("basis"))

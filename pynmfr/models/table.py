@@ -1,0 +1,115 @@
+"""Whatever a user passes as a matrix, taken apart into numbers and labels."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.kernels.factor import Flags, Floats
+from pynmfr.models.expression_set import ExpressionSet
+from pynmfr.models.labels import Matrix, Names, label_at, labelled
+
+_NUMERIC = "biuf"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A user's matrix, not yet copied or converted."""
+
+    name: str  # of the argument, for messages
+    cells: Any  # a two-dimensional array or a DataFrame
+    rows: Names = None
+    columns: Names = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.cells.shape  # type: ignore[no-any-return]
+
+    def block(self, rows: slice = slice(None), columns: slice = slice(None)) -> Any:
+        """Return part of the matrix as an array of some numeric type; a missing cell is NaN."""
+        if isinstance(self.cells, pd.DataFrame):
+            part = self.cells.iloc[rows, columns]
+            if all(dtype.kind in _NUMERIC for dtype in set(part.dtypes)):
+                return part.to_numpy(np.float64, na_value=np.nan)
+        else:
+            part = self.cells[rows, columns]
+        values = part if part.ndim == 2 and isinstance(part, np.ndarray) else part.to_numpy(object)
+        if values.dtype.kind not in _NUMERIC:
+            values = self._parsed(values.astype(object), rows.start or 0, columns.start or 0)
+        if isinstance(values, np.ma.MaskedArray):
+            values = values.astype(np.float64).filled(np.nan)
+        return values
+
+    def _parsed(self, cells: Any, top: int, left: int) -> Floats:
+        cells = np.where(pd.isna(cells), np.nan, cells)
+        foreign = {kind for kind in set(map(type, cells.flat)) if not issubclass(kind, Real)}
+        foreign.discard(np.bool_)
+        if foreign:
+            found = [index for index, cell in np.ndenumerate(cells) if type(cell) in foreign]
+            # One word turns a whole column into text: blame it, not the digits around it.
+            words = pd.to_numeric(pd.Series([str(cells[at]) for at in found]), errors="coerce")
+            i, j = found[int(np.argmax(words.isna()))]
+            raise NMFTypeError(
+                f"{self.name} has {cells[i, j]!r} at {self.cell(top + i, left + j)}, which is "
+                "not a real number. Convert it, or move a column of names to the index."
+            )
+        return cells.astype(np.float64)  # type: ignore[no-any-return]
+
+    def numbers(self) -> Floats:
+        """Return the whole matrix as doubles. The result may be the user's own memory."""
+        return np.asarray(self.block(), np.float64)
+
+    def relabel(self, values: Floats) -> Matrix:
+        """Put this matrix's labels on `values`."""
+        return labelled(values, self.rows, self.columns)
+
+    def cell(self, i: int, j: int) -> str:
+        return f"row {label_at(self.rows, i)}, column {label_at(self.columns, j)}"
+
+    def refuse(self, i: int, j: int, value: float, if_missing: str = "Fill it in.") -> NoReturn:
+        """Raise the error for a cell that is missing, infinite or negative."""
+        where = f"at {self.cell(i, j)}"
+        if np.isnan(value):
+            raise NMFValueError(f"{self.name} has a missing value (NaN) {where}. {if_missing}")
+        if np.isinf(value):
+            raise NMFValueError(f"{self.name} has an infinite value {where}. Make it finite.")
+        raise NMFValueError(
+            f"{self.name} has a negative value, {value:g}, {where}. Shift or clip it to zero."
+        )
+
+    def checked(self, signed: bool = False) -> Floats:
+        """Return `numbers`, provided they are finite and, unless `signed`, not negative."""
+        values = self.numbers()
+        if (bad := unusable(values, signed)).any():
+            i, j = np.argwhere(bad)[0]
+            self.refuse(i, j, values[i, j])
+        return values
+
+
+def unusable(values: Floats, signed: bool) -> Flags:
+    """Mark the cells that no fit can take."""
+    return ~np.isfinite(values) if signed else ~((values >= 0) & (values < np.inf))
+
+
+def as_table(x: Any, name: str) -> Table:
+    """Accept an array, nested lists, a DataFrame or an ExpressionSet."""
+    if isinstance(x, Table):
+        return x
+    if isinstance(x, ExpressionSet):
+        x = x.exprs
+    if isinstance(x, pd.DataFrame):
+        return Table(name, x, x.index, x.columns)
+    try:
+        cells = x if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
+    except ValueError:
+        raise NMFValueError(f"The rows of {name} differ in length.") from None
+    if cells.ndim == 0:
+        raise NMFTypeError(f"{name} must be a matrix, not {type(x).__name__}.")
+    if cells.ndim != 2:
+        raise NMFValueError(
+            f"{name} must be a matrix, with two dimensions; its shape is {cells.shape}."
+        )
+    return Table(name, np.asarray(x, object) if cells.dtype.kind in "US" else cells)

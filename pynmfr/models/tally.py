@@ -1,0 +1,45 @@
+"""How often each pair of items shared a cluster, over many runs."""
+
+import numpy as np
+
+from pynmfr.kernels.factor import Floats, Integers
+
+# Up to this many items the counts take 4 MB. Beyond it they would outweigh the fit, so
+# the runs' labels are kept and nothing quadratic is built until it is asked for.
+_MOST_COUNTED = 1000
+
+
+class Tally:
+    """A consensus matrix in the making. The order of the runs does not matter."""
+
+    def __init__(self, items: int) -> None:
+        self.items, self.runs = items, 0
+        self._counts = np.zeros((items, items), np.int32) if items <= _MOST_COUNTED else None
+        self._labels: list[Integers] = []
+
+    def add(self, labels: Integers) -> None:
+        """Count one run."""
+        self.runs += 1
+        if self._counts is None:
+            self._labels.append(labels.astype(np.min_scalar_type(labels.max())))
+        else:
+            self._counts += labels[:, None] == labels
+
+    def subset(self, chosen: Integers) -> "Tally":
+        """Return the tally of the chosen items."""
+        part = Tally(0)
+        part.items, part.runs = len(chosen), self.runs
+        part._counts = None if self._counts is None else self._counts[np.ix_(chosen, chosen)]
+        part._labels = [labels[chosen] for labels in self._labels]
+        return part
+
+    def matrix(self) -> Floats:
+        """Return the share of runs in which each pair was together."""
+        if self._counts is not None:
+            return self._counts / self.runs
+        # Sums of zeros and ones are exact, so the product counts as the loop above does.
+        members = np.vstack([labels == np.unique(labels)[:, None] for labels in self._labels])
+        indicators = members.astype(np.float64)
+        counts = indicators.T @ indicators
+        counts /= self.runs
+        return counts

@@ -1,0 +1,68 @@
+"""Fixed terms: components of which one factor is given and never changes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """The fixed terms of one factor."""
+
+    variables: pd.DataFrame = field(default_factory=pd.DataFrame)  # as given, a row an item
+    positions: Integers = field(default_factory=lambda: np.zeros(0, np.int64))  # once coded
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def subset(self, items: Integers, components: Integers) -> "Terms":
+        """Keep the chosen items, and the terms among the chosen components."""
+        kept = np.flatnonzero(np.isin(components, self.positions))
+        return Terms(self.variables.iloc[items], kept) if len(kept) else NO_TERMS
+
+    def describe(self, factor: str) -> list[str]:
+        """Return the lines that printing a model gives to these terms."""
+        lines = [f"  {name} = {_outline(column)}" for name, column in self.variables.items()]
+        return [f"fixed {factor} [{len(self)}]:", *lines] if len(self) else []
+
+
+NO_TERMS = Terms()
+
+
+def _is_factor(column: "pd.Series[Any]") -> bool:
+    return column.dtype.kind not in "iuf"
+
+
+def _outline(column: "pd.Series[Any]") -> str:
+    values = list(pd.Categorical(column).categories if _is_factor(column) else column)
+    words = [f"{value:.15g}" if isinstance(value, float) else str(value) for value in values]
+    text = ", ".join([*words[:2], "...", words[-1]] if len(words) > 3 else words)
+    return f"<{text}>" if _is_factor(column) else text
+
+
+def coded(variables: pd.DataFrame) -> pd.DataFrame:
+    """Code variables as R does without an intercept, a column for each fixed component.
+
+    The first factor gets an indicator for each level and later ones lose their first
+    level. Numbers enter as they are.
+    """
+    columns, first_level = [], 0
+    for name, column in variables.reset_index(drop=True).items():
+        if column.isna().any():
+            raise NMFValueError(
+                f"The term {name!r} is missing at position {column.isna().argmax()}."
+            )
+        if not _is_factor(column):
+            columns.append(column)
+            continue
+        if column.dtype.kind == "b":
+            column = pd.Series(pd.Categorical.from_codes(column.astype(int), ["FALSE", "TRUE"]))
+        indicators = pd.get_dummies(column, prefix=str(name), prefix_sep="")
+        columns += [indicator for _, indicator in indicators.iloc[:, first_level:].items()]
+        first_level = 1
+    return pd.concat(columns, axis=1).astype(float)

@@ -1,0 +1,150 @@
+"""The two models that add a parameter to the standard one."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.arguments import number
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.models.standard import NMFstd
+from pynmfr.models.table import Table, as_table
+
+
+class NMFns(NMFstd):
+    """The nonsmooth model ``V ≈ W S H`` (Pascual-Montano et al. 2006).
+
+    Parameters
+    ----------
+    W, H : matrix, optional
+        The factors.
+    theta : float
+        From 0 to 1: how much S smooths, and so how sparse the factors must become.
+
+    Examples
+    --------
+    >>> NMFns([[1, 0]], [[4], [0]], theta=0.5).fitted().tolist()
+    [[3.0]]
+    """
+
+    slots = ("theta",)
+
+    def __init__(self, W: Any = None, H: Any = None, theta: float = 0.5) -> None:
+        super().__init__(W, H)
+        self.theta = theta
+
+    @property
+    def theta(self) -> float:
+        """The smoothing parameter."""
+        return self._theta
+
+    @theta.setter
+    def theta(self, value: float) -> None:
+        self._theta = number(value, "theta", 0, 1)
+
+    def smoothing_matrix(self, theta: float | None) -> Floats:
+        return super().smoothing_matrix(self.theta if theta is None else theta)
+
+    def as_product(
+        self, S: Any = None, theta: float | None = None, **slots: Any
+    ) -> tuple[Floats, Floats]:
+        w, h = super().as_product(**slots)
+        between = self.smoothing(theta) if S is None else as_table(S, "S").numbers()
+        if between.shape != (len(h), len(h)):
+            raise NMFValueError(f"S must be {len(h)} x {len(h)}; its shape is {between.shape}.")
+        return w, between @ h
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\ntheta: {self.theta:.7g}"
+
+
+class NMFOffset(NMFstd):
+    """The model ``V ≈ W H + offset``, with a baseline for each feature (Badea 2008).
+
+    Parameters
+    ----------
+    W, H : matrix, optional
+        The factors.
+    offset : vector, optional
+        Added to every column. Without one, nothing is added.
+
+    Attributes
+    ----------
+    baseline : ndarray or None
+        The offset without its labels.
+
+    Examples
+    --------
+    >>> NMFOffset([[1], [2]], [[3]], offset=[10, 20]).fitted().tolist()
+    [[13.0], [26.0]]
+    """
+
+    slots = ("offset",)
+
+    def __init__(self, W: Any = None, H: Any = None, offset: Any = None) -> None:
+        super().__init__(W, H)
+        self.baseline: Floats | None = None
+        self.offset = offset
+
+    @property
+    def offset(self) -> "Floats | pd.Series[float] | None":
+        """The baseline of each feature, or None."""
+        if self.baseline is None or not self.is_labelled:
+            return self.baseline
+        return pd.Series(self.baseline, self.features, copy=False)
+
+    @offset.setter
+    def offset(self, value: Any) -> None:
+        self.baseline = None if value is None else self._checked(value)
+
+    def _checked(self, offset: Any) -> Floats:
+        values = as_table(np.reshape(np.asarray(offset), (-1, 1)), "offset").numbers()[:, 0]
+        if len(values) != len(self.w):
+            raise NMFValueError(
+                f"offset needs a value for each of {len(self.w)} features; it has {len(values)}."
+            )
+        return values.copy()
+
+    def as_product(self, offset: Any = None, **slots: Any) -> tuple[Floats, Floats]:
+        w, h = super().as_product(**slots)
+        offset = self.baseline if offset is None else offset
+        if offset is None:
+            return w, h
+        return np.column_stack([w, self._checked(offset)]), np.vstack([h, np.ones(h.shape[1])])
+
+    def check(self, role: str, signed: bool = False) -> None:
+        super().check(role, signed)
+        if self.baseline is not None:
+            Table(f"The offset of {role}", self.baseline[:, None], self.features).checked(signed)
+
+    def with_factors(self, w: Floats, h: Floats) -> Self:
+        model = super().with_factors(w, h)
+        model.baseline = None if self.baseline is None else self.baseline.copy()
+        return model
+
+    def _check_resize(self, factor: str) -> None:
+        super()._check_resize(factor)
+        if factor == "W" and self.baseline is not None:
+            raise NMFValueError("W must keep a row for each offset; set the offset to None first.")
+
+    def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
+        model = super().subset(features, samples, components)
+        model.baseline = None if self.baseline is None else self.baseline[features]
+        return model
+
+    @property
+    def T(self) -> Self:
+        if self.baseline is not None:
+            raise NMFValueError(
+                "An offset belongs to the features, so the model cannot be transposed. "
+                "Transpose nmfModel(basis(x), coef(x)) to do without it."
+            )
+        return super().T
+
+    def __repr__(self) -> str:
+        shown = "none"
+        if self.baseline is not None:
+            more = " ..." if len(self.baseline) > 5 else ""
+            shown = f"[ {' '.join(f'{value:.7g}' for value in self.baseline[:5])}{more} ]"
+        return f"{super().__repr__()}\noffset: {shown}"

@@ -1,0 +1,1 @@
+"""The parts of base R whose exact numbers decide a result."""

@@ -1,0 +1,167 @@
+"""R's two uniform generators, with R's seeding and R's layout of their state."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pynmfr.arguments import is_number, match_name, whole_number
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.compile import kernel
+from pynmfr.kernels.factor import Floats, Integers
+
+_WORD = 2**32
+_M1, _M2 = 4294967087, 4294944443
+_A12, _A13, _A21, _A23 = 1403580, 810728, 527612, 1370589
+_STREAM_SPACING = 127  # streams are 2 to this power steps apart
+
+
+def _scrambled(seed: int) -> Iterator[int]:
+    """Yield the state words that R derives from an integer seed."""
+
+    def congruential(word: int) -> Iterator[int]:
+        while True:
+            word = (69069 * word + 1) % _WORD
+            yield word
+
+    return islice(congruential(seed), 50, None)
+
+
+class Stream(ABC):
+    """A generator that changes as it is drawn from, and so belongs to one run."""
+
+    code: ClassVar[int]  # the first element of R's .Random.seed
+
+    @abstractmethod
+    def __init__(self, words: list[int]) -> None: ...
+
+    @abstractmethod
+    def words(self) -> Any:
+        """Return the state as unsigned numbers."""
+
+    @abstractmethod
+    def uniform(self, count: int) -> Floats:
+        """Draw `count` numbers strictly between 0 and 1."""
+
+    @property
+    def state(self) -> NDArray[np.int32]:
+        """The state as R's ``.Random.seed`` holds it."""
+        return np.append(self.code, self.words()).astype(np.int32)
+
+    def copy(self) -> Self:
+        """Return a generator that will make the same draws."""
+        return type(self)(self.words())
+
+
+class MersenneTwister(Stream):
+    """R's default generator. Its state is a position followed by 624 words."""
+
+    code = 10403
+
+    def __init__(self, words: list[int]) -> None:
+        self._bits = np.random.MT19937(0)
+        key = np.array(words[1:], np.uint32)
+        self._bits.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": words[0]}}
+
+    @classmethod
+    def seeded(cls, seed: int) -> Self:
+        """Start as after R's ``set.seed(seed)``."""
+        return cls([624, *islice(_scrambled(seed), 1, 625)])
+
+    def words(self) -> Any:
+        state = self._bits.state["state"]
+        return np.append(state["pos"], state["key"])
+
+    def uniform(self, count: int) -> Floats:
+        draws: Floats = self._bits.random_raw(count) / _WORD
+        return np.maximum(draws, 0.5 / (_WORD - 1), out=draws)
+
+
+@kernel
+def _combined_draws(s: Integers, count: int) -> Floats:
+    draws = np.empty(count)
+    x0, x1, x2, y0, y1, y2 = s[0], s[1], s[2], s[3], s[4], s[5]
+    for i in range(count):
+        x0, x1, x2 = x1, x2, (_A12 * x1 - _A13 * x0) % _M1
+        y0, y1, y2 = y1, y2, (_A21 * y2 - _A23 * y0) % _M2
+        draws[i] = (x2 - y2 if x2 > y2 else x2 - y2 + _M1) * (1 / (_M1 + 1))
+    s[0], s[1], s[2], s[3], s[4], s[5] = x0, x1, x2, y0, y1, y2
+    return draws
+
+
+def _jump(last_row: list[int], modulus: int) -> Any:
+    """Return the matrix that takes one of the two recurrences to the next stream."""
+    matrix = np.array([[0, 1, 0], [0, 0, 1], last_row], dtype=object)
+    for _ in range(_STREAM_SPACING):
+        matrix = matrix @ matrix % modulus
+    return matrix
+
+
+_JUMP_1, _JUMP_2 = _jump([-_A13, _A12, 0], _M1), _jump([-_A23, 0, _A21], _M2)
+
+
+class LEcuyer(Stream):
+    """MRG32k3a (L'Ecuyer 1999), whose far-apart streams serve one run each."""
+
+    code = 10407
+
+    def __init__(self, words: list[int]) -> None:
+        self._words = np.array(words, np.int64)
+
+    @classmethod
+    def seeded(cls, seed: int) -> Self:
+        """Start as after R's ``set.seed(seed, "L'Ecuyer-CMRG")``."""
+        return cls(list(islice((word for word in _scrambled(seed) if word < _M2), 6)))
+
+    def words(self) -> Any:
+        return self._words.tolist()
+
+    def uniform(self, count: int) -> Floats:
+        return _combined_draws(self._words, count)
+
+    def take_stream(self) -> "LEcuyer":
+        """Return a copy of this stream, and move on to the next one."""
+        taken, words = self.copy(), self.words()
+        self._words[:] = [*(_JUMP_1 @ words[:3] % _M1), *(_JUMP_2 @ words[3:] % _M2)]
+        return taken
+
+
+def first_of_many(stream: Stream, runs: int) -> LEcuyer:
+    """Return the stream of the first of several runs, and move `stream` past them all."""
+    if not isinstance(stream, LEcuyer):
+        return LEcuyer.seeded(int(stream.uniform(1)[0] * (_WORD - 1)))
+    first = stream.copy()
+    for _ in range(runs):
+        stream.take_stream()
+    return first
+
+
+_KINDS: dict[str, type[MersenneTwister | LEcuyer]] = {
+    "Mersenne-Twister": MersenneTwister,
+    "L'Ecuyer-CMRG": LEcuyer,
+}
+
+
+def stream_from(seed: Any, name: str = "seed", kind: str = "Mersenne-Twister") -> Stream:
+    """Make a generator from an integer, six L'Ecuyer words, or a whole ``.Random.seed``."""
+    if is_number(seed):
+        generator = _KINDS[match_name(kind, _KINDS, "kind of generator")]
+        return generator.seeded(whole_number(seed, name, 1 - 2**31, 2**31 - 1))
+    listed = seed if np.iterable(seed) and not isinstance(seed, str) else [seed]
+    words = [whole_number(word, name, -(2**31), _WORD - 1) % _WORD for word in listed]
+    if len(words) == 626 and words[0] == MersenneTwister.code and words[1] <= 624:
+        return MersenneTwister(words[1:])
+    if len(words) == 6 or (len(words) == 7 and words[0] == LEcuyer.code):
+        if not (0 < max(words[-6:-3]) < _M1 and 0 < max(words[-3:]) < _M2):
+            raise NMFValueError(
+                f"{name} is no L'Ecuyer state: each half must hold a number other than zero, "
+                f"and stay below {_M1} and {_M2} respectively."
+            )
+        return LEcuyer(words[-6:])
+    raise NMFValueError(
+        f"{name} must be one integer, six integers or a state from getRNG(), "
+        f"not {len(words)} numbers."
+    )

@@ -1,0 +1,66 @@
+"""The global generator, and R's draws from it."""
+
+import math
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from pynmfr.arguments import number, whole_number
+from pynmfr.kernels.factor import Floats
+from pynmfr.rbase.generators import MersenneTwister, Stream, stream_from
+
+# The generator in use is the one element of a list. A run sets a list of its own, so that
+# a user's function inside it draws from that run's stream, whichever thread it is on.
+_GLOBAL: list[Stream] = [MersenneTwister.seeded(secrets.randbits(31))]
+_holder: ContextVar[list[Stream]] = ContextVar("stream", default=_GLOBAL)
+
+
+def current_stream() -> Stream:
+    """Return the generator of the run under way, or else the global one."""
+    return _holder.get()[0]
+
+
+@contextmanager
+def drawing_from(stream: Stream) -> Iterator[None]:
+    """Make `stream` the current generator of this thread for a while."""
+    token = _holder.set([stream])
+    try:
+        yield
+    finally:
+        _holder.reset(token)
+
+
+def set_seed(seed: Any, kind: str = "Mersenne-Twister") -> None:
+    """Seed the global generator as R's ``set.seed`` does. NumPy's own is not touched.
+
+    Parameters
+    ----------
+    seed : int or sequence of int
+        One integer seeds a generator of the given kind. Six are the state of a
+        L'Ecuyer-CMRG stream. A state from `getRNG` is restored as it is.
+    kind : {"Mersenne-Twister", "L'Ecuyer-CMRG"}
+        What R's ``RNGkind`` would choose.
+
+    Examples
+    --------
+    >>> set_seed(1)
+    >>> runif(2).round(7).tolist()
+    [0.2655087, 0.3721239]
+    """
+    _holder.get()[0] = stream_from(seed, kind=kind)
+
+
+def runif(n: int, min: float = 0.0, max: float = 1.0) -> Floats:
+    """Draw `n` uniform numbers between `min` and `max`, the same as R's.
+
+    Examples
+    --------
+    >>> set_seed(1)
+    >>> runif(2, max=10).round(6).tolist()
+    [2.655087, 3.721239]
+    """
+    low = number(min, "min", -math.inf)
+    high = number(max, "max", low)
+    return low + (high - low) * current_stream().uniform(whole_number(n, "n"))

@@ -1,0 +1,1 @@
+"""Seeding methods: each fills a blank model with factors to start from."""

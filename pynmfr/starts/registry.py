@@ -1,0 +1,74 @@
+"""The seeding methods that `nmf` knows by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pynmfr.arguments import keywords, match_name, refuse_unknown, takes_any_keyword
+from pynmfr.errors import NMFTypeError
+from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.target import Target
+from pynmfr.starts.random import random_start
+
+
+@dataclass(frozen=True)
+class NMFSeed:
+    """A seeding method.
+
+    Parameters
+    ----------
+    name : str
+        The name that fits report.
+    method : callable
+        A function ``(model, target)`` that fills the blank model and returns it. Its draws
+        from `runif`, `rmatrix` and their kin come from the run's own stream.
+
+    Examples
+    --------
+    >>> def flat(model, target):
+    ...     model.W = model.H = 1
+    ...     return model
+    >>> seeding(nmf([[1, 2], [3, 5]], 1, seed=NMFSeed("flat", flat)))
+    'flat'
+    """
+
+    name: str
+    method: Callable[..., Any]
+
+    def check(self, arguments: dict[str, Any]) -> None:
+        """Refuse arguments that the method does not take."""
+        if not takes_any_keyword(self.method):
+            refuse_unknown(arguments, keywords(self.method, 2), f"argument of seed {self.name!r}")
+
+    def fill(self, model: NMFstd, target: Target, arguments: dict[str, Any]) -> NMFstd:
+        """Return the start."""
+        result = self.method(model, target.matrix, **arguments)
+        if not isinstance(result, NMF):
+            raise NMFTypeError(
+                f"A seeding method must return a model, not {type(result).__name__}."
+            )
+        return result.fit
+
+
+class _BuiltIn(NMFSeed):
+    """A method that works on the packed target, whatever its storage."""
+
+    def fill(self, model: NMFstd, target: Target, arguments: dict[str, Any]) -> NMFstd:
+        return self.method(model, target, **arguments)  # type: ignore[no-any-return]
+
+
+# "none" keeps the factors given in model=; it draws only the one that may be absent.
+SEEDS: dict[str, NMFSeed] = {
+    seed.name: seed for seed in (_BuiltIn("none", random_start), _BuiltIn("random", random_start))
+}
+
+
+def nmfSeed(name: str | None = None) -> Any:
+    """List the seeding methods' names, or return the method that `name` is a prefix of.
+
+    Examples
+    --------
+    >>> nmfSeed("ran").name
+    'random'
+    """
+    return list(SEEDS) if name is None else SEEDS[match_name(name, SEEDS, "seeding method")]
