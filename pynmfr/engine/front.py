@@ -85,7 +85,6 @@ def nmf(
     target = Target(x, signed=strategy.mixed)
     plan = make_plan(target, rank, strategy, seeding, model, arguments)
     if not strategy.mixed and len(empty := np.flatnonzero(target.sums[1] == 0)):
-        warn(
-            f"These samples are all zero, so their clusters mean nothing: {listed(target.samples, empty)}."
-        )
+        names = listed(target.samples, empty)
+        warn(f"These samples are all zero, so their clusters mean nothing: {names}.")
     return run_plans([plan], seeding.stream, runs, settings, callback)[0]

@@ -16,6 +16,7 @@ from pynmfr.kernels.simd import (
     dot,
     fma,
     lane_sum,
+    prefetch,
     store,
     strip,
     strip_of,
@@ -27,7 +28,9 @@ from pynmfr.kernels.terms import loss_term
 
 _COLUMNS = 4
 # The partial sums of a band of columns stay within this many vectors, to fit the cache.
-_PARTIAL_SUMS = 2048
+_PARTIAL_SUMS = 1024
+# How many columns ahead memory is asked for: the hardware's own guess comes too late.
+_LEAD = 32
 
 
 class Tiles(NamedTuple):
@@ -83,6 +86,13 @@ def _cells(V: Tiles, i: int, j: int) -> tuple[Any, Any, Any, Any]:
 
 
 @inline
+def _announce(V: Tiles, i: int, j: int) -> None:
+    tile = np.uint64(i - V.start) // np.uint64(STRIP)
+    for c in range(_COLUMNS):
+        prefetch(V.cells, (tile, j + c, 0))
+
+
+@inline
 def _operands(V: Tiles, A: Floats, i: int, B: Floats, j: int, kind: int) -> Any:
     if kind == PLAIN:
         return _cells(V, i, j)
@@ -100,6 +110,7 @@ def _gather(V: Tiles, A: Floats, B: Floats, kind: int, first: int, last: int, ou
         for k in range(A.shape[0]):
             store(out, (k, i - first), strip_of(0.0))
         for j in range(0, V.cells.shape[1], _COLUMNS):
+            _announce(V, i, j + _LEAD)
             q0, q1, q2, q3 = _operands(V, A, i, B, j, kind)
             for k in range(A.shape[0]):
                 b0, b1, b2, b3 = _four(B, k, j)
@@ -121,6 +132,7 @@ def _scatter(
         groups = min(band, V.cells.shape[1] - left) // _COLUMNS
         for i in range(first, last, STRIP):
             for g in range(groups):
+                _announce(V, i + STRIP, left + g * _COLUMNS)
                 q0, q1, q2, q3 = _operands(V, A, i, B, left + g * _COLUMNS, kind)
                 for k in range(rank):
                     a, at = strip(A, (k, i)), k * _COLUMNS * LANES

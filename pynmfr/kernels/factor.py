@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pynmfr.kernels.compile import kernel
-from pynmfr.kernels.simd import STRIP, dot, lane_sum, strip, strip_of, vector_of
+from pynmfr.kernels.compile import kernel, portable
+from pynmfr.kernels.simd import CACHE_LINE, STRIP, dot, lane_sum, strip, strip_of, vector_of
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -15,7 +15,6 @@ Flags = NDArray[np.bool_]
 # Added to a divisor that may be zero. It is far below any value that a fit needs to tell
 # from zero, and the largest cell allowed, divided by it, is still finite.
 TINY = 1e-200
-_CACHE_LINE = 64
 
 
 class Factor(NamedTuple):
@@ -31,11 +30,11 @@ class Factor(NamedTuple):
     ready: Flags  # whether `product` is already up to date (one element)
 
 
-@kernel
+@portable
 def aligned_zeros(rows: int, columns: int) -> Floats:
     """Return zeros that start on a cache line, so that no vector straddles two."""
-    buffer = np.zeros(rows * columns + _CACHE_LINE // 8)
-    first = -np.int64(buffer.ctypes.data) % _CACHE_LINE // 8
+    buffer = np.zeros(rows * columns + CACHE_LINE // 8)
+    first = -np.int64(buffer.ctypes.data) % CACHE_LINE // 8
     return buffer[first : first + rows * columns].reshape(rows, columns)
 
 

@@ -29,6 +29,7 @@ def _register_file() -> tuple[int, int]:
 
 LANES, _REGISTERS = _register_file()
 STRIP = LANES * _REGISTERS
+CACHE_LINE = 64
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 Codegen = Callable[[Any, Any, Any, Any], Any]
@@ -129,6 +130,25 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Typed:
         return context.get_dummy_value()
 
     return types.none(array, index, value), codegen
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Typed:
+    """Ask for the strip at `index` to be brought near. Any index is safe: nothing is read."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        byte = ir.IntType(8).as_pointer()
+        start = builder.bitcast(_address(context, builder, signature.args, values, 1), byte)
+        kind = ir.FunctionType(ir.VoidType(), [byte, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in range(0, 8 * STRIP, CACHE_LINE):
+            for_reading, keep_close, data = _INT32(0), _INT32(3), _INT32(1)
+            builder.call(
+                function, [builder.gep(start, [_INT64(line)]), for_reading, keep_close, data]
+            )
+        return context.get_dummy_value()
+
+    return types.none(array, index), codegen
 
 
 def _fused(builder: Any, *operands: Any) -> Any:

@@ -131,7 +131,7 @@ def runtime(x: Fit) -> "pd.Series[float]":
     >>> bool(runtime(res)["elapsed"] > 0)
     True
     """
-    return pd.Series(minfit(x).runtime._asdict())
+    return minfit(x).runtime.series()
 
 
 def runtime_all(x: Fit) -> "pd.Series[float]":
@@ -143,7 +143,7 @@ def runtime_all(x: Fit) -> "pd.Series[float]":
     >>> bool(runtime_all(runs)["elapsed"] >= runtime(runs)["elapsed"])
     True
     """
-    return pd.Series(x.runtime_all._asdict()) if isinstance(x, NMFfitX) else runtime(x)
+    return x.runtime_all.series() if isinstance(x, NMFfitX) else runtime(x)
 
 
 def seqtime(x: NMFfitXn) -> "pd.Series[float]":

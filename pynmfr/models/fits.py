@@ -3,10 +3,11 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pynmfr.kernels.factor import Integers, partition
@@ -19,6 +20,9 @@ class Timing(NamedTuple):
 
     cpu: float = 0.0
     elapsed: float = 0.0
+
+    def series(self) -> "pd.Series[float]":
+        return pd.Series([self.cpu, self.elapsed], self._fields)
 
     def lines(self) -> list[str]:
         return [f"{'cpu':>7} {'elapsed':>7}", f"{self.cpu:7.3f} {self.elapsed:7.3f}"]
@@ -97,12 +101,12 @@ class NMFfit(NMF):
 
     @property
     def T(self) -> "NMFfit":
-        return NMFfit(**self.run_fields() | {"model": self.model.T})
+        return replace(NMFfit(**self.run_fields()), model=self.model.T)
 
     def __repr__(self) -> str:
         named = isinstance(self.distance, str)
         given = ", ".join(
-            f"{name}={value if np.isscalar(value) else f'<{type(value).__name__}>'}"
+            f"{name}={value!s}" if np.isscalar(value) else f"{name}=<{type(value).__name__}>"
             for name, value in self.parameters.items()
         )
         details = [

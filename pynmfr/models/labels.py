@@ -68,4 +68,4 @@ def positions(key: Any, count: int, names: Names, what: str) -> Integers:
     absent = np.flatnonzero(~pd.Index(wanted).isin(names))
     if len(absent):
         raise NMFValueError(f"There is no {what} named {listed(pd.Index(wanted), absent)}.")
-    return names.get_indexer_for(wanted)
+    return names.get_indexer_for(pd.Index(wanted))

@@ -187,6 +187,9 @@ class NMFstd(NMF):
         model.w, model.h = w, h
         return model
 
+    def copy(self) -> Self:
+        return self.with_factors(self.w.copy(), self.h.copy())
+
     def as_product(self, **slots: Any) -> tuple[Floats, Floats]:
         """Return two matrices whose product is the fitted matrix."""
         if slots:

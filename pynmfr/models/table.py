@@ -40,7 +40,7 @@ class Table:
         if values.dtype.kind not in _NUMERIC:
             values = self._parsed(values.astype(object), rows.start or 0, columns.start or 0)
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         return values
 
     def _parsed(self, cells: Any, top: int, left: int) -> Floats:
@@ -112,4 +112,4 @@ def as_table(x: Any, name: str) -> Table:
         raise NMFValueError(
             f"{name} must be a matrix, with two dimensions; its shape is {cells.shape}."
         )
-    return Table(name, np.asarray(x, object) if cells.dtype.kind in "US" else cells)
+    return Table(name, np.asarray(x, object) if cells.dtype.kind in "USc" else cells)

@@ -61,7 +61,9 @@ def coded(variables: pd.DataFrame) -> pd.DataFrame:
             columns.append(column)
             continue
         if column.dtype.kind == "b":
-            column = pd.Series(pd.Categorical.from_codes(column.astype(int), ["FALSE", "TRUE"]))
+            column = pd.Series(
+                pd.Categorical.from_codes(column.astype(int), pd.Index(["FALSE", "TRUE"]))
+            )
         indicators = pd.get_dummies(column, prefix=str(name), prefix_sep="")
         columns += [indicator for _, indicator in indicators.iloc[:, first_level:].items()]
         first_level = 1

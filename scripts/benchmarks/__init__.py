@@ -1,0 +1,1 @@
+"""Benchmarks. A job yields rows; it checks each answer before it reports a time."""

@@ -1,0 +1,18 @@
+"""Run the chosen jobs, or all, and print a Markdown table."""
+
+import sys
+
+from benchmarks import iterations, resources, whole_fits
+
+JOBS = {
+    "runs": whole_fits.thirty_runs,
+    "iterations": iterations.dense,
+    "resources": resources.first_use_and_memory,
+}
+
+if unknown := set(sys.argv[1:]) - set(JOBS):
+    sys.exit(f"Unknown job: {', '.join(unknown)}. Choose from: {', '.join(JOBS)}.")
+print("| Job | pynmfr | Peer | Peer's figure | Ratio |\n|---|--:|---|--:|--:|")
+for name in sys.argv[1:] or JOBS:
+    for row in JOBS[name]():
+        print(row, flush=True)

@@ -1,0 +1,71 @@
+"""Timing here and in R, and a row of the table."""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+@dataclass
+class Row:
+    job: str
+    ours: float
+    peer: str = ""
+    theirs: float | None = None
+    unit: str = "s"
+
+    def _shown(self, value: float) -> str:
+        if self.unit == "s" and value < 0.1:
+            return f"{value * 1000:.3g} ms"
+        return f"{value:.3g} {self.unit}" if value < 1000 else f"{value:.0f} {self.unit}"
+
+    def __str__(self) -> str:
+        compared = ["", ""]
+        if self.theirs is not None:
+            compared = [self._shown(self.theirs), f"{self.theirs / self.ours:.3g}"]
+        return "| " + " | ".join([self.job, self._shown(self.ours), self.peer, *compared]) + " |"
+
+
+def timed(call: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
+    """Return the shortest time of a few calls, and the result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+_R_FRAME = """
+suppressMessages(library(NMF)); options(warn = -1); data(esGolub)
+load_matrix <- function(name, n, p) matrix(readBin(name, "double", n * p), n, p)
+{setup}
+seconds <- system.time(result <- {call})[["elapsed"]]
+writeBin(as.double(c(seconds, {answer})), "answer")
+"""
+
+
+def timed_in_r(call: str, answer: str, setup: str = "", **matrices: Any) -> tuple[float, Any]:
+    """Time the R expression `call` in a process of its own, and evaluate `answer`.
+
+    `answer` refers to the call's value as ``result``. The matrices exist under their names.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        for name, matrix in matrices.items():
+            np.asarray(matrix, float).ravel(order="F").tofile(Path(folder, name))
+            setup = f'{name} <- load_matrix("{name}", {len(matrix)}, {matrix.shape[1]})\n{setup}'
+        Path(folder, "job.R").write_text(_R_FRAME.format(setup=setup, call=call, answer=answer))
+        subprocess.run(["Rscript", "job.R"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        numbers = np.fromfile(Path(folder, "answer"))
+    return numbers[0], numbers[1:]
+
+
+def require_close(ours: Any, theirs: Any, tolerance: float = 1e-9) -> None:
+    """Stop the benchmark unless the answers agree; R's is flat, column by column."""
+    ours, theirs = np.ravel(ours, order="F"), np.ravel(theirs, order="F")
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * np.abs(theirs).max())

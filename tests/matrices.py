@@ -1,0 +1,29 @@
+"""Matrices that several tests use."""
+
+import numpy as np
+import pandas as pd
+
+_I, _J = np.ogrid[1:13, 1:9]
+X = 1 + (3 * _I * _I + 7 * _J + _I * _J * _J) % 11 / 2
+X.flags.writeable = False
+LABELLED = pd.DataFrame(X, [f"g{i}" for i in range(1, 13)], [f"s{j}" for j in range(1, 9)])
+GROUPS = pd.Categorical(["a"] * 4 + ["b"] * 4)
+BASELINE = np.arange(1, 13) / 12
+
+
+def random_problem(seed, longest=150):
+    """Return V, W and H of a random shape, tall or wide, and a random rank.
+
+    The legacy generator is the one whose draws NumPy promises never to change.
+    """
+    draw = np.random.RandomState(seed)
+    n, p = draw.permutation([draw.randint(8, 40), draw.randint(8, longest)])
+    rank = draw.randint(1, 8)
+    planted = draw.rand(n, rank) ** 2 @ draw.rand(rank, p) ** 2
+    V = (planted + 0.1 * draw.rand(n, p)) * 10.0 ** draw.randint(1, 4)
+    return V, draw.rand(n, rank), draw.rand(rank, p)
+
+
+def explained(model, V):
+    """Return the share of V's sum of squares that the model accounts for."""
+    return 1 - np.sum((V - np.asarray(model.fitted())) ** 2) / np.sum(V**2)
