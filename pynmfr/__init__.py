@@ -1,6 +1,7 @@
 """Non-negative matrix factorisation with the interface, and the answers, of R's NMF."""
 
 from pynmfr.algorithms.deviance import deviance, objective
+from pynmfr.algorithms.fcnnls import fcnnls
 from pynmfr.algorithms.objectives import nmfDistance
 from pynmfr.algorithms.plain import (
     nmf_update_brunet_R,
@@ -14,7 +15,16 @@ from pynmfr.algorithms.plain import (
     nmf_update_ns_R,
     nmf_update_offset_R,
 )
-from pynmfr.algorithms.registry import nmfAlgorithm
+from pynmfr.algorithms.registry import (
+    canFit,
+    existsNMFMethod,
+    getNMFMethod,
+    is_mixed,
+    nmfAlgorithm,
+    nmfRegisterAlgorithm,
+    removeNMFMethod,
+    setNMFMethod,
+)
 from pynmfr.algorithms.stopping import (
     NMFStop,
     nmf_stop_connectivity,
@@ -35,9 +45,20 @@ from pynmfr.algorithms.updates import (
     nmf_update_ns,
     nmf_update_offset,
 )
-from pynmfr.analysis.consensus import consensus
+from pynmfr.analysis.clusters import entropy, predict, purity
+from pynmfr.analysis.consensus import connectivity, consensus, consensushc, cophcor, dispersion
+from pynmfr.analysis.equality import nmf_equal
+from pynmfr.analysis.features import extractFeatures, featureScore
+from pynmfr.analysis.measures import basiscor, evar, profcor, rss, sparseness
+from pynmfr.analysis.scaling import nmfApply, scale, scoef
+from pynmfr.analysis.silhouette import silhouette
+from pynmfr.analysis.summaries import compare, summary, which_best
+from pynmfr.analysis.survey import NMFRank
+from pynmfr.analysis.transforms import nneg, posneg, randomize, rposneg
 from pynmfr.datasets.golub import esGolub
-from pynmfr.engine.front import nmf
+from pynmfr.datasets.synthetic import syntheticNMF
+from pynmfr.engine.extension import name, nmfArgs, nmfCheck, nmfFormals, nmfWrapper, run, seed
+from pynmfr.engine.front import nmf, nmfEstimateRank
 from pynmfr.engine.options import nmf_getOption, nmf_options, nmf_printOptions, nmf_resetOptions
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError, NMFWarning
 from pynmfr.models.accessors import (
@@ -48,6 +69,7 @@ from pynmfr.models.accessors import (
     coefficients,
     cterms,
     dimnames,
+    featureNames,
     fit,
     fitted,
     hasBasis,
@@ -61,14 +83,21 @@ from pynmfr.models.accessors import (
     is_partial_nmf,
     iterms,
     loadings,
+    metagenes,
+    metaprofiles,
+    misc,
     modelname,
     nbasis,
     nbterms,
     ncterms,
+    nmeta,
     nterms,
     offset,
+    sampleNames,
+    show,
     smoothing,
 )
+from pynmfr.models.collections import NMFList
 from pynmfr.models.draws import rmatrix, rnmf
 from pynmfr.models.expression_set import ExpressionSet
 from pynmfr.models.factory import nmfModel, nmfModels
@@ -86,18 +115,31 @@ from pynmfr.models.fit_accessors import (
     runtime_all,
     seeding,
     seqtime,
+    trackError,
 )
 from pynmfr.models.fits import NMFfit, NMFfitX, NMFfitX1, NMFfitXn
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.variants import NMFns, NMFOffset
-from pynmfr.rbase.random import runif, set_seed
-from pynmfr.starts.registry import NMFSeed, nmfSeed
+from pynmfr.rbase.hclust import Dendrogram
+from pynmfr.rbase.random import rnorm, runif, set_seed
+from pynmfr.rbase.sampling import sample
+from pynmfr.starts.registry import (
+    NMFSeed,
+    existsNMFSeed,
+    getNMFSeed,
+    nmfSeed,
+    removeNMFSeed,
+    setNMFSeed,
+)
 
 __all__ = [
     "NMF",
+    "Dendrogram",
     "ExpressionSet",
     "NMFError",
+    "NMFList",
     "NMFOffset",
+    "NMFRank",
     "NMFSeed",
     "NMFStop",
     "NMFStrategy",
@@ -112,17 +154,34 @@ __all__ = [
     "NMFstd",
     "algorithm",
     "basis",
+    "basiscor",
     "basisnames",
     "bterms",
+    "canFit",
     "coef",
     "coefficients",
+    "compare",
+    "connectivity",
     "consensus",
+    "consensushc",
+    "cophcor",
     "cterms",
     "deviance",
     "dimnames",
+    "dispersion",
+    "entropy",
     "esGolub",
+    "evar",
+    "existsNMFMethod",
+    "existsNMFSeed",
+    "extractFeatures",
+    "fcnnls",
+    "featureNames",
+    "featureScore",
     "fit",
     "fitted",
+    "getNMFMethod",
+    "getNMFSeed",
     "getRNG",
     "getRNG1",
     "hasBasis",
@@ -134,22 +193,36 @@ __all__ = [
     "icterms",
     "isNMFfit",
     "is_empty_nmf",
+    "is_mixed",
     "is_nmf",
     "is_partial_nmf",
     "iterms",
     "loadings",
+    "metagenes",
+    "metaprofiles",
     "minfit",
+    "misc",
     "modelname",
+    "name",
     "nbasis",
     "nbterms",
     "ncterms",
     "niter",
+    "nmeta",
     "nmf",
     "nmfAlgorithm",
+    "nmfApply",
+    "nmfArgs",
+    "nmfCheck",
     "nmfDistance",
+    "nmfEstimateRank",
+    "nmfFormals",
     "nmfModel",
     "nmfModels",
+    "nmfRegisterAlgorithm",
     "nmfSeed",
+    "nmfWrapper",
+    "nmf_equal",
     "nmf_getOption",
     "nmf_options",
     "nmf_printOptions",
@@ -178,18 +251,44 @@ __all__ = [
     "nmf_update_ns_R",
     "nmf_update_offset",
     "nmf_update_offset_R",
+    "nneg",
     "nrun",
     "nterms",
     "objective",
     "offset",
+    "posneg",
+    "predict",
+    "profcor",
+    "purity",
+    "randomize",
+    "removeNMFMethod",
+    "removeNMFSeed",
     "residuals",
     "rmatrix",
     "rnmf",
+    "rnorm",
+    "rposneg",
+    "rss",
+    "run",
     "runif",
     "runtime",
     "runtime_all",
+    "sample",
+    "sampleNames",
+    "scale",
+    "scoef",
+    "seed",
     "seeding",
     "seqtime",
+    "setNMFMethod",
+    "setNMFSeed",
     "set_seed",
+    "show",
+    "silhouette",
     "smoothing",
+    "sparseness",
+    "summary",
+    "syntheticNMF",
+    "trackError",
+    "which_best",
 ]

@@ -6,11 +6,13 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pynmfr.errors import NMFTypeError, NMFValueError
+
+T = TypeVar("T")
 
 
 def is_number(value: object) -> bool:
@@ -49,11 +51,24 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     """Offer the known name nearest to `name`, or else all of them."""
     spellings = {option.lower(): option for option in known}
     wanted = str(name).lower()
-    near = [option for option in spellings if wanted and option.startswith(wanted)]
+    near = starting_with(wanted, spellings) if wanted else []
     near += difflib.get_close_matches(wanted, spellings, n=1)
     if near:
         return f"Did you mean {spellings[near[0]]!r}?"
     return f"Choose from: {', '.join(spellings.values())}." if spellings else "There are none."
+
+
+def starting_with(prefix: str, known: Iterable[str]) -> list[str]:
+    """List the known names that start with `prefix`, in either case."""
+    return [option for option in known if option.lower().startswith(prefix.lower())]
+
+
+def register(registry: dict[str, T], name: str, entry: T, overwrite: bool) -> T:
+    """Add `entry` to a registry, and return it."""
+    if name in registry and not flag(overwrite, "overwrite"):
+        raise NMFValueError(f"{name!r} is already registered. Use overwrite=True to replace it.")
+    registry[name] = entry
+    return entry
 
 
 def match_name(name: Any, known: Collection[str], what: str) -> str:
@@ -62,9 +77,8 @@ def match_name(name: Any, known: Collection[str], what: str) -> str:
         raise NMFTypeError(f"The {what} must be a name, not {name!r}. {suggestion('', known)}")
     if name in known:
         return name
-    wanted = name.lower()
-    matches = [option for option in known if option.lower() == wanted]
-    matches = matches or [option for option in known if option.lower().startswith(wanted)]
+    matches = [option for option in known if option.lower() == name.lower()]
+    matches = matches or starting_with(name, known)
     if not matches:
         raise NMFValueError(f"Unknown {what} {name!r}. {suggestion(name, known)}")
     if len(matches) > 1:

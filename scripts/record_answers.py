@@ -6,10 +6,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.r_reference.bridge import RPackage
-from tests.r_reference.harness import all_cases, record
+from tests.r_reference.harness import all_cases, record, save
 
 if __name__ == "__main__":
     R = RPackage()
+    save("exports", R, names=R.exports())
     for topic in sys.argv[1:] or sorted({topic for topic, _ in all_cases()}):
         record(topic, R)
         print(f"{topic}: recorded with R {R.versions['R']} and NMF {R.versions['NMF']}")

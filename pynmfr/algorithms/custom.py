@@ -9,7 +9,6 @@ from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.factor import Integers
 from pynmfr.models.fits import sample_groups
 from pynmfr.models.standard import NMF, NMFstd
-from pynmfr.models.target import require_shapes
 
 Function = Callable[..., Any]
 
@@ -27,7 +26,7 @@ class Custom(Solver):
         """Take what the user's function returned as the current model."""
         if not isinstance(result, NMF):
             raise NMFTypeError(f"An algorithm must return a model, not {type(result).__name__}.")
-        require_shapes("x", self.target.shape, result.fit.w, result.fit.h)
+        result.fit.require_like(self.start, "An algorithm")
         self.current = result.fit
 
     def model(self) -> NMFstd:

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pynmfr.kernels.blocks import Blocks, Mapper
-from pynmfr.kernels.factor import Factor, Floats, Integers, padded, partition
+from pynmfr.kernels.blocks import Mapper
+from pynmfr.kernels.factor import Factor, Floats, Integers, padded, strongest
 from pynmfr.kernels.sweep import DIVERGENCE, SQUARES
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.target import Target
@@ -86,13 +86,13 @@ class Solver(ABC):
         )
 
     def groups(self) -> Integers:
-        """Number the current clusters of the samples."""
-        return partition(self.H.values, self.H.length, self.H.free)
+        """Give each sample the position of its strongest free component."""
+        return strongest(self.H.values, self.H.length, self.H.free)
 
-    def call(self, iterations: Any, *arguments: Any) -> None:
+    def call(self, iterations: Any, *arguments: Any) -> Any:
         """Run a kernel of whole iterations, interpreted if threads may share V's blocks."""
-        function = iterations.py_func if isinstance(self.V, Blocks) else iterations
-        function(self.V, self.W, self.H, *arguments)
+        function = iterations.py_func if self.target.blocks > 1 else iterations
+        return function(self.V, self.W, self.H, *arguments)
 
     def measure_in(self, scale: float) -> None:
         """Take V to be measured in units of `scale`, so that no fixed floor swamps it.

@@ -18,6 +18,7 @@ from pynmfr.algorithms.brunet import EPSILON
 from pynmfr.algorithms.solver import Solver
 from pynmfr.arguments import bound, is_number, keywords, match_name, number, whole_number
 from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.kernels.factor import by_first_appearance
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Connectivity(StopRule):
         previous, unchanged, interval = b"", 0, int(self.check_interval)
         for i in itertools.count(interval, interval):
             yield i
-            groups = solver.groups().tobytes()
+            groups = by_first_appearance(solver.groups(), solver.start.shape[2]).tobytes()
             previous, unchanged = groups, unchanged + 1 if groups == previous else 0
             if unchanged > self.stopconv:
                 return

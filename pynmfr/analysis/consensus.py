@@ -1,10 +1,41 @@
-"""How often samples fall in the same cluster."""
+"""How often samples fall in the same cluster, and how clear-cut that is."""
 
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.arguments import match_name
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import Floats
 from pynmfr.models.accessors import fit
 from pynmfr.models.fits import NMFfitX, sample_groups
 from pynmfr.models.labels import Matrix, labelled
 from pynmfr.models.standard import NMF
+from pynmfr.models.table import Table, as_table
 from pynmfr.models.tally import Tally
+from pynmfr.rbase.hclust import Dendrogram, hclust
+
+
+def connectivity(x: Any) -> Matrix:
+    """Return 1 for each pair of samples in the same cluster, and 0 for the others.
+
+    Parameters
+    ----------
+    x : model, fit or vector of labels
+
+    Examples
+    --------
+    >>> connectivity(["a", "b", "a"]).tolist()
+    [[1.0, 0.0, 1.0], [0.0, 1.0, 0.0], [1.0, 0.0, 1.0]]
+    """
+    if isinstance(x, NMF):
+        groups, names = sample_groups(x.fit), x.fit.samples
+    else:
+        groups, names = pd.Categorical(x).codes, x.index if isinstance(x, pd.Series) else None
+        if (groups < 0).any():
+            raise NMFValueError(f"The label at position {groups.argmin()} is missing.")
+    return labelled(Tally.of([groups]).matrix(), names, names)
 
 
 def consensus(x: NMF) -> Matrix:
@@ -15,10 +46,80 @@ def consensus(x: NMF) -> Matrix:
     >>> consensus(nmf([[9, 8, 0], [0, 1, 7]], 2, nrun=5, seed=1)).tolist()
     [[1.0, 1.0, 0.0], [1.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
     """
-    model = fit(x)
-    if isinstance(x, NMFfitX):
-        tally = x.tally
-    else:
-        tally = Tally(model.shape[1])
-        tally.add(sample_groups(model))
-    return labelled(tally.matrix(), model.samples, model.samples)
+    if not isinstance(x, NMFfitX):
+        return connectivity(fit(x))
+    return labelled(x.tally.matrix(), x.fit.samples, x.fit.samples)
+
+
+def consensus_table(x: Any) -> Table:
+    """Accept a fit, or a consensus matrix itself."""
+    table = as_table(consensus(x) if isinstance(x, NMF) else x, "The consensus matrix")
+    if table.shape[0] != table.shape[1] or not table.shape[0]:
+        raise NMFValueError(f"A consensus matrix is square; this one is {table.shape}.")
+    return Table(table.name, table.checked(), table.rows, table.columns)
+
+
+def _distances(C: Floats) -> Floats:
+    above: Floats = np.concatenate([row[i + 1 :] for i, row in enumerate(C)])
+    return 1 - above
+
+
+def consensushc(x: Any, method: str = "average", what: str = "consensus") -> Dendrogram:
+    """Cluster the samples on one minus their consensus, breaking ties as R does.
+
+    Parameters
+    ----------
+    x : fit or consensus matrix
+    method : str
+        The linkage, by R's name for it.
+    what : {"consensus", "fit"}
+        For several runs, use them all or the best alone.
+
+    Examples
+    --------
+    >>> consensushc([[1, 0.2, 0.9], [0.2, 1, 0.4], [0.9, 0.4, 1]]).merge.tolist()
+    [[-1, -3], [-2, 1]]
+    """
+    if match_name(what, ("consensus", "fit"), "what") == "fit":
+        x = fit(x)
+    table = consensus_table(x)
+    return hclust(_distances(table.cells), method, table.rows)
+
+
+def cophcor(x: Any, linkage: str = "average") -> float:
+    """Return the correlation of the consensus distances with those of their tree.
+
+    It is 1 for stable clusters, and NaN where either set of distances is constant.
+
+    Examples
+    --------
+    >>> round(cophcor([[1, 0.2, 0.9], [0.2, 1, 0.4], [0.9, 0.4, 1]]), 4)
+    0.9608
+    """
+    C = consensus_table(x).cells
+    direct = _distances(C)
+    if (direct == 1).all() and np.ptp(C.diagonal()) == 0:
+        return 1.0
+    if np.ptp(direct) == 0:
+        return np.nan
+    through_tree = hclust(direct, linkage).cophenetic()
+    return float(np.corrcoef(direct, through_tree)[0, 1]) if np.ptp(through_tree) else np.nan
+
+
+def dispersion(x: Any) -> float:
+    """Return 1 for a consensus of zeros and ones alone, falling to 0 for one of halves.
+
+    Examples
+    --------
+    >>> dispersion([[1, 0.5], [0.5, 1]])
+    0.5
+    """
+    centred = consensus_table(x).cells - 0.5
+    return 4 * float(np.vdot(centred, centred)) / int(centred.size)
+
+
+def display_tree(table: Table) -> Dendrogram:
+    """Return the tree of a consensus matrix in the order that its heatmap shows."""
+    # R's row means are in extended precision, which decides between equal weights.
+    means = table.cells.sum(axis=0, dtype=np.longdouble) / len(table.cells)
+    return consensushc(table).reordered(means.astype(float))

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pynmfr.algorithms.registry import nmfAlgorithm
+from pynmfr.algorithms.registry import getNMFMethod
 from pynmfr.algorithms.stopping import Iterations, NMFStop, SolversOwn, StopRule
 from pynmfr.algorithms.strategy import ALGORITHMS, NMFStrategy
-from pynmfr.arguments import is_number, refuse_unknown, whole_number
+from pynmfr.arguments import is_number, match_name, refuse_unknown, whole_number
 from pynmfr.engine.options import nmf_getOption
 from pynmfr.engine.start import Seeding, Start, wanted_class
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
@@ -28,6 +28,8 @@ _NMF_ARGUMENTS = (
     "options",
     "pbackend",
     "callback",
+    "data",
+    "parameters",
 )
 
 
@@ -50,25 +52,49 @@ class Plan:
 def choose_strategy(
     method: Any, cls: type[NMFstd] | None, arguments: dict[str, Any]
 ) -> NMFStrategy:
-    """Resolve `method`. A function takes its name, objective and `mixed` out of `arguments`."""
+    """Resolve `method`; `arguments` describe it if it is a function."""
     if isinstance(method, NMFStrategy):
         return method
     if callable(method):
-        own = {key: arguments.pop(key) for key in ("objective", "mixed") if key in arguments}
-        name = arguments.pop("name", getattr(method, "__name__", "function"))
-        return NMFStrategy(name, method, model=cls, **own)
+        named: dict[str, Any] = {"name": getattr(method, "__name__", "function")}
+        return NMFStrategy(method=method, model=cls, **named | arguments)
     if method is not None:
-        return nmfAlgorithm(method)  # type: ignore[no-any-return]
+        return getNMFMethod(method)
     default = choose_strategy(nmf_getOption("default_algorithm"), cls, arguments)
     if cls is None or default.fits(cls):
         return default
     return next((other for other in ALGORITHMS.values() if other.fits(cls)), default)
 
 
-def argument_names(strategy: NMFStrategy, stop: Any, cls: type[NMFstd] | None) -> list[str]:
+def _argument_names(strategy: NMFStrategy, stop: Any, cls: type[NMFstd] | None) -> list[str]:
     """List what an algorithm, its stopping rule and its model take from `nmf`."""
-    names = [*strategy.parameters, *_stop_rule(strategy, stop).argument_names(), "maxIter", "stop"]
+    rule = SolversOwn() if strategy.Stop is None else _stop_rule(strategy, stop)
+    names = [*strategy.parameters, *rule.argument_names(), "maxIter", "stop"]
     return names + list((cls or strategy.model).slots)
+
+
+def share_arguments(
+    strategies: Mapping[str, NMFStrategy],
+    cls: type[NMFstd] | None,
+    shared: dict[str, Any],
+    own: Any,
+) -> dict[str, dict[str, Any]]:
+    """Give each algorithm those of the `shared` arguments that it takes, and its `own`."""
+    own = {
+        match_name(name, strategies, "method in parameters"): values
+        for name, values in (own or {}).items()
+    }
+    result = {}
+    known: dict[str, None] = {}
+    for name, strategy in strategies.items():
+        given = strategy.defaults | shared | own.get(name, {})
+        taken = _argument_names(strategy, given.get("stop"), cls)
+        taken += list(given) if strategy.takes_anything else []
+        refuse_unknown(strategy.defaults | own.get(name, {}), taken, f"argument for {name}")
+        result[name] = {key: value for key, value in given.items() if key in taken}
+        known |= dict.fromkeys(taken)
+    refuse_unknown(shared, [*known, *_NMF_ARGUMENTS], f"argument for {' and '.join(strategies)}")
+    return result
 
 
 def _stop_rule(strategy: NMFStrategy, stop: Any) -> StopRule:
@@ -101,10 +127,8 @@ def make_plan(
             f"{strategy.name} fits an {strategy.model.__name__}, not an {cls.__name__}. "
             "Leave out method, or change the model."
         )
-    arguments = strategy.defaults | arguments
-    if not strategy.takes_anything:
-        known = [*argument_names(strategy, arguments.get("stop"), cls), *_NMF_ARGUMENTS]
-        refuse_unknown(arguments, known, f"argument for {strategy.name}")
+    target.check(strategy.mixed)
+    arguments = dict(arguments)
     for name, parameter in strategy.parameters.items():
         if parameter.default is parameter.empty and name not in arguments:
             raise NMFTypeError(f"{strategy.name} needs the argument {name}.")

@@ -127,7 +127,7 @@ class Start:
         model = self.template.copy()
         if len(self.known) < 2:
             model = self.seeding.method.fill(model, self.target, self.seeding.arguments)
-            require_shapes("x", self.target.shape, model.w, model.h)
+            model.require_like(self.template, "A seeding method")
         for name in self.known:
             model.assign(getattr(self.template, name), name)
         if self.known and isinstance(model, NMFOffset):

@@ -23,7 +23,7 @@ from pynmfr.kernels.simd import (
     vector,
     vector_of,
 )
-from pynmfr.kernels.sweep import PANEL, PLAIN, RATIO, apply, loss, sweep
+from pynmfr.kernels.sweep import PANEL, PLAIN, RATIO, SQUARES, WEIGHTED, apply, loss, sweep
 from pynmfr.kernels.terms import loss_term
 
 _COLUMNS = 4
@@ -183,5 +183,19 @@ def _loss(V: Tiles, A: Floats, B: Floats, kind: int) -> float:
             fitted, cells = _fitted(A, i, B, j, 0.0), _cells(V, i, j)
             for c in range(_COLUMNS):
                 tile += loss_term(cells[c], fitted[c], kind)
+        total += lane_sum(tile)
+    return total
+
+
+@kernel
+def weighted_squares(ZV: Tiles, Z: Tiles, A: Floats, B: Floats) -> float:
+    """Return the sum of the squares of ``Z * (V - fitted)``, given ``Z * V`` and Z."""
+    total = 0.0
+    for i in range(Z.start, Z.start + Z.cells.shape[0] * STRIP, STRIP):
+        tile = strip_of(0.0)
+        for j in range(0, Z.cells.shape[1], _COLUMNS):
+            fitted, cells = _operands(Z, A, i, B, j, WEIGHTED), _cells(ZV, i, j)
+            for c in range(_COLUMNS):
+                tile += loss_term(cells[c], fitted[c], SQUARES)
         total += lane_sum(tile)
     return total

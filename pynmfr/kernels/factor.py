@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pynmfr.kernels.compile import kernel, portable
-from pynmfr.kernels.simd import CACHE_LINE, STRIP, dot, lane_sum, strip, strip_of, vector_of
+from pynmfr.kernels.simd import CACHE_LINE, STRIP, dot, fma, lane_sum, strip, strip_of, vector_of
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -88,6 +88,18 @@ def gram(left: Floats, right: Floats) -> Floats:
 
 
 @kernel
+def inner_products(left: Floats, right: Floats) -> Floats:
+    """Return the product of each component of `left` with the same one of `right`."""
+    sums = np.empty(left.shape[0])
+    for k in range(left.shape[0]):
+        total = strip_of(0.0)
+        for i in range(0, left.shape[1], STRIP):
+            total = fma(strip(left, (k, i)), strip(right, (k, i)), total)
+        sums[k] = lane_sum(total)
+    return sums
+
+
+@kernel
 def clear_unused(X: Factor) -> None:
     """Put the padding and the empty items back to zero."""
     for k in range(X.values.shape[0]):
@@ -119,21 +131,25 @@ def divide_components(values: Floats, divisors: Floats, chosen: Flags) -> None:
 
 
 @kernel
-def partition(values: Floats, length: int, free: Flags) -> Integers:
-    """Group the items by their first largest free component.
-
-    Groups are numbered by first appearance, so equal partitions give equal arrays.
-    """
-    groups = np.zeros(length, np.int64)
-    numbers = np.zeros(len(free), np.int64)
-    seen = 0
+def strongest(values: Floats, length: int, free: Flags) -> Integers:
+    """Find each item's first free component of the largest absolute value."""
+    labels = np.zeros(length, np.int64)
     for i in range(length):
-        best, largest = 0, -1.0
+        largest = -1.0
         for k in range(len(free)):
             if free[k] and abs(values[k, i]) > largest:
-                best, largest = k, abs(values[k, i])
-        if numbers[best] == 0:
+                labels[i], largest = k, abs(values[k, i])
+    return labels
+
+
+@kernel
+def by_first_appearance(labels: Integers, kinds: int) -> Integers:
+    """Renumber labels below `kinds` from 1, so that equal partitions give equal arrays."""
+    groups, numbers = np.zeros(len(labels), np.int64), np.zeros(kinds, np.int64)
+    seen = 0
+    for i in range(len(labels)):
+        if numbers[labels[i]] == 0:
             seen += 1
-            numbers[best] = seen
-        groups[i] = numbers[best]
+            numbers[labels[i]] = seen
+        groups[i] = numbers[labels[i]]
     return groups

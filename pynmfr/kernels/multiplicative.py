@@ -7,7 +7,7 @@ import numpy as np
 from pynmfr.kernels.compile import kernel, portable
 from pynmfr.kernels.factor import TINY, Factor, Flags, Floats, totals
 from pynmfr.kernels.simd import STRIP, fma, maximum, store, strip, strip_of
-from pynmfr.kernels.sweep import PLAIN, RATIO, apply, step
+from pynmfr.kernels.sweep import PLAIN, RATIO, WEIGHTED, apply, product_for, step
 
 
 class Divergence(NamedTuple):
@@ -36,10 +36,11 @@ def divergence_step(V: Any, X: Factor, Y: Factor, ahead: bool) -> None:
 
 
 class Euclidean(NamedTuple):
-    """``max(x * product, floor) / (gram @ x + guard)``, the step for least squares."""
+    """``max(x * product, floor) / (gram @ x + extra + guard)``, for least squares."""
 
     kind: int
     gram: Floats
+    extra: Floats  # laid out like the factor, or empty
     floor: Floats
     guard: Floats
 
@@ -52,7 +53,7 @@ def _euclidean(
     rank = X.shape[0]
     for i in range(first, last, STRIP):
         for k in range(rank):
-            below = strip_of(0.0)
+            below = strip(rule.extra, (k, i)) if len(rule.extra) else strip_of(0.0)
             for m in range(rank):
                 below = fma(strip(X, (m, i)), rule.gram[k, m], below)
             above = maximum(strip(X, (k, i)) * strip(product, (k, i - first)), rule.floor[k])
@@ -76,4 +77,19 @@ def _margins(own_unit: Floats, other_unit: Floats, eps: float) -> tuple[Floats, 
 def euclidean_step(V: Any, X: Factor, Y: Factor, gram: Floats, eps: float, ahead: bool) -> None:
     """Update X so as to lower the sum of squares; `gram` is that of Y."""
     floor, guard = _margins(X.unit, Y.unit, eps)
-    step(V, X, Y, Euclidean(PLAIN, gram, floor, guard), ahead)
+    step(V, X, Y, Euclidean(PLAIN, gram, np.zeros((0, 0)), floor, guard), ahead)
+
+
+@portable
+def weighted_step(ZV: Any, Z: Any, X: Factor, Y: Factor, eps: float) -> None:
+    """Update X so as to lower the sum of squares with the weights Z; ZV is ``Z * V``."""
+    floor, guard = _margins(X.unit, Y.unit, eps)
+    no_gram, below = np.zeros((len(floor), len(floor))), product_for(Z, X, Y, WEIGHTED)
+    step(ZV, X, Y, Euclidean(PLAIN, no_gram, below, floor, guard), True)
+
+
+@portable
+def penalised_step(V: Any, X: Factor, Y: Factor, gram: Floats, l1: float) -> None:
+    """Do a least-squares step with no floor; `gram` includes any quadratic penalty."""
+    floor, guard = np.zeros(len(gram)), np.full(len(gram), l1 + TINY)
+    step(V, X, Y, Euclidean(PLAIN, gram, np.zeros((0, 0)), floor, guard), True)

@@ -16,6 +16,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from pynmfr.kernels.compile import inline
+
 
 def _register_file() -> tuple[int, int]:
     """Return the doubles in a register, and the registers in a strip (an eighth of all)."""
@@ -185,25 +187,20 @@ def dot(_: Any, a: Any, b: Any, total: Any) -> Typed:
 
 
 @intrinsic
-def maximum(_: Any, a: Any, b: Any) -> Typed:
+def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Typed:
+    """Take `then` in the lanes where ``a < b``, and `otherwise` in the rest."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left, right, *choices = _widened(context, builder, signature, values)
+        return builder.select(builder.fcmp_ordered("<", left, right), *choices)
+
+    return _result(a, b)(a, b, then, otherwise), codegen  # type: ignore[misc]
+
+
+@inline
+def maximum(a: Any, b: Any) -> Any:
     """Return the larger in each lane; a NaN in `a` stays, so that no floor can hide it."""
-
-    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        left, right = _widened(context, builder, signature, values)
-        return builder.select(builder.fcmp_ordered("<", left, right), right, left)
-
-    return a(a, b), codegen
-
-
-@intrinsic
-def if_zero(_: Any, test: Any, then: Any, otherwise: Any) -> Typed:
-    """Take `then` in the lanes where `test` is zero, and `otherwise` in the rest."""
-
-    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        tested, *choices = _widened(context, builder, signature, values)
-        return builder.select(builder.fcmp_ordered("==", tested, tested.type(None)), *choices)
-
-    return test(test, then, otherwise), codegen
+    return if_less(a, b, b, a)
 
 
 @intrinsic

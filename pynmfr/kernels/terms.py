@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from pynmfr.kernels.compile import inline
-from pynmfr.kernels.simd import fma, if_zero, split_exponent
+from pynmfr.kernels.simd import fma, if_less, split_exponent
 from pynmfr.kernels.sweep import SQUARES
 
 _LOG_2 = math.log(2)
@@ -29,4 +29,4 @@ def loss_term(v: Any, fitted: Any, kind: int) -> Any:
     difference = fitted - v
     if kind == SQUARES:
         return difference * difference
-    return fma(v, _log(if_zero(v, 1.0, v / fitted)), difference)
+    return fma(v, _log(if_less(0.0, v, v / fitted, 1.0)), difference)

@@ -9,6 +9,7 @@ from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.models.labels import Matrix, Names
 from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.table import as_table
 from pynmfr.models.variants import NMFOffset
 
 
@@ -20,9 +21,10 @@ def fit(x: NMF) -> NMFstd:
     >>> type(fit(nmf([[1, 2], [3, 4]], 1, "nsNMF"))).__name__
     'NMFns'
     """
-    if not isinstance(x, NMF):
+    model = getattr(x, "fit", None)
+    if not isinstance(model, NMFstd):
         raise NMFTypeError(f"A model or a fit is needed, not {type(x).__name__}.")
-    return x.fit
+    return model
 
 
 def basis(x: NMF, all: bool = True) -> Matrix:
@@ -51,8 +53,8 @@ def coef(x: NMF, all: bool = True) -> Matrix:
     return H.copy() if all else H.take(icoef(x), axis=0)
 
 
-loadings = basis
-coefficients = coef
+loadings = metagenes = basis
+coefficients = metaprofiles = coef
 
 
 def fitted(x: NMF, W: Any = None, H: Any = None, **slots: Any) -> Matrix:
@@ -110,6 +112,9 @@ def nbasis(x: NMF) -> int:
     return fit(x).shape[2]
 
 
+nmeta = nbasis
+
+
 def basisnames(x: NMF) -> Names:
     """Return the names of the components, or None. ``x.fit.components = names`` sets them.
 
@@ -119,6 +124,53 @@ def basisnames(x: NMF) -> Names:
     ['T', 'B']
     """
     return fit(x).components
+
+
+def featureNames(x: Any) -> Names:
+    """Return the names of the features of a model or of a target.
+
+    Examples
+    --------
+    >>> featureNames(esGolub())[0]
+    'M12759_at'
+    """
+    return x.fit.features if isinstance(x, NMF) else as_table(x, "x").rows
+
+
+def sampleNames(x: Any) -> Names:
+    """Return the names of the samples of a model or of a target.
+
+    Examples
+    --------
+    >>> sampleNames(nmfModel(2, esGolub()))[-1]
+    'AML_7'
+    """
+    return x.fit.samples if isinstance(x, NMF) else as_table(x, "x").columns
+
+
+def misc(x: NMF) -> dict[str, Any]:
+    """Return the dict in which a user's own functions may keep things with the model.
+
+    Examples
+    --------
+    >>> x = nmfModel(2)
+    >>> misc(x)["note"] = "mine"
+    >>> misc(x.copy())
+    {'note': 'mine'}
+    """
+    return fit(x).misc
+
+
+def show(x: Any) -> None:
+    """Print an object, as R does.
+
+    Examples
+    --------
+    >>> show(nmfModel(3))  # doctest: +ELLIPSIS
+    <Object of class:NMFstd>
+    ...
+    """
+    print(x)
 
 
 def dimnames(x: NMF) -> tuple[Names, Names, Names]:

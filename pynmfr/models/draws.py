@@ -10,6 +10,7 @@ from pynmfr.arguments import is_number, match_name
 from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.factor import Floats
 from pynmfr.models.factory import is_matrix, nmfModel, target_shape
+from pynmfr.models.formula import is_formula
 from pynmfr.models.labels import Matrix, as_names, labelled
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.table import as_table
@@ -81,8 +82,8 @@ def rnmf(
 
     Parameters
     ----------
-    x : int or model
-        The rank, or a model whose class, rank and fixed terms are kept. With only one of
+    x : int, str or model
+        The rank, a formula, or a model whose class, rank and fixed terms are kept. With only one of
         `W` and `H` and no target, it is the other factor's number of items.
     target : matrix, int or pair of int, optional
         The shape. With a matrix, the draws reach up to its largest value.
@@ -104,6 +105,8 @@ def rnmf(
     >>> basis(rnmf(1, 2, 3)).round(4).tolist()
     [[0.2655], [0.3721]]
     """
+    if is_formula(x):
+        x, target = nmfModel(x, target, ncol, **arguments), None
     table = as_table(target, "target") if is_matrix(target) else None
     if isinstance(x, NMF):
         model = x.fit.copy()

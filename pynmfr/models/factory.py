@@ -7,6 +7,7 @@ import pandas as pd
 
 from pynmfr.arguments import is_number, match_name, refuse_unknown, whole_number
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
+from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.labels import pick
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.table import Table, as_table
@@ -50,6 +51,7 @@ def nmfModel(
     W: Any = None,
     H: Any = None,
     *,
+    data: Any = None,
     bterms: Any = None,
     cterms: Any = None,
     force_dim: bool = True,
@@ -61,9 +63,10 @@ def nmfModel(
 
     Parameters
     ----------
-    rank : int or matrix, optional
-        The number of free components. ``nmfModel(w, h)`` wraps two factors, and
-        ``nmfModel(V, rank)`` is ``nmfModel(rank, V)``.
+    rank : int, matrix or str, optional
+        The number of free components. ``nmfModel(w, h)`` wraps two factors,
+        ``nmfModel(V, rank)`` is ``nmfModel(rank, V)``, and ``nmfModel("V ~ g", rank)``
+        reads a formula, as `nmf` does.
     target : matrix, int or pair of int, optional
         The matrix to fit, whose shape and labels are taken, or that shape. One number is
         the side of a square, unless `ncol` gives the columns.
@@ -73,6 +76,8 @@ def nmfModel(
         The class of model.
     W, H : matrix or float, optional
         The factors. A number fills the whole factor.
+    data : dict or DataFrame, optional
+        The variables of a formula.
     bterms, cterms : DataFrame or dict, optional
         Fixed basis terms, with a row for each feature, and fixed coefficient terms, with
         a row for each sample. Each adds components after the free ones.
@@ -102,7 +107,18 @@ def nmfModel(
     """
     cls = model_class(model)
     refuse_unknown(slots, cls.slots, f"parameter of {cls.__name__}")
-    if is_matrix(rank) and is_matrix(target):
+    if is_formula(rank):
+        if is_number(target) or target is None:
+            formula = read_formula(rank, data, target)
+        else:
+            shape = (
+                as_table(target, "target").shape
+                if is_matrix(target)
+                else target_shape(target, ncol)
+            )
+            formula = read_formula(rank, data, None, target, shape)
+        rank, target, bterms, cterms = formula
+    elif is_matrix(rank) and is_matrix(target):
         if W is not None or H is not None:
             raise NMFTypeError("nmfModel(w, h) takes no W= or H= besides.")
         rank, target, W, H = None, None, rank, target
@@ -180,10 +196,10 @@ def _append_terms(model: NMFstd, variables: Any, factor: str) -> None:
     values = as_table(design, name).checked()
     added = values.shape[1]
     terms = Terms(frame, np.arange(rank, rank + added))
-    if model.is_labelled:
-        model.components = model.component_labels.append(design.columns)
+    names = model.component_labels.append(design.columns) if model.is_labelled else None
     if factor == "W":
         model.bterms, basis, coef = terms, values, np.full((added, p), np.nan)
     else:
         model.cterms, basis, coef = terms, np.full((n, added), np.nan), values.T
     model.w, model.h = np.hstack([model.w, basis]), np.vstack([model.h, coef])
+    model.components = names

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pynmfr.arguments import number, whole_number
 from pynmfr.errors import NMFTypeError
+from pynmfr.models.collections import NMFList
 from pynmfr.models.fits import NMFfit, NMFfitX, NMFfitXn
 from pynmfr.rbase.random import current_stream
 
@@ -62,8 +64,8 @@ def nrun(x: Fit) -> int:
     return x.nrun if isinstance(x, NMFfitX) else 1
 
 
-def algorithm(x: Fit) -> str:
-    """Return the name of the algorithm.
+def algorithm(x: Fit | NMFList) -> Any:
+    """Return the name of the algorithm; for a list of fits, the name of each.
 
     Examples
     --------
@@ -71,7 +73,7 @@ def algorithm(x: Fit) -> str:
     >>> algorithm(res)
     'brunet'
     """
-    return minfit(x).method
+    return [algorithm(each) for each in x] if isinstance(x, NMFList) else minfit(x).method
 
 
 def seeding(x: Fit) -> str:
@@ -120,6 +122,20 @@ def hasTrack(x: Fit, niter: int | None = None) -> bool:
     """
     track = minfit(x).track
     return len(track) > 1 if niter is None else niter in track
+
+
+def trackError(x: NMFfit, value: float, niter: int) -> NMFfit:
+    """Return a copy of the fit with `value` recorded as the objective at iteration `niter`.
+
+    Examples
+    --------
+    >>> residuals(trackError(nmf([[1, 2], [3, 5]], 1), 2.5, 10), niter=10)
+    2.5
+    """
+    run = minfit(x).copy()
+    entry = whole_number(niter, "niter"), number(value, "value", -np.inf)
+    run.track = dict(sorted(dict([*run.track.items(), entry]).items()))
+    return run
 
 
 def runtime(x: Fit) -> "pd.Series[float]":

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pynmfr.kernels.factor import Integers, partition
+from pynmfr.kernels.factor import Integers, strongest
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.tally import Tally
 
@@ -126,8 +126,8 @@ class NMFfit(NMF):
 
 
 def sample_groups(model: NMFstd) -> Integers:
-    """Number the clusters of the samples, from the free rows of H."""
-    return partition(np.ascontiguousarray(model.h), model.h.shape[1], model.free("H"))
+    """Give each sample the position of its strongest free component."""
+    return strongest(np.ascontiguousarray(model.h), model.h.shape[1], model.free("H"))
 
 
 class NMFfitX(NMF):
@@ -212,10 +212,7 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
 
     @property
     def tally(self) -> Tally:  # type: ignore[override]
-        tally = Tally(self.shape[1])
-        for run in self.runs:
-            tally.add(sample_groups(run.fit))
-        return tally
+        return Tally.of([sample_groups(run.fit) for run in self.runs])
 
     def subset(self, features: Integers, samples: Integers, components: Integers) -> "NMFfitXn":
         parts = [run.subset(features, samples, components) for run in self.runs]

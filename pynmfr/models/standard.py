@@ -10,9 +10,11 @@ import pandas as pd
 from pynmfr.arguments import is_number, number
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.kernels.factor import Flags, Floats, Integers
-from pynmfr.models.labels import Matrix, Names, component_names, labelled, pick, positions
+from pynmfr.models.labels import Matrix, Names, as_names, component_names, labelled, pick, positions
 from pynmfr.models.table import Table, as_table
 from pynmfr.models.terms import NO_TERMS, Terms
+
+_AXES = ("features", "samples", "components")
 
 
 class NMF(ABC):
@@ -118,7 +120,7 @@ class NMFstd(NMF):
     w, h : ndarray
         The factors without their labels.
     features, samples, components : Index or None
-        The labels.
+        The labels, which can be assigned.
 
     Examples
     --------
@@ -143,9 +145,15 @@ class NMFstd(NMF):
         self.features: Names = basis.rows
         self.samples: Names = coef.columns
         self.components: Names = component_names(basis.columns)
+        self.misc: dict[str, Any] = {}
         self.bterms: Terms = NO_TERMS
         self.cterms: Terms = NO_TERMS
         self._match_components(component_names(coef.rows))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _AXES:
+            value = as_names(value, self.shape[_AXES.index(name)], name)
+        super().__setattr__(name, value)
 
     def _match_components(self, of_h: Names) -> None:
         of_w = self.components
@@ -181,10 +189,18 @@ class NMFstd(NMF):
         Table(f"W of {role}", self.w, self.features, self.components).checked(signed)
         Table(f"H of {role}", self.h, self.components, self.samples).checked(signed)
 
+    def require_like(self, given: "NMFstd", maker: str) -> None:
+        """Refuse what a user's function made of `given`, unless it is of its class and shape."""
+        if type(self) is not type(given) or self.shape != given.shape:
+            raise NMFValueError(
+                f"{maker} must return an {type(given).__name__} of the shape and rank "
+                f"{given.shape}, not an {type(self).__name__} of {self.shape}."
+            )
+
     def with_factors(self, w: Floats, h: Floats) -> Self:
         """Return a model like this one that owns the given arrays."""
         model = copy.copy(self)
-        model.w, model.h = w, h
+        model.w, model.h, model.misc = w, h, dict(self.misc)
         return model
 
     def copy(self) -> Self:

@@ -94,10 +94,24 @@ def unusable(values: Floats, signed: bool) -> Flags:
     return ~np.isfinite(values) if signed else ~((values >= 0) & (values < np.inf))
 
 
+def is_anndata(x: Any) -> bool:
+    """Recognise an AnnData, which has samples in rows, without importing its package."""
+    return any(cls.__name__ == "AnnData" for cls in type(x).__mro__)
+
+
+def annotations(x: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the tables that describe the features of `x` and its samples; they may be empty."""
+    if is_anndata(x):
+        return x.var, x.obs
+    return (x.fData, x.pData) if isinstance(x, ExpressionSet) else (pd.DataFrame(), pd.DataFrame())
+
+
 def as_table(x: Any, name: str) -> Table:
-    """Accept an array, nested lists, a DataFrame or an ExpressionSet."""
+    """Accept an array, nested lists, a DataFrame, an ExpressionSet or an AnnData."""
     if isinstance(x, Table):
         return x
+    if is_anndata(x):
+        return Table(name, as_table(x.X, f"{name}.X").cells.T, x.var_names, x.obs_names)
     if isinstance(x, ExpressionSet):
         x = x.exprs
     if isinstance(x, pd.DataFrame):
@@ -113,3 +127,12 @@ def as_table(x: Any, name: str) -> Table:
             f"{name} must be a matrix, with two dimensions; its shape is {cells.shape}."
         )
     return Table(name, np.asarray(x, object) if cells.dtype.kind in "USc" else cells)
+
+
+def as_columns(x: Any, name: str) -> Table:
+    """Accept a matrix, or a vector as its only column."""
+    if isinstance(x, pd.Series):
+        x = x.to_frame()
+    elif len(getattr(x, "shape", ())) != 2 and np.ndim(x) == 1:
+        x = np.asarray(x)[:, None]
+    return as_table(x, name)

@@ -1,5 +1,8 @@
 """How often each pair of items shared a cluster, over many runs."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from pynmfr.kernels.factor import Floats, Integers
@@ -16,6 +19,14 @@ class Tally:
         self.items, self.runs = items, 0
         self._counts = np.zeros((items, items), np.int32) if items <= _MOST_COUNTED else None
         self._labels: list[Integers] = []
+
+    @classmethod
+    def of(cls, runs: Sequence[Any]) -> "Tally":
+        """Count these runs, each a vector of labels from 0."""
+        tally = cls(len(runs[0]))
+        for labels in runs:
+            tally.add(labels)
+        return tally
 
     def add(self, labels: Integers) -> None:
         """Count one run."""

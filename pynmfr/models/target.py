@@ -1,9 +1,9 @@
 """V, checked and packed once, behind the few operations that algorithms need."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from pynmfr.kernels import dense
 from pynmfr.kernels.blocks import Blocks, Mapper, cuts
 from pynmfr.kernels.factor import Factor, Floats, padded
 from pynmfr.kernels.simd import STRIP
-from pynmfr.kernels.sweep import PLAIN, loss, product_for
+from pynmfr.kernels.sweep import PLAIN, SQUARES, loss, product_for
 from pynmfr.models.table import Table, as_table, unusable
 
+T = TypeVar("T")
 # Beyond these, the squares of the products of a random start leave the range of a double.
 SMALLEST_SCALE, LARGEST_SCALE = 1e-70, 1e70
 # Input is converted this many cells at a time, so that no second copy of it is made.
@@ -48,16 +49,19 @@ class Target:
                 dense.pack(block.T, tiles, left, top)
             else:
                 dense.pack(block, tiles, top, left)
-        self._parts = [
+        self.parts = [
             dense.Tiles(tiles[first // STRIP : -(-last // STRIP)], first)
             for first, last in pairwise(cuts(max(n, p), self.work))
         ]
-        self._check(float(tiles.min()), float(tiles.max()), signed)
-
-    def _check(self, lowest: float, highest: float, signed: bool) -> None:
-        self.largest = max(highest, -lowest)  # in absolute value
+        self.lowest, highest = float(tiles.min()), float(tiles.max())
+        self.largest = max(highest, -self.lowest)  # in absolute value
         self.maximum = highest if highest > 0 else self.largest
-        if not np.isfinite(self.largest) or (lowest < 0 and not signed):
+        self._derived: dict[Any, Any] = {}
+        self.check(signed)
+
+    def check(self, signed: bool) -> None:
+        """Name the first cell that cannot be fitted, if there is one."""
+        if not np.isfinite(self.largest) or (self.lowest < 0 and not signed):
             for top, left, block in _pieces(self.table):
                 for i, j in np.argwhere(unusable(block, signed))[:1]:
                     self.table.refuse(top + i, left + j, block[i, j])
@@ -71,11 +75,11 @@ class Target:
     @property
     def blocks(self) -> int:
         """How many threads one pass can keep busy."""
-        return len(self._parts)
+        return len(self.parts)
 
     def storage(self, mapper: Mapper = map) -> Any:
         """Return what the kernels take for V; `mapper` runs the blocks of a large one."""
-        return Blocks(self._parts, mapper) if self.blocks > 1 else self._parts[0]
+        return Blocks(self.parts, mapper) if self.blocks > 1 else self.parts[0]
 
     def factors(self, W: Floats, H: Floats) -> tuple[Factor, Factor]:
         """Copy W and H into the kernels' layout.
@@ -91,6 +95,17 @@ class Target:
         A, B = (H, W) if self.wide else (W, H)
         total = loss(self.storage(mapper), A.values, B.values, kind)
         return np.inf if np.isnan(total) and _finite(W, H) else float(total)
+
+    def derived(self, key: Any, build: Callable[[], T]) -> T:
+        """Build something costly from V once, for all the runs that ask for it by `key`."""
+        if key not in self._derived:
+            self._derived[key] = build()
+        return self._derived[key]  # type: ignore[no-any-return]
+
+    @cached_property
+    def sum_of_squares(self) -> float:
+        n, p = self.shape
+        return self.loss(*self.factors(np.zeros((n, 1)), np.zeros((1, p))), SQUARES)
 
     @cached_property
     def sums(self) -> tuple[Floats, Floats]:
@@ -109,6 +124,11 @@ class Target:
     @property
     def mean(self) -> float:
         return float(self.sums[0].sum()) / self.shape[0] / self.shape[1]
+
+
+def as_target(x: Any, name: str, model: Any) -> Target:
+    """Accept a matrix against which `model` is to be measured."""
+    return x if isinstance(x, Target) else Target(x, name, signed=True)
 
 
 def require_shapes(name: str, shape: tuple[int, ...], W: Floats, H: Floats) -> None:

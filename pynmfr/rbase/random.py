@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
+
 from pynmfr.arguments import number, whole_number
 from pynmfr.kernels.factor import Floats
 from pynmfr.rbase.generators import MersenneTwister, Stream, stream_from
@@ -64,3 +66,22 @@ def runif(n: int, min: float = 0.0, max: float = 1.0) -> Floats:
     low = number(min, "min", -math.inf)
     high = number(max, "max", low)
     return low + (high - low) * current_stream().uniform(whole_number(n, "n"))
+
+
+def rnorm(n: int, mean: float = 0.0, sd: float = 1.0) -> Floats:
+    """Draw `n` normal numbers, the same as R's to rounding.
+
+    Examples
+    --------
+    >>> set_seed(1)
+    >>> rnorm(2).round(7).tolist()
+    [-0.6264538, 0.1836433]
+    """
+    from scipy.special import ndtri  # slow to import, and most scripts never need it
+
+    centre, spread, count = number(mean, "mean", -math.inf), number(sd, "sd"), whole_number(n, "n")
+    if spread == 0:
+        return np.full(count, centre)
+    # One uniform has too few bits for the tails, so a second one refines it.
+    coarse, fine = current_stream().uniform(2 * count).reshape(count, 2).T
+    return centre + spread * ndtri((np.floor(2**27 * coarse) + fine) / 2**27)

@@ -4,10 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pynmfr.arguments import keywords, match_name, refuse_unknown, takes_any_keyword
+from pynmfr.arguments import (
+    keywords,
+    match_name,
+    refuse_unknown,
+    register,
+    starting_with,
+    takes_any_keyword,
+)
 from pynmfr.errors import NMFTypeError
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.target import Target
+from pynmfr.starts.ica import ica_start
+from pynmfr.starts.nndsvd import nndsvd_start
 from pynmfr.starts.random import random_start
 
 
@@ -35,6 +44,10 @@ class NMFSeed:
     name: str
     method: Callable[..., Any]
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not callable(self.method):
+            raise NMFTypeError("A seeding method needs a name and a function of (model, target).")
+
     def check(self, arguments: dict[str, Any]) -> None:
         """Refuse arguments that the method does not take."""
         if not takes_any_keyword(self.method):
@@ -59,7 +72,10 @@ class _BuiltIn(NMFSeed):
 
 # "none" keeps the factors given in model=; it draws only the one that may be absent.
 SEEDS: dict[str, NMFSeed] = {
-    seed.name: seed for seed in (_BuiltIn("none", random_start), _BuiltIn("random", random_start))
+    "none": _BuiltIn("none", random_start),
+    "random": _BuiltIn("random", random_start),
+    "ica": _BuiltIn("ica", ica_start),
+    "nndsvd": _BuiltIn("nndsvd", nndsvd_start),
 }
 
 
@@ -72,3 +88,43 @@ def nmfSeed(name: str | None = None) -> Any:
     'random'
     """
     return list(SEEDS) if name is None else SEEDS[match_name(name, SEEDS, "seeding method")]
+
+
+getNMFSeed = nmfSeed
+
+
+def existsNMFSeed(name: str, exact: bool = True) -> bool:
+    """Tell whether a seeding method has this name or, unless `exact`, one that starts with it.
+
+    Examples
+    --------
+    >>> existsNMFSeed("nndsvd")
+    True
+    """
+    return name in SEEDS if exact else bool(starting_with(name, SEEDS))
+
+
+def setNMFSeed(name: Any, method: Any = None, overwrite: bool = False) -> NMFSeed:
+    """Register a seeding method: an `NMFSeed`, or a name and a function.
+
+    Examples
+    --------
+    >>> _ = setNMFSeed("again", lambda model, target: rnmf(model))
+    >>> seeding(nmf([[1, 2], [3, 5]], 1, seed="again"))
+    'again'
+    >>> removeNMFSeed("again")
+    True
+    """
+    seed = name if isinstance(name, NMFSeed) else NMFSeed(name, method)
+    return register(SEEDS, seed.name, seed, overwrite)
+
+
+def removeNMFSeed(name: str) -> bool:
+    """Forget a seeding method, and tell whether there was one of exactly this name.
+
+    Examples
+    --------
+    >>> removeNMFSeed("never registered")
+    False
+    """
+    return SEEDS.pop(name, None) is not None

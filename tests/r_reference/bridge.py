@@ -24,7 +24,9 @@ def _robjects():
     try:
         from rpy2 import robjects
 
-        robjects.r("suppressMessages({library(NMF); library(Biobase); library(cluster)})")
+        robjects.r(
+            "suppressMessages({library(NMF); library(Biobase); library(cluster); library(corpcor)})"
+        )
     except Exception as error:
         raise MissingR(f"R with the packages NMF and Biobase is needed: {error}") from error
     # Sequential runs give the same fits, without forking a process that has threads.
@@ -124,6 +126,9 @@ def from_r(value):
 
 
 def call(function, /, *arguments, **keywords):
+    if "data" in keywords:  # R finds a formula's variables in its environment
+        variables = _function("list2env")(to_r(keywords.pop("data")))
+        arguments = Handle(_function("as.formula")(arguments[0], variables)), *arguments[1:]
     keywords = {_argument(name): to_r(value) for name, value in keywords.items()}
     return from_r(function(*map(to_r, arguments), **keywords))
 
@@ -175,6 +180,10 @@ class RPackage:
         """Run R code that is part of a test's own text."""
         return from_r(_robjects().r(code))
 
+    def exports(self):
+        names = self.evaluate('getNamespaceExports("NMF")').tolist()
+        return sorted(name for name in names if not name.startswith(".__"))
+
     def esGolub(self):
         return self.evaluate("local({data(esGolub, envir = environment()); esGolub})")
 
@@ -183,6 +192,12 @@ class RPackage:
 
     def __getattr__(self, name):
         return Handle(_function(self._names[name]))
+
+
+def from_zero(side, positions):
+    """Return positions as Python counts them; R's NA for none becomes an empty array."""
+    found = np.atleast_1d(np.asarray(positions, float))
+    return found[~np.isnan(found)] - isinstance(side, RPackage)
 
 
 def either(side, python, r_code):

@@ -90,5 +90,9 @@ def recorded(topic):
 def record(topic, R):
     """Run a topic's cases in R, and save the answers with the versions that gave them."""
     cases = {name: answers(run, R) for (own, name), run in all_cases().items() if own == topic}
-    text = json.dumps({"versions": R.versions, "cases": cases})
+    save(topic, R, cases=cases)
+
+
+def save(topic, R, **contents):
+    text = json.dumps({"versions": R.versions, **contents})
     _path(topic).write_bytes(gzip.compress(text.encode(), mtime=0))

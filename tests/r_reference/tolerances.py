@@ -11,6 +11,8 @@ TOLERANCES = {
     "draws": 1e-15,
     # One step differs from R's in the order of its sums alone.
     "update": 1e-13,
+    # A closed formula on given factors, where a difference of near numbers costs digits.
+    "measure": 1e-12,
     # Hundreds of steps carry that rounding forward, and slow directions amplify it.
     "fit": 1e-9,
 }

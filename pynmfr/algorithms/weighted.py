@@ -1,0 +1,65 @@
+"""Least-squares NMF with a weight for each cell.
+
+Wang, Kossenkov and Ochs (2006), BMC Bioinformatics 7, 175.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pynmfr.algorithms.lee import DELTA, Multiplicative
+from pynmfr.algorithms.solver import Run
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.compile import kernel
+from pynmfr.kernels.dense import weighted_squares
+from pynmfr.kernels.factor import Factor
+from pynmfr.kernels.multiplicative import weighted_step
+from pynmfr.models.table import as_table
+from pynmfr.models.target import Target
+
+
+@kernel
+def _iterations(_: Any, W: Factor, H: Factor, ZV: Any, Z: Any, count: int, eps: float) -> None:
+    for _i in range(count):
+        weighted_step(ZV, Z, H, W, eps)
+        weighted_step(ZV, Z, W, H, eps)
+
+
+def _weigh(target: Target, weight: Any) -> tuple[Target, Target]:
+    """Return ``Z * V`` and Z."""
+    n, p = target.shape
+    if np.ndim(weight) < 2:
+        weight = np.reshape(
+            np.asarray(weight), (n, p) if np.size(weight) == n * p else (-1, 1), "F"
+        )
+    Z = as_table(weight, "weight").checked()
+    if Z.shape not in ((1, 1), (n, 1), (1, p), (n, p)):
+        raise NMFValueError(
+            f"weight must be a number, one for each of {n} features, or a {n} x {p} matrix; it has "
+            f"{Z.size} values. For one weight a sample, pass a 1 x {p} matrix."
+        )
+    return Target(Z * target.matrix, "weight times x"), Target(np.broadcast_to(Z, (n, p)), "weight")
+
+
+class Weighted(Multiplicative):
+    """The updates lower ``sum(Z * (V - WH)**2)``. R reports that sum with Z squared, halved."""
+
+    distance = "ls-nmf"
+    stop = "stationary"
+    supports = frozenset({"fixed terms"})
+
+    def __init__(self, run: Run, weight: Any, eps: float = DELTA) -> None:
+        super().__init__(run, eps)
+        self.ZV, self.Z = self.target.derived(id(weight), lambda: _weigh(self.target, weight))
+
+    def advance(self, done: int, upto: int) -> None:
+        storages = (target.storage(self.run.mapper) for target in (self.ZV, self.Z))
+        self.call(_iterations, *storages, upto - done, self.eps)
+
+    def objective(self) -> float:
+        A, B = (self.H, self.W) if self.target.wide else (self.W, self.H)
+        pairs = list(zip(self.ZV.parts, self.Z.parts, strict=True))
+        parts = self.run.mapper(
+            lambda pair: weighted_squares(pair[0], pair[1], A.values, B.values), pairs
+        )
+        return float(sum(parts)) / 2

@@ -1,0 +1,79 @@
+"""Whether two results hold the same model."""
+
+from typing import Any
+
+import numpy as np
+
+from pynmfr.errors import NMFValueError
+from pynmfr.models.accessors import dimnames, fit, iterms
+from pynmfr.models.standard import NMF
+
+# The default of R's all.equal.
+_TOLERANCE = 1.5e-8
+
+
+def _close(a: Any, b: Any, tolerance: float) -> bool:
+    """Compare the mean difference with the mean size, over the entries that differ."""
+    if a is None or b is None:
+        return a is b
+    a, b = np.atleast_1d(a), np.atleast_1d(b)
+    if a.shape != b.shape or (np.isnan(a) != np.isnan(b)).any():
+        return False
+    differ = (a != b) & ~np.isnan(a)
+    return bool(np.abs(a - b)[differ].sum() <= tolerance * np.abs(a[differ]).sum())
+
+
+def _same(x: NMF, y: NMF, tolerance: float) -> bool:
+    first, second = fit(x), fit(y)
+    names = [[None if axis is None else list(axis) for axis in dimnames(z)] for z in (x, y)]
+    return (
+        type(first) is type(second)
+        and names[0] == names[1]
+        and np.array_equal(iterms(x), iterms(y))
+        and all(
+            _close(getattr(first, part), getattr(second, part), tolerance)
+            for part in ("w", "h", *first.slots)
+        )
+    )
+
+
+def nmf_equal(
+    x: Any,
+    y: Any = None,
+    identical: bool = True,
+    all: bool = False,
+    vector: bool = False,
+    tolerance: float | None = None,
+) -> Any:
+    """Tell whether two models or fits have the same factors, parameters and labels.
+
+    Parameters
+    ----------
+    x, y : model or fit
+        With `x` a list and no `y`, each element is compared with the first.
+    identical : bool
+        If False, allow a mean relative difference of 1.5e-8.
+    all : bool
+        Compare two lists of runs pair by pair, and not only their best.
+    vector : bool
+        With `all`, return the answer for each pair.
+    tolerance : float, optional
+        Another mean relative difference to allow.
+
+    Examples
+    --------
+    >>> V = [[1, 2], [3, 5]]
+    >>> nmf_equal(nmf(V, 1, seed=1), nmf(V, 1, seed=1)), nmf_equal(nmf(V, 1), nmf(V, 1))
+    (True, False)
+    """
+    allowed = tolerance if tolerance is not None else 0 if identical else _TOLERANCE
+    if y is None:
+        pairs = [(x[0], other) for other in x]
+    elif all or not isinstance(x, NMF):
+        if len(x) != len(y):
+            raise NMFValueError(f"Cannot compare {len(x)} runs with {len(y)}.")
+        pairs = list(zip(x, y, strict=True))
+    else:
+        pairs = [(x, y)]
+    answers = [_same(first, second, allowed) for first, second in pairs]
+    return answers if vector else False not in answers

@@ -1,0 +1,150 @@
+"""Features that mark a component.
+
+Kim and Park (2007), Bioinformatics 23(12), 1495-1502; Carmona-Saez et al. (2006), BMC
+Bioinformatics 7, 78.
+"""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.arguments import match_name, number
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.models.accessors import basis
+from pynmfr.models.labels import component_names
+from pynmfr.models.standard import NMF
+from pynmfr.models.table import Table, as_table
+
+# Makes the median absolute deviation estimate a normal standard deviation.
+_MAD_TO_SD = 1.4826
+
+
+def _basis_table(x: Any) -> Table:
+    table = as_table(basis(x) if isinstance(x, NMF) else x, "The basis")
+    return Table(table.name, table.checked(signed=True), table.rows, table.columns)
+
+
+def _specificity(W: Floats) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shares = np.abs(W) / np.abs(W).sum(axis=1, keepdims=True)
+        information = np.where(shares == 0, 0, shares * np.log2(shares)).sum(axis=1)
+        return 1 + information / np.log2(W.shape[1])  # type: ignore[no-any-return]
+
+
+def featureScore(x: Any, method: str = "kim") -> "Floats | pd.Series[float]":
+    """Score how specific each feature is to one component.
+
+    Parameters
+    ----------
+    x : model, fit or basis matrix
+    method : {"kim", "max"}
+        One minus the entropy of the feature's loadings, from 0 to 1; or its largest loading.
+
+    Examples
+    --------
+    >>> featureScore([[1, 0], [1, 1]]).tolist()
+    [1.0, 0.0]
+    """
+    table = _basis_table(x)
+    by_entropy = match_name(method, ("kim", "max"), "method") == "kim"
+    scores = _specificity(table.cells) if by_entropy else np.abs(table.cells).max(axis=1)
+    return scores if table.rows is None else pd.Series(scores, table.rows)
+
+
+def _descending(values: Floats) -> Integers:
+    return np.argsort(-values, kind="stable")
+
+
+def _outstanding(W: Floats) -> list[Integers]:
+    scores, sizes = _specificity(W), np.abs(W)
+    scored = scores[~np.isnan(scores)]
+    middle = np.median(scored) if len(scored) else np.nan
+    spread = _MAD_TO_SD * np.median(np.abs(scored - middle)) if len(scored) else np.nan
+    chosen = np.flatnonzero(
+        (scores >= middle + 3 * spread) & (sizes.max(axis=1) >= np.median(sizes))
+    )
+    chosen = chosen[_descending(scores[chosen])]
+    return [chosen[sizes[chosen].argmax(axis=1) == k] for k in range(W.shape[1])]
+
+
+def _leading(W: Floats) -> list[Integers]:
+    largest = W.max(axis=1, keepdims=True) == W
+    alone = largest & (largest.sum(axis=1, keepdims=True) == 1)
+    orders = (_descending(column) for column in W.T)
+    return [
+        np.arange(len(W)) if own.all() else order[: own[order].argmin()]
+        for order, own in zip(orders, alone.T, strict=True)
+    ]
+
+
+def _by_number(W: Floats, method: Any) -> list[Integers]:
+    given = list(method) if np.iterable(method) else [method]
+    if len(given) not in (1, W.shape[1]):
+        raise NMFValueError(f"method needs one number, or one for each of {W.shape[1]} components.")
+    limits = np.resize([number(limit, "method") for limit in given], W.shape[1])
+    if all(isinstance(limit, Integral) for limit in given) or (limits > 1).all():
+        return [_descending(column)[: int(k)] for column, k in zip(W.T, limits, strict=True)]
+    with np.errstate(invalid="ignore"):
+        return [np.flatnonzero(enough) for enough in (W / W.sum(axis=1, keepdims=True) >= limits).T]
+
+
+def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: bool = True) -> Any:
+    """Select the features that mark each component.
+
+    Parameters
+    ----------
+    x : model, fit or basis matrix
+    method : {"kim", "max"}, int, float or one number for each component
+        "kim" takes the features whose `featureScore` stands out. "max" walks down a
+        component's loadings for as long as it is the feature's strongest. An integer
+        takes that many top features, and a float up to 1 those with at least that share
+        of their loadings in the component.
+    format : {"list", "combine", "subset"}
+        A dict by component; all the positions together; or `x` reduced to those rows.
+    nodups : bool
+        Drop repeats when combining.
+
+    Returns
+    -------
+    dict, positions or the type of x
+        Positions count from 0. For labelled data they are a Series indexed by feature.
+
+    Examples
+    --------
+    >>> {k: v.tolist() for k, v in extractFeatures([[9, 1], [2, 3], [0, 7]], 1).items()}
+    {1: [0], 2: [2]}
+    """
+    table, layout = _basis_table(x), match_name(format, ("list", "combine", "subset"), "format")
+    if isinstance(method, str):
+        select = {"kim": _outstanding, "max": _leading}[
+            match_name(method, ("kim", "max"), "method")
+        ]
+        chosen = select(table.cells)
+    else:
+        chosen = _by_number(table.cells, method)
+
+    def named(rows: Integers) -> Any:
+        return rows if table.rows is None else pd.Series(rows, table.rows[rows])
+
+    if layout == "list":
+        names = component_names(table.columns)
+        return dict(
+            zip(
+                range(1, len(chosen) + 1) if names is None else names,
+                map(named, chosen),
+                strict=True,
+            )
+        )
+    rows = pd.unique(np.concatenate(chosen)) if nodups else np.concatenate(chosen)
+    if layout == "combine":
+        return named(rows)
+    return (
+        x[rows, :]
+        if isinstance(x, NMF)
+        else x.iloc[rows]
+        if table.rows is not None
+        else table.cells[rows]
+    )

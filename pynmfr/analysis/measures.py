@@ -1,0 +1,110 @@
+"""Measures of the factors, and of how closely they fit."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.arguments import match_name
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import Floats
+from pynmfr.kernels.sweep import SQUARES
+from pynmfr.models.accessors import basis, coef
+from pynmfr.models.labels import Matrix, labelled
+from pynmfr.models.standard import NMF
+from pynmfr.models.table import as_columns, as_table
+from pynmfr.models.target import Target, as_target
+
+
+def sparseness(x: Any) -> Any:
+    """Return Hoyer's sparseness: 0 if all entries are equal, 1 if only one is not zero.
+
+    Parameters
+    ----------
+    x : vector, matrix or model
+        A matrix gives the mean over its columns, and a model a Series with that of its
+        "basis" and of its "coef". A column of zeros, or of one entry, gives NaN.
+
+    Examples
+    --------
+    >>> sparseness([0, 3, 0, 0])
+    1.0
+    """
+    if isinstance(x, NMF):
+        return pd.Series({"basis": sparseness(x.fit.w), "coef": sparseness(x.fit.h)})
+    sizes = np.abs(as_columns(x, "x").numbers())
+    if len(sizes) < 2 or not sizes.size:
+        return np.nan
+    with np.errstate(invalid="ignore"):
+        sizes /= sizes.max(axis=0)  # squares of the raw entries could overflow
+    root = np.sqrt(len(sizes))
+    each = (root - sizes.sum(axis=0) / np.linalg.norm(sizes, axis=0)) / (root - 1)
+    return float(np.clip(each, 0, 1).mean())
+
+
+def _rss(x: Any, target: Target) -> float:
+    if isinstance(x, NMF):
+        return target.loss(*target.factors(*x.fit.as_product()), SQUARES)
+    estimate = as_table(x, "x").checked(signed=True)
+    if estimate.shape != target.shape:
+        raise NMFValueError(f"The shapes do not match: {estimate.shape} and {target.shape}.")
+    return float(np.square(estimate - target.matrix).sum())
+
+
+def rss(x: Any, target: Any) -> float:
+    """Return the sum of squared differences between a model, or an estimate, and the target.
+
+    Examples
+    --------
+    >>> rss(nmfModel([[1]], [[1, 2]]), [[1, 4]])
+    4.0
+    """
+    return _rss(x, as_target(target, "target", x))
+
+
+def evar(x: Any, target: Any) -> float:
+    """Return the share of the target's sum of squares, not centred, that is explained.
+
+    Examples
+    --------
+    >>> evar(nmfModel([[1]], [[3, 2]]), [[3, 4]])
+    0.84
+    """
+    V = as_target(target, "target", x)
+    return 1 - _rss(x, V) / V.sum_of_squares if V.sum_of_squares else np.nan
+
+
+def _correlations(x: Any, y: Any, method: str) -> Matrix:
+    left, right = as_columns(x, "x"), as_columns(x if y is None else y, "y")
+    if left.shape[0] != right.shape[0]:
+        raise NMFValueError(f"x has {left.shape[0]} items to correlate, and y {right.shape[0]}.")
+    both = pd.DataFrame(np.hstack([left.numbers(), right.numbers()]))
+    name: Any = match_name(method, ("pearson", "spearman", "kendall"), "method")
+    values: Floats = both.corr(name).to_numpy()[: left.shape[1], left.shape[1] :].copy()
+    return labelled(values, left.columns, right.columns)
+
+
+def basiscor(x: Any, y: Any = None, method: str = "pearson") -> Matrix:
+    """Correlate the columns of two bases, each a model's or a matrix; by default `x` twice.
+
+    Examples
+    --------
+    >>> basiscor(nmfModel(W=[[1, 3], [2, 2], [3, 1]])).tolist()
+    [[1.0, -1.0], [-1.0, 1.0]]
+    """
+    first, second = (basis(z) if isinstance(z, NMF) else z for z in (x, y))
+    return _correlations(first, second, method)
+
+
+def profcor(x: Any, y: Any = None, method: str = "pearson") -> Matrix:
+    """Correlate the rows of two matrices of coefficients, as `basiscor` does columns.
+
+    Examples
+    --------
+    >>> profcor(nmfModel(H=[[1, 2, 3]]), [[3, 2, 1]]).tolist()
+    [[-1.0]]
+    """
+    first, second = (
+        coef(z).T if isinstance(z, NMF) else z if z is None else np.transpose(z) for z in (x, y)
+    )
+    return _correlations(first, second, method)

@@ -1,0 +1,105 @@
+"""Rescaling a model, and applying a function along it."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.arguments import match_name, number, whole_number
+from pynmfr.errors import NMFValueError
+from pynmfr.models.accessors import basis, coef, fit
+from pynmfr.models.labels import Matrix
+from pynmfr.models.standard import NMF
+from pynmfr.models.table import as_columns, as_table
+from pynmfr.models.variants import NMFns
+
+Model = TypeVar("Model", bound=NMF)
+
+
+def scale(x: Model, center: Any = "basis", scale: float = 1) -> Model:
+    """Move scale between W and H, leaving the fitted matrix as it is.
+
+    Components with a fixed term, and those that are all zero, are not touched.
+
+    Parameters
+    ----------
+    x : model or fit
+    center : {"basis", "coef"}, float or vector
+        Make the columns of W, or the rows of H, sum to `scale`; or multiply the columns
+        of W by ``scale / center``.
+    scale : float
+
+    Examples
+    --------
+    >>> x = scale(nmfModel([[1], [3]], [[2]]))
+    >>> basis(x).tolist(), coef(x).tolist()
+    ([[0.25], [0.75]], [[8.0]])
+    """
+    result, size = x.copy(), number(scale, "scale", np.finfo(float).tiny)
+    model = fit(result)
+    with np.errstate(divide="ignore"):
+        if not isinstance(center, str):
+            divisors = as_columns(np.atleast_1d(center), "center").checked()[:, 0]
+            if len(divisors) not in (1, model.shape[2]) or not divisors.all():
+                raise NMFValueError("center needs one positive number, or one for each component.")
+            factors = size / np.resize(divisors, model.shape[2])
+        elif match_name(center, ("basis", "coef"), "center") == "basis":
+            factors = size / model.w.sum(axis=0)
+        else:
+            factors = model.h.sum(axis=1) / size
+    factors[~np.isfinite(factors) | (factors == 0) | ~model.free("W") | ~model.free("H")] = 1
+    if isinstance(model, NMFns) and model.theta and not np.allclose(factors, factors[:1], 1e-12, 0):
+        raise NMFValueError(
+            "Scaling the components of an NMFns would change its fitted values. "
+            "Scale nmfModel(basis(x), smoothing(x) @ coef(x)) instead."
+        )
+    model.w, model.h = model.w * factors, model.h / factors[:, None]
+    return result
+
+
+def scoef(x: Any, scale: float = 1) -> Matrix:
+    """Return the coefficients of a model, or a matrix, with each column summing to `scale`.
+
+    Examples
+    --------
+    >>> scoef([[1], [3]]).tolist()
+    [[0.25], [0.75]]
+    """
+    table = as_table(coef(x) if isinstance(x, NMF) else x, "x")
+    H = table.numbers()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return table.relabel(H / (H.sum(axis=0) / number(scale, "scale")))
+
+
+def nmfApply(
+    X: NMF, MARGIN: int, FUN: Callable[..., Any], *extra: Any, simplify: bool = True, **named: Any
+) -> Any:
+    """Call `FUN` on each part of a model.
+
+    Parameters
+    ----------
+    X : model or fit
+    MARGIN : int
+        1 for the rows of W, 2 for the columns of H, 3 for each column of W with its row
+        of H, 4 for the columns of W, and 5 for the rows of H.
+    FUN : callable
+        Also gets `extra` and `named`.
+    simplify : bool
+        Return numbers as a vector, and vectors of one length as the columns of a matrix.
+        Otherwise the result is a list.
+
+    Examples
+    --------
+    >>> nmfApply(nmfModel([[1, 2]], [[3], [4]]), 3, lambda w, h: w @ h).tolist()
+    [3.0, 8.0]
+    """
+    W, H = basis(X), coef(X)
+    parts = [(W,), (H.T,), (W.T, H), (W.T,), (H,)][whole_number(MARGIN, "MARGIN", 1, 5) - 1]
+    results = [FUN(*rows, *extra, **named) for rows in zip(*map(np.asarray, parts), strict=True)]
+    if not simplify or len({np.shape(result) for result in results}) != 1:
+        return results
+    stacked, names = np.array(results).T, getattr(parts[0], "index", None)
+    if names is None or stacked.ndim > 2:
+        return stacked
+    return pd.Series(stacked, names) if stacked.ndim == 1 else pd.DataFrame(stacked, columns=names)

@@ -1,0 +1,176 @@
+"""All the measures of a fit in one row, and of several fits in a table."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.analysis.clusters import entropy, purity
+from pynmfr.analysis.consensus import consensus_table, cophcor, dispersion
+from pynmfr.analysis.measures import evar, rss, sparseness
+from pynmfr.analysis.silhouette import silhouette
+from pynmfr.analysis.survey import NMFRank
+from pynmfr.arguments import match_name
+from pynmfr.errors import NMFTypeError
+from pynmfr.models.accessors import fit
+from pynmfr.models.collections import NMFList, unique_names
+from pynmfr.models.fit_accessors import Fit, getRNG1, minfit, nrun, runtime_all
+from pynmfr.models.fits import NMFfitX, NMFfitXn
+from pynmfr.models.standard import NMF
+from pynmfr.models.target import as_target
+
+_HIGHER_IS_BETTER = ("sparseness", "purity", "evar", "silhouette", "cophenetic", "dispersion")
+
+
+def _mean_width(x: NMF, what: str) -> float:
+    return float(silhouette(x, what)["sil_width"].mean(skipna=False))
+
+
+def _measures(x: NMF, classes: Any, target: Any) -> dict[str, float]:
+    model = fit(x)
+    row = {"rank": model.shape[2], **sparseness(model).add_prefix("sparseness.")}
+    if classes is not None:
+        row |= {"purity": purity(model, classes), "entropy": entropy(model, classes)}
+    if target is not None:
+        V = as_target(target, "target", x)
+        row |= {"rss": rss(model, V), "evar": evar(model, V)}
+    row["silhouette.coef"] = _mean_width(model, "samples")
+    row["silhouette.basis"] = _mean_width(model, "features")
+    if isinstance(x, Fit):
+        best = minfit(x)
+        row |= {"residuals": best.residuals, "niter": best.niter, "cpu": best.runtime.cpu}
+        row |= {"cpu.all": runtime_all(x)["cpu"], "nrun": nrun(x)}
+    if isinstance(x, NMFfitX):
+        C = consensus_table(x)
+        row |= {"cophenetic": cophcor(C), "dispersion": dispersion(C)}
+        row["silhouette.consensus"] = _mean_width(x, "chc")
+    return row
+
+
+def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) -> Any:
+    """Compute the quality measures of a model or a fit, under R's names.
+
+    Parameters
+    ----------
+    x : model, fit, NMFList or rank survey
+    class_ : vector, optional
+        Known classes of the samples, for "purity" and "entropy".
+    target : matrix, optional
+        The fitted matrix, for "rss" and "evar".
+    **arguments
+        `sort_by` and `select`, as for `compare`, where `x` holds several fits.
+
+    Returns
+    -------
+    Series, or a DataFrame with a row for each fit
+
+    Examples
+    --------
+    >>> golub = esGolub()[:200, :]
+    >>> measures = summary(nmf(golub, 3, seed=1), golub.pData["ALL.AML"], golub)
+    >>> list(measures.index[:7])
+    ['rank', 'sparseness.basis', 'sparseness.coef', 'purity', 'entropy', 'rss', 'evar']
+    """
+    if isinstance(x, NMFRank):
+        return _arranged(_survey_table(x, class_), **arguments)
+    if isinstance(x, NMFList | list | tuple | dict):
+        return compare(x, class_=class_, target=target, **arguments)
+    if arguments:
+        raise NMFTypeError(f"The summary of one fit takes no {', '.join(arguments)}.")
+    return pd.Series(_measures(x, class_, target), dtype=float)
+
+
+def _named_fits(given: tuple[Any, ...]) -> dict[Any, Fit]:
+    if len(given) == 1 and isinstance(given[0], NMFList | Mapping):
+        return dict(given[0].fits if isinstance(given[0], NMFList) else given[0])
+    fits = [
+        run
+        for x in given
+        for run in (x if isinstance(x, NMFfitXn | NMFList | list | tuple) else [x])
+    ]
+    return dict(zip(unique_names([minfit(x).method for x in fits]), fits, strict=True))
+
+
+def _provenance(fits: Mapping[Any, Fit]) -> pd.DataFrame:
+    """Say how each fit was made. Fits that began from the same state share an "rng" code."""
+    runs, states = map(minfit, fits.values()), [getRNG1(x).tobytes() for x in fits.values()]
+    rows = [
+        (
+            run.method,
+            run.seed,
+            states.index(state) + 1,
+            run.distance if isinstance(run.distance, str) else "<function>",
+        )
+        for run, state in zip(runs, states, strict=True)
+    ]
+    return pd.DataFrame(rows, list(fits), ["method", "seed", "rng", "metric"])
+
+
+def _arranged(table: pd.DataFrame, sort_by: str | None = None, select: Any = None) -> pd.DataFrame:
+    if sort_by is not None:
+        column = match_name(sort_by, table.columns, "column")
+        table = table.sort_values(
+            column, ascending=not column.startswith(_HIGHER_IS_BETTER), kind="stable"
+        )
+    if select is None:
+        return table
+    return table[
+        [match_name(name, table.columns, "column") for name in np.atleast_1d(select).tolist()]
+    ]
+
+
+def _survey_table(survey: NMFRank, classes: Any) -> pd.DataFrame:
+    """Reuse the survey's measures, which had the target at hand."""
+    table = _provenance(survey.fit)
+    if classes is not None:
+        for measure in purity, entropy:
+            table[measure.__name__] = [measure(x.fit, classes) for x in survey.fit.values()]
+    return table.join(survey.measures.set_axis(survey.ranks), how="right")
+
+
+def compare(
+    *fits: Any,
+    class_: Any = None,
+    target: Any = None,
+    sort_by: str | None = None,
+    select: Any = None,
+) -> pd.DataFrame:
+    """Tabulate the `summary` of several fits, after how each was made.
+
+    Parameters
+    ----------
+    *fits
+        Fits, or one list, dict or `NMFList` of them. Runs that were all kept get a row each.
+    class_, target
+        As for `summary`.
+    sort_by : str, optional
+        A column, or a prefix of one; the best fit comes first.
+    select : str or list of str, optional
+        The columns to keep.
+
+    Examples
+    --------
+    >>> fits = nmf([[1, 2], [3, 5]], 1, ["brunet", "lee"], seed=1)
+    >>> compare(fits, select=["metric", "niter"])
+               metric  niter
+    brunet         KL    420
+    lee     euclidean    420
+    """
+    named = _named_fits(fits)
+    if target is not None and named:
+        target = as_target(target, "target", next(iter(named.values())))
+    measures = pd.DataFrame([_measures(x, class_, target) for x in named.values()], list(named))
+    return _arranged(_provenance(named).join(measures), sort_by, select)
+
+
+def which_best(x: Iterable[Fit], FUN: Callable[..., float] | None = None, **arguments: Any) -> int:
+    """Return the position, from 0, of the fit with the lowest objective, or the lowest `FUN`.
+
+    Examples
+    --------
+    >>> runs = nmf(esGolub()[:200, :], 3, nrun=3, seed=1, options="k")
+    >>> runs[which_best(runs)] is minfit(runs)
+    True
+    """
+    return int(np.nanargmin([FUN(run, **arguments) if FUN else minfit(run).residuals for run in x]))

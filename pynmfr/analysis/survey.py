@@ -1,0 +1,43 @@
+"""The result of a survey of ranks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from pynmfr.analysis.consensus import consensus
+from pynmfr.models.fit_accessors import Fit
+from pynmfr.models.labels import Matrix
+
+
+@dataclass(eq=False, repr=False)
+class NMFRank:
+    """Fits at several ranks, with their measures.
+
+    Attributes
+    ----------
+    ranks : list of int
+        The ranks that were tried, in increasing order.
+    measures : DataFrame
+        The `summary` of each rank, in that order. A rank that failed has a row of NaN.
+    fit : dict
+        The fit of each rank that succeeded.
+
+    Examples
+    --------
+    >>> survey = nmf(esGolub()[:200, :], range(2, 4), nrun=3, seed=1)
+    >>> survey.measures["rank"].tolist(), survey.fit[3].shape, survey.consensus[2].shape
+    ([2, 3], (200, 38, 3), (38, 38))
+    """
+
+    ranks: list[int]
+    measures: pd.DataFrame
+    fit: dict[int, Fit]
+
+    @cached_property
+    def consensus(self) -> dict[int, Matrix]:
+        """The consensus matrix of each rank."""
+        return {rank: consensus(runs) for rank, runs in self.fit.items()}
+
+    def __repr__(self) -> str:
+        return f"<Object of class: NMF.rank >\n{self.measures.to_string(index=False)}"

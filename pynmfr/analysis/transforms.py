@@ -1,0 +1,128 @@
+"""Making data fit to factorise: removing signs, putting them back, and shuffling."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pynmfr.arguments import flag, match_name, number
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.models.expression_set import ExpressionSet
+from pynmfr.models.labels import Matrix, labelled, pick
+from pynmfr.models.standard import NMF
+from pynmfr.models.table import as_table, is_anndata
+from pynmfr.rbase.random import current_stream
+from pynmfr.rbase.sampling import samples
+
+_CELLS_AT_ONCE = 2**20
+
+
+def _transformed(x: Any, change: Callable[[Floats], Floats]) -> Any:
+    """Change a matrix, or a model's basis. Rows beyond the old ones repeat their labels."""
+    table = as_table(x.fit.W if isinstance(x, NMF) else x, "x")
+    values = change(table.numbers())
+    rows: Integers = np.arange(len(values)) % max(table.shape[0], 1)
+    matrix: Any = labelled(values, pick(table.rows, rows), table.columns)
+    if isinstance(x, NMF):
+        result = x[rows, :]
+        result.W = matrix
+        return result
+    if is_anndata(x):
+        annotated = x[:, rows].copy()
+        annotated.X = values.T
+        return annotated
+    return (
+        ExpressionSet(matrix, x.pData, x.fData.iloc[rows])
+        if isinstance(x, ExpressionSet)
+        else matrix
+    )
+
+
+_UNSIGNED: dict[str, Callable[[Floats], Floats]] = {
+    "pmax": lambda V: V,
+    "posneg": lambda V: np.vstack([V, -V]),
+    "absolute": np.abs,
+    "min": lambda V: V - np.nanmin(V, initial=0),
+}
+
+
+def nneg(x: Any, method: str = "pmax", threshold: float = 0, shift: bool = True) -> Any:
+    """Make signed data, or a model's basis, non-negative.
+
+    Parameters
+    ----------
+    x : matrix or model
+    method : {"pmax", "posneg", "absolute", "min"}
+        Drop the negative part; stack it, negated, under the positive part; take absolute
+        values; or subtract the minimum, if that is negative.
+    threshold : float
+        Values up to this become zero or, with ``shift=False``, the threshold.
+    shift : bool
+
+    Examples
+    --------
+    >>> nneg([[-2, 3]]).tolist(), nneg([[-2, 3]], "min").tolist()
+    ([[0.0, 3.0]], [[0.0, 5.0]])
+    """
+    unsigned, least = (
+        _UNSIGNED[match_name(method, _UNSIGNED, "method")],
+        number(threshold, "threshold"),
+    )
+    filling = 0.0 if flag(shift, "shift") else least
+
+    def change(V: Floats) -> Floats:
+        values = unsigned(V)
+        return np.where(values <= least, filling, values)
+
+    return _transformed(x, change)
+
+
+def posneg(x: Any, threshold: float = 0, shift: bool = True) -> Any:
+    """Stack the positive part of `x` on its negative part; see `nneg`.
+
+    Examples
+    --------
+    >>> posneg([[-2, 3]]).tolist()
+    [[0.0, 3.0], [2.0, 0.0]]
+    """
+    return nneg(x, "posneg", threshold, shift)
+
+
+def rposneg(x: Any, unstack: bool = True) -> Any:
+    """Undo `posneg` on a matrix or a model's basis; without `unstack`, only restore the sign.
+
+    Examples
+    --------
+    >>> rposneg([[0, 3], [2, 0]]).tolist()
+    [[-2.0, 3.0]]
+    """
+
+    def change(V: Floats) -> Floats:
+        if len(V) % 2:
+            raise NMFValueError(f"x must have an even number of rows, not {len(V)}.")
+        positive, negative = np.split(V, 2)
+        return (
+            positive - negative if flag(unstack, "unstack") else np.vstack([positive, 0 - negative])
+        )
+
+    return _transformed(x, change)
+
+
+def randomize(x: Any, replace: bool = False) -> Matrix:
+    """Shuffle each column on its own, with R's draws. The features lose their names.
+
+    Examples
+    --------
+    >>> set_seed(1)
+    >>> randomize([[1], [2], [3], [4], [5]]).ravel().tolist()
+    [1.0, 4.0, 3.0, 5.0, 2.0]
+    """
+    table = as_table(x, "x")
+    (n, p), shuffled = table.shape, np.empty(table.shape, order="F")
+    width = max(_CELLS_AT_ONCE // max(n, 1), 1)
+    for left in range(0, p, width):
+        block = table.block(columns=slice(left, left + width))
+        orders = samples(current_stream(), n, n, block.shape[1], flag(replace, "replace"))
+        shuffled[:, left : left + width] = np.take_along_axis(block, orders.T, axis=0)
+    return labelled(shuffled, None, table.columns)

@@ -1,0 +1,118 @@
+"""Simulated data with known groups of samples and of features."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.arguments import is_number, whole_number
+from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.models.draws import rmatrix
+from pynmfr.models.standard import NMFstd
+from pynmfr.models.variants import NMFOffset
+from pynmfr.rbase.generators import stream_from
+from pynmfr.rbase.random import current_stream, drawing_from, rnorm
+from pynmfr.rbase.sampling import even_split
+
+
+class Simulation(NamedTuple):
+    """A simulated matrix, and the truth behind it."""
+
+    V: Floats
+    W: Floats
+    H: Floats
+    offset: Floats | None
+    pData: pd.DataFrame
+    fData: pd.DataFrame
+
+
+class Simulated(np.ndarray[Any, np.dtype[np.float64]]):
+    """An array that knows its true model, `fit`, and its groups, `pData` and `fData`."""
+
+    fit: NMFstd
+    pData: pd.DataFrame
+    fData: pd.DataFrame
+
+    def __array_wrap__(self, array: Any, context: Any = None, scalar: bool = False, /) -> Any:
+        return array[()] if scalar else np.asarray(array)  # what is computed from it is plain
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def _groups(total: Any, count: int, name: str) -> Integers:
+    """Return each item's group, from the groups' sizes or from a total to split at random."""
+    if is_number(total):
+        sizes = even_split(current_stream(), whole_number(total, name, 1), count)
+    elif len(sizes := [whole_number(size, name) for size in total]) != count:
+        raise NMFValueError(f"{name} needs a size for each of {count} groups.")
+    return np.repeat(np.arange(count), sizes)
+
+
+def syntheticNMF(
+    n: Any,
+    r: Any,
+    p: int | None = None,
+    offset: Any = None,
+    noise: Any = True,
+    factors: bool = False,
+    seed: int | None = None,
+) -> Any:
+    """Simulate a matrix in which each group of samples expresses its own group of features.
+
+    Parameters
+    ----------
+    n : int or sequence of int
+        The number of features, or that of each group.
+    r : int or sequence of int
+        The number of groups, or the number of samples in each.
+    p : int, optional
+        The number of samples, where `r` is one number.
+    offset : float or vector, optional
+        Added to every column; a number is the standard deviation from which to draw it.
+    noise : bool, float or (mean, sd)
+        Normal noise, after which negative values become zero.
+    factors : bool
+        Return the tuple ``(V, W, H, offset, pData, fData)``, whose fields have those names.
+    seed : int, optional
+        A seed that leaves the global generator as it was.
+
+    Returns
+    -------
+    ndarray
+        `basis` and `coef` give its true factors, and ``.pData["Group"]`` its true groups.
+
+    Examples
+    --------
+    >>> V = syntheticNMF(50, [4, 6], seed=1)
+    >>> V.shape, coef(V).sum(axis=1).tolist()
+    ((50, 10), [4.0, 6.0])
+    """
+    if seed is not None:
+        with drawing_from(stream_from(seed)):
+            return syntheticNMF(n, r, p, offset, noise, factors)
+    if is_number(r) and p is None:
+        raise NMFTypeError("syntheticNMF needs p, or the size of each group in r.")
+    rank = whole_number(r if is_number(r) else len(r), "r", 1)
+    of_samples, of_features = _groups(p if is_number(r) else r, rank, "p"), _groups(n, rank, "n")
+    H = 1.0 * (np.arange(rank)[:, None] == of_samples)
+    W = np.abs(rnorm(len(of_features), mean=1))[:, None] * (of_features[:, None] == np.arange(rank))
+    offset = rnorm(len(W), sd=offset) if is_number(offset) else offset
+    model = NMFstd(W, H) if offset is None else NMFOffset(W, H, offset)
+    V = np.asarray(model.fitted())
+    if noise is not False and noise is not None:
+        if not isinstance(noise, Mapping):
+            noise = dict(
+                zip(("mean", "sd"), noise if np.iterable(noise) else (0, 1 * noise), strict=True)
+            )
+        V = np.maximum(V + rmatrix(V, dist=rnorm, **noise), 0)
+    pData, fData = (
+        pd.DataFrame({"Group": pd.Categorical(g + 1)}) for g in (of_samples, of_features)
+    )
+    if factors:
+        return Simulation(V, W, H, getattr(model, "baseline", None), pData, fData)
+    result = V.view(Simulated)
+    result.fit, result.pData, result.fData = model, pData, fData
+    return result

@@ -1,0 +1,165 @@
+"""Formulas such as ``V ~ 3 + batch + log(age)``: a target, a rank and fixed terms.
+
+Python's own parser reads the text once R's names have been set aside. Nothing is executed:
+only arithmetic and the functions listed here are evaluated.
+"""
+
+import ast
+import operator
+import re
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.arguments import suggestion
+from pynmfr.errors import NMFError, NMFValueError
+from pynmfr.models.table import annotations, as_table
+
+MAX_LENGTH = 2000
+_NAME = re.compile(r"`([^`]+)`|((?<![\w.])(?:[^\W\d]|\.(?!\d))[\w.]*)")
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
+    "I": lambda values: values,
+    "factor": lambda values: values.astype("category"),
+    "as.factor": lambda values: values.astype("category"),
+}
+
+
+class Formula(NamedTuple):
+    """What a formula says, as arguments for `nmfModel`."""
+
+    rank: Any
+    target: Any
+    bterms: pd.DataFrame
+    cterms: pd.DataFrame
+
+
+def is_formula(x: Any) -> bool:
+    return isinstance(x, str) and "~" in x
+
+
+class _Reader:
+    def __init__(self, text: str, variables: Mapping[str, Any]) -> None:
+        self.text, self.variables = text, ChainMap(dict(variables))
+        self.names: list[str] = []
+
+    def fail(self, problem: str) -> NMFValueError:
+        return NMFValueError(f"In the formula {self.text[:80]!r}: {problem}")
+
+    def parse(self) -> tuple[ast.expr | None, ast.expr]:
+        def set_aside(match: re.Match[str]) -> str:
+            self.names.append(match[1] or match[2])
+            return f" _{len(self.names) - 1} "
+
+        if len(self.text) > MAX_LENGTH:
+            raise self.fail(f"it is longer than {MAX_LENGTH} characters.")
+        plain = " ".join(_NAME.sub(set_aside, self.text).replace("^", "**").split())
+        try:
+            if "#" in plain:
+                raise SyntaxError
+            left, right = (
+                ast.parse(side.strip() or "()", mode="eval").body for side in plain.split("~")
+            )
+        except (SyntaxError, ValueError, MemoryError):
+            raise self.fail("it must read target ~ term + term, with no interactions.") from None
+        return None if plain.startswith("~") else left, right
+
+    def spelling(self, node: ast.AST) -> str:
+        return re.sub(r"\b_(\d+)\b", lambda match: self.names[int(match[1])], ast.unparse(node))
+
+    def terms(self, node: ast.expr, added: bool = True) -> Iterator[tuple[ast.expr, bool]]:
+        """Yield each term, and whether it is added or taken away."""
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+            yield from self.terms(node.left, added)
+            yield from self.terms(node.right, added == isinstance(node.op, ast.Add))
+        elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+            yield from self.terms(node.operand, not added)
+        elif isinstance(node, ast.Name | ast.Call | ast.Constant):
+            yield node, added
+        else:
+            raise self.fail(f"{self.spelling(node)} is no term. Write arithmetic inside I().")
+
+    def lookup(self, node: ast.expr) -> Any:
+        name = self.spelling(node)
+        if name not in self.variables:
+            raise self.fail(
+                f"{name!r} is not in data=. {suggestion(name, map(str, self.variables))}"
+            )
+        return self.variables[name]
+
+    def value(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Name():
+                return pd.Series(self.lookup(node)).reset_index(drop=True)
+            case ast.Constant(int() | float() as constant):
+                return np.float64(constant)
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                return _OPERATORS[type(op)](self.value(left), self.value(right))
+            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
+                return _OPERATORS[type(op)](self.value(operand))
+            case ast.Call(function, [argument], []) if self.spelling(function) in _FUNCTIONS:
+                return _FUNCTIONS[self.spelling(function)](self.value(argument))
+        raise self.fail(
+            f"cannot evaluate {self.spelling(node)}. The functions are {', '.join(_FUNCTIONS)}."
+        )
+
+    def variable(self, node: ast.expr) -> "pd.Series[Any]":
+        try:
+            with np.errstate(all="ignore"):
+                return pd.Series(self.value(node))
+        except NMFError:
+            raise
+        except (TypeError, ValueError, AttributeError, OverflowError) as error:
+            raise self.fail(f"cannot evaluate {self.spelling(node)}: {error}") from None
+
+
+def read_formula(
+    text: str, data: Any, rank: Any, target: Any = None, shape: tuple[int, int] | None = None
+) -> Formula:
+    """Read a formula, looking names up in `data` and then in the target's annotations.
+
+    A term with a value for each sample is a coefficient term, and else a basis term.
+    """
+    reader = _Reader(text, {} if data is None else data)
+    try:
+        left, right = reader.parse()
+        signed_terms = list(reader.terms(right))
+    except RecursionError:
+        raise reader.fail("it is nested too deeply.") from None
+    if left is not None:
+        target = reader.lookup(left)
+        shape = as_table(target, reader.spelling(left)).shape
+    reader.variables.maps += [dict(table) for table in reversed(annotations(target))]
+    variables = {}
+    for node, added in signed_terms:
+        if not isinstance(node, ast.Constant):
+            variables[reader.spelling(node)] = reader.variable(node)
+            if not added:
+                del variables[reader.spelling(node)]
+        elif added and node.value != 0:  # "- 1" and "+ 0" drop an intercept, and there is none
+            if rank is not None and not np.array_equal(rank, node.value):  # type: ignore[arg-type]
+                raise reader.fail(
+                    f"it gives the rank {node.value!r}, and so does the call: {rank}."
+                )
+            rank = node.value
+    lengths = [len(values) for values in variables.values()]
+    n, p = shape or (next((size for size in lengths if size != lengths[0]), 0), sum(lengths[:1]))
+    for name, values in variables.items():
+        if len(values) not in (n, p):
+            raise reader.fail(f"{name} has {len(values)} values, for {n} features and {p} samples.")
+    cterms = {name: values for name, values in variables.items() if len(values) == p}
+    bterms = {name: values for name, values in variables.items() if name not in cterms}
+    return Formula(
+        rank, (n, p) if target is None else target, pd.DataFrame(bterms), pd.DataFrame(cterms)
+    )

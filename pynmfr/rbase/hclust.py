@@ -1,0 +1,183 @@
+"""Agglomerative clustering that breaks ties as R's ``hclust`` does.
+
+Ties are the norm in a consensus matrix, and they decide the tree. A cluster goes by its
+smallest member, and of equally close pairs the lowest is merged first.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from pynmfr.arguments import match_name, whole_number
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.compile import inline, kernel
+from pynmfr.kernels.factor import Floats, Integers, by_first_appearance
+
+LINKAGES = ("average", "complete", "single", "mcquitty", "median", "centroid", "ward.D", "ward.D2")
+_AVERAGE, _COMPLETE, _SINGLE, _MCQUITTY, _MEDIAN, _CENTROID = range(6)
+
+
+@dataclass(frozen=True, eq=False)
+class Dendrogram:
+    """A tree over `n` items.
+
+    Attributes
+    ----------
+    children : ndarray
+        The left and right child of each merge. Items are 0 to ``n - 1``, and merge `k`
+        makes node ``n + k``.
+    height : ndarray
+        The distance at each merge.
+    labels : Index or None
+        The items' names.
+
+    Examples
+    --------
+    >>> tree = consensushc([[1, 0, 1], [0, 1, 0], [1, 0, 1]])
+    >>> tree.order.tolist(), tree.cut(2).tolist()
+    ([1, 0, 2], [1, 2, 1])
+    """
+
+    children: Integers
+    height: Floats
+    labels: Any = None
+
+    def __len__(self) -> int:
+        return len(self.height) + 1
+
+    def _sums(self, of_items: Any) -> Floats:
+        """Add up a value of the items under each node."""
+        sums = [*of_items]
+        for left, right in self.children.tolist():
+            sums.append(sums[left] + sums[right])
+        return np.array(sums, float)
+
+    @property
+    def merge(self) -> Integers:
+        """The merges in R's coding: items count down from -1, and nodes up from 1."""
+        return np.where(
+            self.children < len(self), -1 - self.children, self.children - len(self) + 1
+        )
+
+    @property
+    def linkage(self) -> Floats:
+        """The tree as SciPy's linkage matrix, which keeps the order of the leaves."""
+        sizes = self._sums([1] * len(self))[len(self) :]
+        return np.column_stack([self.children, self.height, sizes])
+
+    @property
+    def order(self) -> Integers:
+        """The positions of the items, as the leaves read from left to right."""
+        n, children = len(self), self.children.tolist()
+        leaves, waiting = [], [2 * n - 2]
+        while waiting:
+            node = waiting.pop()
+            if node < n:
+                leaves.append(node)
+            else:
+                waiting += reversed(children[node - n])
+        return np.array(leaves)
+
+    def cophenetic(self) -> Floats:
+        """Return the height at which each pair of items is joined, as condensed distances."""
+        return _joining_heights(self.children, self.height, self.order)
+
+    def cut(self, k: int) -> Integers:
+        """Undo the last ``k - 1`` merges, and number the clusters from 1 as they appear."""
+        n = len(self)
+        top = np.arange(2 * n - 1)
+        for step in reversed(range(n - whole_number(k, "k", 1, n))):
+            top[self.children[step]] = top[n + step]
+        return by_first_appearance(top[:n], len(top))
+
+    def reordered(self, weights: Floats) -> Self:
+        """Put the lighter child first, a node weighing the sum of its items."""
+        left, right = self._sums(weights.tolist())[self.children.T]
+        return replace(
+            self, children=np.where((right < left)[:, None], self.children[:, ::-1], self.children)
+        )
+
+
+@inline
+def _merged(method: int, ik: float, jk: float, ij: float, i: float, j: float, k: float) -> float:
+    """Lance and Williams's distance from k to the union of i and j, given the sizes.
+
+    The order of the operations is R's, because rounding decides later ties.
+    """
+    if method == _AVERAGE:
+        return (i * ik + j * jk) / (i + j)
+    if method == _COMPLETE:
+        return max(ik, jk)
+    if method == _SINGLE:
+        return min(ik, jk)
+    if method == _MCQUITTY:
+        return (ik + jk) / 2
+    if method == _MEDIAN:
+        return (ik + jk - ij / 2) / 2
+    if method == _CENTROID:
+        return (i * ik + j * jk - i * j * ij / (i + j)) / (i + j)
+    return ((i + k) * ik + (j + k) * jk - k * ij) / (i + j + k)
+
+
+@inline
+def _pair(i: int, j: int, n: int) -> int:
+    low, high = min(i, j), max(i, j)
+    return n * low - low * (low + 1) // 2 + high - low - 1
+
+
+@kernel
+def _agglomerate(d: Floats, n: int, method: int) -> tuple[Integers, Floats]:
+    """Each cluster remembers its nearest later one, so that a merge usually costs O(n)."""
+    children, height = np.zeros((n - 1, 2), np.int64), np.zeros(n - 1)
+    size, node = np.ones(n), np.arange(n)
+    nearest, gap = np.zeros(n, np.int64), np.zeros(n)
+    i = j = 0
+    for step in range(n - 1):
+        for k in range(n):
+            if size[k] and (k == i or nearest[k] == i or nearest[k] == j):
+                gap[k] = math.inf
+                for later in range(k + 1, n):
+                    if size[later] and d[_pair(k, later, n)] < gap[k]:
+                        nearest[k], gap[k] = later, d[_pair(k, later, n)]
+        i = int(np.argmin(gap))
+        j = nearest[i]
+        children[step, 0], children[step, 1] = min(node[i], node[j]), max(node[i], node[j])
+        height[step] = gap[i]
+        for k in range(n):
+            if size[k] and k != i and k != j:
+                ik, jk = _pair(i, k, n), _pair(j, k, n)
+                d[ik] = _merged(method, d[ik], d[jk], gap[i], size[i], size[j], size[k])
+                if k < i and d[ik] < gap[k]:
+                    nearest[k], gap[k] = i, d[ik]
+        size[i], size[j], gap[j], node[i] = size[i] + size[j], 0, math.inf, n + step
+    return children, height
+
+
+@kernel
+def _joining_heights(children: Integers, height: Floats, order: Integers) -> Floats:
+    """Each node covers a stretch of the ordered leaves, and joins its two halves."""
+    n = len(order)
+    start, size = np.zeros(2 * n - 1, np.int64), np.ones(2 * n - 1, np.int64)
+    for place in range(n):
+        start[order[place]] = place
+    heights = np.zeros(n * (n - 1) // 2)
+    for step in range(n - 1):
+        left, right = children[step, 0], children[step, 1]
+        start[n + step], size[n + step] = start[left], size[left] + size[right]
+        for i in order[start[left] : start[right]]:
+            for j in order[start[right] : start[right] + size[right]]:
+                heights[_pair(i, j, n)] = height[step]
+    return heights
+
+
+def hclust(distances: Floats, method: str = "complete", labels: Any = None) -> Dendrogram:
+    """Cluster items from their condensed distances, the upper triangle row by row."""
+    name = match_name("ward.D" if method == "ward" else method, LINKAGES, "linkage")
+    n = round((1 + math.sqrt(1 + 8 * len(distances))) / 2)
+    if n * (n - 1) // 2 != len(distances) or not (np.abs(distances) < 1e150).all():
+        raise NMFValueError("Clustering needs a finite distance for each pair of items.")
+    power = 2 if name == "ward.D2" else 1
+    children, height = _agglomerate(np.asarray(distances, float) ** power, n, LINKAGES.index(name))
+    return Dendrogram(children, height ** (1 / power), labels)

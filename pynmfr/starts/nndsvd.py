@@ -1,0 +1,60 @@
+"""A start from the singular vectors, each cut to its larger sign.
+
+Boutsidis and Gallopoulos (2008), Pattern Recognition 41(4), 1350-1362.
+"""
+
+import numpy as np
+
+from pynmfr.arguments import match_name
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import Floats
+from pynmfr.models.standard import NMFstd
+from pynmfr.models.target import Target
+from pynmfr.rbase.random import runif
+
+_NEGLIGIBLE = 1e-10
+# With a side this short, a whole decomposition is quicker than an iterative one.
+_SHORT_SIDE = 100
+
+
+def _leading_triplets(target: Target, rank: int) -> tuple[Floats, Floats, Floats]:
+    short = min(target.shape)
+    if short <= max(_SHORT_SIDE, 3 * rank) or not target.largest:
+        U, s, Vt = np.linalg.svd(target.matrix, full_matrices=False)
+    else:
+        from scipy.sparse.linalg import svds  # slow to import
+
+        U, s, Vt = svds(target.matrix, rank, v0=np.random.default_rng(0).random(short))
+    largest = np.argsort(-s, kind="stable")[:rank]
+    return U[:, largest], s[largest], Vt[largest]
+
+
+def _one_signed(u: Floats, s: float, v: Floats) -> tuple[Floats, Floats]:
+    halves = [(np.maximum(sign * u, 0), np.maximum(sign * v, 0)) for sign in (1, -1)]
+    x, y = max(halves, key=lambda half: float(np.linalg.norm(half[0]) * np.linalg.norm(half[1])))
+    size_x, size_y = np.linalg.norm(x), np.linalg.norm(y)
+    weight = np.sqrt(s * size_x * size_y)
+    return (weight / size_x * x, weight / size_y * y) if weight else (0 * x, 0 * y)
+
+
+def nndsvd_start(model: NMFstd, target: Target, densify: str = "none") -> NMFstd:
+    """`densify` fills the zeros with the mean of V ("average"), or up to 1% of it ("random")."""
+    filling = match_name(densify, ("none", "average", "random"), "densify")
+    rank = model.shape[2]
+    if rank > min(target.shape):
+        raise NMFValueError(
+            f"nndsvd cannot start rank {rank}: x has only {min(target.shape)} singular vectors."
+        )
+    U, s, Vt = target.derived(("svd", rank), lambda: _leading_triplets(target, rank))
+    pairs = [(np.sqrt(s[0]) * np.abs(U[:, 0]), np.sqrt(s[0]) * np.abs(Vt[0]))]
+    pairs += [_one_signed(U[:, k], s[k], Vt[k]) for k in range(1, rank)]
+    W, H = np.array([w for w, _ in pairs]).T, np.array([h for _, h in pairs])
+    # On data so small that everything would count as zero, the threshold shrinks with it.
+    negligible = _NEGLIGIBLE * min(1, 1e5 * np.sqrt(target.largest))
+    for factor in W.T, H.T:  # transposed, so that the draws go column by column
+        zeros = factor < negligible
+        factor[zeros] = 0 if filling == "none" else target.mean
+        if filling == "random":
+            factor[zeros] *= runif(int(zeros.sum())) / 100
+    model.W, model.H = W, H
+    return model
