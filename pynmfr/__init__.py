@@ -1,5 +1,6 @@
 """Non-negative matrix factorisation with the interface, and the answers, of R's NMF."""
 
+from pynmfr.algorithms.afhals import afhals
 from pynmfr.algorithms.deviance import deviance, objective
 from pynmfr.algorithms.fcnnls import fcnnls
 from pynmfr.algorithms.objectives import nmfDistance
@@ -52,6 +53,7 @@ from pynmfr.analysis.features import extractFeatures, featureScore
 from pynmfr.analysis.measures import basiscor, evar, profcor, rss, sparseness
 from pynmfr.analysis.scaling import nmfApply, scale, scoef
 from pynmfr.analysis.silhouette import silhouette
+from pynmfr.analysis.stability import ConsensusBasis, consensusBasis
 from pynmfr.analysis.summaries import compare, summary, which_best
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.analysis.transforms import nneg, posneg, randomize, rposneg
@@ -60,6 +62,8 @@ from pynmfr.datasets.synthetic import syntheticNMF
 from pynmfr.engine.extension import name, nmfArgs, nmfCheck, nmfFormals, nmfWrapper, run, seed
 from pynmfr.engine.front import nmf, nmfEstimateRank
 from pynmfr.engine.options import nmf_getOption, nmf_options, nmf_printOptions, nmf_resetOptions
+from pynmfr.engine.projection import project
+from pynmfr.engine.validation import CrossValidation, nmfCrossValidate
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError, NMFWarning
 from pynmfr.models.accessors import (
     basis,
@@ -134,6 +138,8 @@ from pynmfr.starts.registry import (
 
 __all__ = [
     "NMF",
+    "ConsensusBasis",
+    "CrossValidation",
     "Dendrogram",
     "ExpressionSet",
     "NMFError",
@@ -152,6 +158,7 @@ __all__ = [
     "NMFfitXn",
     "NMFns",
     "NMFstd",
+    "afhals",
     "algorithm",
     "basis",
     "basiscor",
@@ -163,6 +170,7 @@ __all__ = [
     "compare",
     "connectivity",
     "consensus",
+    "consensusBasis",
     "consensushc",
     "cophcor",
     "cterms",
@@ -214,6 +222,7 @@ __all__ = [
     "nmfApply",
     "nmfArgs",
     "nmfCheck",
+    "nmfCrossValidate",
     "nmfDistance",
     "nmfEstimateRank",
     "nmfFormals",
@@ -259,6 +268,7 @@ __all__ = [
     "posneg",
     "predict",
     "profcor",
+    "project",
     "purity",
     "randomize",
     "removeNMFMethod",

@@ -27,3 +27,12 @@ def random_problem(seed, longest=150):
 def explained(model, V):
     """Return the share of V's sum of squares that the model accounts for."""
     return 1 - np.sum((V - np.asarray(model.fitted())) ** 2) / np.sum(V**2)
+
+
+def planted(n, p, rank, noise=0.05):
+    """Return V, and the sparse factors W and H of which it is the noisy product."""
+    draw = np.random.default_rng(n + p + rank)
+    W, H = (draw.random(shape) * (draw.random(shape) < 0.5) for shape in ((n, rank), (rank, p)))
+    W[np.arange(n), np.arange(n) % rank] += 0.5
+    H[np.arange(p) % rank, np.arange(p)] += 0.5
+    return np.abs(W @ H + noise * draw.normal(size=(n, p))), W, H

@@ -39,6 +39,7 @@ class Brunet(Solver):
         self.eps = number(eps, "eps")
         if eps == EPSILON and self.target.mean < _SWAMPED_BELOW:
             self.measure_in(self.target.mean)
+        self.lift_zeros()
 
     def advance(self, done: int, upto: int) -> None:
         self.call(_iterations, done, upto, self.eps)

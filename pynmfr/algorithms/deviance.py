@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from pynmfr.algorithms.objectives import DISTANCES, nmfDistance
-from pynmfr.algorithms.registry import nmfAlgorithm
+from pynmfr.algorithms.objectives import DISTANCES, score
 from pynmfr.algorithms.solver import Run
-from pynmfr.algorithms.strategy import NMFStrategy
-from pynmfr.arguments import bound
+from pynmfr.algorithms.strategy import ALGORITHMS, NMFStrategy
+from pynmfr.arguments import match_name
 from pynmfr.errors import NMFTypeError
 from pynmfr.models.accessors import fit
 from pynmfr.models.fit_accessors import isNMFfit, minfit
-from pynmfr.models.target import Target
+from pynmfr.models.target import as_target
 
 
 def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> float:
@@ -41,11 +40,20 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
                 'A model has no objective of its own: give method="KL" or "euclidean".'
             )
         method, arguments = minfit(x).distance, minfit(x).parameters | arguments
-    if callable(method) or method in DISTANCES or method not in nmfAlgorithm(all=True):
-        return float(bound(nmfDistance(method), 2, arguments)(fit(x), y))
-    strategy = nmfAlgorithm(method)
-    run = Run(Target(y, "y", signed=strategy.mixed), fit(x), literal=True)
-    return float(strategy.begin(run, arguments).objective())
+    name = (
+        method
+        if callable(method)
+        else match_name(method, [*DISTANCES, *_own_objectives()], "method")
+    )
+    target = as_target(y, "y", x, arguments.pop("na_rm", False), signed=name != "KL")
+    if callable(name) or name in DISTANCES:
+        return score(name, x, target, arguments)
+    return ALGORITHMS[name].begin(Run(target, fit(x), literal=True), arguments).objective()
+
+
+def _own_objectives() -> list[str]:
+    """List the algorithms whose objective is their own, and bears their name."""
+    return [name for name, strategy in ALGORITHMS.items() if strategy.objective == name != "KL"]
 
 
 def objective(x: Any, y: Any = None) -> Any:

@@ -11,7 +11,7 @@ from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats, padded
 from pynmfr.kernels.nnls import WEAK_PIVOT, Exact
 from pynmfr.kernels.sweep import PLAIN, apply
-from pynmfr.models.labels import Matrix, labelled
+from pynmfr.models.labels import Matrix, labelled, refuse_reordered
 from pynmfr.models.table import Table, as_columns
 
 
@@ -79,6 +79,7 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFi
         raise NMFValueError(
             f"x and y need the same rows, and x a column: x is {design.shape}, y {target.shape}."
         )
+    refuse_reordered(design.rows, target.rows, "rows of x and y")
     A, B = design.checked(signed=True).copy(), target.checked(signed=True).copy()
     # On columns of about unit size, the products can neither overflow nor vanish.
     sizes = np.ldexp(1.0, np.frexp(np.abs(A).max(axis=0))[1])

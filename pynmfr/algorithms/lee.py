@@ -30,10 +30,17 @@ class Multiplicative(Solver):
             return
         # On an empty row the floor divides itself, and the loadings swing up to near 1.
         self.W = self.W._replace(empty=np.flatnonzero(self.target.sums[0] == 0))
-        # This is the size of a typical numerator. Fits decay once it nears the floor.
-        typical = min(self.target.shape) * self.target.mean**2 / len(self.W.values)
-        if eps == DELTA and typical < 10 * DELTA:
+        # An empty sample settles near 0.005 for the same reason. R fits it so, and that
+        # stands wherever it is negligible beside the coefficients of the other samples.
+        if self.target.sums[1].mean() < 10:
+            self.H = self.H._replace(empty=np.flatnonzero(self.target.sums[1] == 0))
+        if self.is_swamped():
             self.measure_in(self.target.mean)
+
+    def is_swamped(self, weight: float = 1) -> bool:
+        """Tell whether a typical numerator is so near R's floor that the fit would decay."""
+        typical = min(self.target.shape) * (self.target.mean / self.scale) ** 2 / len(self.W.values)
+        return self.eps == DELTA and weight * typical < 10 * DELTA
 
 
 def sample_weights(weight: Any, samples: int) -> Floats:
@@ -97,6 +104,8 @@ class Lee(Multiplicative):
         super().__init__(run, eps)
         self.rescale = flag(rescale, "rescale")
         self.weights = sample_weights(weight, self.H.length)
+        if weight is not None and self.target.missing:
+            raise NMFValueError("lee cannot weigh samples that have missing cells; ls-nmf can.")
         self.weighted = self.H if weight is None else scratch(self.H)
 
     def advance(self, done: int, upto: int) -> None:

@@ -48,6 +48,7 @@ class Nonsmooth(Solver):
         super().__init__(run)
         self.theta = cast(NMFns, run.start).theta
         self.WS, self.SH = scratch(self.W), scratch(self.H)
+        self.lift_zeros()
 
     def advance(self, done: int, upto: int) -> None:
         self.call(_iterations, self.WS, self.SH, upto - done, self.theta)

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from pynmfr.algorithms.solver import distance
-from pynmfr.arguments import bound, match_name
+from pynmfr.arguments import bound, is_number, match_name
+from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.blocks import Mapper
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF
@@ -19,7 +20,10 @@ def score(
 ) -> float:
     """Evaluate a named distance, or a user's function of a model and a matrix."""
     if callable(method):
-        return float(bound(method, 2, arguments)(fit(model), target.matrix))
+        value = bound(method, 2, arguments)(fit(model), target.matrix)
+        if not is_number(value):
+            raise NMFTypeError(f"An objective must return a number, not {type(value).__name__}.")
+        return float(value)
     W, H = target.factors(*fit(model).as_product())
     return distance(target, W, H, match_name(method, DISTANCES, "distance"), mapper)
 

@@ -34,6 +34,11 @@ class PatternExpression(Solver):
     def __init__(self, run: Run, alpha: float, beta: float) -> None:
         super().__init__(run)
         self.alpha, self.beta = number(alpha, "alpha"), number(beta, "beta")
+        self.scale = min(self.target.mean, 1)  # for the stopping rule alone: there is no floor
+
+    @classmethod
+    def coef_penalty(cls, rank: int, arguments: dict[str, Any]) -> tuple[float, float]:
+        return 0.0, arguments["beta"]
 
     def advance(self, done: int, upto: int) -> None:
         self.call(_iterations, upto - done, self.alpha, self.beta)

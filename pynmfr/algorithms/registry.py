@@ -4,10 +4,13 @@ import re
 from typing import Any
 
 from pynmfr.algorithms.brunet import Brunet
+from pynmfr.algorithms.hals import Hals
 from pynmfr.algorithms.lee import Lee
 from pynmfr.algorithms.nonsmooth import Nonsmooth
 from pynmfr.algorithms.offset import Offset
 from pynmfr.algorithms.pattern import PatternExpression
+from pynmfr.algorithms.poisson import Poisson
+from pynmfr.algorithms.semi import Semi
 from pynmfr.algorithms.simultaneous import Simultaneous
 from pynmfr.algorithms.snmf import SparseLeft, SparseRight
 from pynmfr.algorithms.strategy import ALGORITHMS, NMFStrategy
@@ -30,6 +33,9 @@ ALGORITHMS.update(
         NMFStrategy("siNMF", Simultaneous),
         NMFStrategy("snmf/r", SparseRight),
         NMFStrategy("snmf/l", SparseLeft),
+        NMFStrategy("hals", Hals),
+        NMFStrategy("poisson", Poisson),
+        NMFStrategy("semi", Semi),
         # R's other versions of these give the same fits, so here they share the kernels.
         NMFStrategy(".siNMF", Simultaneous),
         NMFStrategy(".R#brunet", Brunet),

@@ -6,15 +6,15 @@ Badea (2008), Pacific Symposium on Biocomputing 13, 267-278.
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pynmfr.algorithms.lee import DELTA, Multiplicative, basis_step
-from pynmfr.algorithms.solver import Run, scratch
+from pynmfr.algorithms.solver import FIXED, SPARSE, Run, scratch
 from pynmfr.arguments import flag, is_number, number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.compile import kernel
 from pynmfr.kernels.factor import Factor, Flags, Floats, divide_components, gram, inner_products
 from pynmfr.kernels.multiplicative import euclidean_step
+from pynmfr.models.labels import as_factor
 
 
 @kernel
@@ -43,6 +43,8 @@ class Simultaneous(Multiplicative):
     weights. With `scale`, the free columns of W have unit length.
     """
 
+    supports = frozenset({FIXED, SPARSE})
+
     def __init__(
         self, run: Run, beta0: float | None = 1, scale: bool = True, eps: float = DELTA
     ) -> None:
@@ -56,7 +58,9 @@ class Simultaneous(Multiplicative):
 
     def _balance(self, beta0: float) -> Floats:
         groups = (
-            pd.Categorical(self.start.cterms.variables.iloc[:, 0]).remove_unused_categories().codes
+            as_factor(self.start.cterms.variables.iloc[:, 0], "groups")
+            .remove_unused_categories()
+            .codes
         )
         matrix = self.target.matrix
         by_sample = self.target.derived("squares by sample", lambda: (matrix * matrix).sum(axis=0))

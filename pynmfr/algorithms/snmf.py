@@ -13,16 +13,25 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pynmfr.algorithms.solver import Run, Solver, distance
+from pynmfr.algorithms.solver import SPARSE, Run, Solver, distance
 from pynmfr.arguments import number
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.kernels.compile import kernel
-from pynmfr.kernels.factor import Factor, divide_components, gram, inner_products, strongest, totals
+from pynmfr.kernels.factor import (
+    Factor,
+    Floats,
+    divide_components,
+    gram,
+    inner_products,
+    strongest,
+    totals,
+)
 from pynmfr.kernels.nnls import Exact
 from pynmfr.kernels.sweep import PLAIN, product_for, step
 from pynmfr.models.standard import NMFstd
 from pynmfr.rbase.random import runif
 
+_BETA = 0.01
 _CHECK_INTERVAL = 5
 _MOST_RESTARTS = 10
 
@@ -57,14 +66,14 @@ class SparseRight(Solver):
     distance = "snmf/r"
     stop = None
     max_iter = 20_000
-    supports = frozenset[str]()
+    supports = frozenset({SPARSE})
     sparse_w: ClassVar[bool] = False
 
     def __init__(
         self,
         run: Run,
         eta: float = -1,
-        beta: float = 0.01,
+        beta: float = _BETA,
         bi_conv: Any = (0, 10),
         eps_conv: float = 1e-4,
     ) -> None:
@@ -81,6 +90,12 @@ class SparseRight(Solver):
         self.restarts = 0
         if not run.literal:
             self._normalise()
+
+    @classmethod
+    def coef_penalty(cls, rank: int, arguments: dict[str, Any]) -> tuple[Floats | float, float]:
+        if cls.sparse_w:
+            return arguments["eta"] ** 2 * np.eye(rank), 0.0
+        return arguments.get("beta", _BETA), 0.0
 
     def _normalise(self) -> None:
         values = self.small.values

@@ -8,12 +8,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pynmfr.kernels.blocks import Mapper
-from pynmfr.kernels.factor import Factor, Floats, Integers, padded, strongest
+from pynmfr.kernels.factor import Factor, Floats, Integers, padded, raise_to, strongest
 from pynmfr.kernels.sweep import DIVERGENCE, SQUARES
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.target import Target
 
 DEFAULT_MAX_ITER = 2000
+_LIFT = 1e-9  # of a factor's largest entry
+# What an algorithm may support.
+FIXED, SPARSE, MISSING = "fixed terms", "a sparse target", "missing cells"
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,10 @@ class Solver(ABC):
 
     distance: ClassVar[str]  # "KL", "euclidean", or the name of the solver's own objective
     model_class: ClassVar[type[NMFstd]] = NMFstd
-    stop: ClassVar[str | None] = "connectivity"  # None: `watch` decides, and nothing else
+    stop: ClassVar[Any] = "connectivity"  # the default rule; None if only `watch` may decide
     max_iter: ClassVar[int] = DEFAULT_MAX_ITER
     signed: ClassVar[bool] = False  # whether V may have negative cells
-    supports: ClassVar[frozenset[str]] = frozenset({"fixed terms"})
+    supports: ClassVar[frozenset[str]] = frozenset({FIXED, SPARSE, MISSING})
 
     def __init__(self, run: Run) -> None:
         self.run, self.target, self.start = run, run.target, run.start
@@ -64,6 +67,24 @@ class Solver(ABC):
     def objective(self) -> float:
         """Score the current factors."""
         return distance(self.target, self.W, self.H, self.distance, self.run.mapper)
+
+    def estimate(self) -> float:
+        """Return the objective, or something close to it that costs no pass over V."""
+        return self.objective()
+
+    @classmethod
+    def coef_penalty(cls, rank: int, arguments: dict[str, Any]) -> tuple[Floats | float, float]:
+        """Return Q and c of the penalty ``h @ Q @ h / 2 + c * sum(h)`` on each sample."""
+        return 0.0, 0.0
+
+    @property
+    def loss_size(self) -> float:
+        """The size of the sums that make up the objective, and so of its rounding."""
+        return (
+            float(self.target.sums[0].sum())
+            if self.distance == "KL"
+            else self.target.sum_of_squares
+        )
 
     @property
     def loss_unit(self) -> float:
@@ -93,6 +114,18 @@ class Solver(ABC):
         """Run a kernel of whole iterations, interpreted if threads may share V's blocks."""
         function = iterations.py_func if self.target.blocks > 1 else iterations
         return function(self.V, self.W, self.H, *arguments)
+
+    def lift_zeros(self) -> None:
+        """If zeros in the start leave a positive cell unfitted, as nndsvd's can, raise them.
+
+        No multiplicative step could, and the divergence would stay infinite.
+        """
+        factors = self.W, self.H
+        if self.run.literal or all(X.values[:, : X.length].all() for X in factors):
+            return
+        if self.objective() == np.inf:
+            for X in factors:
+                raise_to(X._replace(unit=np.ones(len(X.unit))), _LIFT * X.values.max())
 
     def measure_in(self, scale: float) -> None:
         """Take V to be measured in units of `scale`, so that no fixed floor swamps it.

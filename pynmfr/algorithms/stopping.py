@@ -91,6 +91,29 @@ class Stationary(StopRule):
 
 
 @dataclass(frozen=True)
+class Relative(StopRule):
+    """Stop once an iteration changes the objective by at most the share `tol` of it."""
+
+    tol: float
+    check_interval: int
+
+    def __post_init__(self) -> None:
+        number(self.tol, "tol")
+        whole_number(self.check_interval, "check_interval", 1)
+
+    def watch(self, solver: Solver) -> Iterator[int]:
+        previous, interval = math.inf, int(self.check_interval)
+        # An exact fit goes on shrinking by the same share, until only rounding is left.
+        rounding = 10 * EPSILON * solver.loss_size
+        for i in itertools.count(interval, interval):
+            yield i
+            value = solver.estimate()
+            if abs(previous - value) <= self.tol * interval * value + rounding:
+                return
+            previous = value
+
+
+@dataclass(frozen=True)
 class Iterations(StopRule):
     count: int | None  # None: never
 

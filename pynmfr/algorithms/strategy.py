@@ -6,7 +6,7 @@ from typing import Any
 
 from pynmfr.algorithms.custom import Iterative, WholeFunction
 from pynmfr.algorithms.objectives import DISTANCES, score
-from pynmfr.algorithms.solver import DEFAULT_MAX_ITER, Run, Solver
+from pynmfr.algorithms.solver import DEFAULT_MAX_ITER, FIXED, SPARSE, Run, Solver
 from pynmfr.arguments import bound, flag, keywords, match_name, takes_any_keyword
 from pynmfr.errors import NMFTypeError
 from pynmfr.models.factory import model_class
@@ -20,8 +20,8 @@ ALGORITHMS: dict[str, "NMFStrategy"] = {}
 class NMFStrategy:
     """An algorithm, ready to be passed to `nmf` as `method`, or to be registered.
 
-    A user's functions are given the target as a read-only array and the model without
-    labels. They receive those arguments of `nmf` that they name.
+    A user's functions are given the target as a read-only array, or a sparse one, and the
+    model without labels. They receive those arguments of `nmf` that they name.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ class NMFStrategy:
     model: type[NMFstd] = NMFstd
     mixed = False
     max_iter = DEFAULT_MAX_ITER
-    supports = frozenset({"fixed terms"})
+    supports = frozenset({FIXED, SPARSE})
 
     def __init__(
         self,
@@ -148,7 +148,7 @@ class NMFStrategy:
             assert self.function
             solver = WholeFunction(run, self.function, arguments)
         if not self.solver or self.objective != solver.distance:
-            solver.objective = lambda: score(  # type: ignore[method-assign]
+            solver.objective = solver.estimate = lambda: score(  # type: ignore[method-assign]
                 self.objective, solver.model(), run.target, arguments, run.mapper
             )
         return solver

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pynmfr.algorithms.brunet import EPSILON, Brunet
 from pynmfr.algorithms.lee import DELTA, Lee, basis_step, sample_weights
@@ -25,16 +24,17 @@ from pynmfr.models.variants import NMFOffset
 Step = Callable[[Any, Factor, Factor], None]
 
 
-def _require_writable(array: Any, name: str) -> None:
-    if isinstance(array, pd.DataFrame) or not isinstance(array, np.ndarray):
+def require_writable(array: Any, name: str, remedy: str, dtype: type = np.float64) -> None:
+    """Refuse an argument that cannot take a result in place."""
+    if not isinstance(array, np.ndarray):
         problem = f"it is a {type(array).__name__}, not a NumPy array"
-    elif array.dtype != np.float64:
+    elif not np.issubdtype(array.dtype, dtype):
         problem = f"it holds {array.dtype}, not float64"
     elif not array.flags.writeable:
         problem = "it is read-only"
     else:
         return
-    raise NMFValueError(f"{name} cannot be updated in place: {problem}. Use copy=True.")
+    raise NMFValueError(f"{name} cannot be updated in place: {problem}. Use {remedy}.")
 
 
 def _require_finite(values: Floats) -> Floats:
@@ -58,7 +58,7 @@ def _update(
     fixed = {"w": whole_number(nbterms, "nbterms"), "h": whole_number(ncterms, "ncterms")}[which]
     given = w if which == "w" else h
     if not flag(copy, "copy"):
-        _require_writable(given, which)
+        require_writable(given, which, "copy=True")
     target, basis, coef = Target(v, "v"), as_table(w, "w"), as_table(h, "h")
     factors = basis.checked(), coef.checked()
     if offset is not None:

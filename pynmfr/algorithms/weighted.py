@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from pynmfr.algorithms.lee import DELTA, Multiplicative
-from pynmfr.algorithms.solver import Run
+from pynmfr.algorithms.solver import FIXED, MISSING, Run
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.compile import kernel
 from pynmfr.kernels.dense import weighted_squares
 from pynmfr.kernels.factor import Factor
 from pynmfr.kernels.multiplicative import weighted_step
+from pynmfr.models.factory import is_matrix
 from pynmfr.models.table import as_table
 from pynmfr.models.target import Target
 
@@ -28,7 +29,7 @@ def _iterations(_: Any, W: Factor, H: Factor, ZV: Any, Z: Any, count: int, eps: 
 def _weigh(target: Target, weight: Any) -> tuple[Target, Target]:
     """Return ``Z * V`` and Z."""
     n, p = target.shape
-    if np.ndim(weight) < 2:
+    if not is_matrix(weight):
         weight = np.reshape(
             np.asarray(weight), (n, p) if np.size(weight) == n * p else (-1, 1), "F"
         )
@@ -38,6 +39,8 @@ def _weigh(target: Target, weight: Any) -> tuple[Target, Target]:
             f"weight must be a number, one for each of {n} features, or a {n} x {p} matrix; it has "
             f"{Z.size} values. For one weight a sample, pass a 1 x {p} matrix."
         )
+    if target.missing:
+        Z = np.where(target.holes.toarray(), 0, Z)
     return Target(Z * target.matrix, "weight times x"), Target(np.broadcast_to(Z, (n, p)), "weight")
 
 
@@ -46,11 +49,18 @@ class Weighted(Multiplicative):
 
     distance = "ls-nmf"
     stop = "stationary"
-    supports = frozenset({"fixed terms"})
+    supports = frozenset({FIXED, MISSING})
 
     def __init__(self, run: Run, weight: Any, eps: float = DELTA) -> None:
         super().__init__(run, eps)
         self.ZV, self.Z = self.target.derived(id(weight), lambda: _weigh(self.target, weight))
+        # Tiny weights would let the floor swamp the fit, as tiny data do.
+        self.weight_unit = self.Z.mean if self.Z.mean and self.is_swamped(self.Z.mean) else 1.0
+        self.eps *= self.weight_unit
+
+    @property
+    def loss_unit(self) -> float:
+        return super().loss_unit * self.weight_unit**2
 
     def advance(self, done: int, upto: int) -> None:
         storages = (target.storage(self.run.mapper) for target in (self.ZV, self.Z))

@@ -12,7 +12,7 @@ from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Floats, Integers, by_first_appearance
 from pynmfr.models.accessors import fit
 from pynmfr.models.fits import NMFfitX, NMFfitXn
-from pynmfr.models.labels import Names
+from pynmfr.models.labels import Names, aligned, as_factor
 from pynmfr.models.standard import NMF
 from pynmfr.models.table import Table, as_table
 
@@ -21,7 +21,7 @@ _SIDES = {"columns": "samples", "samples": "samples", "rows": "features", "featu
 
 def clustering(what: str | None) -> str:
     """Resolve `what` to "samples", "features", "consensus" or "chc"."""
-    name = match_name(what or "columns", [*_SIDES, "consensus", "chc"], "what")
+    name = match_name("columns" if what is None else what, [*_SIDES, "consensus", "chc"], "what")
     return _SIDES.get(name, name)
 
 
@@ -98,21 +98,16 @@ def _contingency(x: Any, y: Any) -> Floats:
             raise NMFTypeError("Give the known classes as y, or a contingency table alone.")
         return as_table(x, "x").checked()
     found = predict(x) if isinstance(x, NMF) else x
-    clusters, classes = pd.Categorical(found), pd.Categorical(_aligned(y, found))
+    clusters, classes = (
+        as_factor(found, "x"),
+        as_factor(aligned(y, getattr(found, "index", None)), "y"),
+    )
     if len(clusters) != len(classes):
         raise NMFValueError(f"There are {len(clusters)} samples but {len(classes)} classes.")
     known = (clusters.codes >= 0) & (classes.codes >= 0)
     counts = np.zeros((len(clusters.categories), len(classes.categories)))
     np.add.at(counts, (clusters.codes[known], classes.codes[known]), 1)
     return counts
-
-
-def _aligned(classes: Any, clusters: Any) -> Any:
-    """Follow the samples' names where both sides have the same ones, in whatever order."""
-    both = isinstance(classes, pd.Series) and isinstance(clusters, pd.Series)
-    if both and not isinstance(clusters.index, pd.RangeIndex) and classes.index.is_unique:
-        return classes[clusters.index] if clusters.index.isin(classes.index).all() else classes
-    return classes
 
 
 def _over_runs(

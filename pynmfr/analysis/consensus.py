@@ -7,13 +7,13 @@ import pandas as pd
 
 from pynmfr.arguments import match_name
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats
+from pynmfr.kernels.factor import Floats, strongest
 from pynmfr.models.accessors import fit
-from pynmfr.models.fits import NMFfitX, sample_groups
-from pynmfr.models.labels import Matrix, labelled
+from pynmfr.models.fits import NMFfitX, NMFfitXn, sample_groups
+from pynmfr.models.labels import Matrix, as_factor, labelled
 from pynmfr.models.standard import NMF
 from pynmfr.models.table import Table, as_table
-from pynmfr.models.tally import Tally
+from pynmfr.models.tally import Tally, require_room
 from pynmfr.rbase.hclust import Dendrogram, hclust
 
 
@@ -32,20 +32,37 @@ def connectivity(x: Any) -> Matrix:
     if isinstance(x, NMF):
         groups, names = sample_groups(x.fit), x.fit.samples
     else:
-        groups, names = pd.Categorical(x).codes, x.index if isinstance(x, pd.Series) else None
+        groups, names = as_factor(x, "x").codes, x.index if isinstance(x, pd.Series) else None
         if (groups < 0).any():
             raise NMFValueError(f"The label at position {groups.argmin()} is missing.")
     return labelled(Tally.of([groups]).matrix(), names, names)
 
 
-def consensus(x: NMF) -> Matrix:
+def kept_runs(x: NMF, purpose: str) -> NMFfitXn:
+    """Return `x`, provided it holds all of several runs."""
+    if not isinstance(x, NMFfitXn):
+        raise NMFValueError(f'{purpose} needs every run: give nmf() an nrun and options="k".')
+    return x
+
+
+def consensus(x: NMF, what: str = "samples") -> Matrix:
     """Return, for each pair of samples, the share of runs that clustered them together.
+
+    Parameters
+    ----------
+    x : fit or model
+    what : {"samples", "features"}
+        For the features of several runs, all must have been kept with ``options="k"``.
 
     Examples
     --------
     >>> consensus(nmf([[9, 8, 0], [0, 1, 7]], 2, nrun=5, seed=1)).tolist()
     [[1.0, 1.0, 0.0], [1.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
     """
+    if match_name(what, ("samples", "features", "columns", "rows"), "what") in ("features", "rows"):
+        runs = kept_runs(x, "The features' consensus") if isinstance(x, NMFfitX) else [x]
+        groups = [strongest(fit(run).w.T.copy(), run.shape[0], run.fit.free("W")) for run in runs]
+        return labelled(Tally.of(groups).matrix(), x.fit.features, x.fit.features)
     if not isinstance(x, NMFfitX):
         return connectivity(fit(x))
     return labelled(x.tally.matrix(), x.fit.samples, x.fit.samples)
@@ -53,6 +70,8 @@ def consensus(x: NMF) -> Matrix:
 
 def consensus_table(x: Any) -> Table:
     """Accept a fit, or a consensus matrix itself."""
+    if isinstance(x, NMF):
+        require_room(x.shape[1], copies=3.5)
     table = as_table(consensus(x) if isinstance(x, NMF) else x, "The consensus matrix")
     if table.shape[0] != table.shape[1] or not table.shape[0]:
         raise NMFValueError(f"A consensus matrix is square; this one is {table.shape}.")

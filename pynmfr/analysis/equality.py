@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pynmfr.analysis.survey import NMFRank
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import dimnames, fit, iterms
 from pynmfr.models.standard import NMF
@@ -67,6 +68,8 @@ def nmf_equal(
     (True, False)
     """
     allowed = tolerance if tolerance is not None else 0 if identical else _TOLERANCE
+    if isinstance(x, NMFRank) and isinstance(y, NMFRank):
+        x, y = list(x.fit.values()), list(y.fit.values())
     if y is None:
         pairs = [(x[0], other) for other in x]
     elif all or not isinstance(x, NMF):

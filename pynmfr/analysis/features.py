@@ -14,6 +14,7 @@ from pynmfr.arguments import match_name, number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.models.accessors import basis
+from pynmfr.models.expression_set import ExpressionSet
 from pynmfr.models.labels import component_names
 from pynmfr.models.standard import NMF
 from pynmfr.models.table import Table, as_table
@@ -143,7 +144,7 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
         return named(rows)
     return (
         x[rows, :]
-        if isinstance(x, NMF)
+        if isinstance(x, NMF | ExpressionSet)
         else x.iloc[rows]
         if table.rows is not None
         else table.cells[rows]

@@ -12,7 +12,7 @@ from pynmfr.kernels.sweep import SQUARES
 from pynmfr.models.accessors import basis, coef
 from pynmfr.models.labels import Matrix, labelled
 from pynmfr.models.standard import NMF
-from pynmfr.models.table import as_columns, as_table
+from pynmfr.models.table import as_columns
 from pynmfr.models.target import Target, as_target
 
 
@@ -45,24 +45,29 @@ def sparseness(x: Any) -> Any:
 def _rss(x: Any, target: Target) -> float:
     if isinstance(x, NMF):
         return target.loss(*target.factors(*x.fit.as_product()), SQUARES)
-    estimate = as_table(x, "x").checked(signed=True)
+    estimate = Target(x, signed=True)
     if estimate.shape != target.shape:
         raise NMFValueError(f"The shapes do not match: {estimate.shape} and {target.shape}.")
-    return float(np.square(estimate - target.matrix).sum())
+    squares = (estimate.matrix - target.matrix) ** 2
+    return float(
+        squares.sum() - (target.holes * squares).sum() if target.missing else squares.sum()
+    )
 
 
-def rss(x: Any, target: Any) -> float:
+def rss(x: Any, target: Any, na_rm: bool = False) -> float:
     """Return the sum of squared differences between a model, or an estimate, and the target.
+
+    Missing cells are left out if the fit left them out, or with `na_rm`.
 
     Examples
     --------
     >>> rss(nmfModel([[1]], [[1, 2]]), [[1, 4]])
     4.0
     """
-    return _rss(x, as_target(target, "target", x))
+    return _rss(x, as_target(target, "target", x, na_rm))
 
 
-def evar(x: Any, target: Any) -> float:
+def evar(x: Any, target: Any, na_rm: bool = False) -> float:
     """Return the share of the target's sum of squares, not centred, that is explained.
 
     Examples
@@ -70,7 +75,7 @@ def evar(x: Any, target: Any) -> float:
     >>> evar(nmfModel([[1]], [[3, 2]]), [[3, 4]])
     0.84
     """
-    V = as_target(target, "target", x)
+    V = as_target(target, "target", x, na_rm)
     return 1 - _rss(x, V) / V.sum_of_squares if V.sum_of_squares else np.nan
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pynmfr.arguments import match_name, number, whole_number
 from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import Floats
 from pynmfr.models.accessors import basis, coef, fit
 from pynmfr.models.labels import Matrix
 from pynmfr.models.standard import NMF
@@ -17,7 +18,14 @@ from pynmfr.models.variants import NMFns
 Model = TypeVar("Model", bound=NMF)
 
 
-def scale(x: Model, center: Any = "basis", scale: float = 1) -> Model:
+def _per_component(given: Any, name: str, rank: int) -> Floats:
+    values = as_columns(np.atleast_1d(given), name).checked()[:, 0]
+    if len(values) not in (1, rank) or not values.all():
+        raise NMFValueError(f"{name} needs one positive number, or one for each component.")
+    return np.resize(values, rank)
+
+
+def scale(x: Model, center: Any = "basis", scale: Any = 1) -> Model:
     """Move scale between W and H, leaving the fitted matrix as it is.
 
     Components with a fixed term, and those that are all zero, are not touched.
@@ -28,7 +36,7 @@ def scale(x: Model, center: Any = "basis", scale: float = 1) -> Model:
     center : {"basis", "coef"}, float or vector
         Make the columns of W, or the rows of H, sum to `scale`; or multiply the columns
         of W by ``scale / center``.
-    scale : float
+    scale : float or vector
 
     Examples
     --------
@@ -36,14 +44,12 @@ def scale(x: Model, center: Any = "basis", scale: float = 1) -> Model:
     >>> basis(x).tolist(), coef(x).tolist()
     ([[0.25], [0.75]], [[8.0]])
     """
-    result, size = x.copy(), number(scale, "scale", np.finfo(float).tiny)
+    result = x.copy()
     model = fit(result)
+    size = _per_component(scale, "scale", model.shape[2])
     with np.errstate(divide="ignore"):
         if not isinstance(center, str):
-            divisors = as_columns(np.atleast_1d(center), "center").checked()[:, 0]
-            if len(divisors) not in (1, model.shape[2]) or not divisors.all():
-                raise NMFValueError("center needs one positive number, or one for each component.")
-            factors = size / np.resize(divisors, model.shape[2])
+            factors = size / _per_component(center, "center", model.shape[2])
         elif match_name(center, ("basis", "coef"), "center") == "basis":
             factors = size / model.w.sum(axis=0)
         else:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.analysis.clusters import entropy, purity
+from pynmfr.analysis.clusters import entropy, profiles, purity
 from pynmfr.analysis.consensus import consensus_table, cophcor, dispersion
 from pynmfr.analysis.measures import evar, rss, sparseness
 from pynmfr.analysis.silhouette import silhouette
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.arguments import match_name
-from pynmfr.errors import NMFTypeError
+from pynmfr.arguments import match_name, refuse_unknown
+from pynmfr.errors import NMFValueError, warn
 from pynmfr.models.accessors import fit
 from pynmfr.models.collections import NMFList, unique_names
 from pynmfr.models.fit_accessors import Fit, getRNG1, minfit, nrun, runtime_all
@@ -20,11 +20,17 @@ from pynmfr.models.fits import NMFfitX, NMFfitXn
 from pynmfr.models.standard import NMF
 from pynmfr.models.target import as_target
 
+_EMPTY = 1e-12  # loadings below this share of the largest are an algorithm's floor
 _HIGHER_IS_BETTER = ("sparseness", "purity", "evar", "silhouette", "cophenetic", "dispersion")
 
 
 def _mean_width(x: NMF, what: str) -> float:
-    return float(silhouette(x, what)["sil_width"].mean(skipna=False))
+    """Average the widths, without those of empty rows and columns, which have no cluster."""
+    widths = silhouette(x, what)["sil_width"].to_numpy()
+    if what != "chc":
+        sizes = np.abs(profiles(x, what)[0]).max(axis=1)
+        widths = widths[~np.isnan(widths) | (sizes >= _EMPTY * sizes.max())]
+    return float(widths.mean())
 
 
 def _measures(x: NMF, classes: Any, target: Any) -> dict[str, float]:
@@ -42,10 +48,19 @@ def _measures(x: NMF, classes: Any, target: Any) -> dict[str, float]:
         row |= {"residuals": best.residuals, "niter": best.niter, "cpu": best.runtime.cpu}
         row |= {"cpu.all": runtime_all(x)["cpu"], "nrun": nrun(x)}
     if isinstance(x, NMFfitX):
-        C = consensus_table(x)
-        row |= {"cophenetic": cophcor(C), "dispersion": dispersion(C)}
-        row["silhouette.consensus"] = _mean_width(x, "chc")
+        row |= zip(
+            ("cophenetic", "dispersion", "silhouette.consensus"), _of_consensus(x), strict=True
+        )
     return row
+
+
+def _of_consensus(x: NMFfitX) -> tuple[float, float, float]:
+    try:
+        C = consensus_table(x)
+    except NMFValueError as error:  # too large, which must not cost a survey its fits
+        warn(f"The measures of the consensus are left out. {error}")
+        return np.nan, np.nan, np.nan
+    return cophcor(C), dispersion(C), _mean_width(x, "chc")
 
 
 def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) -> Any:
@@ -72,12 +87,12 @@ def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) ->
     >>> list(measures.index[:7])
     ['rank', 'sparseness.basis', 'sparseness.coef', 'purity', 'entropy', 'rss', 'evar']
     """
-    if isinstance(x, NMFRank):
+    refuse_unknown(arguments, () if isinstance(x, NMF) else ("sort_by", "select"), "argument")
+    if isinstance(x, NMFRank) and target is None:
         return _arranged(_survey_table(x, class_), **arguments)
-    if isinstance(x, NMFList | list | tuple | dict):
-        return compare(x, class_=class_, target=target, **arguments)
-    if arguments:
-        raise NMFTypeError(f"The summary of one fit takes no {', '.join(arguments)}.")
+    if isinstance(x, NMFRank | NMFList | list | tuple | dict):
+        fits = x.fit if isinstance(x, NMFRank) else x
+        return compare(fits, class_=class_, target=target, **arguments)
     return pd.Series(_measures(x, class_, target), dtype=float)
 
 

@@ -9,7 +9,7 @@ from pynmfr.arguments import flag, match_name, number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.models.expression_set import ExpressionSet
-from pynmfr.models.labels import Matrix, labelled, pick
+from pynmfr.models.labels import labelled, pick
 from pynmfr.models.standard import NMF
 from pynmfr.models.table import as_table, is_anndata
 from pynmfr.rbase.random import current_stream
@@ -109,8 +109,10 @@ def rposneg(x: Any, unstack: bool = True) -> Any:
     return _transformed(x, change)
 
 
-def randomize(x: Any, replace: bool = False) -> Matrix:
+def randomize(x: Any, replace: bool = False) -> Any:
     """Shuffle each column on its own, with R's draws. The features lose their names.
+
+    A sparse matrix stays sparse, and loses all its labels.
 
     Examples
     --------
@@ -119,10 +121,16 @@ def randomize(x: Any, replace: bool = False) -> Matrix:
     [1.0, 4.0, 3.0, 5.0, 2.0]
     """
     table = as_table(x, "x")
-    (n, p), shuffled = table.shape, np.empty(table.shape, order="F")
+    n, p = table.shape
+    blocks: list[Any] = []
     width = max(_CELLS_AT_ONCE // max(n, 1), 1)
     for left in range(0, p, width):
         block = table.block(columns=slice(left, left + width))
         orders = samples(current_stream(), n, n, block.shape[1], flag(replace, "replace"))
-        shuffled[:, left : left + width] = np.take_along_axis(block, orders.T, axis=0)
-    return labelled(shuffled, None, table.columns)
+        shuffled = np.take_along_axis(block, orders.T, axis=0).astype(float)
+        blocks.append(type(table.cells)(shuffled) if table.is_sparse else shuffled)
+    if table.is_sparse:
+        from scipy.sparse import hstack
+
+        return hstack(blocks)
+    return labelled(np.hstack(blocks), None, table.columns)

@@ -1,33 +1,21 @@
 """`nmf`, the front door."""
 
-import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pynmfr.algorithms.strategy import NMFStrategy
 from pynmfr.analysis.summaries import summary
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.arguments import whole_number
-from pynmfr.engine.batch import run_plans
-from pynmfr.engine.options import resolve_options
-from pynmfr.engine.plan import Plan, choose_strategy, make_plan, share_arguments
-from pynmfr.engine.start import read_seed, wanted_class
-from pynmfr.errors import NMFError, NMFTypeError, NMFValueError, warn
-from pynmfr.models.collections import NMFList, unique_names
-from pynmfr.models.factory import MAX_RANK, is_matrix
+from pynmfr.engine.grid import fit_grid, is_several, survey_ranks
+from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.models.collections import NMFList
 from pynmfr.models.fit_accessors import Fit
 from pynmfr.models.formula import is_formula, read_formula
-from pynmfr.models.labels import listed
-from pynmfr.models.standard import NMF
 from pynmfr.models.target import Target
 
-MAX_RUNS = 1_000_000
 SURVEY_RUNS = 30
-# An algorithm's name and a surveyed rank, or 0 outside a survey.
-Cell = tuple[str, int]
 
 
 def nmf(
@@ -42,6 +30,7 @@ def nmf(
     options: Any = None,
     pbackend: Any = None,
     callback: Any = None,
+    na_rm: bool = False,
     data: Any = None,
     parameters: Mapping[str, dict[str, Any]] | None = None,
     **arguments: Any,
@@ -50,7 +39,7 @@ def nmf(
 
     Parameters
     ----------
-    x : array, DataFrame, nested lists, ExpressionSet, AnnData or formula
+    x : array, sparse matrix, DataFrame, nested lists, ExpressionSet, AnnData or formula
         Features by samples, except in an AnnData. A formula such as ``"V ~ g"`` adds fixed
         terms: to H for a variable with a value for each sample, and else to W.
     rank : int, sequence of int, model or matrix
@@ -81,6 +70,8 @@ def nmf(
     callback : callable, optional
         Called with each of several runs, and its number from 1 if it takes two arguments.
         The results, or the errors, are kept in ``.callback``.
+    na_rm : bool
+        Leave NaN cells out of the loss; `fitted` then imputes them.
     data : dict or DataFrame, optional
         The variables of a formula. The target's own annotations are searched too.
     parameters : dict, optional
@@ -104,96 +95,44 @@ def nmf(
     >>> niter(res), round(deviance(res), 4)
     (480, 13806735.8249)
     """
-    settings, seeding = resolve_options(options, pbackend), read_seed(seed, rng)
-    if callback is not None and not callable(callback):
-        raise NMFTypeError(f"callback must be a function, not {callback!r}.")
     if is_formula(x):
         rank, x, bterms, cterms = read_formula(x, data, rank)
-        model = dict(
-            model if isinstance(model, Mapping) else {"model": model}, bterms=bterms, cterms=cterms
-        )
+        given = model if isinstance(model, Mapping) else {"model": model}
+        model = dict(given, bterms=bterms, cterms=cterms)
     elif data is not None:
         raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
-    ranks, cls = _survey_ranks(rank), wanted_class(rank, seeding, model)
-    runs = whole_number(
-        (SURVEY_RUNS if ranks else 1) if nrun is None else nrun, "nrun", 1, MAX_RUNS
+    ranks = survey_ranks(rank)
+    target, fits = fit_grid(
+        x,
+        ranks or rank,
+        method,
+        seed,
+        rng=rng,
+        nrun=(SURVEY_RUNS if ranks else 1) if nrun is None else nrun,
+        model=model,
+        options=options,
+        pbackend=pbackend,
+        callback=callback,
+        na_rm=na_rm,
+        parameters=parameters,
+        **arguments,
     )
-    several = isinstance(method, list | tuple | Mapping)
-    strategies = _strategies(method if several else [method], cls, arguments)
-    shares = share_arguments(strategies, cls, arguments, parameters)
-    target = Target(x, signed=any(strategy.mixed for strategy in strategies.values()))
-    if target.lowest >= 0 and len(empty := np.flatnonzero(target.sums[1] == 0)):
-        names = listed(target.samples, empty)
-        warn(f"These samples are all zero, so their clusters mean nothing: {names}.")
-
-    plans: dict[Cell, Plan] = {}
-    outcomes: dict[Cell, Any] = {}
-    for name, size in itertools.product(strategies, ranks or [0]):
-        try:
-            plans[name, size] = make_plan(
-                target, size or rank, strategies[name], seeding, model, shares[name]
-            )
-        except NMFError as error:
-            outcomes[name, size] = error
-    if plans:
-        tolerant = several or bool(ranks)
-        results = run_plans(
-            list(plans.values()), seeding.stream, runs, settings, callback, tolerant
-        )
-        outcomes |= zip(plans, results, strict=True)
-    fits = _successes(outcomes)
-    by_method: dict[str, Any] = {
-        name: _survey(target, ranks, name, fits) if ranks else fits[name, 0]
-        for name in dict(fits.keys())
+    results: dict[str, Any] = {
+        name: _survey(target, ranks, by_rank) if ranks else by_rank[0]
+        for name, by_rank in fits.items()
     }
-    if not several:
-        return next(iter(by_method.values()))
-    return by_method if ranks else NMFList(by_method)
+    if not is_several(method):
+        return next(iter(results.values()))
+    return results if ranks else NMFList(results)
 
 
-def _survey_ranks(rank: Any) -> list[int]:
-    """Return the ranks to survey, or none if `rank` is a single rank or a start."""
-    if isinstance(rank, NMF | str) or is_matrix(rank) or not np.iterable(rank):
-        return []
-    ranks = sorted({whole_number(size, "rank", 1, MAX_RANK) for size in rank})
-    if not ranks:
-        raise NMFValueError("rank is an empty range.")
-    return ranks
-
-
-def _strategies(methods: Any, cls: Any, arguments: dict[str, Any]) -> dict[str, NMFStrategy]:
-    given = list(methods.values() if isinstance(methods, Mapping) else methods)
-    if not given:
-        raise NMFValueError("method is an empty list.")
-    own: dict[str, Any] = {}
-    if any(callable(method) for method in given):
-        own = {
-            key: arguments.pop(key) for key in ("name", "objective", "mixed") if key in arguments
-        }
-    chosen = [choose_strategy(method, cls, own) for method in given]
-    names = methods if isinstance(methods, Mapping) else unique_names([s.name for s in chosen])
-    return dict(zip(names, chosen, strict=True))
-
-
-def _successes(outcomes: dict[Cell, Any]) -> dict[Cell, Fit]:
-    """Report each failure by name and keep the rest; if there is no rest, raise."""
-    errors = {cell: outcome for cell, outcome in outcomes.items() if isinstance(outcome, Exception)}
-    if len(errors) == len(outcomes):
-        raise next(iter(errors.values()))
-    for (name, rank), error in errors.items():
-        where = f"{name} at rank {rank}" if rank else name
-        warn(f"{where} failed, and is left out: {type(error).__name__}: {error}")
-    return {cell: outcome for cell, outcome in outcomes.items() if cell not in errors}
-
-
-def _survey(target: Target, ranks: list[int], method: str, fits: dict[Cell, Fit]) -> NMFRank:
-    own = {rank: fits[method, rank] for rank in ranks if (method, rank) in fits}
+def _survey(target: Target, ranks: list[int], fits: dict[int, Fit]) -> NMFRank:
     rows = [
-        summary(own[rank], target=target).to_dict() if rank in own else {"rank": rank}
+        summary(fits[rank], target=target).to_dict() if rank in fits else {"rank": rank}
         for rank in ranks
     ]
     measures = pd.DataFrame(rows, columns=list(max(rows, key=len)))
-    return NMFRank(ranks, measures.astype({"rank": int}), own)
+    return NMFRank(ranks, measures.astype({"rank": int}), fits)
 
 
 def nmfEstimateRank(
@@ -224,6 +163,9 @@ def nmfEstimateRank(
     if verbose:
         arguments.setdefault("options", "v")
     survey = nmf(x, range if np.iterable(range) else [range], method, nrun=nrun, **arguments)
-    if strict and (failed := [rank for rank in survey.ranks if rank not in survey.fit]):
+    surveys = survey.values() if isinstance(survey, dict) else [survey]
+    if strict and (
+        failed := [rank for one in surveys for rank in one.ranks if rank not in one.fit]
+    ):
         raise NMFValueError(f"These ranks failed, as the warnings explain: {failed}.")
     return survey

@@ -5,7 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from pynmfr.algorithms.registry import getNMFMethod
+from pynmfr.algorithms.solver import FIXED, MISSING, SPARSE
 from pynmfr.algorithms.stopping import Iterations, NMFStop, SolversOwn, StopRule
 from pynmfr.algorithms.strategy import ALGORITHMS, NMFStrategy
 from pynmfr.arguments import is_number, match_name, refuse_unknown, whole_number
@@ -29,6 +33,7 @@ _NMF_ARGUMENTS = (
     "pbackend",
     "callback",
     "data",
+    "na_rm",
     "parameters",
 )
 
@@ -70,7 +75,7 @@ def _argument_names(strategy: NMFStrategy, stop: Any, cls: type[NMFstd] | None) 
     """List what an algorithm, its stopping rule and its model take from `nmf`."""
     rule = SolversOwn() if strategy.Stop is None else _stop_rule(strategy, stop)
     names = [*strategy.parameters, *rule.argument_names(), "maxIter", "stop"]
-    return names + list((cls or strategy.model).slots)
+    return [*names, "W", "H", *(cls or strategy.model).slots]
 
 
 def share_arguments(
@@ -80,6 +85,10 @@ def share_arguments(
     own: Any,
 ) -> dict[str, dict[str, Any]]:
     """Give each algorithm those of the `shared` arguments that it takes, and its `own`."""
+    if not isinstance(own or {}, Mapping) or not all(
+        isinstance(v, Mapping) for v in (own or {}).values()
+    ):
+        raise NMFTypeError('parameters must read like {"lee": {"maxIter": 10}}.')
     own = {
         match_name(name, strategies, "method in parameters"): values
         for name, values in (own or {}).items()
@@ -128,18 +137,26 @@ def make_plan(
             "Leave out method, or change the model."
         )
     target.check(strategy.mixed)
-    arguments = dict(arguments)
+    # A fit keeps its arguments, so it must not share an array that the user may change.
+    arguments = {
+        k: v.copy() if isinstance(v, np.ndarray | pd.DataFrame | pd.Series) else v
+        for k, v in arguments.items()
+    }
     for name, parameter in strategy.parameters.items():
         if parameter.default is parameter.empty and name not in arguments:
             raise NMFTypeError(f"{strategy.name} needs the argument {name}.")
-    slots = {name: arguments.pop(name) for name in cls.slots if name in arguments}
+    slots = {name: arguments.pop(name) for name in ("W", "H", *cls.slots) if name in arguments}
     if isinstance(model, Mapping):
         slots |= {name: value for name, value in model.items() if name != "model"}
     start = Start(target, rank, seeding, cls, slots)
-    if nterms(start.template) and "fixed terms" not in strategy.supports:
-        raise NMFValueError(f"{strategy.name} cannot keep fixed terms; brunet and lee can.")
+    needs = {FIXED: nterms(start.template), SPARSE: target.sparse, MISSING: target.missing}
+    for need, present in needs.items():
+        if present and need not in strategy.supports:
+            raise NMFValueError(f"{strategy.name} does not support {need}; brunet and lee do.")
     if start.template.shape[2] > target.shape[1]:
         warn(f"The rank, {start.template.shape[2]}, exceeds the {target.shape[1]} samples.")
+    if target.missing:
+        arguments["na_rm"] = True
     stop = _stop_rule(strategy, arguments.pop("stop", None)).configured(arguments, strategy)
     max_iter = _max_iter(arguments.get("maxIter"), strategy, stop)
     return Plan(target, strategy, start, stop, max_iter, arguments)

@@ -10,6 +10,8 @@ from pynmfr.arguments import is_number, whole_number
 from pynmfr.engine.options import nmf_getOption
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.factory import MAX_RANK, is_matrix, model_class, nmfModel
+from pynmfr.models.fit_accessors import Fit, getRNG
+from pynmfr.models.labels import refuse_reordered
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.table import as_table
 from pynmfr.models.target import Target, require_shapes
@@ -36,7 +38,11 @@ def read_seed(seed: Any, rng: Any) -> Seeding:
         if rng is not None:
             warn("seed is a number, so it seeds the generator and rng is not used.")
         return Seeding(nmfSeed("random"), stream_from(seed))
-    stream = current_stream() if rng is None else stream_from(rng, "rng")
+    stream = (
+        current_stream()
+        if rng is None
+        else stream_from(getRNG(rng) if isinstance(rng, Fit) else rng, "rng")
+    )
     if isinstance(seed, NMF):
         return Seeding(nmfSeed("random"), stream, model=seed.fit)
     arguments = {}
@@ -62,10 +68,11 @@ def given_model(rank: Any, seeding: Seeding) -> NMFstd | None:
 
 def wanted_class(rank: Any, seeding: Seeding, model: Any) -> type[NMFstd] | None:
     """Return the class of model that the call asks for, if it asks for one."""
-    if given := given_model(rank, seeding):
-        return type(given)
     name = model.get("model") if isinstance(model, Mapping) else model
-    return None if name is None else model_class(name)
+    cls = None if name is None else model_class(name)
+    if (given := given_model(rank, seeding)) and cls not in (None, type(given)):
+        raise NMFTypeError(f"model is {name!r}, but the start is an {type(given).__name__}.")
+    return type(given) if given else cls
 
 
 class Start:
@@ -113,7 +120,9 @@ class Start:
         labels = {}
         for name in ("features", "samples", "components"):
             own = getattr(self.template, name)
-            labels[name] = getattr(self.target, name, None) if own is None else own
+            of_target = getattr(self.target, name, None)
+            refuse_reordered(own, of_target, name)
+            labels[name] = of_target if own is None else own
             setattr(self.template, name, None)
         return labels
 

@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.kernels.factor import Flags, Floats
+from pynmfr.kernels.factor import Flags, Floats, Integers
 from pynmfr.kernels.sweep import PANEL, loss, sweep
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
-# Below this many cells a block, handing it to a thread costs more than it saves.
-_LEAST_CELLS = 400_000
 _MOST_BLOCKS = 64
 
 
@@ -28,12 +26,18 @@ class Blocks:
     map: Mapper = map
 
 
-def cuts(length: int, cells: int) -> list[int]:
-    """Return where the blocks start, and the end, for `cells` spread over `length` items."""
-    panels = -(-length // PANEL)
-    wanted = max(min(cells // _LEAST_CELLS, panels, _MOST_BLOCKS), 1)
+def cuts(before: Integers, least: int) -> list[int]:
+    """Return the items at which blocks start, and the end of the last panel.
+
+    `before` counts the cells before each panel, and in all. Blocks get about equal shares
+    of at least `least` cells.
+    """
+    panels = len(before) - 1
+    wanted = max(min(int(before[-1]) // least, panels, _MOST_BLOCKS), 1)
     count = 1 << (wanted.bit_length() - 1)  # a power of two divides evenly among the cores
-    return [min(panels * block // count * PANEL, length) for block in range(count + 1)]
+    shares = before[-1] * np.arange(1, count) / count
+    inner = np.searchsorted((before[:-1] + before[1:]) / 2, shares).tolist()
+    return [panel * PANEL for panel in sorted({0, *inner, panels})]
 
 
 @sweep.register(Blocks)

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pynmfr.kernels.compile import kernel, portable
+from pynmfr.kernels.compile import inline, kernel, portable
 from pynmfr.kernels.factor import TINY, Factor, Flags, Floats, totals
+from pynmfr.kernels.masked import hidden, without
 from pynmfr.kernels.simd import STRIP, fma, maximum, store, strip, strip_of
 from pynmfr.kernels.sweep import PLAIN, RATIO, WEIGHTED, apply, product_for, step
 
@@ -15,6 +16,16 @@ class Divergence(NamedTuple):
 
     kind: int
     totals: Floats
+    hidden: Floats  # the missing cells' share of the totals, or empty
+
+
+@inline
+def divergence_update(rule: Divergence, X: Floats, product: Floats, k: int, i: int, at: int) -> Any:
+    """Return the new values of the strip at (`k`, `i`), whose product is in column `at`."""
+    above = strip(X, (k, i)) * strip(product, (k, at))
+    if len(rule.hidden):
+        return above / (without(strip_of(rule.totals[k]), strip(rule.hidden, (k, i))) + TINY)
+    return above * (1 / (rule.totals[k] + TINY))
 
 
 @apply.register(Divergence)
@@ -24,23 +35,28 @@ def _divergence(
 ) -> None:
     for k in range(X.shape[0]):
         if free[k]:
-            inverse = 1 / (rule.totals[k] + TINY)
             for i in range(first, last, STRIP):
-                store(X, (k, i), strip(X, (k, i)) * strip(product, (k, i - first)) * inverse)
+                store(X, (k, i), divergence_update(rule, X, product, k, i, i - first))
+
+
+@portable
+def divergence_rule(V: Any, X: Factor, Y: Factor) -> Divergence:
+    return Divergence(RATIO, totals(Y.values), hidden(V, X, Y, PLAIN))
 
 
 @portable
 def divergence_step(V: Any, X: Factor, Y: Factor, ahead: bool) -> None:
     """Update X so as to lower the divergence of the fitted matrix from V."""
-    step(V, X, Y, Divergence(RATIO, totals(Y.values)), ahead)
+    step(V, X, Y, divergence_rule(V, X, Y), ahead)
 
 
 class Euclidean(NamedTuple):
-    """``max(x * product, floor) / (gram @ x + extra + guard)``, for least squares."""
+    """``max(x * product, floor) / (gram @ x + extra - hidden + guard)``, for least squares."""
 
     kind: int
     gram: Floats
     extra: Floats  # laid out like the factor, or empty
+    hidden: Floats  # likewise
     floor: Floats
     guard: Floats
 
@@ -56,6 +72,8 @@ def _euclidean(
             below = strip(rule.extra, (k, i)) if len(rule.extra) else strip_of(0.0)
             for m in range(rank):
                 below = fma(strip(X, (m, i)), rule.gram[k, m], below)
+            if len(rule.hidden):
+                below = without(below, strip(rule.hidden, (k, i)))
             above = maximum(strip(X, (k, i)) * strip(product, (k, i - first)), rule.floor[k])
             store(product, (k, i - first), above / (below + rule.guard[k]))
         for k in range(rank):
@@ -77,7 +95,13 @@ def _margins(own_unit: Floats, other_unit: Floats, eps: float) -> tuple[Floats, 
 def euclidean_step(V: Any, X: Factor, Y: Factor, gram: Floats, eps: float, ahead: bool) -> None:
     """Update X so as to lower the sum of squares; `gram` is that of Y."""
     floor, guard = _margins(X.unit, Y.unit, eps)
-    step(V, X, Y, Euclidean(PLAIN, gram, np.zeros((0, 0)), floor, guard), ahead)
+    step(
+        V,
+        X,
+        Y,
+        Euclidean(PLAIN, gram, np.zeros((0, 0)), hidden(V, X, Y, WEIGHTED), floor, guard),
+        ahead,
+    )
 
 
 @portable
@@ -85,11 +109,46 @@ def weighted_step(ZV: Any, Z: Any, X: Factor, Y: Factor, eps: float) -> None:
     """Update X so as to lower the sum of squares with the weights Z; ZV is ``Z * V``."""
     floor, guard = _margins(X.unit, Y.unit, eps)
     no_gram, below = np.zeros((len(floor), len(floor))), product_for(Z, X, Y, WEIGHTED)
-    step(ZV, X, Y, Euclidean(PLAIN, no_gram, below, floor, guard), True)
+    step(ZV, X, Y, Euclidean(PLAIN, no_gram, below, np.zeros((0, 0)), floor, guard), True)
 
 
 @portable
 def penalised_step(V: Any, X: Factor, Y: Factor, gram: Floats, l1: float) -> None:
     """Do a least-squares step with no floor; `gram` includes any quadratic penalty."""
     floor, guard = np.zeros(len(gram)), np.full(len(gram), l1 + TINY)
-    step(V, X, Y, Euclidean(PLAIN, gram, np.zeros((0, 0)), floor, guard), True)
+    step(
+        V,
+        X,
+        Y,
+        Euclidean(PLAIN, gram, np.zeros((0, 0)), hidden(V, X, Y, WEIGHTED), floor, guard),
+        True,
+    )
+
+
+class Extrapolated(NamedTuple):
+    """The divergence step, carried further along the entries that are growing.
+
+    Hien, Leplat and Gillis (2024), arXiv:2401.06646.
+    """
+
+    kind: int
+    plain: Divergence
+    previous: Floats  # the last result before it was carried further
+    momentum: float
+    floor: Floats
+
+
+@apply.register(Extrapolated)
+@kernel
+def _extrapolated(
+    rule: Extrapolated, X: Floats, free: Flags, product: Floats, first: int, last: int
+) -> None:
+    for k in range(X.shape[0]):
+        if free[k]:
+            for i in range(first, last, STRIP):
+                new = maximum(
+                    divergence_update(rule.plain, X, product, k, i, i - first), rule.floor[k]
+                )
+                growth = maximum(new - strip(rule.previous, (k, i)), 0.0)
+                store(rule.previous, (k, i), new)
+                store(X, (k, i), fma(growth, rule.momentum, new))

@@ -30,3 +30,9 @@ def loss_term(v: Any, fitted: Any, kind: int) -> Any:
     if kind == SQUARES:
         return difference * difference
     return fma(v, _log(if_less(0.0, v, v / fitted, 1.0)), difference)
+
+
+@inline
+def zero_term(fitted: Any, kind: int) -> Any:
+    """Return `loss_term` for a cell that is zero."""
+    return fitted * fitted if kind == SQUARES else fitted

@@ -123,7 +123,13 @@ def rnmf(
         raise NMFTypeError("rnmf needs a target, a model, or W or H, to know the shape.")
     else:
         model = nmfModel(x, table.shape if table else target, ncol, W=W, H=H, **arguments)
-    ceiling = float(np.nanmax(table.numbers())) if table else np.inf
+    ceiling = np.inf
+    if table:
+        ceiling = float(
+            np.nanmax(table.cells.data, initial=0)
+            if table.is_sparse
+            else np.nanmax(table.numbers())
+        )
     if dist is None:
         dist = {"max": max(ceiling, 1)} if table else runif
     draws = {name: _drawer(dist, name) for name in ("basis", "coef")}

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pynmfr.kernels.factor import Integers, strongest
-from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.models.tally import Tally
 
 
@@ -33,8 +33,26 @@ def _r_integers(state: NDArray[np.int32]) -> str:
     return ", ".join([*words[:2], "...", words[-1]] if len(words) > 7 else words)
 
 
+class _Result(NMF):
+    """The model's own parameters and labels are read and set through a fit."""
+
+    _FORWARDED = frozenset({"theta", "offset", *AXES})
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._FORWARDED:
+            return getattr(self.fit, name)
+        raise AttributeError(f"An {type(self).__name__} has no {name!r}.")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._FORWARDED:
+            getattr(self.fit, name)  # raises if this class of model has no such parameter
+            setattr(self.fit, name, value)
+        else:
+            super().__setattr__(name, value)
+
+
 @dataclass(eq=False, repr=False)
-class NMFfit(NMF):
+class NMFfit(_Result):
     """The result of one run: a model, and how it was found.
 
     Attributes
@@ -85,11 +103,6 @@ class NMFfit(NMF):
         """The final value of the objective."""
         return self.track[self.niter]
 
-    def __getattr__(self, name: str) -> Any:
-        if name != "model" and name in self.model.slots:
-            return getattr(self.model, name)
-        raise AttributeError(f"An {type(self).__name__} has no {name!r}.")
-
     def run_fields(self) -> dict[str, Any]:
         """Return what describes this one run."""
         return {entry.name: getattr(self, entry.name) for entry in fields(NMFfit)}
@@ -130,7 +143,7 @@ def sample_groups(model: NMFstd) -> Integers:
     return strongest(np.ascontiguousarray(model.h), model.h.shape[1], model.free("H"))
 
 
-class NMFfitX(NMF):
+class NMFfitX(_Result):
     """The result of several runs. It answers for the best of them.
 
     Attributes
@@ -221,6 +234,10 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
     @property
     def T(self) -> "NMFfitXn":
         return NMFfitXn([run.T for run in self.runs], self.runtime_all)
+
+    def __getattr__(self, name: str) -> Any:
+        of_a_run = name in ("niter", "residuals") or name in NMFfit.__dataclass_fields__
+        return getattr(self.best, name) if of_a_run else super().__getattr__(name)
 
     def __len__(self) -> int:
         return self.nrun

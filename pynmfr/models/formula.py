@@ -5,6 +5,7 @@ only arithmetic and the functions listed here are evaluated.
 """
 
 import ast
+import functools
 import operator
 import re
 from collections import ChainMap
@@ -15,7 +16,8 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.arguments import suggestion
-from pynmfr.errors import NMFError, NMFValueError
+from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
+from pynmfr.models.labels import Names, aligned, as_factor
 from pynmfr.models.table import annotations, as_table
 
 MAX_LENGTH = 2000
@@ -31,8 +33,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
     "I": lambda values: values,
-    "factor": lambda values: values.astype("category"),
-    "as.factor": lambda values: values.astype("category"),
+    "factor": lambda values: as_factor(values, "factor"),
+    "as.factor": lambda values: as_factor(values, "factor"),
 }
 
 
@@ -50,9 +52,10 @@ def is_formula(x: Any) -> bool:
 
 
 class _Reader:
-    def __init__(self, text: str, variables: Mapping[str, Any]) -> None:
+    def __init__(self, text: str, variables: Any) -> None:
         self.text, self.variables = text, ChainMap(dict(variables))
         self.names: list[str] = []
+        self.axes: list[Names] = []  # the target's labels, which a Series follows
 
     def fail(self, problem: str) -> NMFValueError:
         return NMFValueError(f"In the formula {self.text[:80]!r}: {problem}")
@@ -101,7 +104,9 @@ class _Reader:
     def value(self, node: ast.expr) -> Any:
         match node:
             case ast.Name():
-                return pd.Series(self.lookup(node)).reset_index(drop=True)
+                return pd.Series(
+                    functools.reduce(aligned, self.axes, self.lookup(node))
+                ).reset_index(drop=True)
             case ast.Constant(int() | float() as constant):
                 return np.float64(constant)
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
@@ -131,6 +136,8 @@ def read_formula(
 
     A term with a value for each sample is a coefficient term, and else a basis term.
     """
+    if data is not None and not isinstance(data, Mapping | pd.DataFrame):
+        raise NMFTypeError(f"data must be a dict or a DataFrame, not {type(data).__name__}.")
     reader = _Reader(text, {} if data is None else data)
     try:
         left, right = reader.parse()
@@ -139,7 +146,8 @@ def read_formula(
         raise reader.fail("it is nested too deeply.") from None
     if left is not None:
         target = reader.lookup(left)
-        shape = as_table(target, reader.spelling(left)).shape
+        table = as_table(target, reader.spelling(left))
+        shape, reader.axes = table.shape, [table.rows, table.columns]
     reader.variables.maps += [dict(table) for table in reversed(annotations(target))]
     variables = {}
     for node, added in signed_terms:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pynmfr.errors import NMFValueError
+from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
 
 Names: TypeAlias = "pd.Index[Any] | None"
@@ -35,6 +35,24 @@ def component_names(names: Names) -> Names:
     if names is None or any(names.equals(pd.RangeIndex(i, i + len(names))) for i in (0, 1)):
         return None
     return names
+
+
+def reordering(names: Names, wanted: Names) -> Integers | None:
+    """If `names` are just the `wanted` ones in another order, return how to put them in it."""
+    if names is None or wanted is None or len(names) != len(wanted) or names.equals(wanted):
+        return None
+    if not (names.is_unique and wanted.is_unique and wanted.isin(names).all()):
+        return None
+    return names.get_indexer(wanted)
+
+
+def refuse_reordered(names: Names, wanted: Names, what: str) -> None:
+    """Items are paired by position, as in R. Their labels can show that to be a mistake."""
+    if reordering(names, wanted) is not None:
+        raise NMFValueError(
+            f"The {what} have the same labels on both sides, but in another order. "
+            "Put them in the same order, for instance with .loc."
+        )
 
 
 def pick(names: Names, chosen: Integers) -> Names:
@@ -69,3 +87,28 @@ def positions(key: Any, count: int, names: Names, what: str) -> Integers:
     if len(absent):
         raise NMFValueError(f"There is no {what} named {listed(pd.Index(wanted), absent)}.")
     return names.get_indexer_for(pd.Index(wanted))
+
+
+def aligned(values: Any, names: Any) -> Any:
+    """Put a Series in the order of `names`, if these are real labels and it has them all."""
+    if not isinstance(names, pd.Index) or isinstance(names, pd.RangeIndex):
+        return values
+    matches = isinstance(values, pd.Series) and values.index.is_unique
+    return values.loc[names] if matches and names.isin(values.index).all() else values
+
+
+def as_factor(values: Any, name: str) -> "pd.Categorical[Any]":
+    """Accept a vector of labels. Text levels sort as in R's usual locales: a, A, b, B."""
+    if np.ndim(values) != 1:
+        raise NMFTypeError(
+            f"{name} must be a vector of labels, not of the shape {np.shape(values)}."
+        )
+    factor: pd.Categorical[Any] = pd.Categorical(values)
+    levels = list(factor.categories)
+    if getattr(values, "dtype", None) == "category" or not all(
+        isinstance(level, str) for level in levels
+    ):
+        return factor
+    return factor.reorder_categories(
+        sorted(levels, key=lambda level: (level.lower(), level.swapcase()))
+    )

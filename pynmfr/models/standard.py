@@ -8,13 +8,22 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.arguments import is_number, number
-from pynmfr.errors import NMFValueError, warn
+from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.kernels.factor import Flags, Floats, Integers
-from pynmfr.models.labels import Matrix, Names, as_names, component_names, labelled, pick, positions
+from pynmfr.models.labels import (
+    Matrix,
+    Names,
+    as_names,
+    component_names,
+    labelled,
+    pick,
+    positions,
+    reordering,
+)
 from pynmfr.models.table import Table, as_table
 from pynmfr.models.terms import NO_TERMS, Terms
 
-_AXES = ("features", "samples", "components")
+AXES = ("features", "samples", "components")
 
 
 class NMF(ABC):
@@ -144,24 +153,25 @@ class NMFstd(NMF):
         self.h: Floats = np.array(coef.numbers())
         self.features: Names = basis.rows
         self.samples: Names = coef.columns
-        self.components: Names = component_names(basis.columns)
+        self.components: Names = None
         self.misc: dict[str, Any] = {}
         self.bterms: Terms = NO_TERMS
         self.cterms: Terms = NO_TERMS
-        self._match_components(component_names(coef.rows))
+        self._match_components(basis.columns, coef.rows)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _AXES:
-            value = as_names(value, self.shape[_AXES.index(name)], name)
+        if name in AXES:
+            value = as_names(value, self.shape[AXES.index(name)], name)
+        elif name in ("bterms", "cterms") and not isinstance(value, Terms):
+            raise NMFTypeError(f"Fixed terms are set by nmfModel(..., {name}=) or by a formula.")
         super().__setattr__(name, value)
 
-    def _match_components(self, of_h: Names) -> None:
-        of_w = self.components
-        if of_w is None or of_h is None or of_w.equals(of_h):
-            self.components = of_h if of_w is None else of_w
-        elif of_w.is_unique and of_w.isin(of_h).all():
-            self.h = self.h[of_h.get_indexer(of_w)]
-        else:
+    def _match_components(self, of_w: Names, of_h: Names) -> None:
+        if (order := reordering(of_h, of_w)) is not None:
+            self.h, of_h = self.h[order], of_w
+        of_w, of_h = component_names(of_w), component_names(of_h)
+        self.components = of_h if of_w is None else of_w
+        if of_w is not None and of_h is not None and not of_w.equals(of_h):
             warn("W and H name the components differently; the names of W are kept.")
 
     @property
@@ -180,6 +190,8 @@ class NMFstd(NMF):
 
     def free(self, factor: str) -> Flags:
         """Mark the components of "W" or "H" that are not fixed terms."""
+        if self.w.shape[1] != len(self.h):
+            raise NMFValueError("w and h differ in rank. Assign W and H, which are checked.")
         free = np.ones(len(self.h), bool)
         free[(self.bterms if factor == "W" else self.cterms).positions] = False
         return free
@@ -229,6 +241,8 @@ class NMFstd(NMF):
         new = table.numbers() if is_basis else table.numbers().T
         items, components = (table.rows, table.columns)[:: 1 if is_basis else -1]
         free = self.free(factor)
+        if (order := reordering(components, self.component_labels)) is not None:
+            new, components = new[:, order], None
         if new.shape[1] not in (len(free), free.sum()):
             side = "columns" if is_basis else "rows"
             raise NMFValueError(

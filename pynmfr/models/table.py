@@ -1,8 +1,9 @@
 """Whatever a user passes as a matrix, taken apart into numbers and labels."""
 
+import sys
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ class Table:
     """A user's matrix, not yet copied or converted."""
 
     name: str  # of the argument, for messages
-    cells: Any  # a two-dimensional array or a DataFrame
+    cells: Any  # a two-dimensional array, a DataFrame, or a valid CSR or CSC array
     rows: Names = None
     columns: Names = None
 
@@ -28,8 +29,14 @@ class Table:
     def shape(self) -> tuple[int, int]:
         return self.cells.shape  # type: ignore[no-any-return]
 
+    @property
+    def is_sparse(self) -> bool:
+        return _is_sparse(self.cells)
+
     def block(self, rows: slice = slice(None), columns: slice = slice(None)) -> Any:
         """Return part of the matrix as an array of some numeric type; a missing cell is NaN."""
+        if self.is_sparse:
+            return self.cells[rows, columns].toarray()
         if isinstance(self.cells, pd.DataFrame):
             part = self.cells.iloc[rows, columns]
             if all(dtype.kind in _NUMERIC for dtype in set(part.dtypes)):
@@ -60,6 +67,8 @@ class Table:
 
     def numbers(self) -> Floats:
         """Return the whole matrix as doubles. The result may be the user's own memory."""
+        if self.is_sparse:
+            raise NMFTypeError(f"{self.name} must be dense here; convert it with .toarray().")
         return np.asarray(self.block(), np.float64)
 
     def relabel(self, values: Floats) -> Matrix:
@@ -94,6 +103,40 @@ def unusable(values: Floats, signed: bool) -> Flags:
     return ~np.isfinite(values) if signed else ~((values >= 0) & (values < np.inf))
 
 
+def _is_sparse(x: Any) -> bool:
+    # Whoever holds a sparse matrix has imported its module, which is slow to import.
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and bool(module.issparse(x))
+
+
+def _compressed(x: Any, name: str) -> Any:
+    """Return a CSR or CSC array that kernels can trust, sharing the user's memory if it can."""
+    from scipy.sparse import csc_array, csr_array
+
+    if x.ndim != 2 or x.dtype.kind not in _NUMERIC:
+        raise NMFTypeError(f"{name} must be a matrix of real numbers, not {x!r}.")
+    try:
+        if x.format == "coo":  # its constructor checks the coordinates, and converting does not
+            x = type(x)((x.data, x.coords), x.shape)
+        matrix = (csc_array if x.format == "csc" else csr_array)(x)
+        matrix.check_format(full_check=True)
+        if (np.diff(matrix.indptr) < 0).any():
+            raise ValueError("its index pointers decrease")
+    except ValueError as error:
+        raise NMFValueError(f"{name} is not a valid sparse matrix: {error}.") from None
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix.astype(np.float64) if matrix.dtype.itemsize > 8 else matrix
+
+
+def _is_sparse_frame(x: pd.DataFrame) -> bool:
+    kinds = set(x.dtypes)
+    return bool(kinds) and all(
+        isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds
+    )
+
+
 def is_anndata(x: Any) -> bool:
     """Recognise an AnnData, which has samples in rows, without importing its package."""
     return any(cls.__name__ == "AnnData" for cls in type(x).__mro__)
@@ -107,7 +150,7 @@ def annotations(x: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def as_table(x: Any, name: str) -> Table:
-    """Accept an array, nested lists, a DataFrame, an ExpressionSet or an AnnData."""
+    """Accept an array, dense or sparse, nested lists, a DataFrame, ExpressionSet or AnnData."""
     if isinstance(x, Table):
         return x
     if is_anndata(x):
@@ -115,7 +158,10 @@ def as_table(x: Any, name: str) -> Table:
     if isinstance(x, ExpressionSet):
         x = x.exprs
     if isinstance(x, pd.DataFrame):
-        return Table(name, x, x.index, x.columns)
+        cells = _compressed(cast(Any, x.sparse).to_coo(), name) if _is_sparse_frame(x) else x
+        return Table(name, cells, x.index, x.columns)
+    if _is_sparse(x):
+        return Table(name, _compressed(x, name))
     try:
         cells = x if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
     except ValueError:

@@ -4,12 +4,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import psutil
 
+from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
 
 # Up to this many items the counts take 4 MB. Beyond it they would outweigh the fit, so
 # the runs' labels are kept and nothing quadratic is built until it is asked for.
 _MOST_COUNTED = 1000
+
+
+def require_room(items: int, copies: float = 1) -> None:
+    """Refuse at once a consensus matrix that, with its working copies, cannot fit in memory."""
+    size = 8.0 * items * items
+    if items > _MOST_COUNTED and size * copies > (free := psutil.virtual_memory().available):
+        raise NMFValueError(
+            f"A consensus matrix of {items:,} x {items:,} takes {size / 1e9:,.1f} GB, and only "
+            f"{free / 1e9:,.1f} GB of memory is free for it and its working copies. "
+            "Subset the fit first, as in fit[:, :5000]."
+        )
 
 
 class Tally:
@@ -48,6 +61,7 @@ class Tally:
         """Return the share of runs in which each pair was together."""
         if self._counts is not None:
             return self._counts / self.runs
+        require_room(self.items)
         # Sums of zeros and ones are exact, so the product counts as the loop above does.
         members = np.vstack([labels == np.unique(labels)[:, None] for labels in self._labels])
         indicators = members.astype(np.float64)

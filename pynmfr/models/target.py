@@ -1,25 +1,27 @@
 """V, checked and packed once, behind the few operations that algorithms need."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
+from pynmfr.arguments import flag
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels import dense
-from pynmfr.kernels.blocks import Blocks, Mapper, cuts
-from pynmfr.kernels.factor import Factor, Floats, padded
-from pynmfr.kernels.simd import STRIP
-from pynmfr.kernels.sweep import PLAIN, SQUARES, loss, product_for
-from pynmfr.models.table import Table, as_table, unusable
+from pynmfr.kernels.blocks import Blocks, Mapper
+from pynmfr.kernels.factor import Factor, Floats, gram, inner_products, padded, totals
+from pynmfr.kernels.masked import Masked, hidden
+from pynmfr.kernels.sweep import PLAIN, SQUARES, WEIGHTED, loss, product_for
+from pynmfr.models.fit_accessors import isNMFfit, minfit
+from pynmfr.models.labels import refuse_reordered
+from pynmfr.models.packing import pack_dense, pack_sparse, pieces
+from pynmfr.models.standard import NMF
+from pynmfr.models.table import as_table, unusable
 
 T = TypeVar("T")
 # Beyond these, the squares of the products of a random start leave the range of a double.
 SMALLEST_SCALE, LARGEST_SCALE = 1e-70, 1e70
-# Input is converted this many cells at a time, so that no second copy of it is made.
-_CELLS_AT_ONCE = 2**18
+IF_MISSING = "Fill it in, or leave missing cells out of the fit with nmf(..., na_rm=True)."
 
 
 class Target:
@@ -28,32 +30,39 @@ class Target:
     Parameters
     ----------
     x : matrix
-        Features by samples.
+        Features by samples, dense or sparse.
     name : str
         The argument's name, for messages.
-    signed : bool
-        Whether negative cells are allowed.
+    signed, na_rm : bool
+        Whether negative cells are allowed, and missing ones.
+
+    Attributes
+    ----------
+    holes : sparse matrix or None
+        The missing cells. Everything else here takes them for zeros, except `loss`.
     """
 
-    def __init__(self, x: Any, name: str = "x", *, signed: bool = False) -> None:
-        self.table = as_table(x, name)
+    def __init__(
+        self, x: Any, name: str = "x", *, signed: bool = False, na_rm: bool = False
+    ) -> None:
+        self.table, self.na_rm = as_table(x, name), flag(na_rm, "na_rm")
         self.shape = n, p = self.table.shape
         self.features, self.samples = self.table.rows, self.table.columns
         if n == 0 or p == 0:
             raise NMFValueError(f"{name} is empty: it has {n} rows and {p} columns.")
-        self.wide = p > n
-        self.work = n * p  # the cells that a pass reads
-        tiles = dense.blank_tiles(max(n, p), min(n, p))
-        for top, left, block in _pieces(self.table):
-            if self.wide:
-                dense.pack(block.T, tiles, left, top)
-            else:
-                dense.pack(block, tiles, top, left)
-        self.parts = [
-            dense.Tiles(tiles[first // STRIP : -(-last // STRIP)], first)
-            for first, last in pairwise(cuts(max(n, p), self.work))
-        ]
-        self.lowest, highest = float(tiles.min()), float(tiles.max())
+        self.wide, self.sparse = p > n, self.table.is_sparse
+        self.parts, self._values, self.holes = (
+            pack_sparse(self.table.cells, na_rm) if self.sparse else pack_dense(self.table, na_rm)
+        )
+        self._hole_parts = [] if self.holes is None else pack_sparse(self.holes, False).parts
+        self.missing: int = 0 if self.holes is None else self.holes.nnz
+        if self.missing == n * p:
+            raise NMFValueError(f"Every cell of {name} is missing.")
+        self.work = self._values.size + self.missing + n + p  # what a pass reads
+        self.lowest, highest = (
+            float(self._values.min(initial=0)),
+            float(self._values.max(initial=0)),
+        )
         self.largest = max(highest, -self.lowest)  # in absolute value
         self.maximum = highest if highest > 0 else self.largest
         self._derived: dict[Any, Any] = {}
@@ -62,9 +71,9 @@ class Target:
     def check(self, signed: bool) -> None:
         """Name the first cell that cannot be fitted, if there is one."""
         if not np.isfinite(self.largest) or (self.lowest < 0 and not signed):
-            for top, left, block in _pieces(self.table):
-                for i, j in np.argwhere(unusable(block, signed))[:1]:
-                    self.table.refuse(top + i, left + j, block[i, j])
+            self._refuse_a_cell(
+                lambda cells: unusable(cells, signed) & ~(self.na_rm & np.isnan(cells))
+            )
         if self.largest and not SMALLEST_SCALE <= self.largest <= LARGEST_SCALE:
             raise NMFValueError(
                 f"The scale of {self.table.name} is out of range: its largest value is "
@@ -72,14 +81,34 @@ class Target:
                 f"{LARGEST_SCALE:g}. Divide it by a constant."
             )
 
+    def _refuse_a_cell(self, is_bad: Callable[[Floats], Any]) -> None:
+        if self.sparse:
+            cells = self.table.cells.tocoo()
+            at = is_bad(cells.data).argmax()
+            self.table.refuse(cells.row[at], cells.col[at], cells.data[at], IF_MISSING)
+        for top, left, block in pieces(self.table):
+            for i, j in np.argwhere(is_bad(block))[:1]:
+                self.table.refuse(top + i, left + j, block[i, j], IF_MISSING)
+
     @property
     def blocks(self) -> int:
         """How many threads one pass can keep busy."""
-        return len(self.parts)
+        return max(len(self.parts), len(self._hole_parts))
 
     def storage(self, mapper: Mapper = map) -> Any:
         """Return what the kernels take for V; `mapper` runs the blocks of a large one."""
-        return Blocks(self.parts, mapper) if self.blocks > 1 else self.parts[0]
+        known = _joined(self.parts, mapper)
+        return Masked(known, _joined(self._hole_parts, mapper)) if self.missing else known
+
+    def cells_by_item(self, long: bool) -> list[Any]:
+        """Return sparse storages of the non-zero cells, by the items of the long or short side."""
+        from scipy.sparse import csr_array  # slow to import
+
+        def build() -> list[Any]:
+            cells = self.table.cells if self.sparse else csr_array(self.matrix)
+            return pack_sparse(cells, self.na_rm, long).parts
+
+        return self.parts if self.sparse and long else self.derived(("cells", long), build)
 
     def factors(self, W: Floats, H: Floats) -> tuple[Factor, Factor]:
         """Copy W and H into the kernels' layout.
@@ -91,10 +120,18 @@ class Target:
         return _factor(W.T, not self.wide), _factor(H, self.wide)
 
     def loss(self, W: Factor, H: Factor, kind: int, mapper: Mapper = map) -> float:
-        """Return the sum of squares, or the divergence, between V and the product."""
+        """Return the sum of squares, or the divergence, over the cells that are not missing."""
         A, B = (H, W) if self.wide else (W, H)
-        total = loss(self.storage(mapper), A.values, B.values, kind)
-        return np.inf if np.isnan(total) and _finite(W, H) else float(total)
+        total = loss(_joined(self.parts, mapper), A.values, B.values, kind)
+        if self.sparse and kind == SQUARES:
+            total += np.vdot(gram(A.values, A.values), gram(B.values, B.values))
+        elif self.sparse:
+            total += np.vdot(totals(A.values), totals(B.values))
+        if self.missing:
+            share = hidden(self.storage(mapper), A, B, WEIGHTED if kind == SQUARES else PLAIN)
+            total -= inner_products(A.values, share).sum()
+        # The kernels report an infinite divergence as NaN; cancellation can leave -1e-16.
+        return np.inf if np.isnan(total) and _finite(W, H) else max(float(total), 0.0)
 
     def derived(self, key: Any, build: Callable[[], T]) -> T:
         """Build something costly from V once, for all the runs that ask for it by `key`."""
@@ -104,8 +141,12 @@ class Target:
 
     @cached_property
     def sum_of_squares(self) -> float:
-        n, p = self.shape
-        return self.loss(*self.factors(np.zeros((n, 1)), np.zeros((1, p))), SQUARES)
+        flat = self._values.ravel()
+        return float(np.einsum("i,i", flat, flat))
+
+    @cached_property
+    def nonzeros(self) -> int:
+        return int(np.count_nonzero(self._values))
 
     @cached_property
     def sums(self) -> tuple[Floats, Floats]:
@@ -114,21 +155,34 @@ class Target:
         W, H = self.factors(np.ones((n, 1)), np.ones((1, p)))
         return product_for(V, W, H, PLAIN)[0, :n], product_for(V, H, W, PLAIN)[0, :p]
 
+    @property
+    def mean(self) -> float:
+        return float(self.sums[0].sum()) / (self.shape[0] * self.shape[1] - self.missing)
+
     @cached_property
     def matrix(self) -> Any:
-        """V as a plain read-only array, for code that cannot use the packed form."""
-        values = self.table.numbers().view()
+        """V as a read-only array, or a sparse one, for code that cannot use the packed form."""
+        if self.sparse:
+            cells = self.table.cells
+            return type(cells)((self._filled(cells.data), cells.indices, cells.indptr), self.shape)
+        return self._filled(self.table.numbers())
+
+    def _filled(self, cells: Any) -> Floats:
+        values = np.asarray(np.nan_to_num(cells) if self.missing else cells, np.float64).view()
         values.flags.writeable = False
         return values
 
-    @property
-    def mean(self) -> float:
-        return float(self.sums[0].sum()) / self.shape[0] / self.shape[1]
 
-
-def as_target(x: Any, name: str, model: Any) -> Target:
-    """Accept a matrix against which `model` is to be measured."""
-    return x if isinstance(x, Target) else Target(x, name, signed=True)
+def as_target(x: Any, name: str, model: Any, na_rm: bool = False, signed: bool = True) -> Target:
+    """Accept a matrix to measure `model` against. A fit that left out missing cells still does."""
+    if isinstance(x, Target):
+        return x
+    na_rm = na_rm or (isNMFfit(model) and minfit(model).parameters.get("na_rm", False))
+    target = Target(x, name, signed=signed, na_rm=na_rm)
+    if isinstance(model, NMF):
+        refuse_reordered(target.features, model.fit.features, "features")
+        refuse_reordered(target.samples, model.fit.samples, "samples")
+    return target
 
 
 def require_shapes(name: str, shape: tuple[int, ...], W: Floats, H: Floats) -> None:
@@ -139,6 +193,10 @@ def require_shapes(name: str, shape: tuple[int, ...], W: Floats, H: Floats) -> N
             f"The shapes do not match: {name} is {sizes[0]}, W is {sizes[1]} and H is {sizes[2]}. "
             "They must be n x p, n x r and r x p, with r at least 1."
         )
+
+
+def _joined(parts: list[Any], mapper: Mapper) -> Any:
+    return Blocks(parts, mapper) if len(parts) > 1 else parts[0]
 
 
 def _finite(*factors: Factor) -> bool:
@@ -158,15 +216,3 @@ def _factor(items: Floats, long: bool) -> Factor:
         product=np.zeros((0, 0) if long else values.shape),
         ready=np.zeros(1, bool),
     )
-
-
-def _pieces(table: Table) -> Iterator[tuple[int, int, Any]]:
-    """Yield the table in blocks that start on whole strips, each with its top and left."""
-    n, p = table.shape
-    by_rows = isinstance(table.cells, np.ndarray) and table.cells.flags.c_contiguous
-    along = min(p if by_rows else n, _CELLS_AT_ONCE // STRIP)
-    across = _CELLS_AT_ONCE // along // STRIP * STRIP
-    height, width = (across, along) if by_rows else (along, across)
-    for left in range(0, p, width):
-        for top in range(0, n, height):
-            yield top, left, table.block(slice(top, top + height), slice(left, left + width))

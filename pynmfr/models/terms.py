@@ -8,6 +8,7 @@ import pandas as pd
 
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Integers
+from pynmfr.models.labels import as_factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ def _is_factor(column: "pd.Series[Any]") -> bool:
 
 
 def _outline(column: "pd.Series[Any]") -> str:
-    values = list(pd.Categorical(column).categories if _is_factor(column) else column)
+    values = list(as_factor(column, "A term").categories if _is_factor(column) else column)
     words = [f"{value:.15g}" if isinstance(value, float) else str(value) for value in values]
     text = ", ".join([*words[:2], "...", words[-1]] if len(words) > 3 else words)
     return f"<{text}>" if _is_factor(column) else text
@@ -64,7 +65,9 @@ def coded(variables: pd.DataFrame) -> pd.DataFrame:
             column = pd.Series(
                 pd.Categorical.from_codes(column.astype(int), pd.Index(["FALSE", "TRUE"]))
             )
-        indicators = pd.get_dummies(column, prefix=str(name), prefix_sep="")
+        indicators = pd.get_dummies(
+            pd.Series(as_factor(column, "A term")), prefix=str(name), prefix_sep=""
+        )
         columns += [indicator for _, indicator in indicators.iloc[:, first_level:].items()]
         first_level = 1
     return pd.concat(columns, axis=1).astype(float)

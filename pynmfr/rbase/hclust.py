@@ -44,6 +44,20 @@ class Dendrogram:
     height: Floats
     labels: Any = None
 
+    def __post_init__(self) -> None:
+        children, height = np.array(self.children, np.int64), np.array(self.height, float)
+        n = height.size + 1
+        # A kernel walks the tree unchecked: each node must be used once, after it is made.
+        if (
+            (children.shape, height.shape) != ((n - 1, 2), (n - 1,))
+            or not np.array_equal(np.sort(children, axis=None), np.arange(2 * n - 2))
+            or (children >= n + np.arange(n - 1)[:, None]).any()
+        ):
+            raise NMFValueError("children and height do not describe a tree.")
+        for name, array in ("children", children), ("height", height):
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
+
     def __len__(self) -> int:
         return len(self.height) + 1
 

@@ -25,6 +25,8 @@ def ica_start(
     model: NMFstd, target: Target, ica_method: str = "C", maxit: int = 200, tol: float = 1e-4
 ) -> NMFstd:
     """Features are the observations. R's "C" and "R" methods differ in how they read the draws."""
+    if target.sparse or target.missing:
+        raise NMFValueError('ica needs a dense target with no missing cells; use "nndsvd".')
     by_column = match_name(ica_method, ("C", "R"), "ica_method") == "R"
     (n, _, rank), tolerance = model.shape, number(tol, "tol")
     centred = target.matrix - target.matrix.mean(axis=0)

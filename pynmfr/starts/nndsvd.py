@@ -19,12 +19,19 @@ _SHORT_SIDE = 100
 
 def _leading_triplets(target: Target, rank: int) -> tuple[Floats, Floats, Floats]:
     short = min(target.shape)
-    if short <= max(_SHORT_SIDE, 3 * rank) or not target.largest:
-        U, s, Vt = np.linalg.svd(target.matrix, full_matrices=False)
+    if not target.largest:
+        return np.zeros((target.shape[0], rank)), np.zeros(rank), np.zeros((rank, target.shape[1]))
+    if short <= max(2 * rank, 0 if target.sparse else _SHORT_SIDE):
+        # A sparse V that comes here is no larger, once dense, than twice its factors.
+        V = target.matrix.toarray() if target.sparse else target.matrix
+        U, s, Vt = np.linalg.svd(V, full_matrices=False)
     else:
         from scipy.sparse.linalg import svds  # slow to import
 
-        U, s, Vt = svds(target.matrix, rank, v0=np.random.default_rng(0).random(short))
+        U, s, Vt = svds(
+            target.matrix / target.largest, rank, v0=np.random.default_rng(0).random(short)
+        )
+        s *= target.largest
     largest = np.argsort(-s, kind="stable")[:rank]
     return U[:, largest], s[largest], Vt[largest]
 

@@ -69,3 +69,31 @@ def test_the_divergence_is_scipys_over_the_whole_range_of_ratios():
         found = p.deviance(p.nmfModel([[1.3]], [[1]]), [[cell]], "KL")
         assert found == pytest.approx(kl_div(cell, 1.3), rel=1e-14)
     assert p.deviance(p.nmfModel([[0]], [[1]]), [[1]], "KL") == np.inf
+
+
+@pytest.mark.parametrize("method", ["brunet", "nsNMF", "poisson"])
+def test_f2_the_zeros_of_nndsvd_leave_no_block_unfitted(method):
+    V = np.kron(np.eye(3), [[1, 3], [2, 4]]) * np.arange(1, 7)
+    assert (p.fitted(p.nmf(V, 2, method, seed="nndsvd", maxIter=5))[V > 0] > 0).all()
+
+
+def test_f2_an_empty_sample_among_small_values_gets_no_loadings():
+    with pytest.warns(p.NMFWarning):
+        res = p.nmf(np.column_stack([X, np.zeros(12)]) / 1000, 2, "lee", seed=1)
+    assert not res.H[:, -1].any()
+    assert np.isfinite(p.summary(res)["silhouette.coef"])
+
+
+@pytest.mark.parametrize(
+    ("scale", "arguments"),
+    [
+        (1e-12, {"method": "pe-nmf", "alpha": 0, "beta": 0}),
+        (1, {"method": "ls-nmf", "weight": 1e-10}),
+        (1e-12, {"method": "ls-nmf", "weight": 1e-10}),
+        (1e-40, {"method": "hals"}),
+        (1e-40, {"method": "poisson"}),
+        (1e40, {"method": "semi"}),
+    ],
+)
+def test_f3_nor_does_scale_spoil_the_other_algorithms(scale, arguments):
+    assert explained(p.nmf(X * scale, 3, seed=1, nrun=3, **arguments), X * scale) > 0.935

@@ -76,7 +76,7 @@ def test_f1_a_fixed_term_stays_exactly_fixed_or_is_refused(method, scale):
     blank = p.nmfModel(2, X, model=cls, bterms={"b": BASELINE}, cterms={"g": GROUPS})
     arguments = needs(method, X, 2) | {"rank": blank, "method": method, "seed": 1, "maxIter": 30}
     if "fixed terms" not in p.nmfAlgorithm(method).supports:
-        with pytest.raises(p.NMFValueError, match="cannot keep fixed terms"):
+        with pytest.raises(p.NMFValueError, match="does not support fixed terms"):
             p.nmf(X * scale, **arguments)
         return
     res = p.nmf(X * scale, **arguments)

@@ -79,6 +79,7 @@ def test_the_feature_silhouette_is_scikit_learns():
 
 def test_the_summary_of_many_features_needs_memory_linear_in_them():
     x = p.rnmf(10, 60_000, 50)
+    p.summary(x[:99, :])  # whatever is imported on first use does not count
     tracemalloc.start()
     width = p.summary(x)["silhouette.basis"]
     peak = tracemalloc.get_traced_memory()[1]
@@ -115,3 +116,11 @@ def test_simulated_data_are_their_own_factors_product():
     np.testing.assert_array_equal(V, p.basis(V) @ p.coef(V))
     assert V.pData["Group"].tolist() == (p.coef(V).argmax(axis=0) + 1).tolist()
     assert type(V + 1) is np.ndarray
+
+
+def test_a_tree_cannot_be_made_invalid():
+    tree = p.consensushc(np.eye(5))
+    assert not tree.children.flags.writeable
+    for children, height in (tree.merge, tree.height), (tree.children, tree.height[1:]):
+        with pytest.raises(p.NMFValueError, match="do not describe a tree"):
+            p.Dendrogram(children, height)

@@ -80,3 +80,10 @@ def test_an_anndata_is_transposed_and_lends_its_annotations():
     assert list(p.featureNames(res)) == list(LABELLED.index)
     assert list(p.sampleNames(res)) == list(p.metaprofiles(res).columns) == list(LABELLED)
     assert p.evar(res, cells) == p.evar(res, X)
+
+
+def test_a_series_follows_the_names_of_the_samples_and_text_sorts_as_in_r():
+    groups = pd.Series(list("bBaAbBaA"), LABELLED.columns)
+    x = p.nmfModel("V ~ 1 + h", data={"V": LABELLED, "h": groups[::-1]})
+    assert list(x.H.index[1:]) == ["ha", "hA", "hb", "hB"]
+    np.testing.assert_array_equal(x.H.loc["hb"], groups == "b")

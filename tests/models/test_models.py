@@ -113,3 +113,29 @@ def test_smoothing_is_read_from_a_fit_too():
     res = p.nmf(X, 2, "nsNMF", theta=0.2, seed=1)
     np.testing.assert_allclose(p.smoothing(res), [[0.9, 0.1], [0.1, 0.9]])
     assert res.theta == res.fit.theta == 0.2
+
+
+def test_f8_numbered_components_are_matched_by_label_too():
+    res = p.nmf(LABELLED, 3, seed=1)
+    np.testing.assert_allclose(
+        p.fitted(p.nmfModel(p.basis(res)[[2, 3, 1]], p.coef(res))), p.fitted(res)
+    )
+    x = res.copy()
+    x.H = x.H.loc[[2, 3, 1]]
+    assert p.nmf_equal(x, res)
+
+
+@pytest.mark.parametrize(("nrun", "options"), [(1, None), (2, None), (2, "k")])
+def test_a_parameter_set_on_a_fit_reaches_its_model(nrun, options):
+    res = p.nmf(X, 2, "nsNMF", nrun=nrun, options=options)
+    res.theta = 0.2
+    assert p.smoothing(res)[0, 1] == 0.1
+    assert res.residuals == p.deviance(res)
+    with pytest.raises(AttributeError, match="offset"):
+        res.offset = BASELINE
+
+
+@pytest.mark.parametrize("call", [p.rss, lambda x, V: p.nmf(V, x), lambda x, V: p.fcnnls(x.W, V)])
+def test_the_same_labels_in_another_order_are_refused(call):
+    with pytest.raises(p.NMFValueError, match="in another order"):
+        call(p.nmf(LABELLED, 2, seed=1), LABELLED.iloc[::-1])

@@ -1,0 +1,93 @@
+"""One accelerated fast HALS update, from the two products that it needs."""
+
+from typing import Any
+
+import numpy as np
+
+from pynmfr.algorithms.updates import require_writable
+from pynmfr.arguments import flag, number
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.coordinate import Coordinate
+from pynmfr.kernels.factor import Floats, padded, totals
+from pynmfr.kernels.sweep import PLAIN, apply
+from pynmfr.models.labels import Matrix
+from pynmfr.models.table import as_table
+
+ALPHA, EPS = 0.5, 0.1
+_ALMOST_ZERO = 1e-16
+_MOST_SWEEPS = 10**9
+
+
+def sweeps_for(rho: float, alpha: float = ALPHA) -> int:
+    """Return the most sweeps worth making where the products cost `rho` sweeps."""
+    return int(min(1 + alpha * rho, _MOST_SWEEPS))
+
+
+def update_whole(X: Floats, length: int, product: Floats, rule: Coordinate) -> None:
+    """Sweep over all of X at once, and leave no component exactly zero."""
+    apply(rule, X, np.ones(len(X), bool), product, 0, X.shape[1])
+    X[totals(X) == 0, :length] = _ALMOST_ZERO
+
+
+def afhals(
+    vht: Any,
+    hht: Any,
+    w0: Any,
+    rho: float = 0.0,
+    alpha: float = ALPHA,
+    eps: float = EPS,
+    lmbda: float = 0,
+    inplace: bool = False,
+) -> Matrix:
+    """Update W in ``V ≈ W H`` by sweeps of exact steps, one column at a time.
+
+    A step sets column j to ``max(W_j + (vht_j - W @ hht_j - lmbda) / hht_jj, 0)``. A column
+    that ends all zero is set to 1e-16. To update H, pass ``V.T @ W``, ``W.T @ W`` and ``H.T``.
+
+    Parameters
+    ----------
+    vht, hht, w0 : matrix
+        ``V @ H.T``, n x r; ``H @ H.T``, r x r; and the current W, n x r.
+    rho, alpha : float
+        At most ``int(1 + alpha * rho)`` sweeps are made; `rho` is the cost of the two
+        products, in sweeps.
+    eps : float
+        A sweep that changes W by at most this share of the first sweep's change is the last.
+    lmbda : float
+        The L1 penalty.
+    inplace : bool
+        Write into `w0`, which must be a writable array of floats, and return it.
+
+    Examples
+    --------
+    >>> afhals([[3, -1]], [[1, 0], [0, 1]], [[1, 1]], lmbda=1).tolist()
+    [[2.0, 1e-16]]
+    """
+    if flag(inplace, "inplace"):
+        require_writable(w0, "w0", "inplace=False", np.floating)
+    start = as_table(w0, "w0")
+    W, product, gram = (
+        table.checked(signed=True) for table in (start, as_table(vht, "vht"), as_table(hht, "hht"))
+    )
+    if product.shape != W.shape or gram.shape != (W.shape[1], W.shape[1]):
+        raise NMFValueError(
+            f"The shapes do not match: vht is {product.shape}, hht {gram.shape} and w0 {W.shape}. "
+            "They must be n x r, r x r and n x r."
+        )
+    if (gram.diagonal() < 0).any():
+        raise NMFValueError("hht has a negative diagonal entry, so it is no product H @ H.T.")
+    sweeps = sweeps_for(number(rho, "rho"), number(alpha, "alpha"))
+    rule = Coordinate(
+        PLAIN,
+        np.array(gram, order="C"),
+        np.zeros((0, 0)),
+        number(lmbda, "lmbda"),
+        sweeps,
+        number(eps, "eps"),
+    )
+    X = padded(W.T)
+    update_whole(X, len(W), padded(product.T), rule)
+    if not inplace:
+        return start.relabel(X[:, : len(W)].T)
+    w0[...] = X[:, : len(W)].T
+    return w0  # type: ignore[no-any-return]

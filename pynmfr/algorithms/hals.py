@@ -1,0 +1,113 @@
+"""Least squares by accelerated fast HALS, with L1 and L2 penalties."""
+
+from typing import Any
+
+import numpy as np
+
+from pynmfr.algorithms.afhals import EPS, sweeps_for
+from pynmfr.algorithms.solver import Run, Solver, distance
+from pynmfr.algorithms.stopping import Relative
+from pynmfr.arguments import is_number, number
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.compile import kernel, portable
+from pynmfr.kernels.coordinate import Coordinate
+from pynmfr.kernels.factor import Factor, Floats, gram, inner_products, totals
+from pynmfr.kernels.masked import hidden
+from pynmfr.kernels.sweep import PLAIN, WEIGHTED, product_for, step
+from pynmfr.rbase.random import runif
+
+Pair = tuple[float, float]
+# A penalty can kill a component for good, so each gets only so many new lives.
+_LIVES = 3
+
+
+def _pair(value: Any, name: str) -> Pair:
+    values = (value, value) if is_number(value) else value
+    if np.shape(values) != (2,):
+        raise NMFValueError(f"{name} must be a number or a pair for (W, H), not {value!r}.")
+    return number(values[0], name), number(values[1], name)
+
+
+@portable
+def _step(V: Any, X: Factor, Y: Factor, l1: float, l2: float, sweeps: int) -> None:
+    # Missing cells stand at their fitted values, so that all items share one Gram matrix.
+    penalised = gram(Y.values, Y.values)
+    for k in range(len(penalised)):
+        penalised[k, k] += l2
+    step(V, X, Y, Coordinate(PLAIN, penalised, hidden(V, X, Y, WEIGHTED), l1, sweeps, EPS), True)
+
+
+@kernel
+def _iteration(V: Any, W: Factor, H: Factor, l1: Pair, l2: Pair, sweeps: tuple[int, int]) -> None:
+    _step(V, H, W, l1[1], l2[1], sweeps[1])
+    _step(V, W, H, l1[0], l2[0], sweeps[0])
+
+
+class Hals(Solver):
+    """Lowers ``RSS / 2 + l1 * sum(X) + l2 * sum(X**2) / 2``, with X each factor in turn."""
+
+    distance = "hals"
+    stop = Relative(tol=1e-5, check_interval=1)
+
+    def __init__(self, run: Run, l1: Any = 0, l2: Any = 0) -> None:
+        super().__init__(run)
+        self.l1, self.l2 = _pair(l1, "l1"), _pair(l2, "l2")
+        (n, p, rank), cells = run.start.shape, self.target.nonzeros
+        self.sweeps = tuple(
+            sweeps_for(1 + (cells + other * rank) / (own * rank + own))
+            for own, other in ((n, p), (p, n))
+        )
+        self.lives = np.where(self.W.free & self.H.free, _LIVES, 0)
+        self.begun = False
+
+    @classmethod
+    def coef_penalty(cls, rank: int, arguments: dict[str, Any]) -> tuple[Floats, float]:
+        l1, l2 = (_pair(arguments.get(name, 0), name)[1] for name in ("l1", "l2"))
+        return l2 * np.eye(rank), l1
+
+    def _match_scale(self) -> None:
+        """Bring a start that is far off to the scale of V, or the first step zeroes most of it."""
+        W, H = self.W, self.H
+        overlap = inner_products(H.values, product_for(self.V, H, W, PLAIN)).sum()
+        size = np.vdot(gram(W.values, W.values), gram(H.values, H.values))
+        if overlap > 0 and size > 0 and not 0.5 < overlap / size < 2:
+            for X, Y in (W, H), (H, W):
+                X.values[X.free] *= (overlap / size) ** np.where(Y.free, 0.5, 1)[X.free, None]
+
+    def _revive(self) -> None:
+        """Give a dead component a random column of W. Its H is zero, so the fit is unchanged."""
+        sizes = totals(self.W.values)
+        for k in np.flatnonzero((sizes * totals(self.H.values) == 0) & (self.lives > 0)):
+            self.lives[k] -= 1
+            typical = sizes.max() / self.W.length or np.sqrt(self.target.mean)
+            self.W.values[k, : self.W.length] = typical * runif(self.W.length) ** 4
+            self.H.values[k] = 0
+            self.W.ready[0] = self.H.ready[0] = False
+
+    def advance(self, done: int, upto: int) -> None:
+        if not self.begun:
+            self._match_scale()
+            self.begun = True
+        for _ in range(done, upto):
+            self._revive()
+            self.call(_iteration, self.l1, self.l2, self.sweeps)
+
+    def _penalty(self) -> float:
+        return sum(
+            l1 * totals(X.values).sum() + l2 * inner_products(X.values, X.values).sum() / 2
+            for X, l1, l2 in zip((self.W, self.H), self.l1, self.l2, strict=True)
+            if l1 or l2
+        )
+
+    def objective(self) -> float:
+        return distance(self.target, self.W, self.H, "euclidean", self.run.mapper) + self._penalty()
+
+    def estimate(self) -> float:
+        """After an iteration, the short factor's product is that of the final long factor."""
+        if self.target.missing or not self.begun:
+            return self.objective()
+        W, H = self.W.values, self.H.values
+        short = self.W if self.H.long else self.H
+        overlap = inner_products(short.values, short.product).sum()
+        rss = self.target.sum_of_squares - 2 * overlap + np.vdot(gram(W, W), gram(H, H))
+        return float(rss) / 2 + self._penalty()

@@ -1,0 +1,63 @@
+"""Sparse semi-NMF for signed data: W is non-negative and sparse, and H is free.
+
+Ding, Li and Jordan (2010), IEEE Transactions on Pattern Analysis and Machine Intelligence
+32(1), 45-55, with the updates of the package stnmf.
+"""
+
+import numpy as np
+
+from pynmfr.algorithms.afhals import EPS, sweeps_for, update_whole
+from pynmfr.algorithms.solver import SPARSE, Run, Solver, distance
+from pynmfr.algorithms.stopping import Relative
+from pynmfr.arguments import number
+from pynmfr.kernels.coordinate import Coordinate
+from pynmfr.kernels.factor import Floats, divide_components, gram, inner_products, totals
+from pynmfr.kernels.sweep import PLAIN, product_for
+
+
+def unconstrained(gram: Floats, product: Floats) -> Floats:
+    """Solve the normal equations by a pseudoinverse that no component's scale affects."""
+    norms = np.sqrt(gram.diagonal())[:, None]
+    norms = np.where(norms > 0, norms, 1)
+    inverse = np.linalg.pinv(gram / norms / norms.T, 1e-14, hermitian=True)
+    solution: Floats = inverse @ (product / norms) / norms
+    return solution
+
+
+class Semi(Solver):
+    """H is the least-squares solution with its rows scaled to unit length.
+
+    `sparsity` is the L1 penalty on W, in the units of V.
+    """
+
+    distance = "semi"
+    stop = Relative(tol=1e-6, check_interval=5)
+    signed = True
+    supports = frozenset({SPARSE})
+
+    def __init__(self, run: Run, sparsity: float = 0) -> None:
+        super().__init__(run)
+        self.sparsity = number(sparsity, "sparsity")
+        n, p, rank = run.start.shape
+        self.sweeps = sweeps_for(1 + (n * p + n * rank) / (p * rank + p))
+
+    def _solve_h(self) -> None:
+        W, H = self.W, self.H
+        H.values[:] = unconstrained(gram(W.values, W.values), product_for(self.V, H, W, PLAIN))
+        H.values[:] /= np.abs(H.values).max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+        divide_components(H.values, np.sqrt(inner_products(H.values, H.values)), H.free)
+
+    def advance(self, done: int, upto: int) -> None:
+        W, H = self.W, self.H
+        if done == 0:
+            self._solve_h()
+        for _ in range(done, upto):
+            rule = Coordinate(
+                PLAIN, gram(H.values, H.values), np.zeros((0, 0)), self.sparsity, self.sweeps, EPS
+            )
+            update_whole(W.values, W.length, product_for(self.V, W, H, PLAIN), rule)
+            self._solve_h()
+
+    def objective(self) -> float:
+        half_rss = distance(self.target, self.W, self.H, "euclidean", self.run.mapper)
+        return half_rss + self.sparsity * float(totals(self.W.values).sum())

@@ -1,0 +1,157 @@
+"""Coefficients for new samples, with the basis held as it was fitted."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pynmfr.algorithms.objectives import DISTANCES
+from pynmfr.algorithms.poisson import descent_step
+from pynmfr.algorithms.semi import Semi, unconstrained
+from pynmfr.algorithms.strategy import ALGORITHMS
+from pynmfr.arguments import match_name
+from pynmfr.engine.options import resolve_options
+from pynmfr.engine.team import Team
+from pynmfr.errors import NMFValueError, warn
+from pynmfr.kernels.blocks import Mapper
+from pynmfr.kernels.factor import Factor, Floats, gram
+from pynmfr.kernels.masked import hidden
+from pynmfr.kernels.multiplicative import divergence_step
+from pynmfr.kernels.nnls import Exact
+from pynmfr.kernels.sweep import PLAIN, WEIGHTED, apply, product_for
+from pynmfr.models.accessors import fit
+from pynmfr.models.fit_accessors import Fit, minfit
+from pynmfr.models.labels import Matrix, Names, labelled, listed
+from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.table import Table, as_columns
+from pynmfr.models.target import Target
+from pynmfr.models.variants import NMFns
+
+_TOLERANCE = 1e-11  # on a step's change to a sample, as a share of its largest coefficient
+_MOST_STEPS = 10_000
+Step = Callable[[], None]
+
+
+def _matched(table: Table, features: Names, count: int) -> Table:
+    """Put the rows of the new data in the order of the model's features."""
+    if features is None or table.rows is None or table.rows.equals(features):
+        if table.shape[0] != count:
+            raise NMFValueError(
+                f"newdata has {table.shape[0]} rows for {count} features. Features can be "
+                "matched by name only if both the fit and newdata have names."
+            )
+        return table
+    if len(absent := np.flatnonzero(~features.isin(table.rows))):
+        raise NMFValueError(
+            f"newdata lacks {len(absent)} of the fit's {count} features: "
+            f"{listed(features, absent)}. Subset the fit, or add them as NaN with na_rm=True."
+        )
+    wanted = np.flatnonzero(table.rows.isin(features))
+    for names in features, table.rows[wanted]:
+        if len(repeats := np.flatnonzero(names.duplicated())):
+            raise NMFValueError(
+                f"Features cannot be matched by name: {listed(names, repeats)} repeats."
+            )
+    rows = wanted[table.rows[wanted].get_indexer(features)]
+    cells = table.cells.iloc[rows] if hasattr(table.cells, "iloc") else table.cells[rows]
+    return Table(table.name, as_columns(cells, table.name).cells, features, table.columns)
+
+
+def _settle(step: Step, H: Factor) -> None:
+    for _ in range(_MOST_STEPS):
+        before = H.values.copy()
+        step()
+        if (np.abs(H.values - before) <= _TOLERANCE * np.abs(H.values).max(axis=0)).all():
+            return
+    warn(f"The projection had not settled after {_MOST_STEPS} steps: the basis is nearly singular.")
+
+
+def _by_divergence(target: Target, W: Factor, H: Factor, mapper: Mapper) -> None:
+    divergence_step(target.storage(mapper), H, W, False)  # brings each sample to its scale
+    _settle(lambda: descent_step(target, H, W, mapper), H)
+
+
+def _by_squares(
+    target: Target, W: Factor, H: Factor, mapper: Mapper, penalty: tuple[Any, float], signed: bool
+) -> None:
+    V, rank, whole = target.storage(mapper), int(H.free.sum()), gram(W.values, W.values)
+    system = whole[:rank, :rank] + penalty[0]
+    known = product_for(V, H, W, PLAIN)[:rank] - whole[:rank, rank:] @ H.values[rank:] - penalty[1]
+
+    def solve() -> None:
+        # Missing cells stand at their fitted values, which is exact once these settle.
+        product = known + hidden(V, H, W, WEIGHTED)[:rank] if target.missing else known
+        if signed:
+            H.values[:rank] = unconstrained(system, product)
+        else:
+            apply(Exact(PLAIN, system), H.values, H.free, product, 0, product.shape[1])
+
+    if target.missing:
+        _settle(solve, H)
+    else:
+        solve()
+
+
+def _effective_basis(model: NMFstd) -> Floats:
+    """Return what multiplies H, followed by any offset."""
+    return model.w @ model.smoothing() if isinstance(model, NMFns) else model.as_product()[0]
+
+
+def project(
+    x: NMF, newdata: Any, loss: str | None = None, *, na_rm: bool = False, options: Any = None
+) -> Matrix:
+    """Return the coefficients that fit new samples best, under the fit's own model and loss.
+
+    The algorithm's penalties on H apply. Fixed coefficient terms are not known for new
+    samples, so their rows are estimated like the others.
+
+    Parameters
+    ----------
+    x : fit or model
+    newdata : matrix or vector
+        Features by samples, dense or sparse. If it and the fit both have feature names,
+        they are matched by name, and features that the fit does not have are ignored.
+    loss : {"KL", "euclidean"}, optional
+        By default the fit's own. A bare model needs it.
+    na_rm : bool
+        Leave NaN cells out, as is done anyway if the fit left some out.
+    options : str or dict, optional
+        As for `nmf`; they set the number of threads.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        Components by new samples.
+
+    Examples
+    --------
+    >>> project(nmfModel(W=[[1, 0], [1, 1]]), [[2], [5]], "euclidean").round(9).tolist()
+    [[2.0], [3.0]]
+    """
+    model, solver = fit(x), None
+    own, arguments = (
+        (minfit(x).distance, minfit(x).parameters) if isinstance(x, Fit) else (None, {})
+    )
+    if loss is None:
+        if not isinstance(own, str):
+            raise NMFValueError('x has no named loss of its own: give loss="KL" or "euclidean".')
+        solver = ALGORITHMS[own].solver if own not in DISTANCES else None
+        loss = "KL" if own == "KL" else "euclidean"
+    divergence = match_name(loss, DISTANCES, "loss") == "KL"
+    (n, _, rank), basis = model.shape, _effective_basis(model)
+    Table("The basis", basis, model.features).checked(signed=not divergence)
+    table = _matched(as_columns(newdata, "newdata"), model.features, n)
+    target = Target(table, "newdata", signed=not divergence, na_rm=na_rm or "na_rm" in arguments)
+    start = np.ones((basis.shape[1], target.shape[1]))
+    W, H = target.factors(basis, start)
+    H.free[rank:] = False
+    with Team(resolve_options(options, None).threads, 1, target.blocks) as team:
+        if divergence:
+            _by_divergence(target, W, H, team.map_blocks)
+        else:
+            H.values[:rank] = 0
+            penalty = solver.coef_penalty(rank, arguments) if solver else (0.0, 0.0)
+            _by_squares(target, W, H, team.map_blocks, penalty, solver is Semi)
+    values = H.values[:rank, : H.length].copy()
+    plain = target.samples is None and not model.is_labelled
+    return values if plain else labelled(values, model.component_labels, target.samples)

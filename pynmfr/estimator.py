@@ -1,0 +1,145 @@
+"""`nmf` as a scikit-learn transformer, with samples in rows."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from pynmfr.algorithms.registry import as_strategy
+from pynmfr.algorithms.solver import SPARSE
+from pynmfr.analysis.measures import rss
+from pynmfr.engine.front import nmf
+from pynmfr.engine.projection import project
+from pynmfr.extras import needs_extra
+from pynmfr.kernels.factor import Floats
+from pynmfr.models.fit_accessors import niter
+from pynmfr.models.standard import NMFstd
+
+with needs_extra():
+    from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+    from sklearn.utils import check_array, check_random_state
+    from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+__all__ = ["NMFEstimator"]
+
+
+class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Non-negative matrix factorisation by any algorithm that `nmf` knows.
+
+    `transform` projects samples on the fitted components, and `fit_transform` does the same
+    to the training samples, so that the two always agree.
+
+    Parameters
+    ----------
+    n_components : int
+        The rank.
+    method : str or NMFStrategy
+        As for `nmf`.
+    init : str
+        The seeding method.
+    nrun : int
+        The number of runs, of which the best is kept.
+    max_iter : int, optional
+        By default the algorithm's own limit.
+    na_rm : bool
+        Leave NaN cells out of the loss.
+    arguments : dict, optional
+        Further arguments for `nmf`, such as ``{"l1": 0.1}``.
+    random_state : int or RandomState, optional
+        An integer is the seed that `nmf` would take.
+
+    Attributes
+    ----------
+    components_ : ndarray
+        Components by features: the transposed basis.
+    fit_ : NMFfit
+        The whole result, features by samples.
+    n_iter_ : int
+    reconstruction_err_ : float
+        The square root of the sum of squared residuals on the training data.
+
+    Examples
+    --------
+    >>> NMFEstimator(1, random_state=1).fit_transform([[1, 2], [2, 4], [3, 6]]).shape
+    (3, 1)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        method: Any = "hals",
+        *,
+        init: str = "random",
+        nrun: int = 1,
+        max_iter: int | None = None,
+        na_rm: bool = False,
+        arguments: dict[str, Any] | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.method = method
+        self.init = init
+        self.nrun = nrun
+        self.max_iter = max_iter
+        self.na_rm = na_rm
+        self.arguments = arguments
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags, strategy = super().__sklearn_tags__(), as_strategy(self.method)
+        tags.input_tags.positive_only = not strategy.mixed
+        tags.input_tags.sparse = SPARSE in strategy.supports
+        tags.input_tags.allow_nan = self.na_rm
+        return tags
+
+    def _target(self, X: Any, reset: bool) -> Any:
+        finite = "allow-nan" if self.na_rm else True
+        X = validate_data(
+            self, X, reset=reset, accept_sparse=("csr", "csc"), ensure_all_finite=finite
+        )
+        if not as_strategy(self.method).mixed:
+            check_non_negative(X, type(self).__name__)
+        return X.T
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the components of `X`, samples by features."""
+        V, seed = self._target(X, reset=True), self.random_state
+        if seed is not None and not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        given = {"maxIter": self.max_iter, "na_rm": self.na_rm, "nrun": self.nrun, "rng": seed}
+        self.fit_ = nmf(
+            V, self.n_components, self.method, self.init, **given | (self.arguments or {})
+        )
+        self.components_ = self.fit_.fit.w.T
+        self.n_iter_ = niter(self.fit_)
+        self.reconstruction_err_ = float(np.sqrt(rss(self.fit_, V)))
+        self._n_features_out = len(self.components_)
+        return self
+
+    def _coefficients(self, V: Any) -> Floats:
+        return np.asarray(project(self.fit_, V, na_rm=self.na_rm))
+
+    def _model(self, H: Floats) -> NMFstd:
+        model: NMFstd = self.fit_.fit.copy()
+        model.H = H
+        return model
+
+    def transform(self, X: Any) -> Floats:
+        """Return the coefficients of the samples in `X`, samples by components."""
+        check_is_fitted(self)
+        return self._coefficients(self._target(X, reset=False)).T
+
+    def inverse_transform(self, X: Any) -> Floats:
+        """Return the data that the coefficients `X` stand for."""
+        check_is_fitted(self)
+        return np.asarray(self._model(check_array(X).T).fitted()).T
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return minus the mean squared error of `X` once projected, so that higher is better.
+
+        More components always score higher; `nmfCrossValidate` chooses a rank.
+        """
+        check_is_fitted(self)
+        V = self._target(X, reset=False)
+        error = rss(self._model(self._coefficients(V)), V, na_rm=self.na_rm)
+        return -error / int(V.shape[0] * V.shape[1])

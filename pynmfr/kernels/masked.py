@@ -1,0 +1,47 @@
+"""A storage with missing cells: zeros stand in their place, and a sparse pattern lists them.
+
+A zero adds nothing to a product with V. What is left for a step to do is to take the
+missing cells' share out of its denominator.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pynmfr.kernels.compile import generic, inline, portable
+from pynmfr.kernels.factor import Factor, Flags, Floats
+from pynmfr.kernels.simd import maximum
+from pynmfr.kernels.sweep import product_for, sweep
+
+# A difference below this share of its terms is rounding. Raising it only shortens the step.
+_TRUSTED = 1e-13
+
+
+class Masked(NamedTuple):
+    known: Any  # a storage
+    holes: Any  # a sparse storage of ones
+
+
+@sweep.register(Masked)
+@portable
+def _sweep(
+    V: Masked, A: Floats, free: Flags, B: Floats, rule: Any, update: bool, ahead: bool, out: Floats
+) -> None:
+    sweep(V.known, A, free, B, rule, update, ahead, out)
+
+
+@generic
+def hidden(V: Any, X: Factor, Y: Factor, kind: int) -> Floats:
+    """Return the product for X over the missing cells, taken as ones; empty if there are none."""
+    return np.zeros((0, 0))
+
+
+@hidden.register(Masked)
+def _hidden(V: Masked, X: Factor, Y: Factor, kind: int) -> Floats:
+    return product_for(V.holes, X, Y, kind)
+
+
+@inline
+def without(whole: Any, part: Any) -> Any:
+    """Subtract a part of a sum of non-negative terms from that sum."""
+    return maximum(whole - part, whole * _TRUSTED)

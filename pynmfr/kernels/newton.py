@@ -1,0 +1,76 @@
+"""Coordinate descent on the Kullback-Leibler divergence, over each item's non-zero cells.
+
+Hien and Gillis (2021), Journal of Scientific Computing 87, 93.
+
+Newton's step on the slope never overshoots upward, because the slope is concave. Downward
+it would, so there the step is Newton's on x times the slope, which is convex. Every step
+therefore lowers the divergence, and none reaches a negative value.
+"""
+
+import numpy as np
+
+from pynmfr.kernels.compile import inner, kernel
+from pynmfr.kernels.factor import TINY, Flags, Floats, aligned_zeros
+from pynmfr.kernels.multiplicative import Divergence
+from pynmfr.kernels.simd import LANES, fma, lane_sum, maximum, store, vector, vector_of
+from pynmfr.kernels.sparse import Rows, by_item
+
+# The rows of the workspace; the other factor's components follow from _OTHER on.
+_CELLS, _FITTED, _OTHER = range(3)
+
+
+@inner
+def _lay_out(V: Rows, item: int, x: Floats, other: Floats, work: Floats) -> int:
+    """Copy an item's cells, and the other factor there, into whole vectors; return how far."""
+    first, count = V.pointers[item], V.pointers[item + 1] - V.pointers[item]
+    length = -(-count // LANES) * LANES
+    for c in range(length):
+        cell, at = np.uint64(first + min(c, count - 1)), np.uint64(c)
+        work[_CELLS, at] = V.values[cell] if c < count else 0.0
+        for k in range(len(x)):
+            work[np.uint64(_OTHER + k), at] = other[V.indices[cell], np.uint64(k)]
+    for c in range(0, length, LANES):
+        fitted = vector_of(TINY)
+        for k in range(len(x)):
+            fitted = fma(vector(work, (_OTHER + k, c)), x[k], fitted)
+        store(work, (_FITTED, c), fitted)
+    return int(length)
+
+
+@kernel
+def descend(V: Rows, X: Floats, free: Flags, Y: Floats, rule: Divergence, sweeps: int) -> None:
+    """Update X's items that are the rows of V, with `sweeps` steps for each component."""
+    rank, longest = len(X), 0
+    for item in range(len(V.pointers) - 1):
+        longest = max(longest, V.pointers[item + 1] - V.pointers[item])
+    work = aligned_zeros(_OTHER + rank, (longest // LANES + 1 | 1) * LANES)
+    other, x = aligned_zeros(Y.shape[1], rank), np.zeros(rank)
+    by_item(Y, 0, Y.shape[1], other)
+    for item in range(len(V.pointers) - 1):
+        i = V.start + item
+        for k in range(rank):
+            x[k] = X[k, i]
+        length = _lay_out(V, item, x, other, work)
+        moved, change = 0, 0.0  # the last step, which the next pass adds to the fitted values
+        for turn in range(sweeps * rank):
+            k = turn % rank
+            if not free[k]:
+                continue
+            pull = curvature = vector_of(0.0)
+            for c in range(0, length, LANES):
+                fitted = fma(vector(work, (_OTHER + moved, c)), change, vector(work, (_FITTED, c)))
+                store(work, (_FITTED, c), fitted)
+                share = vector(work, (_OTHER + k, c)) / maximum(fitted, TINY)
+                weighted = share * vector(work, (_CELLS, c))
+                pull, curvature = pull + weighted, fma(weighted, share, curvature)
+            seen = (
+                max(rule.totals[k] - rule.hidden[k, i], 0.0) if len(rule.hidden) else rule.totals[k]
+            )
+            slope, bend = seen - lane_sum(pull), lane_sum(curvature)
+            if slope < 0:
+                new = x[k] - slope / bend
+            else:
+                new = x[k] * (x[k] * bend / (slope + x[k] * bend + TINY))
+            moved, change, x[k] = k, new - x[k], new
+        for k in range(rank):
+            X[k, i] = x[k]

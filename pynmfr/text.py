@@ -1,0 +1,175 @@
+"""Topics in text: count the words, factorise the counts, and read the features.
+
+Here articles are rows and words are columns, so the weights are W and the features H.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.algorithms.solver import Solver
+from pynmfr.algorithms.stopping import StopRule
+from pynmfr.analysis.features import extractFeatures
+from pynmfr.analysis.measures import rss
+from pynmfr.arguments import number, whole_number
+from pynmfr.engine.front import nmf
+from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.extras import needs_extra
+from pynmfr.models.draws import draw_factors, rmatrix
+from pynmfr.models.labels import Matrix
+from pynmfr.models.standard import NMFstd
+from pynmfr.models.table import as_table
+
+__all__ = ["difcost", "factorize", "top_words", "word_matrix"]
+
+
+def word_matrix(
+    articles: "Iterable[str] | Mapping[Any, str]",
+    above: float = 3,
+    below: float = 0.6,
+    **vectorizer: Any,
+) -> pd.DataFrame:
+    """Count the words of each article, leaving out the rare and the very common.
+
+    Parameters
+    ----------
+    articles : list, dict or Series of str
+        The texts. The keys of a dict, or the index of a Series, are their titles.
+    above : float
+        Keep words whose total count is above this.
+    below : float
+        And below this times the number of articles.
+    **vectorizer
+        For scikit-learn's ``CountVectorizer``, such as `stop_words`.
+
+    Returns
+    -------
+    DataFrame
+        Articles by words, with sparse columns.
+
+    Examples
+    --------
+    >>> word_matrix(["oil up", "oil down", "gold up"], above=1, below=1).sum().to_dict()
+    {'oil': 2, 'up': 2}
+    """
+    with needs_extra():
+        from sklearn.feature_extraction.text import CountVectorizer
+    if isinstance(articles, str):
+        raise NMFTypeError("articles must be a list of texts, not one text.")
+    texts = pd.Series(articles if isinstance(articles, Mapping | pd.Series) else list(articles))
+    for title, text in texts.items():
+        if not isinstance(text, str):
+            raise NMFTypeError(f"The article {title!r} is not text, but {text!r}.")
+    counter = CountVectorizer(**vectorizer)
+    try:
+        counts = counter.fit_transform(texts)
+    except ValueError as error:
+        raise NMFValueError(f"Cannot count the words: {error}") from error
+    totals, most = np.ravel(counts.sum(axis=0)), number(below, "below") * len(texts)
+    kept = np.flatnonzero((totals > number(above, "above")) & (totals < most))
+    if not len(kept):
+        raise NMFValueError(
+            f"No word occurs more than {above:g} and fewer than {most:g} times. "
+            "Lower above=, or raise below=."
+        )
+    words = counter.get_feature_names_out()[kept]
+    table: pd.DataFrame = cast(Any, pd.DataFrame.sparse).from_spmatrix(
+        counts[:, kept], texts.index, words
+    )
+    return table
+
+
+def difcost(a: Any, b: Any) -> float:
+    """Return the sum of the squared differences between two matrices.
+
+    Examples
+    --------
+    >>> difcost([[1, 2]], [[3, 5]])
+    13.0
+    """
+    return rss(a, b)
+
+
+@dataclass(frozen=True)
+class _ExactFit(StopRule):
+    def watch(self, solver: Solver) -> Iterator[int]:
+        for i in count():
+            yield i
+            if solver.objective() == 0:
+                return
+
+
+def _uniform(model: NMFstd, target: Any) -> NMFstd:
+    draw_factors(model, rmatrix, rmatrix)
+    return model
+
+
+def factorize(
+    v: Any, pc: int = 10, iter: int = 50, seed: int | None = None
+) -> tuple[Matrix, Matrix]:
+    """Find `pc` features by least-squares multiplicative updates from a uniform start.
+
+    Parameters
+    ----------
+    v : matrix
+        Articles by words, dense or sparse.
+    pc : int
+        The number of features.
+    iter : int
+        The most iterations; the fit stops sooner if its cost reaches 0.
+    seed : int, optional
+        By default the draws come from the generator that `set_seed` sets.
+
+    Returns
+    -------
+    weights, features
+        Articles by features, and features by words.
+
+    Examples
+    --------
+    >>> weights, features = factorize([[1, 2], [2, 4]], pc=1, seed=1)
+    >>> (weights @ features).round(9).tolist()
+    [[1.0, 2.0], [2.0, 4.0]]
+    """
+    rank, most = whole_number(pc, "pc", 1), whole_number(iter, "iter")
+    table = as_table(v, "v")
+    res = nmf(
+        table, rank, "lee", _uniform, rng=seed, rescale=False, eps=0, stop=_ExactFit(), maxIter=most
+    )
+    return res.W, res.H
+
+
+def _leading(matrix: Matrix, how_many: int) -> dict[Any, list[Any]]:
+    chosen = extractFeatures(matrix, how_many)
+    return {
+        k: (top.index if isinstance(top, pd.Series) else top).tolist() for k, top in chosen.items()
+    }
+
+
+def top_words(weights: Matrix, features: Matrix, words: int = 6, articles: int = 3) -> pd.DataFrame:
+    """List each feature's leading words and articles, the strongest first.
+
+    Parameters
+    ----------
+    weights, features : matrix
+        As `factorize` returns them. Without labels, positions are listed.
+    words, articles : int
+        How many of each.
+
+    Examples
+    --------
+    >>> v = word_matrix(["oil oil up", "oil down", "gold gold gold"], above=1, below=2)
+    >>> sorted(top_words(*factorize(v, pc=2, seed=1), words=1)["words"])
+    [['gold'], ['oil']]
+    """
+    model = NMFstd(weights, features)
+    return pd.DataFrame(
+        {
+            "words": _leading(model.H.T, whole_number(words, "words")),
+            "articles": _leading(model.W, whole_number(articles, "articles")),
+        }
+    ).rename_axis("feature")

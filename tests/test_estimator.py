@@ -1,0 +1,46 @@
+import sys
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import pynmfr as p
+from pynmfr.estimator import NMFEstimator
+from tests.matrices import LABELLED, X
+
+pytestmark = pytest.mark.filterwarnings("ignore::pynmfr.errors.NMFWarning")
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"method": "brunet"}, {"method": "semi"}, {"na_rm": True}], ids=str
+)
+def test_scikit_learns_own_checks_pass(settings):
+    results = check_estimator(NMFEstimator(**settings), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+def test_it_is_nmf_transposed_and_transform_agrees_with_fit_transform():
+    estimator = NMFEstimator(3, "brunet", random_state=5)
+    coefficients = estimator.fit_transform(LABELLED.T)
+    np.testing.assert_array_equal(estimator.components_, p.nmf(X, 3, seed=5).W.T)
+    np.testing.assert_array_equal(estimator.transform(LABELLED.T), coefficients)
+    rebuilt = estimator.inverse_transform(coefficients)
+    np.testing.assert_allclose(rebuilt, coefficients @ estimator.components_)
+    assert estimator.score(LABELLED.T) == pytest.approx(-np.mean((X.T - rebuilt) ** 2))
+
+
+def test_it_works_in_a_pipeline_under_a_grid_search():
+    V = p.syntheticNMF(60, [12, 12, 12], noise=0.2, seed=1)
+    pipeline = make_pipeline(NMFEstimator(random_state=1), LogisticRegression())
+    search = GridSearchCV(pipeline, {"nmfestimator__n_components": [1, 3]}, cv=3)
+    assert search.fit(np.asarray(V).T, V.pData["Group"]).best_score_ == 1
+
+
+def test_a_missing_extra_names_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.base", None)
+    monkeypatch.delitem(sys.modules, "pynmfr.estimator")
+    with pytest.raises(ImportError, match=r'pip install "\.\[all\]"'):
+        __import__("pynmfr.estimator")
