@@ -68,7 +68,7 @@ def descend(V: Rows, X: Floats, free: Flags, Y: Floats, rule: Divergence, sweeps
             )
             slope, bend = seen - lane_sum(pull), lane_sum(curvature)
             if slope < 0:
-                new = x[k] - slope / bend
+                new = x[k] - slope / (bend + TINY)
             else:
                 new = x[k] * (x[k] * bend / (slope + x[k] * bend + TINY))
             moved, change, x[k] = k, new - x[k], new

@@ -2,12 +2,19 @@
 
 import sys
 
-from benchmarks import iterations, resources, whole_fits
+from benchmarks import iterations, resources, sparse, whole_fits
 
 JOBS = {
     "runs": whole_fits.thirty_runs,
+    "survey": whole_fits.survey,
+    "algorithms": whole_fits.each_algorithm,
+    "measures": whole_fits.measures,
     "iterations": iterations.dense,
     "resources": resources.first_use_and_memory,
+    "sparse": sparse.iteration,
+    "hals": sparse.hals,
+    "poisson": sparse.poisson,
+    "huge": sparse.huge,
 }
 
 if unknown := set(sys.argv[1:]) - set(JOBS):

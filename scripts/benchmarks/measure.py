@@ -10,6 +10,13 @@ from typing import Any
 
 import numpy as np
 
+# Defines peak(), in bytes, for a script run in a process of its own. Linux only.
+PEAK_MEMORY = """
+import re
+def peak():
+    return int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) * 1024
+"""
+
 
 @dataclass
 class Row:

@@ -1,0 +1,88 @@
+"""Sparse counts: the pbmc3k matrix beside the peers, and a matrix of 60 million non-zeros."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from benchmarks.iterations import against_scikit_learn
+from benchmarks.measure import PEAK_MEMORY, Row, timed, timed_in_r
+from pynmfr import deviance, evar, nmf, residuals
+
+SEEDS = 1, 2, 3
+
+
+def _pbmc() -> Any:
+    if "PBMC3K" not in os.environ:
+        sys.exit("Set PBMC3K to an .npz file of the pbmc3k counts, genes by cells.")
+    return sp.csc_array(sp.load_npz(os.environ["PBMC3K"]), dtype=float)
+
+
+def iteration() -> Iterator[Row]:
+    yield against_scikit_learn("pbmc3k", _pbmc(), 10, "brunet", 10)
+
+
+def hals() -> Iterator[Row]:
+    V = _pbmc().log1p()
+    setup = (
+        "library(Matrix); RcppML::setRcppMLthreads(2)\n"
+        f"A <- sparseMatrix(i = c(i), p = c(p), x = c(x), dims = c{V.shape}, index1 = FALSE)"
+    )
+    parts = {"i": V.indices[:, None], "p": V.indptr[:, None], "x": V.data[:, None]}
+    loss = "RcppML::mse(A, result$w, result$d, result$h) * prod(dim(A)) / sum(x^2)"
+    for rank in 10, 30:
+        ours, theirs = [], []
+        for seed in SEEDS:
+            call = f"RcppML::nmf(A, {rank}, seed = {seed}, verbose = FALSE)"
+            theirs.append(np.append(*timed_in_r(call, loss, setup, **parts)))
+            seconds, res = timed(lambda: nmf(V, rank, "hals", seed=seed, options="p2"))  # noqa: B023
+            ours.append((seconds, 1 - evar(res, V)))
+        (time_here, loss_here), (time_there, loss_there) = np.mean(ours, 0), np.mean(theirs, 0)
+        assert loss_here < 1.001 * loss_there
+        job = f"hals, pbmc3k log1p, rank {rank}, RSS share {loss_here:.4f}"
+        yield Row(job, time_here, f"RcppML, {loss_there:.4f}", time_there)
+
+
+def poisson() -> Iterator[Row]:
+    V = _pbmc()
+    nmf(V, 10, "poisson", maxIter=11), nmf(V, 10, maxIter=1)
+    for seed in SEEDS:
+        theirs, res = timed(lambda: nmf(V, 10, seed=seed, stop=2000), 1)  # noqa: B023
+        track = residuals(nmf(V, 10, "poisson", seed=seed, options="t1"), track=True)
+        reached = track.index[track <= deviance(res)]
+        most = int(reached[0]) if len(reached) else None
+        ours, own = timed(lambda: nmf(V, 10, "poisson", seed=seed, maxIter=most), 1)  # noqa: B023
+        short = "" if most else f"; stops {deviance(own) / deviance(res) - 1:.4%} above it"
+        yield Row(
+            f"poisson to brunet's loss, pbmc3k, rank 10, seed {seed}{short}",
+            ours,
+            "2,000 of our brunet",
+            theirs,
+        )
+
+
+_HUGE = """
+import sys, numpy as np, scipy.sparse as sp
+from pynmfr import nmf
+n, p, each, draw = 30_000, 200_000, 300, np.random.default_rng(0)
+rows = draw.integers(100, size=(p, each), dtype=np.int32)
+rows += np.arange(0, n, 100, dtype=np.int32)
+V = sp.csc_array((draw.random(p * each), rows.ravel(), np.arange(p + 1, dtype=np.int32) * each))
+V.data += 1
+nmf(V[:, :9000], 20, sys.argv[1], maxIter=12)
+before = peak()
+track = nmf(V, 20, sys.argv[1], seed=1, stop=12, options="t2").track
+assert track[12] < track[2]
+print((peak() - before) / (V.data.nbytes + V.indices.nbytes + V.indptr.nbytes))
+"""
+
+
+def huge() -> Iterator[Row]:
+    for method in "brunet", "hals", "poisson":
+        share = float(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY + _HUGE, method]))
+        job = f"Memory that {method} adds, 30,000 x 200,000, 60 million non-zeros, rank 20"
+        yield Row(job, share, unit="x the matrix")
