@@ -29,10 +29,13 @@ settings.load_profile("seeded")
 def _fresh_package(doctest_namespace):
     import numpy as np
     import pandas as pd
+    from matplotlib.figure import Figure
 
     import pynmfr
 
-    doctest_namespace.update({name: getattr(pynmfr, name) for name in pynmfr.__all__}, np=np, pd=pd)
+    doctest_namespace.update(
+        {name: getattr(pynmfr, name) for name in pynmfr.__all__}, np=np, pd=pd, Figure=Figure
+    )
     pynmfr.set_seed(0)
     yield
     pynmfr.nmf_resetOptions()

@@ -124,6 +124,9 @@ from pynmfr.models.fit_accessors import (
 from pynmfr.models.fits import NMFfit, NMFfitX, NMFfitX1, NMFfitXn
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.variants import NMFns, NMFOffset
+from pynmfr.plots.front import plot, profplot
+from pynmfr.plots.heatmap import Heatmap, aheatmap
+from pynmfr.plots.maps import basismap, coefmap, consensusmap
 from pynmfr.rbase.hclust import Dendrogram
 from pynmfr.rbase.random import rnorm, runif, set_seed
 from pynmfr.rbase.sampling import sample
@@ -142,6 +145,7 @@ __all__ = [
     "CrossValidation",
     "Dendrogram",
     "ExpressionSet",
+    "Heatmap",
     "NMFError",
     "NMFList",
     "NMFOffset",
@@ -159,19 +163,23 @@ __all__ = [
     "NMFns",
     "NMFstd",
     "afhals",
+    "aheatmap",
     "algorithm",
     "basis",
     "basiscor",
+    "basismap",
     "basisnames",
     "bterms",
     "canFit",
     "coef",
     "coefficients",
+    "coefmap",
     "compare",
     "connectivity",
     "consensus",
     "consensusBasis",
     "consensushc",
+    "consensusmap",
     "cophcor",
     "cterms",
     "deviance",
@@ -265,9 +273,11 @@ __all__ = [
     "nterms",
     "objective",
     "offset",
+    "plot",
     "posneg",
     "predict",
     "profcor",
+    "profplot",
     "project",
     "purity",
     "randomize",

@@ -7,14 +7,14 @@ import pandas as pd
 
 from pynmfr.arguments import match_name
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats, strongest
+from pynmfr.kernels.factor import strongest
 from pynmfr.models.accessors import fit
 from pynmfr.models.fits import NMFfitX, NMFfitXn, sample_groups
 from pynmfr.models.labels import Matrix, as_factor, labelled
 from pynmfr.models.standard import NMF
 from pynmfr.models.table import Table, as_table
 from pynmfr.models.tally import Tally, require_room
-from pynmfr.rbase.hclust import Dendrogram, hclust
+from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, row_means
 
 
 def connectivity(x: Any) -> Matrix:
@@ -78,11 +78,6 @@ def consensus_table(x: Any) -> Table:
     return Table(table.name, table.checked(), table.rows, table.columns)
 
 
-def _distances(C: Floats) -> Floats:
-    above: Floats = np.concatenate([row[i + 1 :] for i, row in enumerate(C)])
-    return 1 - above
-
-
 def consensushc(x: Any, method: str = "average", what: str = "consensus") -> Dendrogram:
     """Cluster the samples on one minus their consensus, breaking ties as R does.
 
@@ -102,7 +97,7 @@ def consensushc(x: Any, method: str = "average", what: str = "consensus") -> Den
     if match_name(what, ("consensus", "fit"), "what") == "fit":
         x = fit(x)
     table = consensus_table(x)
-    return hclust(_distances(table.cells), method, table.rows)
+    return hclust(1 - condensed(table.cells), method, table.rows)
 
 
 def cophcor(x: Any, linkage: str = "average") -> float:
@@ -116,7 +111,7 @@ def cophcor(x: Any, linkage: str = "average") -> float:
     0.9608
     """
     C = consensus_table(x).cells
-    direct = _distances(C)
+    direct = 1 - condensed(C)
     if (direct == 1).all() and np.ptp(C.diagonal()) == 0:
         return 1.0
     if np.ptp(direct) == 0:
@@ -139,6 +134,4 @@ def dispersion(x: Any) -> float:
 
 def display_tree(table: Table) -> Dendrogram:
     """Return the tree of a consensus matrix in the order that its heatmap shows."""
-    # R's row means are in extended precision, which decides between equal weights.
-    means = table.cells.sum(axis=0, dtype=np.longdouble) / len(table.cells)
-    return consensushc(table).reordered(means.astype(float))
+    return consensushc(table).reordered(row_means(table.cells))

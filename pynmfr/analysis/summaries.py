@@ -96,7 +96,8 @@ def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) ->
     return pd.Series(_measures(x, class_, target), dtype=float)
 
 
-def _named_fits(given: tuple[Any, ...]) -> dict[Any, Fit]:
+def named_fits(given: tuple[Any, ...]) -> dict[Any, Fit]:
+    """Accept fits, or one list or dict of them."""
     if len(given) == 1 and isinstance(given[0], NMFList | Mapping):
         return dict(given[0].fits if isinstance(given[0], NMFList) else given[0])
     fits = [
@@ -172,7 +173,7 @@ def compare(
     brunet         KL    420
     lee     euclidean    420
     """
-    named = _named_fits(fits)
+    named = named_fits(fits)
     if target is not None and named:
         target = as_target(target, "target", next(iter(named.values())))
     measures = pd.DataFrame([_measures(x, class_, target) for x in named.values()], list(named))

@@ -6,7 +6,8 @@ from functools import cached_property
 import pandas as pd
 
 from pynmfr.analysis.consensus import consensus
-from pynmfr.models.fit_accessors import Fit
+from pynmfr.models.display import html_table
+from pynmfr.models.fit_accessors import Fit, minfit
 from pynmfr.models.labels import Matrix
 
 
@@ -38,6 +39,10 @@ class NMFRank:
     def consensus(self) -> dict[int, Matrix]:
         """The consensus matrix of each rank."""
         return {rank: consensus(runs) for rank, runs in self.fit.items()}
+
+    def _repr_html_(self) -> str:
+        method = minfit(next(iter(self.fit.values()))).method
+        return html_table(f"Rank survey by {method}", self.measures)
 
     def __repr__(self) -> str:
         return f"<Object of class: NMF.rank >\n{self.measures.to_string(index=False)}"

@@ -12,6 +12,7 @@ from pynmfr.engine.start import read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.kernels.sweep import DIVERGENCE, SQUARES
+from pynmfr.models.display import html_table
 from pynmfr.models.fit_accessors import Fit, minfit
 from pynmfr.models.table import Table
 from pynmfr.models.target import Target
@@ -55,9 +56,15 @@ class CrossValidation:
         """The rank with the lowest error on the held-out cells."""
         return int(self.measures["rank"].iloc[self.measures["test"].argmin()])
 
+    @property
+    def _title(self) -> str:
+        return f"Cross-validation by {self.metric}; best rank: {self.best}"
+
+    def _repr_html_(self) -> str:
+        return html_table(self._title, self.measures)
+
     def __repr__(self) -> str:
-        table = self.measures.to_string(index=False)
-        return f"<Cross-validation by {self.metric}; best rank: {self.best}>\n{table}"
+        return f"<{self._title}>\n{self.measures.to_string(index=False)}"
 
 
 def _held_out(target: Target, share: float) -> tuple[Integers, Integers]:

@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+
 from pynmfr.arguments import match_name
+from pynmfr.models.display import html_table
 from pynmfr.models.fits import NMFfit, NMFfitX
 
 
@@ -36,6 +39,10 @@ class NMFList(Sequence[NMFfit | NMFfitX]):
         return self.fits[
             match_name(key, self.fits, "fit") if isinstance(key, str) else self.names[key]
         ]
+
+    def _repr_html_(self) -> str:
+        rows = [{"name": name} | fit.facts() for name, fit in self.fits.items()]
+        return html_table("NMFList", pd.DataFrame(rows))
 
     def __repr__(self) -> str:
         return (

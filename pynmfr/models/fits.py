@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pynmfr.kernels.factor import Integers, strongest
+from pynmfr.models.display import html_table
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.models.tally import Tally
 
@@ -42,6 +43,13 @@ class _Result(NMF):
         if name in self._FORWARDED:
             return getattr(self.fit, name)
         raise AttributeError(f"An {type(self).__name__} has no {name!r}.")
+
+    @abstractmethod
+    def facts(self) -> dict[str, str]:
+        """Return what a notebook shows of this result."""
+
+    def _repr_html_(self) -> str:
+        return html_table(type(self).__name__, pd.DataFrame(self.facts().items()), header=False)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._FORWARDED:
@@ -102,6 +110,20 @@ class NMFfit(_Result):
     def residuals(self) -> float:
         """The final value of the objective."""
         return self.track[self.niter]
+
+    def facts(self) -> dict[str, str]:
+        n, p, rank = self.shape
+        metric = self.distance if isinstance(self.distance, str) else "own objective"
+        return {
+            "algorithm": self.method,
+            "model": type(self.model).__name__,
+            "rank": str(rank),
+            "target": f"{n:,} features x {p:,} samples",
+            "seed": self.seed,
+            "residuals": f"{self.residuals:.7g} ({metric})",
+            "iterations": f"{self.niter:,}{'' if self.converged else ', stopped by maxIter'}",
+            "time": f"{self.runtime.elapsed:.3g} s",
+        }
 
     def run_fields(self) -> dict[str, Any]:
         """Return what describes this one run."""
@@ -166,6 +188,12 @@ class NMFfitX(_Result):
     @abstractmethod
     def best(self) -> NMFfit:
         """The run with the lowest objective, the first of them on a tie."""
+
+    def facts(self) -> dict[str, str]:
+        return self.best.facts() | {
+            "time": f"{self.runtime_all.elapsed:.3g} s",
+            "runs": str(self.nrun),
+        }
 
     def __repr__(self) -> str:
         lines = [f"Method: {self.best.method}", f"Runs:  {self.nrun}", "RNG:"]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.kernels.factor import Flags, Floats
+from pynmfr.kernels.factor import Flags, Floats, Integers
 from pynmfr.models.expression_set import ExpressionSet
 from pynmfr.models.labels import Matrix, Names, label_at, labelled
 
@@ -70,6 +70,12 @@ class Table:
         if self.is_sparse:
             raise NMFTypeError(f"{self.name} must be dense here; convert it with .toarray().")
         return np.asarray(self.block(), np.float64)
+
+    def take(self, rows: Integers, columns: Integers) -> Floats:
+        """Return the chosen rows and columns as doubles."""
+        if self.is_sparse:
+            return np.asarray(self.cells[rows][:, columns].toarray(), np.float64)
+        return self.numbers()[np.ix_(rows, columns)]
 
     def relabel(self, values: Floats) -> Matrix:
         """Put this matrix's labels on `values`."""

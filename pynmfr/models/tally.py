@@ -14,14 +14,18 @@ from pynmfr.kernels.factor import Floats, Integers
 _MOST_COUNTED = 1000
 
 
-def require_room(items: int, copies: float = 1) -> None:
-    """Refuse at once a consensus matrix that, with its working copies, cannot fit in memory."""
+def require_room(
+    items: int,
+    copies: float = 1,
+    what: str = "A consensus matrix",
+    remedy: str = "Subset the fit first, as in fit[:, :5000].",
+) -> None:
+    """Refuse at once a square matrix that, with its working copies, cannot fit in memory."""
     size = 8.0 * items * items
     if items > _MOST_COUNTED and size * copies > (free := psutil.virtual_memory().available):
         raise NMFValueError(
-            f"A consensus matrix of {items:,} x {items:,} takes {size / 1e9:,.1f} GB, and only "
-            f"{free / 1e9:,.1f} GB of memory is free for it and its working copies. "
-            "Subset the fit first, as in fit[:, :5000]."
+            f"{what} of {items:,} x {items:,} takes {size / 1e9:,.1f} GB, and only "
+            f"{free / 1e9:,.1f} GB of memory is free for it and its working copies. {remedy}"
         )
 
 

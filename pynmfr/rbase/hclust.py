@@ -186,6 +186,19 @@ def _joining_heights(children: Integers, height: Floats, order: Integers) -> Flo
     return heights
 
 
+def row_means(values: Floats) -> Floats:
+    """R's row means are in extended precision, which decides between equal weights."""
+    known = ~np.isnan(values.T)
+    columns = np.ascontiguousarray(values.T)
+    sums = columns.sum(axis=0, dtype=np.longdouble, where=known)
+    return np.asarray(sums / np.maximum(known.sum(axis=0), 1), float)
+
+
+def condensed(square: Floats) -> Floats:
+    """Return the upper triangle, row by row."""
+    return np.concatenate([row[i + 1 :] for i, row in enumerate(square)])
+
+
 def hclust(distances: Floats, method: str = "complete", labels: Any = None) -> Dendrogram:
     """Cluster items from their condensed distances, the upper triangle row by row."""
     name = match_name("ward.D" if method == "ward" else method, LINKAGES, "linkage")

@@ -16,7 +16,7 @@ PLUMBING = {
     "pmax.inplace neq.constraints.inplace": "C helpers that R's manual keeps from users",
     ".basis* .coef* .fcnnls .getRNG .DollarNames": "S4 hooks behind the functions without a dot",
 }
-NOT_YET = ["plot", "profplot", "aheatmap", "basismap", "coefmap", "consensusmap", "nmfReport"]
+NOT_YET = ["nmfReport"]
 # R's `f(x) <- value` is an assignment to this attribute of a fit, or of its model.
 SETTERS = {
     "basis metagenes": "W",

@@ -1,0 +1,1 @@
+"""Plots. matplotlib is imported only by the modules that draw, when they are first needed."""

@@ -1,0 +1,127 @@
+"""Figures and text, without touching matplotlib's global state."""
+
+import functools
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.figure import Figure, FigureBase
+
+from pynmfr.arguments import match_name, number
+from pynmfr.errors import NMFTypeError
+from pynmfr.files import write_atomically
+
+POINTS = 72  # to an inch
+_DPI = 200
+_LONGEST = 40
+_LARGEST_INCHES = 100
+
+
+@contextmanager
+def canvas(
+    figure: Any,
+    filename: Any,
+    size: tuple[float, float],
+    width: Any,
+    height: Any,
+    layout: Any = "none",
+) -> Iterator[Any]:
+    """Provide a figure to draw in, and save it afterwards if there is a `filename`.
+
+    pyplot gets to know only of a figure that is neither the caller's nor for a file.
+    """
+    inches = [
+        min(own, _LARGEST_INCHES) if given is None else number(given, name, 1, _LARGEST_INCHES)
+        for own, given, name in zip(size, (width, height), ("width", "height"), strict=True)
+    ]
+    if filename is not None:
+        formats = Figure().canvas.get_supported_filetypes()
+        file_format = match_name(Path(filename).suffix[1:] or "none", formats, "suffix of filename")
+    if isinstance(figure, Axes) and (place := figure.get_subplotspec()):
+        parent: Any = figure.figure
+        figure.remove()
+        figure = parent.add_subfigure(place)
+    elif figure is None and filename is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(figsize=inches, layout=layout)
+    elif figure is None:
+        figure = Figure((inches[0], inches[1]), layout=layout)
+    elif not isinstance(figure, FigureBase):
+        raise NMFTypeError(f"figure must be a Figure, a SubFigure or a subplot, not {figure!r}.")
+    yield figure
+    if filename is not None:
+        picture = io.BytesIO()
+        figure.get_figure(root=True).savefig(picture, format=file_format, dpi=_DPI)
+        write_atomically(filename, picture.getvalue())
+
+
+def size_in_points(figure: Any) -> tuple[float, float]:
+    width, height = figure.bbox.size * POINTS / figure.dpi
+    return width, height
+
+
+def shortened(label: object, longest: int = _LONGEST) -> str:
+    """Put a label on one line, and cut out its middle if it is very long."""
+    text = " ".join(str(label).split())
+    return (
+        text
+        if len(text) <= longest
+        else f"{text[: longest * 2 // 3]}…{text[-(longest // 3 - 1) :]}"
+    )
+
+
+@functools.cache
+def _characters(path: str) -> frozenset[int]:
+    return frozenset(font_manager.get_font(path).get_charmap())
+
+
+def lettering(labels: Iterable[object]) -> dict[str, Any]:
+    """Return text properties that keep labels plain text, in fonts that have their script."""
+    families = list(mpl.rcParams["font.family"])
+    missing = {ord(letter) for label in labels for letter in str(label) if not letter.isspace()}
+    missing -= _characters(font_manager.findfont(font_manager.FontProperties()))
+    for font in font_manager.fontManager.ttflist:
+        if (
+            missing
+            and font.style == "normal"
+            and font.weight == 400
+            and "Last Resort" not in font.name
+            and missing & _characters(font.fname)
+        ):
+            families.append(font.name)
+            missing -= _characters(font.fname)
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def heading(font: dict[str, Any]) -> dict[str, Any]:
+    """Make the lettering bold, unless it needs other fonts, which seldom have that weight."""
+    return font | {
+        "weight": "bold" if font["fontfamily"] == mpl.rcParams["font.family"] else "normal"
+    }
+
+
+def widest(labels: Iterable[str], size: float, font: dict[str, Any]) -> float:
+    """Return the width in points of the widest label."""
+    properties = font_manager.FontProperties(font["fontfamily"], size=size)
+    renderer: Any = RendererAgg(1, 1, 4 * POINTS)  # type: ignore[no-untyped-call]
+    lines = {line for label in labels for line in label.splitlines()}
+    return max(
+        (renderer.get_text_width_height_descent(line, properties, False)[0] / 4 for line in lines),
+        default=0,
+    )
+
+
+def thinning(count: int, room: float, size: float) -> tuple[int, float]:
+    """Return which labels of a row of them fit in `room`, as a step, and at what size."""
+    pitch = room / count / 1.15
+    if pitch >= min(size, 5):
+        return 1, min(size, pitch)
+    size = min(size, 7)
+    return int(size * 1.2 / pitch) + 1, size

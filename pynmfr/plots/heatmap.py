@@ -1,0 +1,277 @@
+"""`aheatmap`: what an annotated heatmap shows, and in which order."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.arguments import keywords, match_name, number, refuse_unknown
+from pynmfr.errors import NMFValueError
+from pynmfr.extras import needs_extra
+from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.models.labels import Names, positions
+from pynmfr.models.table import Table, as_table
+from pynmfr.plots.ordering import Ordering, arrange, is_fixed, is_na
+from pynmfr.plots.tracks import Tracks, read_tracks
+from pynmfr.rbase.hclust import Dendrogram
+
+MAX_CELLS = 200_000_000
+
+
+@dataclass(frozen=True)
+class Side:
+    """The rows from the top, or the columns from the left."""
+
+    positions: Integers  # in the whole matrix
+    labels: list[str]
+    label_size: float
+    tracks: Tracks
+    ordering: Ordering
+    reversed: bool  # whether the tree's leaves run the other way
+    tree_size: float
+    cell_size: float | None
+
+
+@dataclass(eq=False, repr=False)
+class Heatmap:
+    """A drawn heatmap.
+
+    Attributes
+    ----------
+    figure : Figure
+    rowInd, colInd : ndarray
+        The positions, from 0, of the rows and columns shown. As in R, the rows are listed
+        from the bottom up.
+    Rowv, Colv : Dendrogram or None
+        The trees.
+
+    Examples
+    --------
+    >>> aheatmap([[1, 9, 2]], figure=Figure()).colInd.tolist()
+    [0, 2, 1]
+    """
+
+    values: Floats  # scaled, and in the order shown
+    rows: Side
+    columns: Side
+    text: Any
+    style: dict[str, Any]
+    figure: Any = field(default=None, init=False)
+
+    @property
+    def rowInd(self) -> Integers:
+        return self.rows.positions[::-1]
+
+    @property
+    def colInd(self) -> Integers:
+        return self.columns.positions
+
+    @property
+    def Rowv(self) -> Dendrogram | None:
+        return self.rows.ordering.tree
+
+    @property
+    def Colv(self) -> Dendrogram | None:
+        return self.columns.ordering.tree
+
+    def __repr__(self) -> str:
+        return "<Heatmap of {} x {}>".format(*self.values.shape)
+
+
+def _scaled(values: Floats, scale: str) -> Floats:
+    kind = match_name(scale, ("none", "row", "column", "r1", "c1"), "scale")
+    if kind == "none":
+        return values
+    table = pd.DataFrame(values.T if kind in ("row", "r1") else values)
+    table = table / table.sum() if kind.endswith("1") else (table - table.mean()) / table.std()
+    return table.to_numpy().T if kind in ("row", "r1") else table.to_numpy()
+
+
+def _labels(given: Any, names: Names, count: int, argument: str) -> list[str]:
+    if is_na(given) or given is False:
+        return []
+    if given is True:
+        given = range(1, count + 1) if names is None else names
+    if isinstance(given, str) or not np.iterable(given) or len(given := list(given)) != count:
+        raise NMFValueError(f"{argument} needs {count} labels, or None for none.")
+    return [str(label) for label in given]
+
+
+def compose(table: Table, given: dict[str, Any]) -> Heatmap:
+    """Settle everything but the drawing; `given` holds arguments of `aheatmap`."""
+    defaults = {name: parameter.default for name, parameter in keywords(aheatmap, 1).items()}
+    refuse_unknown(given, defaults, "argument")
+    a, names = defaults | given, (table.rows, table.columns)
+    kept = [
+        positions(slice(None) if is_na(a[key]) else a[key], count, labels, what)
+        for key, count, labels, what in zip(
+            ("subsetRow", "subsetCol"), table.shape, names, ("row", "column"), strict=True
+        )
+    ]
+    if not 0 < len(kept[0]) * len(kept[1]) <= MAX_CELLS:
+        raise NMFValueError(
+            f"A heatmap takes 1 to {MAX_CELLS:,} cells, not {len(kept[0]):,} x {len(kept[1]):,}."
+        )
+    values = table.take(*kept)
+    if np.isinf(values).any():
+        i, j = np.argwhere(np.isinf(values))[0]
+        table.refuse(kept[0][i], kept[1][j], values[i, j])
+    methods = {key: a[key] for key in ("distfun", "hclustfun", "reorderfun")}
+    symmetric = isinstance(a["Colv"], str) and a["Colv"] == "Rowv"
+    if symmetric and len(kept[0]) != len(kept[1]):
+        raise NMFValueError(f'Colv="Rowv" needs a square matrix, not {values.shape}.')
+    by_row = arrange(values, kept[0], table.shape[0], a["Rowv"], "Rowv", **methods)
+    by_column = (
+        by_row
+        if symmetric
+        else arrange(values.T, kept[1], table.shape[1], a["Colv"], "Colv", **methods)
+    )
+    from_top = symmetric or is_fixed(a["Rowv"]) if a["revC"] is None else a["revC"]
+    orders = by_row.order if from_top else by_row.order[::-1], by_column.order
+
+    def side(axis: int, ordering: Ordering, suffix: str, cell: Any) -> Side:
+        shown, count = kept[axis][orders[axis]], table.shape[axis]
+        labels = _labels(a[f"lab{suffix}"], names[axis], count, f"lab{suffix}")
+        spec = a["Rowv"] if symmetric else a[f"{suffix}v"]
+        tree_size = spec if isinstance(spec, float) else np.resize(a["treeheight"], 2)[axis]
+        return Side(
+            positions=shown,
+            labels=[labels[i] for i in shown] if labels else [],
+            label_size=number(a["fontsize"], "fontsize", 1)
+            * number(a[f"cex{suffix}"], f"cex{suffix}"),
+            tracks={
+                k: v.iloc[shown]
+                for k, v in read_tracks(a[f"ann{suffix}"], axis, count, names[axis]).items()
+            },
+            ordering=ordering,
+            reversed=axis == 0 and not from_top,
+            tree_size=number(tree_size, "treeheight") if ordering.shown else 0,
+            cell_size=None if is_na(cell) else number(cell, "The size of a cell", 0.01),
+        )
+
+    rows, columns = (
+        side(0, by_row, "Row", a["cellheight"]),
+        side(1, by_column, "Col", a["cellwidth"]),
+    )
+    text = None if a["txt"] is None else np.asarray(a["txt"], object)
+    if text is not None and text.shape != table.shape:
+        raise NMFValueError(f"txt must have the shape of x, {table.shape}, not {text.shape}.")
+    text = None if text is None else text[np.ix_(rows.positions, columns.positions)]
+    return Heatmap(_scaled(values, a["scale"])[np.ix_(*orders)], rows, columns, text, a)
+
+
+def show_heatmaps(maps: list[Heatmap], layout: tuple[int, int] = (1, 1)) -> None:
+    """Draw heatmaps in a grid with one legend, where the first one's arguments say."""
+    with needs_extra():
+        from pynmfr.plots.heatmap_drawing import draw
+
+    figure = draw(maps, layout)
+    for heatmap in maps:
+        heatmap.figure = figure
+
+
+def aheatmap(
+    x: Any,
+    color: Any = "-RdYlBu2:100",
+    breaks: Any = None,
+    border_color: Any = None,
+    cellwidth: float | None = None,
+    cellheight: float | None = None,
+    scale: str = "none",
+    Rowv: Any = True,
+    Colv: Any = True,
+    revC: bool | None = None,
+    distfun: Any = "euclidean",
+    hclustfun: Any = "complete",
+    reorderfun: Any = None,
+    treeheight: Any = 50,
+    legend: bool = True,
+    annCol: Any = None,
+    annRow: Any = None,
+    annColors: Any = None,
+    annLegend: bool = True,
+    labRow: Any = True,
+    labCol: Any = True,
+    subsetRow: Any = None,
+    subsetCol: Any = None,
+    txt: Any = None,
+    fontsize: float = 10,
+    cexRow: float = 0.9,
+    cexCol: float = 0.9,
+    filename: Any = None,
+    width: float | None = None,
+    height: float | None = None,
+    main: str | None = None,
+    sub: str | None = None,
+    info: Any = None,
+    figure: Any = None,
+) -> Heatmap:
+    """Draw a clustered heatmap with annotation tracks, in R's order. None stands for R's NA.
+
+    Parameters
+    ----------
+    x : matrix
+        Missing cells are left blank.
+    color : str or list
+        A palette such as "YlOrRd", with "-" before it to reverse it and ":50" after it
+        for 50 steps; one colour to fade in; or a list of colours.
+    breaks : float or vector, optional
+        The value on which to centre the colours, or the bounds of their steps.
+    border_color : colour, optional
+        Of the lines between cells.
+    cellwidth, cellheight, treeheight : float
+        Sizes in points. `treeheight` can be a pair, for the rows and the columns.
+    scale : {"none", "row", "column", "r1", "c1"}
+        Show z-scores, or shares of the sum. The clustering is of the unscaled values.
+    Rowv, Colv
+        True clusters and draws the tree, False clusters without drawing it, and None keeps
+        the order. Also: positions from 0; float weights by which to turn the tree; a
+        `Dendrogram`; a distance's name, or a pair of it and a linkage; or an int, the
+        number of clusters to bring out. ``Colv="Rowv"`` orders the columns like the rows.
+    revC : bool, optional
+        Whether the rows read from the top. By default they do where they are not clustered
+        on their own.
+    distfun : str, callable or distances
+        R's name for a distance or a correlation, or a function of the matrix.
+    hclustfun : str or callable
+        R's name for a linkage, or a function from condensed distances to a tree.
+    reorderfun : callable, optional
+        A function of a tree and weights.
+    legend, annLegend : bool
+        Whether to explain the colours of the cells, and of the tracks.
+    annCol, annRow : vector, dict, DataFrame, ExpressionSet or AnnData
+        Tracks. Floats are continuous, and all else is categorical.
+    annColors : dict, optional
+        For a track's name: a palette, a list of colours, or a dict from level to colour.
+    labRow, labCol : list, True or None
+        Labels, the matrix's own, or none. Where not all fit, every few are shown.
+    subsetRow, subsetCol : positions, names or mask, optional
+    txt : matrix, optional
+        Text for the cells.
+    fontsize, cexRow, cexCol : float
+        The size of text, and the labels' share of it.
+    filename : path, optional
+        Save there, in the format of its suffix, and open no window.
+    width, height : float, optional
+        Of the figure, in inches.
+    main, sub, info : str, optional
+        A title, a subtitle and a footnote.
+    figure : Figure, SubFigure or Axes, optional
+        Draw there.
+
+    Returns
+    -------
+    Heatmap
+
+    Examples
+    --------
+    >>> golub = esGolub()[:30, :]
+    >>> aheatmap(golub, scale="row", annCol=golub.pData[["Cell"]], figure=Figure())
+    <Heatmap of 30 x 38>
+    """
+    given = {name: value for name, value in locals().items() if name != "x"}
+    given |= {key: x for key in ("annCol", "annRow") if given[key] is True}
+    heatmap = compose(as_table(x, "x"), given)
+    show_heatmaps([heatmap])
+    return heatmap

@@ -1,0 +1,341 @@
+"""Drawing heatmaps. Text and tracks get the points they need, and the cells get the rest."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.collections import LineCollection
+
+from pynmfr.plots.canvas import (
+    POINTS,
+    canvas,
+    heading,
+    lettering,
+    shortened,
+    size_in_points,
+    thinning,
+    widest,
+)
+from pynmfr.plots.colours import Key, Ramp, Swatches, colour, ramp, track_keys
+from pynmfr.plots.heatmap import Heatmap, Side
+from pynmfr.plots.legend import Legend
+from pynmfr.plots.ordering import is_na
+
+_GAP, _MARGIN = 3.0, 8.0
+# Up to this many cells are drawn as shapes, which stay sharp; more become one image.
+_MOST_SHAPES = 20_000
+_LEAST_SHARE = 0.4  # of a panel's width and height that is left for the cells
+Box = tuple[float, float, float, float]  # left, top, width and height, in points
+
+
+class _Page:
+    """Places axes by points from the top left of a figure."""
+
+    def __init__(self, figure: Any) -> None:
+        self.figure, (self.width, self.height) = figure, size_in_points(figure)
+
+    def axes(self, box: Box, label: str) -> Any:
+        left, top, width, height = box
+        place = (
+            left / self.width,
+            1 - (top + height) / self.height,
+            width / self.width,
+            height / self.height,
+        )
+        axes = self.figure.add_axes(
+            place, label=label, frameon=False, xticks=[], yticks=[], in_layout=False
+        )
+        axes.grid(False)
+        return axes
+
+    def text(self, x: float, top: float, text: str, **properties: Any) -> None:
+        self.figure.text(x / self.width, 1 - top / self.height, text, va="top", **properties)
+
+
+def _paint(axes: Any, colours: Any, border: Any = None) -> None:
+    rows, columns = colours.shape[:2]
+    if rows * columns <= _MOST_SHAPES and max(rows, columns) <= 500:
+        edges = "face" if is_na(border) else colour(border)
+        axes.pcolormesh(colours / 255, edgecolors=edges, linewidth=0.05 if is_na(border) else 0.5)
+    else:
+        axes.imshow(colours, extent=(0, columns, rows, 0), aspect="auto", interpolation="none")
+    axes.set(xlim=(0, columns), ylim=(rows, 0))
+
+
+def _label(
+    axis: Any, labels: list[str], step: int, size: float, font: dict[str, Any], **more: Any
+) -> None:
+    axis.set_ticks(np.arange(len(labels))[::step] + 0.5, labels[::step], size=size, **font, **more)
+    axis.set_tick_params(
+        length=0 if step == 1 else _GAP - 1, width=0.4, pad=_GAP if step == 1 else 1
+    )
+
+
+def _draw_tree(axes: Any, side: Side, upright: bool) -> None:
+    tree = side.ordering.tree
+    assert tree is not None
+    n = len(tree)
+    places, heights = np.zeros(2 * n - 1), np.append(np.zeros(n), tree.height)
+    places[tree.order[:: -1 if side.reversed else 1]] = np.arange(n) + 0.5
+    for node, (left, right) in enumerate(tree.children, n):
+        places[node] = (places[left] + places[right]) / 2
+    left, right = tree.children.T
+    along = places[np.column_stack([left, left, right, right])]
+    up = np.column_stack([heights[left], tree.height, tree.height, heights[right]])
+    shades = np.where(np.arange(n - 1) < n - side.ordering.clusters, "0.2", "0.8").tolist()
+    corners: Any = np.stack([along, up] if upright else [up, along], axis=-1)
+    axes.add_collection(
+        LineCollection(corners, colors=shades, linewidths=0.7 if n < 200 else 0.3, clip_on=False)
+    )
+    top = heights.max() or 1
+    axes.set(
+        **{"xlim": (0, n), "ylim": (0, top)} if upright else {"xlim": (top, 0), "ylim": (n, 0)}
+    )
+
+
+def _write_cells(
+    axes: Any, heatmap: Heatmap, colours: Any, cell: tuple[float, float], font: dict[str, Any]
+) -> None:
+    texts = {
+        index: shortened(text) for index, text in np.ndenumerate(heatmap.text) if not pd.isna(text)
+    }
+    size = min(
+        heatmap.style["fontsize"],
+        0.8 * cell[1],
+        9 * cell[0] / max(widest(texts.values(), 10, font), 1),
+    )
+    for (i, j), text in texts.items():
+        ink = "black" if colours[i, j, :3] @ [0.3, 0.59, 0.11] > 110 else "white"
+        axes.text(j + 0.5, i + 0.5, text, ha="center", va="center", size=size, color=ink, **font)
+
+
+class _Panel:
+    """One heatmap with its trees, tracks, labels and titles."""
+
+    def __init__(self, heatmap: Heatmap, font: dict[str, Any]) -> None:
+        self.map, self.font, self.size = heatmap, font, float(heatmap.style["fontsize"])
+        self.sides = heatmap.rows, heatmap.columns
+        self.labels = [[shortened(label) for label in side.labels] for side in self.sides]
+        self.names = [[shortened(name, 24) for name in side.tracks] for side in self.sides]
+        # Until the panel's size is known, each label may be at its full size.
+        self.steps, self.sizes = [1, 1], [side.label_size for side in self.sides]
+        self.lying = False  # whether the columns' labels are short enough to lie flat
+        self.shrink = 1.0  # of the trees, tracks and labels, in a panel that is too small
+
+    def captions(self, width: float) -> list[tuple[str, float]]:
+        """Return the title, subtitle and footnote, wrapped to `width`, each with its size."""
+        found = []
+        for key, share in ("main", 1.2), ("sub", 1.0), ("info", 0.8):
+            given, size = self.map.style[key], share * self.size
+            text = "" if is_na(given) or isinstance(given, bool) else str(given)
+            letters = int(len(text) * width / max(1.2 * widest([text], size, self.font), 1))
+            found.append(
+                (textwrap.fill(text, max(letters, 10)) if letters < len(text) else text, size)
+            )
+        return found
+
+    def before(self, axis: int) -> tuple[float, float]:
+        """Return the depth of the tree, and of the tracks, ahead of the cells."""
+        side = self.sides[axis]
+        tracks = len(side.tracks) * 1.1 * self.size
+        return self.shrink * side.tree_size, self.shrink * tracks
+
+    def after(self, axis: int) -> float:
+        """Return the depth of the labels, and of the names of the other side's tracks."""
+        shown = self.labels[axis][:: self.steps[axis]]
+        longest = sorted(shown, key=len)[-200:]
+        own = (
+            1.2 * self.sizes[1]
+            if axis and self.lying
+            else widest(longest, self.sizes[axis], self.font)
+        )
+        names = widest(self.names[1 - axis], 0.85 * self.size * self.shrink, self.font)
+        return max(own, names) + _GAP
+
+    def frame(self, width: float) -> tuple[float, float, float, float]:
+        """Return the room taken left of, above, right of and below the cells."""
+        title, *below = (
+            1.3 * size * len(text.splitlines()) + _GAP * bool(text)
+            for text, size in self.captions(width)
+        )
+        left, top = (sum(part + _GAP * bool(part) for part in self.before(axis)) for axis in (0, 1))
+        return left, title + top, self.after(0), self.after(1) + sum(below)
+
+    def fit(self, width: float, height: float) -> None:
+        """Thin out or shrink what surrounds the cells until they have their share."""
+        for _ in range(12):
+            left, top, right, bottom = self.frame(width)
+            room = max(height - top - bottom, 1), max(width - left - right, 1)
+            before = self.steps.copy(), self.sizes.copy()
+            for axis, side in enumerate(self.sides):
+                length = min(room[axis], (side.cell_size or np.inf) * len(side.positions))
+                self.steps[axis], self.sizes[axis] = thinning(
+                    len(side.positions), length, side.label_size * self.shrink
+                )
+            pitch = min(room[1] / len(self.sides[1].positions), self.sides[1].cell_size or np.inf)
+            self.lying = (
+                self.steps[1] == 1
+                and widest(self.labels[1], self.sizes[1], self.font) + _GAP < pitch
+            )
+            fixed = self.sides[0].cell_size, self.sides[1].cell_size
+            if any(
+                not cell and have < _LEAST_SHARE * whole
+                for cell, have, whole in zip(fixed, room, (height, width), strict=True)
+            ):
+                self.shrink *= 0.85
+            elif before[0] == self.steps and np.allclose(before[1], self.sizes, atol=0.05):
+                return
+
+    def draw(self, page: _Page, box: Box, cells: Ramp, keys: dict[str, Key]) -> None:
+        (title, title_size), *notes = self.captions(box[2])
+        rows, columns = self.sides
+        left, top, right, bottom = self.frame(box[2])
+        x, y = box[0] + left, box[1] + top
+        width = min(
+            max(box[2] - left - right, 1), (columns.cell_size or np.inf) * len(columns.positions)
+        )
+        height = min(
+            max(box[3] - top - bottom, 1), (rows.cell_size or np.inf) * len(rows.positions)
+        )
+        axes, colours = page.axes((x, y, width, height), "cells"), cells.paint(self.map.values)
+        _paint(axes, colours, self.map.style["border_color"])
+        axes.yaxis.tick_right()
+        _label(axes.yaxis, self.labels[0], self.steps[0], self.sizes[0], self.font)
+        _label(
+            axes.xaxis,
+            self.labels[1],
+            self.steps[1],
+            self.sizes[1],
+            self.font,
+            rotation=0 if self.lying else 90,
+        )
+        if self.map.text is not None:
+            _write_cells(
+                axes,
+                self.map,
+                colours,
+                (width / colours.shape[1], height / len(colours)),
+                self.font,
+            )
+        for axis, side in enumerate(self.sides):
+            edge = y if axis else x
+            for depth, label in zip(self.before(axis)[::-1], ("tracks", "tree"), strict=True):
+                if depth:
+                    edge -= depth + _GAP
+                    axes = page.axes(
+                        (x, edge, width, depth) if axis else (edge, y, depth, height), label
+                    )
+                    self._draw_tracks(axes, axis, keys) if label == "tracks" else _draw_tree(
+                        axes, side, bool(axis)
+                    )
+        half = 1.15 * widest([title], title_size, self.font) / 2
+        centre = min(max(x + width / 2, box[0] + half), box[0] + box[2] - half)
+        page.text(centre, box[1], title, ha="center", size=title_size, **heading(self.font))
+        line = y + height + self.after(1) + _GAP
+        for text, size in notes:
+            page.text(box[0] + box[2] / 2, line, text, ha="center", size=size, **self.font)
+            line += 1.3 * size * len(text.splitlines())
+
+    def _draw_tracks(self, axes: Any, axis: int, keys: dict[str, Key]) -> None:
+        """The first track lies next to the cells."""
+        colours = np.array(
+            [keys[name].paint(values) for name, values in self.sides[axis].tracks.items()]
+        )[::-1]
+        _paint(axes, colours if axis else colours.transpose(1, 0, 2))
+        for border in range(1, len(colours)):
+            (axes.axhline if axis else axes.axvline)(border, color="white", linewidth=1)
+        axes.yaxis.tick_right()
+        size = 0.85 * self.size * self.shrink
+        _label(
+            axes.yaxis if axis else axes.xaxis,
+            self.names[axis][::-1],
+            1,
+            size,
+            self.font,
+            rotation=0 if axis else 90,
+        )
+
+
+def _cell_key(maps: list[Heatmap]) -> Ramp:
+    style = maps[0].style
+    extremes = np.array(
+        [(np.fmin.reduce(m.values, None), np.fmax.reduce(m.values, None)) for m in maps]
+    )
+    low, high = style.get("limits") or (extremes.min(), extremes.max())
+    return ramp(
+        style["color"], min(low, extremes.min()), max(high, extremes.max()), style["breaks"]
+    )
+
+
+def _natural_size(panel: _Panel, alone: bool) -> tuple[float, float]:
+    """Return the size in points at which a panel reads well."""
+    least, most = (170, 400) if alone else (150, 190)
+    lengths = [
+        len(side.positions) * side.cell_size
+        if side.cell_size
+        else np.clip(
+            len(side.positions) * 1.2 * side.label_size, least, most * (1.4 if side.labels else 1)
+        )
+        for side in panel.sides
+    ]
+    for axis, side in enumerate(panel.sides):
+        panel.steps[axis], panel.sizes[axis] = thinning(
+            len(side.positions), lengths[axis], side.label_size
+        )
+    panel.lying = panel.steps[1] == 1 and widest(
+        panel.labels[1], panel.sizes[1], panel.font
+    ) + _GAP < lengths[1] / len(panel.sides[1].positions)
+    left, top, right, bottom = panel.frame(lengths[1] + sum(panel.before(0)) + panel.after(0))
+    return left + lengths[1] + right, top + lengths[0] + bottom
+
+
+def draw(maps: list[Heatmap], layout: tuple[int, int]) -> Any:
+    """Draw heatmaps in a grid, with one legend on the right, and return the figure."""
+    style, (down, across) = maps[0].style, layout
+    sides = [side for heatmap in maps for side in (heatmap.columns, heatmap.rows)]
+    cells = _cell_key(maps)
+    keys = track_keys(
+        [track for side in sides for track in side.tracks.items()], style["annColors"]
+    )
+    words: list[Any] = [*keys, *(label for side in sides for label in side.labels)]
+    words += [level for key in keys.values() if isinstance(key, Swatches) for level in key.colours]
+    words += [
+        word
+        for m in maps
+        for word in (m.style["main"], m.style["sub"], m.style["info"], *np.ravel(m.text))
+    ]
+    font = lettering(words)
+    explained: list[tuple[str, Key]] = [("", cells)] if style["legend"] else []
+    legend = Legend(
+        explained + list(keys.items()) * bool(style["annLegend"]), 0.85 * style["fontsize"], font
+    )
+    panels = [_Panel(heatmap, font) for heatmap in maps]
+    natural = np.max([_natural_size(panel, len(maps) == 1) for panel in panels], axis=0) + _MARGIN
+    drop = 2 * style["fontsize"]  # of the legend, below the titles
+    tall = down * natural[1] + _MARGIN if style["height"] is None else POINTS * style["height"]
+    wide = across * natural[0] + legend.width(tall - drop - 2 * _MARGIN) + 3 * _MARGIN
+    size = wide / POINTS, tall / POINTS
+    with canvas(
+        style["figure"], style["filename"], size, style["width"], style["height"]
+    ) as figure:
+        page = _Page(figure)
+        room = max(page.height - drop - 2 * _MARGIN, 1)
+        while legend.width(room) > 0.35 * page.width and legend.size > 4:
+            legend.size *= 0.9
+        aside = legend.width(room) + _MARGIN * 2 * bool(legend.keys)
+        width, height = (page.width - aside - _MARGIN) / across, (page.height - _MARGIN) / down
+        for number, panel in enumerate(panels):
+            row, column = divmod(number, across)
+            panel.fit(width - _MARGIN, height - _MARGIN)
+            box = (
+                _MARGIN + column * width,
+                _MARGIN + row * height,
+                width - _MARGIN,
+                height - _MARGIN,
+            )
+            panel.draw(page, box, cells, keys)
+        if legend.keys:
+            box = page.width - aside + _MARGIN, _MARGIN + drop, aside - 2 * _MARGIN, room
+            legend.draw(page.axes(box, "legend"), room)
+    return figure

@@ -1,0 +1,222 @@
+"""Heatmaps of a fit: its basis, its coefficients and its consensus."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.analysis.clusters import predict
+from pynmfr.analysis.consensus import consensus_table, consensushc
+from pynmfr.analysis.features import extractFeatures
+from pynmfr.analysis.silhouette import silhouette
+from pynmfr.analysis.survey import NMFRank
+from pynmfr.arguments import match_name, whole_number
+from pynmfr.errors import NMFValueError
+from pynmfr.models.accessors import basis, coef
+from pynmfr.models.collections import NMFList
+from pynmfr.models.fit_accessors import Fit, algorithm
+from pynmfr.models.fits import NMFfitX
+from pynmfr.models.standard import NMF
+from pynmfr.models.table import Table, as_table
+from pynmfr.plots.heatmap import Heatmap, compose, show_heatmaps
+from pynmfr.plots.ordering import is_na
+from pynmfr.plots.tracks import named_vectors
+
+# For each special track, what gives it for the rows and for the columns.
+Specials = dict[str, tuple[Callable[[], Any] | None, Callable[[], Any] | None]]
+
+
+def _components(x: NMF, positions: Any) -> "pd.Categorical[Any]":
+    """Name components so that each has one colour wherever it appears."""
+    names = [str(label) for label in x.fit.component_labels]
+    names = names if len(set(names)) == len(names) else [str(k + 1) for k in range(len(names))]
+    return pd.Categorical.from_codes(np.asarray(positions, int), pd.Index(names))
+
+
+def _strongest(x: NMF, what: str) -> Callable[[], Any]:
+    return lambda: _components(x, np.asarray(predict(x, what)) - 1)
+
+
+def _of_consensus(x: Any) -> dict[str, Callable[[], Any]]:
+    if not isinstance(x, NMFfitX):
+        return {}
+    return {
+        "consensus": lambda: predict(x, "consensus").array,
+        "silhouette": lambda: silhouette(x, "chc")["sil_width"].to_numpy(),
+    }
+
+
+def _map(x: Any, table: Table, specials: Specials, arguments: dict[str, Any]) -> Heatmap:
+    """Add the special tracks: "name:" to the columns, ":name" to the rows, "name" to both."""
+    tracks = arguments.pop("tracks")
+    wanted = (
+        [] if is_na(tracks) or tracks is False else [tracks] if isinstance(tracks, str) else tracks
+    )
+    for axis, key, other_side in (0, "annRow", str.endswith), (1, "annCol", str.startswith):
+        own = {}
+        for spec in wanted:
+            name = match_name(spec.strip(":"), ("basis", "consensus", "silhouette"), "track")
+            if (make := specials.get(name, (None, None))[axis]) and not other_side(spec, ":"):
+                own[name] = make()
+        arguments[key] = own | named_vectors(arguments.get(key), axis)
+    if arguments.get("info") is True:
+        arguments["info"] = f"Method: {algorithm(x)}" if isinstance(x, Fit) else None
+    return compose(table, arguments)
+
+
+def basismap(x: NMF, subsetRow: Any = False, tracks: Any = "basis", **arguments: Any) -> Heatmap:
+    """Draw the basis, each feature as its shares of the components.
+
+    Parameters
+    ----------
+    x : model or fit
+    subsetRow
+        True shows only the features that `extractFeatures` selects, and a name or a number
+        is its `method`. Otherwise as for `aheatmap`.
+    tracks : str, list or None
+        "basis" marks each feature's strongest component, and the components themselves;
+        ":basis" only the former.
+    **arguments
+        For `aheatmap`.
+
+    Examples
+    --------
+    >>> basismap(nmf(esGolub()[:200, :], 3, seed=1), subsetRow=5, figure=Figure())
+    <Heatmap of 15 x 3>
+    """
+    if subsetRow is False or is_na(subsetRow):
+        subsetRow = None
+    elif np.isscalar(subsetRow):
+        subsetRow = np.asarray(
+            extractFeatures(x, "kim" if subsetRow is True else subsetRow, "combine")
+        )
+        if not len(subsetRow):
+            raise NMFValueError("No feature is specific enough; try subsetRow=10 for the top ten.")
+    defaults = {"color": "YlOrRd:50", "scale": "r1", "Colv": None, "main": "Basis components"}
+    specials: Specials = {
+        "basis": (_strongest(x, "features"), lambda: _components(x, range(x.shape[2])))
+    }
+    arguments |= {"subsetRow": subsetRow, "tracks": tracks}
+    heatmap = _map(x, as_table(basis(x), "The basis"), specials, defaults | arguments)
+    show_heatmaps([heatmap])
+    return heatmap
+
+
+def coefmap(
+    x: NMF, Colv: Any = True, tracks: Any = ("basis", "consensus:"), **arguments: Any
+) -> Heatmap:
+    """Draw the coefficients, each sample as its shares of the components.
+
+    Parameters
+    ----------
+    x : model or fit
+    Colv
+        "basis" groups the samples by strongest component, and "consensus" by the tree of
+        the consensus. Otherwise as for `aheatmap`.
+    tracks : str, list or None
+        As for `consensusmap`; "basis" without a colon also marks the components.
+    **arguments
+        For `aheatmap`.
+
+    Examples
+    --------
+    >>> coefmap(nmf(esGolub()[:200, :], 3, seed=1), figure=Figure())
+    <Heatmap of 3 x 38>
+    """
+    if isinstance(Colv, str) and Colv in ("basis", "samples"):
+        Colv = np.argsort(np.asarray(predict(x)), kind="stable")
+    elif isinstance(Colv, str) and Colv in ("consensus", "cmap"):
+        Colv = consensushc(x)
+    defaults = {"color": "YlOrRd:50", "scale": "c1", "Rowv": None, "main": "Mixture coefficients"}
+    specials: Specials = {name: (None, make) for name, make in _of_consensus(x).items()}
+    specials["basis"] = lambda: _components(x, range(x.shape[2])), _strongest(x, "samples")
+    arguments |= {"Colv": Colv, "tracks": tracks}
+    heatmap = _map(x, as_table(coef(x), "The coefficients"), specials, defaults | arguments)
+    show_heatmaps([heatmap])
+    return heatmap
+
+
+def _consensus_map(x: Any, arguments: dict[str, Any]) -> Heatmap:
+    makers = _of_consensus(x) | ({"basis": _strongest(x, "samples")} if isinstance(x, NMF) else {})
+    single = isinstance(x, NMF) and not isinstance(x, NMFfitX)
+    defaults = {
+        "color": "-RdYlBu",
+        "distfun": lambda C: 1 - C,
+        "hclustfun": "average",
+        "Colv": "Rowv",
+        "main": "Connectivity matrix" if single else "Consensus matrix",
+    }
+    specials: Specials = {name: (make, make) for name, make in makers.items()}
+    heatmap = _map(x, consensus_table(x), specials, defaults | arguments)
+    heatmap.style["limits"] = (0.0, 1.0) if heatmap.style["scale"] == "none" else None
+    return heatmap
+
+
+def _panels(x: Any) -> dict[str, Any] | None:
+    """Return the titled parts of a survey or a list, or None for one fit or matrix."""
+    if isinstance(x, NMFRank):
+        return {f"rank = {runs.shape[2]}": runs for runs in x.fit.values()}
+    if isinstance(x, NMFList | Mapping):
+        return {str(name): part for name, part in (x.fits if isinstance(x, NMFList) else x).items()}
+    if isinstance(x, list | tuple) and len(x) and (isinstance(x[0], NMF) or np.ndim(x[0]) == 2):
+        return {str(number): part for number, part in enumerate(x, 1)}
+    return None
+
+
+def consensusmap(
+    x: Any,
+    tracks: Any = ("basis:", "consensus:", "silhouette:"),
+    layout: Any = None,
+    **arguments: Any,
+) -> Any:
+    """Draw a consensus matrix, or one for each rank of a survey or each fit of a list.
+
+    Parameters
+    ----------
+    x : fit, consensus matrix, survey, or a list or dict of these
+    tracks : str, list or None
+        Which of each sample's strongest component in the best run, its consensus cluster
+        and its silhouette width to show. "name:" is for the columns, ":name" for the rows.
+    layout : int or pair of int, optional
+        The rows and columns of the grid of panels.
+    **arguments
+        For `aheatmap`. With several panels, `main` can be a list.
+
+    Returns
+    -------
+    Heatmap, or Heatmaps for several panels
+
+    Examples
+    --------
+    >>> survey = nmf(esGolub()[:200, :], [2, 3], nrun=5, seed=1)
+    >>> consensusmap(survey, labRow=None, labCol=None, figure=Figure())
+    [<Heatmap of 38 x 38>, <Heatmap of 38 x 38>]
+    """
+    arguments["tracks"] = tracks
+    if (panels := _panels(x)) is None:
+        heatmap = _consensus_map(x, arguments)
+        show_heatmaps([heatmap])
+        return heatmap
+    titles = arguments.pop("main", list(panels))
+    titles = [titles] * len(panels) if isinstance(titles, str) or is_na(titles) else list(titles)
+    across = math.ceil(math.sqrt(len(panels))) if len(panels) != 3 else 3
+    sides = np.resize((-(-len(panels) // max(across, 1)), across) if layout is None else layout, 2)
+    down, across = (whole_number(side, "layout", 1) for side in sides.tolist())
+    if len(titles) != len(panels) or down * across < len(panels):
+        raise NMFValueError(f"main and layout must provide for {len(panels)} panels.")
+    maps = Heatmaps(
+        _consensus_map(part, {"Rowv": False, "main": title} | arguments)
+        for part, title in zip(panels.values(), titles, strict=True)
+    )
+    show_heatmaps(maps, (down, across))
+    return maps
+
+
+class Heatmaps(list[Heatmap]):
+    """The panels of one figure."""
+
+    @property
+    def figure(self) -> Any:
+        return self[0].figure
