@@ -133,7 +133,7 @@ def project(
         (minfit(x).distance, minfit(x).parameters) if isinstance(x, Fit) else (None, {})
     )
     if loss is None:
-        if not isinstance(own, str):
+        if not isinstance(own, str) or own not in (*DISTANCES, *ALGORITHMS):
             raise NMFValueError('x has no named loss of its own: give loss="KL" or "euclidean".')
         solver = ALGORITHMS[own].solver if own not in DISTANCES else None
         loss = "KL" if own == "KL" else "euclidean"

@@ -108,11 +108,11 @@ def heading(font: dict[str, Any]) -> dict[str, Any]:
 
 
 def widest(labels: Iterable[str], size: float, font: dict[str, Any]) -> float:
-    """Return the width in points of the widest label."""
-    properties = font_manager.FontProperties(font["fontfamily"], size=size)
+    """Return the width in points of the widest label, allowing for hinting at low resolution."""
+    properties = font_manager.FontProperties(family=font["fontfamily"], size=size)
     renderer: Any = RendererAgg(1, 1, 4 * POINTS)  # type: ignore[no-untyped-call]
     lines = {line for label in labels for line in label.splitlines()}
-    return max(
+    return 1.07 * max(
         (renderer.get_text_width_height_descent(line, properties, False)[0] / 4 for line in lines),
         default=0,
     )

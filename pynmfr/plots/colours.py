@@ -200,7 +200,7 @@ def track_keys(tracks: Sequence[tuple[str, "pd.Series[Any]"]], chosen: Any) -> d
         if columns[0].dtype != "category":
             finite = pd.concat(columns).replace([np.inf, -np.inf], np.nan)
             spec, low, high = (
-                ("PiYG", -1, 1)
+                ("RdGy", -1, 1)
                 if name == "silhouette"
                 else (_RAMPS[ramps % len(_RAMPS)], finite.min(), finite.max())
             )

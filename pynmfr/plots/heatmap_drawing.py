@@ -56,8 +56,8 @@ class _Page:
 def _paint(axes: Any, colours: Any, border: Any = None) -> None:
     rows, columns = colours.shape[:2]
     if rows * columns <= _MOST_SHAPES and max(rows, columns) <= 500:
-        edges = "face" if is_na(border) else colour(border)
-        axes.pcolormesh(colours / 255, edgecolors=edges, linewidth=0.05 if is_na(border) else 0.5)
+        edges = "none" if is_na(border) else colour(border)
+        axes.pcolormesh(colours / 255, edgecolors=edges, linewidth=0.5)
     else:
         axes.imshow(colours, extent=(0, columns, rows, 0), aspect="auto", interpolation="none")
     axes.set(xlim=(0, columns), ylim=(rows, 0))

@@ -83,8 +83,8 @@ def basismap(x: NMF, subsetRow: Any = False, tracks: Any = "basis", **arguments:
 
     Examples
     --------
-    >>> basismap(nmf(esGolub()[:200, :], 3, seed=1), subsetRow=5, figure=Figure())
-    <Heatmap of 15 x 3>
+    >>> basismap(nmf(esGolub()[:200, :], 3, seed=1), subsetRow=[0, 1, 2, 3], figure=Figure())
+    <Heatmap of 4 x 3>
     """
     if subsetRow is False or is_na(subsetRow):
         subsetRow = None
