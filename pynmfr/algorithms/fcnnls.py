@@ -19,18 +19,18 @@ from pynmfr.models.table import Table, as_columns
 class NNLSFit:
     """The result of `fcnnls`: `x`, `fitted`, `residuals`, `deviance`, `passive`, `pseudo`."""
 
-    _design: Floats
-    _target: Table
+    design: Floats
+    target: Table
     x: Matrix
     pseudo: bool
 
     @cached_property
     def fitted(self) -> Matrix:
-        return self._target.relabel(self._design @ np.asarray(self.x))
+        return self.target.relabel(self.design @ np.asarray(self.x))
 
     @cached_property
     def residuals(self) -> Matrix:
-        return self._target.relabel(self._target.numbers() - np.asarray(self.fitted))
+        return self.target.relabel(self.target.numbers() - np.asarray(self.fitted))
 
     @property
     def deviance(self) -> float:

@@ -20,7 +20,7 @@ def score(
 ) -> float:
     """Evaluate a named distance, or a user's function of a model and a matrix."""
     if callable(method):
-        value = bound(method, 2, arguments)(fit(model), target.matrix)
+        value = bound(method, 2, arguments)(fit(model).unlabelled(), target.matrix)
         if not is_number(value):
             raise NMFTypeError(f"An objective must return a number, not {type(value).__name__}.")
         return float(value)

@@ -12,7 +12,7 @@ from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.factory import MAX_RANK, is_matrix, model_class, nmfModel
 from pynmfr.models.fit_accessors import Fit, getRNG
 from pynmfr.models.labels import refuse_reordered
-from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.models.table import as_table
 from pynmfr.models.target import Target, require_shapes
 from pynmfr.models.variants import NMFOffset
@@ -96,10 +96,11 @@ class Start:
             raise NMFTypeError("nmf needs a rank, or a model to start from.")
         else:
             count = whole_number(rank, "rank", 1, MAX_RANK)
-            self.template = nmfModel(count, target.shape, model=cls, **slots)
+            self.template = nmfModel(count, target.table, model=cls, **slots)
             self.name = seeding.method.name
         self._complete_shape()
-        self.labels = self._take_labels()
+        self.labels = self._labels()
+        self.template = self.template.unlabelled()
         self.known = self._known_factors() if self.name in ("NMF", "none") else ()
         if not self.known and self.name == "NMF":
             self.name = seeding.method.name
@@ -115,15 +116,14 @@ class Start:
             model.H = np.full((rank, p), np.nan)
         require_shapes("x", self.target.shape, model.w, model.h)
 
-    def _take_labels(self) -> dict[str, Any]:
-        """Strip the template, and return the labels for the result: the model's, else V's."""
+    def _labels(self) -> dict[str, Any]:
+        """Return the labels for the result: the model's, else V's."""
         labels = {}
-        for name in ("features", "samples", "components"):
+        for name in AXES:
             own = getattr(self.template, name)
             of_target = getattr(self.target, name, None)
             refuse_reordered(own, of_target, name)
             labels[name] = of_target if own is None else own
-            setattr(self.template, name, None)
         return labels
 
     def _known_factors(self) -> tuple[str, ...]:

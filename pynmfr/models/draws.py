@@ -109,14 +109,12 @@ def rnmf(
         x, target = nmfModel(x, target, ncol, **arguments), None
     table = as_table(target, "target") if is_matrix(target) else None
     if isinstance(x, NMF):
-        model = x.fit.copy()
+        model = x.fit.copy() if keep_names else x.fit.unlabelled()
         n, p = (
             table.shape if table else x.shape[:2] if target is None else target_shape(target, ncol)
         )
         if (n, p) != x.shape[:2]:
             model.W, model.H = np.full((n, x.shape[2]), np.nan), np.full((x.shape[2], p), np.nan)
-        if not keep_names:
-            model.features = model.samples = model.components = None
     elif target is None and (W is None) != (H is None):
         model = nmfModel(None, (0, x) if H is None else (x, 0), W=W, H=H, **arguments)
     elif target is None and W is None:

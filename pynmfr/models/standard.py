@@ -218,6 +218,12 @@ class NMFstd(NMF):
     def copy(self) -> Self:
         return self.with_factors(self.w.copy(), self.h.copy())
 
+    def unlabelled(self) -> Self:
+        """Return a copy without labels, as a user's functions are given it."""
+        model = self.copy()
+        model.features = model.samples = model.components = None
+        return model
+
     def as_product(self, **slots: Any) -> tuple[Floats, Floats]:
         """Return two matrices whose product is the fitted matrix."""
         if slots:

@@ -104,7 +104,7 @@ def test_a_sparse_target_is_never_made_dense(method):
 
 
 def test_a_consensus_that_cannot_fit_is_refused_with_its_size_and_costs_no_fit():
-    V = sp.hstack([sp.eye_array(2)] * 500_000)
+    V = sp.csr_array(np.tile(np.eye(2), 500_000))
     with pytest.warns(p.NMFWarning, match="left out"):
         survey = p.nmf(V, [2], nrun=2, maxIter=1)
     assert survey.measures["cophenetic"].isna().all()
