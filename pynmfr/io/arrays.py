@@ -1,0 +1,139 @@
+"""Formats that declare their size: NumPy's, Matrix Market, 10x folders and AnnData's."""
+
+import math
+import zipfile
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.arguments import suggestion
+from pynmfr.errors import NMFValueError
+from pynmfr.extras import needs_extra
+from pynmfr.io.delimited import TextFile
+from pynmfr.models.table import Table, as_table
+
+_MOST_DEFLATED = 1032  # bytes that one compressed byte can stand for
+
+
+def choose(name: str | None, names: list[str], what: str) -> str:
+    """Return the part of a file that was asked for, or its only one."""
+    if name is None and len(names) != 1:
+        raise NMFValueError(f"It has {len(names)} {what}s, {names}. Choose one with name=.")
+    if name is not None and name not in names:
+        raise NMFValueError(f"It has no {what} {name!r}. {suggestion(name, names)}")
+    return names[0] if name is None else name
+
+
+def _require_room(size: int, shape: tuple[int, ...], held: float = math.inf) -> None:
+    import psutil
+
+    if size > min(held, psutil.virtual_memory().total):
+        place = "the file holds" if size > held else "fits in memory"
+        raise NMFValueError(f"It declares a size of {shape}, which is more than {place}.")
+
+
+def _checked(x: Any) -> Any:
+    if x.dtype.kind not in "biuf":
+        raise NMFValueError(f"It holds values of type {x.dtype}, not real numbers.")
+    if not isinstance(x, np.ndarray):
+        _require_room(8 * sum(x.shape), x.shape)
+    return as_table(x, "Its array").cells
+
+
+def _check_header(stream: IO[bytes], held: int) -> None:
+    npy = np.lib.format
+    old = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+    if dtype.hasobject:
+        raise NMFValueError("It holds pickled objects, which could run code. Save plain numbers.")
+    _require_room(math.prod(shape) * dtype.itemsize, shape, held)
+
+
+def read_npy(path: Path) -> Any:
+    """Read the file of ``numpy.save``."""
+    with path.open("rb") as stream:
+        _check_header(stream, path.stat().st_size)
+    return _checked(np.load(path, allow_pickle=False))
+
+
+def read_npz(path: Path, name: str | None) -> Any:
+    """Read the file of ``numpy.savez`` or of ``scipy.sparse.save_npz``."""
+    from scipy.sparse import load_npz
+
+    with zipfile.ZipFile(path) as archive:
+        members = {member.removesuffix(".npy"): member for member in archive.namelist()}
+        sparse = {"format", "shape", "data"} <= set(members)
+        keys = list(members) if sparse else [choose(name, list(members), "array")]
+        for key in keys:
+            with archive.open(members[key]) as stream:
+                _check_header(stream, archive.getinfo(members[key]).file_size)
+    if sparse:
+        return _checked(load_npz(path))
+    with np.load(path, allow_pickle=False) as arrays:
+        return _checked(arrays[keys[0]])
+
+
+def read_market(path: Path) -> Any:
+    """Read a Matrix Market file."""
+    from scipy.io import mminfo, mmread
+
+    n, p, entries, form, _, _ = mminfo(path)
+    held = path.stat().st_size * (_MOST_DEFLATED if path.suffix == ".gz" else 1)
+    entries = n * p if form == "array" else entries
+    _require_room(entries, (n, p, entries), held)
+    _require_room(8 * (n + p + entries), (n, p, entries))
+    return _checked(mmread(path))
+
+
+def _member(folder: Path, *names: str) -> Path:
+    found = [path for name in names for end in ("", ".gz") for path in folder.glob(f"*{name}{end}")]
+    found = [path for path in found if not path.name.startswith(".")]
+    if len({path.name.removesuffix(".gz") for path in found}) != 1:
+        raise NMFValueError(f"A 10x folder has one {' or '.join(names)}; this has {len(found)}.")
+    return found[0]
+
+
+def read_10x(folder: Path, encoding: str) -> Any:
+    """Read Cell Ranger's matrix, with its feature IDs and barcodes."""
+    cells = read_market(_member(folder, "matrix.mtx"))
+    files = _member(folder, "features.tsv", "genes.tsv"), _member(folder, "barcodes.tsv")
+    labels = []
+    for path, size in zip(files, cells.shape, strict=True):
+        labels.append(pd.Index([row[0] for _, row in TextFile(path, encoding).records("\t")]))
+        if len(labels[-1]) != size:
+            raise NMFValueError(
+                f"{path.name} has {len(labels[-1]):,} lines, where the matrix needs {size:,}."
+            )
+    return _labelled(cells, *labels)
+
+
+def read_h5ad(path: Path, name: str | None) -> Any:
+    """Read X or one layer of an AnnData file, and turn it to features by samples."""
+    with needs_extra():
+        import h5py
+        from anndata.io import read_elem
+
+    def check(_: str, node: Any) -> None:
+        if isinstance(node, h5py.Dataset) and node.shape:
+            _require_room(math.prod(node.shape) * node.dtype.itemsize, node.shape)
+
+    with h5py.File(path, "r") as file:
+        places = {"X": "X"} if "X" in file else {}
+        places |= {layer: f"layers/{layer}" for layer in file.get("layers", ())}
+        node = file[places[choose(name or "X", list(places), "layer")]]
+        for part in node, file["var"], file["obs"]:
+            check("", part) if isinstance(part, h5py.Dataset) else part.visititems(check)
+        cells = _checked(read_elem(node)).T
+        rows, columns = (pd.DataFrame(read_elem(file[axis])).index for axis in ("var", "obs"))
+    if cells.shape != (len(rows), len(columns)):
+        raise NMFValueError("Its matrix does not have the size of its obs and var.")
+    return _labelled(cells, rows, columns)
+
+
+def _labelled(cells: Any, rows: pd.Index, columns: pd.Index) -> pd.DataFrame | Table:
+    if isinstance(cells, np.ndarray):
+        return pd.DataFrame(cells, rows, columns, copy=False)
+    # A sparse DataFrame has an object for each column, which is too slow for single cells.
+    return Table("x", cells, rows, columns)

@@ -1,0 +1,121 @@
+"""Matrices as people save them."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+import scipy.sparse as sp
+
+from pynmfr import basis, nmf
+from pynmfr.errors import NMFValueError
+from pynmfr.io.delimited import write_table
+from pynmfr.io.matrices import read_matrix
+
+V = pd.DataFrame([[1.5, 2], [3, 4.25], [5, 6]], ["007", "NA", "g"], ["a", "b"])
+CLEAN = ",a,b\n007,1.5,2\nNA,3,4.25\ng,5,6\n"
+TABS = CLEAN.replace(",", "\t")
+
+
+def saved(folder, name, text):
+    data = text.encode()
+    (folder / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    return folder / name
+
+
+def assert_is(found, expected):
+    assert found.to_dict("split") == expected.to_dict("split")
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("v.csv.gz", CLEAN),
+        ("v.tsv", TABS),
+        ("v.csv", "\ufeff" + CLEAN.replace("\n", "\r\n")),
+        ("v.csv", "My counts\n\n" + CLEAN + ",,\n"),
+        ("v.csv", CLEAN.replace("\n", ",\n")),
+        ("v.csv", CLEAN.replace(",", ";").replace(".", ",")),
+        ("v.txt", '"a" "b"\n"007" 1.5 2\n"NA" 3 4.25\n"g" 5 6\n'),
+        ("v.gct", "#1.2\n3\t2\nName\tD\ta\tb\n007\tx\t1.5\t2\nNA\t\t3\t4.25\ng\tx\t5\t6\n"),
+    ],
+)
+def test_text_as_people_save_it_gives_the_clean_matrix(tmp_path, name, text, exact):
+    assert_is(read_matrix(saved(tmp_path, name, text), exact=exact), V)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "h,1\n", "line 5 there are 2 fields"),
+        (CLEAN + "h,1,2,3\n", "line 5 there are 4 fields"),
+        (CLEAN + "h,1,low\n", "line 5, field 3 is 'low'"),
+        (CLEAN + '"h,1,2\n', "quotes on line 5"),
+        ("x,1,2\ny,3,4\n", "header=True"),
+        ("locus,a,b\n7157,1,2\n672,3,4\n", "row_names=True"),
+        ("\ta\tb\ng\t1,234\t2\n", "thousands"),
+        ("", "no numbers"),
+    ],
+)
+def test_bad_or_ambiguous_text_is_refused_with_its_cause(tmp_path, text, message, exact):
+    with pytest.raises(NMFValueError, match=message):
+        read_matrix(saved(tmp_path, "v.csv", text), exact=exact)
+
+
+@pytest.mark.parametrize("corner", [None, "locus"])
+def test_written_labels_and_digits_come_back_unchanged(tmp_path, corner):
+    labels = ["=1+1", "'=x", "'tis", "007", "NA", "基因", "-a", "@b", "\tc", 'd,"e\nf', " g", "NA"]
+    frame = pd.DataFrame(np.random.default_rng(0).random((12, 12)), labels, labels)
+    write_table(frame.rename_axis(corner), tmp_path / "w.csv")
+    assert_is(read_matrix(tmp_path / "w.csv"), frame)
+
+
+def test_written_text_cells_are_not_formulas(tmp_path):
+    write_table(pd.DataFrame({"t": ["=A1"], "x": [-1.5]}), tmp_path / "w.csv")
+    assert (tmp_path / "w.csv").read_text("utf-8-sig") == '"","t","x"\n0,"\'=A1",-1.5\n'
+
+
+def test_a_workbook_is_read_wherever_the_table_starts(tmp_path):
+    V.to_excel(tmp_path / "v.xlsx", startrow=2, startcol=1)
+    assert_is(read_matrix(tmp_path / "v.xlsx"), V)
+
+
+def test_unlabelled_files_give_arrays(tmp_path):
+    np.save(tmp_path / "v.npy", V)
+    np.savez(tmp_path / "v.npz", V)
+    np.savetxt(tmp_path / "v.txt", V)
+    sp.save_npz(tmp_path / "s.npz", sp.csc_array(V.to_numpy()))
+    for name in "v.npy", "v.npz", "v.txt":
+        assert read_matrix(tmp_path / name).tolist() == V.to_numpy().tolist()
+    np.testing.assert_array_equal(read_matrix(tmp_path / "s.npz").toarray(), V)
+
+
+def test_single_cell_files_stay_sparse_and_keep_their_labels_in_a_fit(tmp_path):
+    import anndata
+
+    cells = sp.csc_array(V.to_numpy())
+    scipy.io.mmwrite(tmp_path / "matrix.mtx", cells)
+    saved(tmp_path, "features.tsv.gz", "007\tA\nNA\tB\ng\tC\n")
+    saved(tmp_path, "barcodes.tsv", "a\nb\n")
+    obs, var = (pd.DataFrame(index=axis.astype(object)) for axis in (V.columns, V.index))
+    with pd.option_context("future.infer_string", False):
+        anndata.AnnData(cells.T, obs, var).write_h5ad(tmp_path / "v.h5ad")
+    for path in tmp_path, tmp_path / "v.h5ad":
+        found = read_matrix(path)
+        np.testing.assert_array_equal(found.cells.toarray(), V)
+        assert list(basis(nmf(found, 1, seed=1, maxIter=2)).index) == list(V.index)
+
+
+def test_impossible_sizes_and_pickles_are_refused(tmp_path):
+    text = "%%MatrixMarket matrix coordinate real general\n2 2 9000000000000\n1 1 1\n"
+    saved(tmp_path, "v.mtx", text)
+    with (tmp_path / "v.npy").open("wb") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": (10**7, 10**7)}
+        np.lib.format.write_array_header_1_0(file, header)
+    np.save(tmp_path / "o.npy", np.array([[None]]))
+    for name, message in ("v.mtx", "declares"), ("v.npy", "declares"), ("o.npy", "pickled"):
+        with pytest.raises(NMFValueError, match=message):
+            read_matrix(tmp_path / name)
