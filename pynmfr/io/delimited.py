@@ -100,7 +100,7 @@ def _body(file: TextFile, layout: Layout, sep: str, decimal: str, exact: bool | 
                 converters=dict.fromkeys(range(layout.left), str),
                 keep_default_na=False,
                 # pandas pads a short line with empty cells, so those must not pass as missing.
-                na_values=sorted(MISSING - {""}),
+                na_values=dict.fromkeys(range(layout.left, layout.width), sorted(MISSING - {""})),
             )
     except (pd.errors.ParserError, pd.errors.EmptyDataError):
         frame = pd.DataFrame()

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,11 +80,19 @@ class Layout:
                     "expected. Complete or remove the line, and quote names that hold a separator."
                 )
             names.append(cells[0])
-            rows.append(
-                [_value(cells[j], decimal, line, j + 1) for j in range(self.left, self.width)]
-            )
-            rows[-1] = np.array(rows[-1])  # type: ignore[call-overload]
+            rows.append(_values(cells[self.left : self.width], decimal, line, self.left))
         return self.matrix(np.array(rows), names)
+
+
+def _values(cells: list[str], decimal: str, line: int, left: int) -> Floats:
+    text = "".join(cells)
+    # float() would take 1_2 for twelve.
+    if "_" not in text and (decimal == "." or "." not in text):
+        with suppress(ValueError):
+            return np.array(
+                cells if decimal == "." else [c.replace(",", ".") for c in cells], float
+            )
+    return np.array([_value(cell, decimal, line, j) for j, cell in enumerate(cells, left + 1)])
 
 
 def _value(cell: str, decimal: str, line: int, field: int) -> float:

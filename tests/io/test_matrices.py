@@ -25,7 +25,9 @@ def saved(folder, name, text):
 
 
 def assert_is(found, expected):
-    assert found.to_dict("split") == expected.to_dict("split")
+    assert list(found.index) == list(expected.index)
+    assert list(found.columns) == list(expected.columns)
+    np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize("exact", [True, False])
@@ -101,7 +103,7 @@ def test_single_cell_files_stay_sparse_and_keep_their_labels_in_a_fit(tmp_path):
     saved(tmp_path, "features.tsv.gz", "007\tA\nNA\tB\ng\tC\n")
     saved(tmp_path, "barcodes.tsv", "a\nb\n")
     obs, var = (pd.DataFrame(index=axis.astype(object)) for axis in (V.columns, V.index))
-    with pd.option_context("future.infer_string", False):
+    with anndata.settings.override(allow_write_nullable_strings=True):
         anndata.AnnData(cells.T, obs, var).write_h5ad(tmp_path / "v.h5ad")
     for path in tmp_path, tmp_path / "v.h5ad":
         found = read_matrix(path)
