@@ -97,7 +97,7 @@ def _body(file: TextFile, layout: Layout, sep: str, decimal: str, exact: bool | 
                 decimal=decimal,
                 header=None,
                 skipinitialspace=True,
-                converters=dict.fromkeys(range(layout.left), str),
+                dtype=dict.fromkeys(range(layout.left), str),
                 keep_default_na=False,
                 # pandas pads a short line with empty cells, so those must not pass as missing.
                 na_values=dict.fromkeys(range(layout.left, layout.width), sorted(MISSING - {""})),
@@ -106,7 +106,8 @@ def _body(file: TextFile, layout: Layout, sep: str, decimal: str, exact: bool | 
         frame = pd.DataFrame()
     numbers = frame.iloc[:, layout.left :]
     if frame.shape[1] == layout.width and all(kind.kind in "iuf" for kind in numbers.dtypes):
-        return layout.matrix(numbers.to_numpy(np.float64), frame[0])
+        # Joining the columns into one array would add a third to the time.
+        return layout.matrix(numbers.astype(np.float64), frame[0])
     # pandas does not say which line is at fault.
     return layout.read(file.records(sep), decimal)
 

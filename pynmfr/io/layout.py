@@ -19,8 +19,8 @@ HEAD = 50  # records that decide the layout
 MISSING = frozenset(["", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "null"])
 _DIGITS = r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|inf)"
 _NUMBER = re.compile(rf"\s*{_DIGITS}\s*", re.I)
-# What a spreadsheet would run or turn into a number, after any apostrophes.
-_NOT_TEXT = re.compile(rf"'*(?:[\t\r\n]|\s*[-=+@]|\s*{_DIGITS}\s*\Z)", re.I)
+# What a spreadsheet would run or turn into a number, or reading would trim, after apostrophes.
+_NOT_TEXT = re.compile(rf"'*(?:[-=+@\s]|{_DIGITS}\Z|.*\s\Z)", re.I | re.S)
 _NAMES_TITLE = re.compile(r"(.*[\W_])?(id|gene|probe|feature|name|index)s?(_?id)?|entrez.*", re.I)
 
 
@@ -29,8 +29,12 @@ def as_text(label: str) -> str:
     return f"'{label}" if _NOT_TEXT.match(label) else label
 
 
+def _label(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _NOT_TEXT.match(cell) else cell.strip(" ")
+
+
 def _labels(cells: Iterable[str]) -> pd.Index:
-    return pd.Index([c[1:] if c[:1] == "'" and _NOT_TEXT.match(c) else c for c in cells])
+    return pd.Index([_label(cell) for cell in cells])
 
 
 def is_number(cell: str) -> bool:
@@ -58,15 +62,17 @@ class Layout:
     columns: list[str] | None
     corner: str = ""
 
-    def matrix(self, values: Floats, names: Iterable[str]) -> Matrix:
+    def matrix(self, values: Matrix, names: Iterable[str]) -> Matrix:
         """Put the labels on the numbers."""
         if not values.size:
             raise NMFValueError(f"There are no numbers from line {self.start} on.")
         if not self.left and self.columns is None:
-            return values
-        rows = _labels(names).rename(_labels([self.corner])[0] or None) if self.left else None
-        columns = None if self.columns is None else _labels(self.columns)
-        return pd.DataFrame(values, rows, columns, copy=False)
+            return np.asarray(values)
+        frame = pd.DataFrame(values, copy=False)
+        if self.left:
+            frame.index = _labels(names).rename(_label(self.corner) or None)
+        frame.columns = _labels(self.columns) if self.columns else pd.RangeIndex(frame.shape[1])
+        return frame
 
     def read(self, records: Iterable[Record], decimal: str = ".") -> Matrix:
         """Convert the records one by one, and name the first line that does not fit."""
@@ -163,9 +169,9 @@ def find_layout(head: list[Record], header: bool | None, row_names: bool | None)
         width = _filled(titles)
     titles = titles[: _filled(titles)]
     if header and len(titles) == width - 1 and row_names is not False:
-        if len(head[0][1]) == len(body[0][1]) and not is_word(body[0][1][0]):
+        if len(head[0][1]) >= len(body[0][1]):
             raise NMFValueError(f"The last column has no name on line {head[0][0]}.")
-        titles = ["", *titles] if len(head[0][1]) < len(body[0][1]) else [*titles, ""]
+        titles = ["", *titles]
     if header and len(titles) != width:
         raise NMFValueError(
             f"The header on line {head[0][0]} has {len(titles)} fields, and the rows below "

@@ -36,6 +36,7 @@ def assert_is(found, expected):
     [
         ("v.csv.gz", CLEAN),
         ("v.tsv", TABS),
+        ("v.csv", CLEAN.replace(",", " , ")),
         ("v.csv", "\ufeff" + CLEAN.replace("\n", "\r\n")),
         ("v.csv", "My counts\n\n" + CLEAN + ",,\n"),
         ("v.csv", CLEAN.replace("\n", ",\n")),
@@ -59,6 +60,7 @@ def test_text_as_people_save_it_gives_the_clean_matrix(tmp_path, name, text, exa
         ("x,1,2\ny,3,4\n", "header=True"),
         ("locus,a,b\n7157,1,2\n672,3,4\n", "row_names=True"),
         ("\ta\tb\ng\t1,234\t2\n", "thousands"),
+        ("a,b,\ng,1,2\n", "no name on line 1"),
         ("", "no numbers"),
     ],
 )
@@ -69,7 +71,7 @@ def test_bad_or_ambiguous_text_is_refused_with_its_cause(tmp_path, text, message
 
 @pytest.mark.parametrize("corner", [None, "locus"])
 def test_written_labels_and_digits_come_back_unchanged(tmp_path, corner):
-    labels = ["=1+1", "'=x", "'tis", "007", "NA", "基因", "-a", "@b", "\tc", 'd,"e\nf', " g", "NA"]
+    labels = ["=1+1", "'=x", "'tis", "007", "NA", "基因", "-a", "@b", "\tc", 'd,"e\nf', " g", "h "]
     frame = pd.DataFrame(np.random.default_rng(0).random((12, 12)), labels, labels)
     write_table(frame.rename_axis(corner), tmp_path / "w.csv")
     assert_is(read_matrix(tmp_path / "w.csv"), frame)
