@@ -1,5 +1,6 @@
 """Formats that declare their size: NumPy's, Matrix Market, 10x folders and AnnData's."""
 
+import gzip
 import math
 import zipfile
 from pathlib import Path
@@ -79,12 +80,27 @@ def read_market(path: Path) -> Any:
     """Read a Matrix Market file."""
     from scipy.io import mminfo, mmread
 
-    n, p, entries, form, _, _ = mminfo(path)
+    n, p, entries, form, field, _ = mminfo(path)
     held = path.stat().st_size * (_MOST_DEFLATED if path.suffix == ".gz" else 1)
     entries = n * p if form == "array" else entries
     _require_room(entries, (n, p, entries), held)
     _require_room(8 * (n + p + entries), (n, p, entries))
+    _require_whole_values(path, field)
     return _checked(mmread(path))
+
+
+def _require_whole_values(path: Path, field: str) -> None:
+    """Refuse the values that SciPy would cut short unasked, such as 1,5."""
+    allowed = b"0123456789+- \t\r\n" + (b".eEinfaINFA" if field != "integer" else b"")
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+        line = next((i for i, text in enumerate(stream, 2) if text.strip()[:1].isdigit()), 0)
+        while block := stream.read(2**20):
+            if foreign := block.translate(None, allowed)[:1]:
+                line += block.count(b"\n", 0, block.index(foreign))
+                raise NMFValueError(
+                    f"On line {line}, {chr(foreign[0])!r} is no part of a plain {field} value."
+                )
+            line += block.count(b"\n")
 
 
 def _member(folder: Path, *names: str) -> Path:

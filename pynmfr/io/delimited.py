@@ -97,17 +97,18 @@ def _body(file: TextFile, layout: Layout, sep: str, decimal: str, exact: bool | 
                 decimal=decimal,
                 header=None,
                 skipinitialspace=True,
-                dtype=dict.fromkeys(range(layout.left), str),
+                # The mark keeps a gene called NA from becoming a missing value.
+                converters=dict.fromkeys(range(layout.left), ":{}".format),
                 keep_default_na=False,
                 # pandas pads a short line with empty cells, so those must not pass as missing.
-                na_values=dict.fromkeys(range(layout.left, layout.width), sorted(MISSING - {""})),
+                na_values=sorted(MISSING - {""}),
             )
     except (pd.errors.ParserError, pd.errors.EmptyDataError):
         frame = pd.DataFrame()
     numbers = frame.iloc[:, layout.left :]
     if frame.shape[1] == layout.width and all(kind.kind in "iuf" for kind in numbers.dtypes):
         # Joining the columns into one array would add a third to the time.
-        return layout.matrix(numbers.astype(np.float64), frame[0])
+        return layout.matrix(numbers.astype(np.float64), (name[1:] for name in frame[0]))
     # pandas does not say which line is at fault.
     return layout.read(file.records(sep), decimal)
 

@@ -123,3 +123,10 @@ def test_impossible_sizes_and_pickles_are_refused(tmp_path):
     for name, message in ("v.mtx", "declares"), ("v.npy", "declares"), ("o.npy", "pickled"):
         with pytest.raises(NMFValueError, match=message):
             read_matrix(tmp_path / name)
+
+
+@pytest.mark.parametrize(("field", "value"), [("real", "1,5"), ("integer", "1.5")])
+def test_a_matrix_market_value_is_never_cut_short(tmp_path, field, value):
+    text = f"%%MatrixMarket matrix coordinate {field} general\n% a, b\n2 2 1\n1 1 {value}\n"
+    with pytest.raises(NMFValueError, match="line 4"):
+        read_matrix(saved(tmp_path, "v.mtx.gz", text))
