@@ -45,6 +45,14 @@ class Tally:
             tally.add(labels)
         return tally
 
+    @classmethod
+    def from_consensus(cls, matrix: Floats, runs: int) -> "Tally":
+        """Recover the counts behind the consensus matrix of so many runs."""
+        tally = cls(0)
+        tally.items, tally.runs = len(matrix), runs
+        tally._counts = np.rint(matrix * runs).astype(np.int32)
+        return tally
+
     def add(self, labels: Integers) -> None:
         """Count one run."""
         self.runs += 1
