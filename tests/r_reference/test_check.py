@@ -1,0 +1,175 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+
+import pynmfr
+from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
+from pynmfr.parity import assert_matches_r, bridge, check
+
+SAMPLE = Path(__file__).with_name("parity_record_1.json")  # of check(V, 3, "offset", 1, nrun=3)
+V = np.fromfunction(lambda i, j: 1 + (3 * i * i + 7 * j + i * j * j) % 11 / 2, (12, 8))
+W, H = V[:, :3] / 2, V[:3] / 7
+
+
+def against(path, data=V, **changes):
+    return check(data, **{"rank": 3, "method": "offset", "seed": 1, "nrun": 3} | changes, against=path)
+
+
+def edited(tmp_path, edit):
+    contents = json.loads(SAMPLE.read_text())
+    edit(contents)
+    (tmp_path / "edited.json").write_text(json.dumps(contents))
+    return tmp_path / "edited.json"
+
+
+@pytest.fixture
+def no_r(monkeypatch):
+    monkeypatch.setattr(bridge, "robjects", lambda: pytest.fail("R was started"))
+
+
+CALLS = {
+    "default": {},
+    "prefix": {"method": "ns", "theta": 0.3, "maxIter": 50},
+    "runs": {"method": "offset", "nrun": 3, "maxIter": 50},
+    "kept runs": {"nrun": 3, "options": "k", "maxIter": 50},
+    "weights": {"method": "ls-nmf", "weight": np.ones((12, 8), int), "stop": 30},
+    "pe-nmf": {"method": "pe-nmf", "alpha": 0.1, "beta": 1, "stop": 30},
+    "snmf": {"method": "snmf/r", "maxIter": 10},
+    "nndsvd": {"seed": ["nndsvd", {"densify": "average"}], "maxIter": 50},
+    "rng": {"seed": "random", "rng": 5, "maxIter": 50},
+    "stream": {"seed": [1, 2, 3, 4, 5, 6], "maxIter": 50},
+    "model as rank": {"rank": pynmfr.nmfModel(W, H, model="NMFns", theta=0.2), "maxIter": 50},
+    "model as seed": {"seed": pynmfr.nmfModel(W, H), "maxIter": 50},
+    "factors": {"seed": "none", "model": {"W": W, "H": H}, "maxIter": 50},
+    "rank one": {"rank": 1, "maxIter": 50},
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_matches_r_live_and_from_its_record(R, name, tmp_path):
+    call = {"rank": 3} | CALLS[name]
+    assert_matches_r(V, **call, record=tmp_path / "r.json")
+    assert_matches_r(V, **call, against=tmp_path / "r.json")
+
+
+def test_an_error_in_r_is_an_nmf_error(R):
+    with pytest.raises(NMFError, match="R's NMF failed"):
+        check(V, 1, seed="nndsvd")
+
+
+def test_a_known_fault_of_r_is_a_mismatch(R):
+    assert "W" in check(V / 1000, 3, seed=1).mismatches
+
+
+def test_the_settings_of_r_neither_change_nor_matter(R):
+    state = "list(.Random.seed, RNGkind(), options(), nmf.options())"
+    R.evaluate('set.seed(7, "Wichmann-Hill"); nmf.options(maxIter = 3); nmf <- function(...) 0')
+    try:
+        before = R.evaluate(state)
+        assert_matches_r(V, 3)
+        assert_matches_r(V, 3, nrun=2, maxIter=20)
+        with pytest.raises(NMFError):
+            check(V, 1, seed="nndsvd")
+        assert R.identical(before, R.evaluate(state))
+    finally:
+        R.evaluate('RNGkind("default"); nmf.options(maxIter = NULL); rm(nmf)')
+
+
+def test_text_reaches_r_as_data(R):
+    text = '"); stop("no'
+    assert bridge.source("identity")(text) == text
+
+
+@pytest.mark.parametrize(
+    ("call", "reason"),
+    [
+        ({"rank": W}, "crashes R"),
+        ({"rank": pynmfr.nmfModel(W=W)}, "crashes R"),
+        ({"seed": "none"}, "crashes R"),
+        ({"seed": "none", "model": {"W": W}}, "crashes R"),
+        ({"rank": pynmfr.nmfModel(H.T, W.T)}, "12"),
+        ({"rank": 2, "seed": pynmfr.nmfModel(W, H)}, "rank is 2"),
+        ({"V": csr_array(V)}, "sparse"),
+        ({"V": np.where(V == 1, np.nan, V), "na_rm": True}, "missing cell"),
+        *(({"method": name}, "no algorithm") for name in ("hals", "poisson", "semi")),
+        *(({name: print}, "Python function") for name in ("method", "seed", "stop", "callback")),
+        ({"seed": None}, "without a seed"),
+        ({"seed": "ica"}, "without a seed"),
+        ({"rank": [2, 3]}, "survey"),
+        ({"method": ["lee", "brunet"]}, "several methods"),
+        ({"record": "a", "against": "b"}, "not both"),
+        ({"tolerance": -1}, "tolerance"),
+    ],
+)
+def test_a_call_that_r_cannot_make_is_refused_first(no_r, call, reason):
+    with pytest.raises(NMFValueError, match=reason):
+        check(**{"V": V, "rank": 3} | call)
+
+
+def test_a_record_must_be_a_path(no_r):
+    with pytest.raises(NMFTypeError, match="record must be a path"):
+        check(V, 3, record=True)
+
+
+def test_a_record_of_format_1_is_checked_without_r(no_r):
+    report = against(SAMPLE, np.asfortranarray(V), method="off", pbackend=1)
+    assert report.ok
+    assert list(report.differences) == ["W", "H", "offset", "deviance", "consensus"]
+    for part in ("matches R", "R 4.2.2", "NMF 0.25", "iterations", "8 of 8", "s in R"):
+        assert part in str(report)
+
+
+@pytest.mark.parametrize("name", ["W", "H", "offset", "deviance", "consensus", "labels"])
+@pytest.mark.parametrize("factor", [1 + 1e-8, np.nan])
+def test_a_small_planted_error_is_a_mismatch(tmp_path, name, factor):
+    def nudge(contents):
+        contents["values"][name] = (np.array(contents["values"][name]) * factor).tolist()
+
+    assert against(edited(tmp_path, nudge)).mismatches == [name]
+
+
+def test_the_assertion_carries_the_report(tmp_path):
+    path = edited(tmp_path, lambda contents: contents.update(iterations=7))
+    with pytest.raises(AssertionError, match=r"(?s)differs from R in: iterations.*7 in R"):
+        assert_matches_r(V, 3, "offset", 1, nrun=3, against=path)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({"data": V + 1e-12}, "other data"), ({"seed": 2}, "seed was 1"), ({"maxIter": 9}, "maxIter")],
+)
+def test_a_record_of_another_call_is_refused(change, reason):
+    with pytest.raises(NMFValueError, match=reason):
+        against(SAMPLE, **change)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda text: text[:200], "truncated"),
+        (lambda text: b"", "truncated"),
+        (lambda text: text.replace(b'"values"', b'"other"'), "damaged"),
+        (lambda text: b"\x80\x04\xff", "not a pynmfr parity record"),
+        (lambda text: b"[1]", "not a pynmfr parity record"),
+        (lambda text: text.replace(b'"format": 1', b'"format": 2'), "newer format 2"),
+    ],
+)
+def test_a_spoilt_record_is_refused(tmp_path, spoil, reason):
+    (tmp_path / "r.json").write_bytes(spoil(SAMPLE.read_bytes()))
+    with pytest.raises(NMFValueError, match=reason):
+        against(tmp_path / "r.json")
+
+
+def test_a_missing_rpy2_names_the_remedy():
+    code = (
+        "import sys; sys.modules['rpy2'] = None; from pynmfr.parity import check; "
+        "check([[1, 2], [3, 5]], 1)"
+    )
+    failure = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert 'pip install ".[parity]"' in failure
+    assert "rpy2==3.5.17" in failure
