@@ -26,7 +26,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _fresh_package(doctest_namespace):
+def _fresh_package(doctest_namespace, request):
     import numpy as np
     import pandas as pd
     from matplotlib.figure import Figure
@@ -36,6 +36,8 @@ def _fresh_package(doctest_namespace):
     doctest_namespace.update(
         {name: getattr(pynmfr, name) for name in pynmfr.__all__}, np=np, pd=pd, Figure=Figure
     )
+    if isinstance(request.node, pytest.DoctestItem):
+        doctest_namespace["folder"] = request.getfixturevalue("tmp_path")
     pynmfr.set_seed(0)
     yield
     pynmfr.nmf_resetOptions()

@@ -1,5 +1,6 @@
 """Non-negative matrix factorisation with the interface, and the answers, of R's NMF."""
 
+from pynmfr import parity, text
 from pynmfr.algorithms.afhals import afhals
 from pynmfr.algorithms.deviance import deviance, objective
 from pynmfr.algorithms.fcnnls import fcnnls
@@ -65,6 +66,10 @@ from pynmfr.engine.options import nmf_getOption, nmf_options, nmf_printOptions, 
 from pynmfr.engine.projection import project
 from pynmfr.engine.validation import CrossValidation, nmfCrossValidate
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError, NMFWarning
+from pynmfr.io.archive import load, save
+from pynmfr.io.delimited import write_table
+from pynmfr.io.matrices import read_matrix
+from pynmfr.io.rds import readRDS, saveRDS
 from pynmfr.models.accessors import (
     basis,
     basisnames,
@@ -127,6 +132,7 @@ from pynmfr.models.variants import NMFns, NMFOffset
 from pynmfr.plots.front import plot, profplot
 from pynmfr.plots.heatmap import Heatmap, aheatmap
 from pynmfr.plots.maps import basismap, coefmap, consensusmap
+from pynmfr.plots.report import nmfReport
 from pynmfr.rbase.hclust import Dendrogram
 from pynmfr.rbase.random import rnorm, runif, set_seed
 from pynmfr.rbase.sampling import sample
@@ -213,6 +219,7 @@ __all__ = [
     "is_nmf",
     "is_partial_nmf",
     "iterms",
+    "load",
     "loadings",
     "metagenes",
     "metaprofiles",
@@ -237,6 +244,7 @@ __all__ = [
     "nmfModel",
     "nmfModels",
     "nmfRegisterAlgorithm",
+    "nmfReport",
     "nmfSeed",
     "nmfWrapper",
     "nmf_equal",
@@ -273,6 +281,7 @@ __all__ = [
     "nterms",
     "objective",
     "offset",
+    "parity",
     "plot",
     "posneg",
     "predict",
@@ -281,6 +290,8 @@ __all__ = [
     "project",
     "purity",
     "randomize",
+    "readRDS",
+    "read_matrix",
     "removeNMFMethod",
     "removeNMFSeed",
     "residuals",
@@ -295,6 +306,8 @@ __all__ = [
     "runtime_all",
     "sample",
     "sampleNames",
+    "save",
+    "saveRDS",
     "scale",
     "scoef",
     "seed",
@@ -309,6 +322,8 @@ __all__ = [
     "sparseness",
     "summary",
     "syntheticNMF",
+    "text",
     "trackError",
     "which_best",
+    "write_table",
 ]

@@ -3,7 +3,6 @@
 import os
 import zipfile
 import zlib
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from pynmfr.arguments import flag, whole_number
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
 from pynmfr.io import arrays
 from pynmfr.io.delimited import TextFile, read_delimited, read_gct
+from pynmfr.io.r_matrices import read_r_matrix
 from pynmfr.io.workbooks import read_workbook
 
 _TEXT = {"sep", "decimal", "header", "row_names", "skip", "exact"}
@@ -66,12 +66,8 @@ def read_matrix(
 
     Examples
     --------
-    >>> import pathlib, tempfile
-    >>> from pynmfr.io.matrices import read_matrix
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "counts.csv")
-    ...     _ = path.write_text("gene;a;b\\n007;1,5;2\\n")
-    ...     read_matrix(path).to_dict("index")
+    >>> _ = (folder / "counts.csv").write_text("gene;a;b\\n007;1,5;2\\n")
+    >>> read_matrix(folder / "counts.csv").to_dict("index")
     {'007': {'a': 1.5, 'b': 2.0}}
     """
     if not isinstance(path, str | os.PathLike):
@@ -90,7 +86,7 @@ def read_matrix(
         if value is not None and option not in _OPTIONS.get(kind, _TEXT):
             raise NMFTypeError(f"{option} does not apply to {kind or 'text'} files.")
     if kind in (".rds", ".rdata", ".rda"):
-        return import_module("pynmfr.io.r_matrices").read_r_matrix(file, name=name)
+        return read_r_matrix(file, name=name)
     try:
         file.stat()
         match kind:

@@ -34,8 +34,8 @@ class Tally:
 
     def __init__(self, items: int) -> None:
         self.items, self.runs = items, 0
-        self._counts = np.zeros((items, items), np.int32) if items <= _MOST_COUNTED else None
-        self._labels: list[Integers] = []
+        self.counts = np.zeros((items, items), np.int32) if items <= _MOST_COUNTED else None
+        self.labels: list[Integers] = []
 
     @classmethod
     def of(cls, runs: Sequence[Any]) -> "Tally":
@@ -50,32 +50,32 @@ class Tally:
         """Recover the counts behind the consensus matrix of so many runs."""
         tally = cls(0)
         tally.items, tally.runs = len(matrix), runs
-        tally._counts = np.rint(matrix * runs).astype(np.int32)
+        tally.counts = np.rint(matrix * runs).astype(np.int32)
         return tally
 
     def add(self, labels: Integers) -> None:
         """Count one run."""
         self.runs += 1
-        if self._counts is None:
-            self._labels.append(labels.astype(np.min_scalar_type(labels.max())))
+        if self.counts is None:
+            self.labels.append(labels.astype(np.min_scalar_type(labels.max())))
         else:
-            self._counts += labels[:, None] == labels
+            self.counts += labels[:, None] == labels
 
     def subset(self, chosen: Integers) -> "Tally":
         """Return the tally of the chosen items."""
         part = Tally(0)
         part.items, part.runs = len(chosen), self.runs
-        part._counts = None if self._counts is None else self._counts[np.ix_(chosen, chosen)]
-        part._labels = [labels[chosen] for labels in self._labels]
+        part.counts = None if self.counts is None else self.counts[np.ix_(chosen, chosen)]
+        part.labels = [labels[chosen] for labels in self.labels]
         return part
 
     def matrix(self) -> Floats:
         """Return the share of runs in which each pair was together."""
-        if self._counts is not None:
-            return self._counts / self.runs
+        if self.counts is not None:
+            return self.counts / self.runs
         require_room(self.items)
         # Sums of zeros and ones are exact, so the product counts as the loop above does.
-        members = np.vstack([labels == np.unique(labels)[:, None] for labels in self._labels])
+        members = np.vstack([labels == np.unique(labels)[:, None] for labels in self.labels])
         indicators = members.astype(np.float64)
         counts = indicators.T @ indicators
         counts /= self.runs

@@ -2,13 +2,15 @@
 
 import sys
 
-from benchmarks import iterations, resources, sparse, whole_fits
+from benchmarks import iterations, reading, resources, sparse, whole_fits
 
 JOBS = {
     "runs": whole_fits.thirty_runs,
     "survey": whole_fits.survey,
     "algorithms": whole_fits.each_algorithm,
     "measures": whole_fits.measures,
+    "plots": whole_fits.consensus_map,
+    "csv": reading.csv,
     "iterations": iterations.dense,
     "resources": resources.first_use_and_memory,
     "sparse": sparse.iteration,

@@ -1,12 +1,27 @@
 """Whole calls, beside the same call in R."""
 
+import tempfile
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks.measure import Row, require_close, timed, timed_in_r
-from pynmfr import coef, consensus, cophcor, esGolub, fcnnls, nmf, rmatrix, rnmf, set_seed, summary
+from pynmfr import (
+    coef,
+    consensus,
+    consensusmap,
+    cophcor,
+    esGolub,
+    fcnnls,
+    nmf,
+    rmatrix,
+    rnmf,
+    set_seed,
+    summary,
+    syntheticNMF,
+)
 
 
 def thirty_runs() -> Iterator[Row]:
@@ -58,3 +73,12 @@ def measures() -> Iterator[Row]:
     yield Row("cophcor, 3,000 samples", ours, "R", theirs)
     model = rnmf(10, 60_000, 100)
     yield Row("summary, 60,000 features, rank 10", timed(lambda: summary(model))[0])
+
+
+def consensus_map() -> Iterator[Row]:
+    runs = nmf(syntheticNMF(100, 12, 2000, seed=1), 12, nrun=5, seed=1)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "map.pdf")
+        seconds = timed(lambda: consensusmap(runs, filename=path), 1)[0]
+        size = path.stat().st_size / 1e6
+    yield Row(f"consensusmap, 2,000 samples, to a PDF of {size:.1f} MB", seconds)

@@ -17,7 +17,9 @@ W, H = V[:, :3] / 2, V[:3] / 7
 
 
 def against(path, data=V, **changes):
-    return check(data, **{"rank": 3, "method": "offset", "seed": 1, "nrun": 3} | changes, against=path)
+    return check(
+        data, **{"rank": 3, "method": "offset", "seed": 1, "nrun": 3} | changes, against=path
+    )
 
 
 def edited(tmp_path, edit):

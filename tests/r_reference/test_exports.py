@@ -16,7 +16,6 @@ PLUMBING = {
     "pmax.inplace neq.constraints.inplace": "C helpers that R's manual keeps from users",
     ".basis* .coef* .fcnnls .getRNG .DollarNames": "S4 hooks behind the functions without a dot",
 }
-NOT_YET = ["nmfReport"]
 # R's `f(x) <- value` is an assignment to this attribute of a fit, or of its model.
 SETTERS = {
     "basis metagenes": "W",
@@ -42,7 +41,7 @@ def test_the_recorded_exports_are_those_of_the_installed_package(R):
 
 def test_every_export_is_implemented_or_excused():
     res = pynmfr.nmf([[1, 2]], 1)
-    excused = [*NOT_YET, *(pattern for group in PLUMBING for pattern in group.split())]
+    excused = " ".join(PLUMBING).split()
     attributes = {
         f"{name}<-": attribute for group, attribute in SETTERS.items() for name in group.split()
     }
@@ -58,7 +57,7 @@ def test_every_export_is_implemented_or_excused():
 
 
 def test_no_excuse_is_idle():
-    for pattern in [*NOT_YET, *" ".join(PLUMBING).split()]:
+    for pattern in " ".join(PLUMBING).split():
         matches = fnmatch.filter(exports(), pattern)
         assert matches
         assert not set(matches) & set(pynmfr.__all__)

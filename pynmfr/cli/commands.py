@@ -1,0 +1,327 @@
+"""The commands, and how their errors reach the terminal."""
+
+import ast
+import re
+import sys
+import warnings
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from cyclopts import App, CycloptsError, Parameter
+
+from pynmfr.analysis.survey import NMFRank
+from pynmfr.arguments import keywords, refuse_unknown
+from pynmfr.cli.outputs import refuse_existing, staging, write_results
+from pynmfr.engine.front import nmf
+from pynmfr.engine.projection import project as project_samples
+from pynmfr.errors import NMFError, NMFValueError
+from pynmfr.io.archive import load
+from pynmfr.io.delimited import write_table
+from pynmfr.io.matrices import read_matrix
+from pynmfr.io.rds import readRDS
+from pynmfr.models.table import Table, as_table
+from pynmfr.parity import check
+
+app = App(
+    name="pynmfr",
+    help="Non-negative matrix factorisation, with the answers of R's package NMF.",
+    version=lambda: version("pynmfr"),
+    default_parameter=Parameter(negative=()),
+)
+
+
+def _assignments(pairs: list[str], flag: str) -> dict[str, Any]:
+    """Read NAME=VALUE pairs; a value is a number or the like if it reads as one, and else text."""
+    values: dict[str, Any] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise NMFValueError(f"{flag} takes NAME=VALUE, not {pair!r}.")
+        try:
+            values[name] = ast.literal_eval({"TRUE": "True", "FALSE": "False"}.get(text, text))
+        except (ValueError, SyntaxError):
+            values[name] = text
+    return values
+
+
+@Parameter(name="*", group="Input")
+@dataclass
+class Input:
+    """How to read the matrix.
+
+    Parameters
+    ----------
+    transpose
+        The file has samples in rows.
+    read
+        Settle how to read the file, as in --read header=True. The names are header,
+        row_names, sep, decimal, skip, encoding and name. It can be repeated.
+    """
+
+    transpose: bool = False
+    read: list[str] = field(default_factory=list)
+
+    def table(self, file: Path) -> Table:
+        arguments = _assignments(self.read, "--read")
+        refuse_unknown(arguments, keywords(read_matrix, 1), "name after --read")
+        try:
+            found = as_table(read_matrix(file, **arguments), str(file))
+        except NMFValueError as error:  # spell the reader's advice as it is typed here
+            raise NMFValueError(
+                re.sub(r"\b([Pp]ass|with) (?=\w+=)", r"\1 --read ", str(error))
+            ) from error
+        # Items without names are numbered from 1, as the file's own lines are.
+        rows, columns = (
+            pd.RangeIndex(1, count + 1)
+            if names is None or isinstance(names, pd.RangeIndex)
+            else names
+            for names, count in zip((found.rows, found.columns), found.shape, strict=True)
+        )
+        if self.transpose:
+            return Table(found.name, found.cells.T, columns, rows)
+        return Table(found.name, found.cells, rows, columns)
+
+
+@Parameter(name="*", group="Fit")
+@dataclass
+class Fitting:
+    """How to fit it.
+
+    Parameters
+    ----------
+    method
+        The algorithm: brunet, KL, lee, Frobenius, offset, nsNMF, snmf/r, hals, poisson, ...
+    seed
+        The same seed gives the same result, here and in R.
+    max_iter
+        The most iterations of a run.
+    na_rm
+        Leave missing cells out of the fit.
+    cores
+        How many to use; by default all. The result does not depend on it.
+    set
+        An argument for the algorithm, as in --set theta=0.3. It can be repeated.
+    """
+
+    method: str = "brunet"
+    seed: int = 123456
+    max_iter: int | None = None
+    na_rm: bool = False
+    cores: int | None = None
+    set: list[str] = field(default_factory=list)
+
+    def arguments(self, nrun: int) -> dict[str, Any]:
+        optional = {"maxIter": self.max_iter, "na_rm": self.na_rm or None, "pbackend": self.cores}
+        given = {name: value for name, value in optional.items() if value is not None}
+        extra = _assignments(self.set, "--set")
+        if taken := sorted(
+            extra.keys() & {"x", "V", "rank", "method", "record", "against", "tolerance"}
+        ):
+            raise NMFValueError(f"--set is for the algorithm's arguments, and {taken[0]} is none.")
+        return {"method": self.method, "seed": self.seed, "nrun": nrun} | given | extra
+
+
+def _fit_and_write(
+    table_of: Input | None,
+    file: Path,
+    rank: Any,
+    nrun: int,
+    fitting: Fitting | None,
+    out: Path,
+    plots: bool,
+    force: bool,
+) -> None:
+    with staging(out, force) as folder:
+        table = (table_of or Input()).table(file)
+        result = nmf(table, rank, **(fitting or Fitting()).arguments(nrun))
+        measures = write_results(result, table, folder, plots)
+    shown = [
+        name
+        for name in ("residuals", "niter", "evar", "cophenetic", "dispersion")
+        if name in measures
+    ]
+    print(measures[["rank", *shown]].to_string(index=False), f"Written to {out}", sep="\n")
+
+
+@app.command
+def fit(
+    file: Path,
+    /,
+    *,
+    rank: int,
+    out: Path,
+    nrun: int = 1,
+    no_plots: bool = False,
+    force: bool = False,
+    fitting: Fitting | None = None,
+    source: Input | None = None,
+) -> None:
+    """Factorise a matrix, and write W, H, the clusters, the measures, plots and the fit.
+
+    Parameters
+    ----------
+    file
+        Features by samples: CSV, TSV, xlsx, GCT, Matrix Market, 10x, NumPy, h5ad or R data.
+    rank
+        The number of components.
+    out
+        The folder for the results.
+    nrun
+        The number of runs, of which the best is kept.
+    no_plots
+        Draw nothing.
+    force
+        Replace the results of an earlier command in that folder.
+    """
+    _fit_and_write(source, file, rank, nrun, fitting, out, not no_plots, force)
+
+
+def _ranks(text: str) -> list[int]:
+    if not re.fullmatch(r"\d{1,5}([:-]\d{1,5})?(,\d{1,5}([:-]\d{1,5})?)*", text.replace(" ", "")):
+        raise NMFValueError(f"--ranks reads like 2:6 or 2,4,8, not {text!r}.")
+    spans = ([int(end) for end in re.split("[:-]", span)] for span in text.split(","))
+    return [rank for ends in spans for rank in range(min(ends), max(ends) + 1)]
+
+
+@app.command
+def survey(
+    file: Path,
+    /,
+    *,
+    ranks: str,
+    out: Path,
+    nrun: int = 30,
+    no_plots: bool = False,
+    force: bool = False,
+    fitting: Fitting | None = None,
+    source: Input | None = None,
+) -> None:
+    """Fit several ranks, and write their measures, plots, factors and clusters.
+
+    Parameters
+    ----------
+    file
+        Features by samples, in any format that fit reads.
+    ranks
+        Such as 2:6, which includes both ends, or 2,4,8.
+    out
+        The folder for the results.
+    nrun
+        The number of runs at each rank.
+    no_plots
+        Draw nothing.
+    force
+        Replace the results of an earlier command in that folder.
+    """
+    _fit_and_write(source, file, _ranks(ranks), nrun, fitting, out, not no_plots, force)
+
+
+@app.command
+def project(
+    saved: Path,
+    file: Path,
+    /,
+    *,
+    out: Path,
+    rank: int | None = None,
+    na_rm: bool = False,
+    force: bool = False,
+    source: Input | None = None,
+) -> None:
+    """Find the coefficients of new samples under a saved fit.
+
+    Parameters
+    ----------
+    saved
+        A fit or a survey: ours, or an .rds file from R.
+    file
+        The new samples. Features are matched by name.
+    out
+        The CSV file for the coefficients.
+    rank
+        Which fit of a survey to use.
+    na_rm
+        Leave missing cells out.
+    force
+        Replace that file.
+    """
+    refuse_existing(out, force)
+    result = readRDS(saved) if saved.suffix.lower() == ".rds" else load(saved)
+    if isinstance(result, NMFRank):
+        if rank is None or rank not in result.fit:
+            raise NMFValueError(f"{saved} is a survey: choose --rank from {list(result.fit)}.")
+        result = result.fit[rank]
+    elif rank is not None:
+        raise NMFValueError(f"--rank chooses a fit from a survey, and {saved} is none.")
+    H = project_samples(result, (source or Input()).table(file), na_rm=na_rm)
+    write_table(pd.DataFrame(H), out)
+    print(f"Written to {out}")
+
+
+@app.command
+def parity(
+    file: Path,
+    /,
+    *,
+    rank: int,
+    nrun: int = 1,
+    record: Path | None = None,
+    against: Path | None = None,
+    tolerance: float = 1e-9,
+    force: bool = False,
+    fitting: Fitting | None = None,
+    source: Input | None = None,
+) -> int:
+    """Make the same call in your own R and here, and exit with 1 if the answers differ.
+
+    Parameters
+    ----------
+    file
+        Features by samples, in any format that fit reads.
+    rank
+        The number of components.
+    nrun
+        The number of runs.
+    record
+        Also save R's answer in this file.
+    against
+        Use R's answer from this file, so that no R is needed.
+    tolerance
+        The difference allowed, as a share of the largest entry.
+    force
+        Replace the file named by --record.
+    """
+    refuse_existing(record, force)
+    table, arguments = (source or Input()).table(file), (fitting or Fitting()).arguments(nrun)
+    report = check(
+        table,
+        rank,
+        record=record,
+        against=against,
+        tolerance=tolerance,
+        **arguments,
+    )
+    print(report)
+    return int(not report.ok)
+
+
+def _tell(kind: str, message: object) -> None:
+    print(f"pynmfr: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command and return its exit status: 1 for a mismatch with R, 2 for bad input."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+        try:
+            command, given, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+            return command(*given.args, **given.kwargs) or 0
+        except (NMFError, CycloptsError, OSError, MemoryError) as error:
+            _tell("error", str(error) or "There is not enough memory.")
+            return 2
+        except KeyboardInterrupt:
+            _tell("error", "Interrupted.")
+            return 130
