@@ -35,8 +35,7 @@ def _sparse(x: RValue) -> Any:
     # From version 3, pandas fills the gaps of a converted matrix with NaN.
     gapped = pd.DataFrame.sparse.from_spmatrix(matrix)  # type: ignore[attr-defined]
     arrays = {
-        j: pd.arrays.SparseArray(column.array.sp_values, column.array.sp_index, fill_value=0.0)
-        for j, column in gapped.items()
+        j: pd.arrays.SparseArray(column.array, fill_value=0.0) for j, column in gapped.items()
     }
     frame = pd.DataFrame(arrays, rows, copy=False)
     if columns is not None:

@@ -40,7 +40,8 @@ def test_a_fit_crosses_both_ways(holds, case):
         capture.output(show(x)); consensusmap(x)
         same <- function(f) isTRUE(all.equal(f(x), f(r), tolerance = 1e-6))
         measures <- function(y) summary(y, target = X)[c("rank", "rss", "niter", "nrun")]
-        stopifnot(validObject(x, complete = TRUE), same(class), same(predict), same(consensus))
+        stopifnot(validObject(x, complete = TRUE), same(class), same(predict))
+        stopifnot(same(function(y) consensus(y)[, ]))
         stopifnot(same(measures), same(getRNG1), same(function(y) fitted(fit(y)))); TRUE
     """)
     theirs = readRDS("theirs.rds")
