@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pynmfr.analysis.survey import NMFRank
@@ -43,7 +44,9 @@ def _model(x: RValue) -> NMFstd:
     else:
         model = NMFstd(w, h)
     model.features, model.samples = features, samples
-    model.components = component_names(of_h if of_w is None else of_w)
+    if (names := of_h if of_w is None else of_w) is not None:
+        # Beside fixed terms, R leaves blank the components that we number.
+        model.components = component_names(pd.Index([name or k for k, name in enumerate(names, 1)]))
     model.bterms = _terms(x["bterms"], x["ibterms"], len(h))
     model.cterms = _terms(x["cterms"], x["icterms"], len(h))
     model.misc = _notes(x["misc"])

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.errors import NMFTypeError
@@ -30,9 +31,12 @@ def _s4(name: str, slots: dict[str, RValue], items: list[RValue] | None = None) 
 
 
 def _model(x: NMFstd) -> RValue:
+    names = x.components
+    if names is not None and (x.bterms or x.cterms):  # R leaves blank those that we number
+        names = pd.Index(["" if name == k else name for k, name in enumerate(names, 1)])
     slots = {
-        "W": r_matrix(x.w, x.features, x.components),
-        "H": r_matrix(x.h, x.components, x.samples),
+        "W": r_matrix(x.w, x.features, names),
+        "H": r_matrix(x.h, names, x.samples),
         "bterms": r_data_frame(x.bterms.variables),
         "ibterms": r_numbers(x.bterms.positions + 1),
         "cterms": r_data_frame(x.cterms.variables),

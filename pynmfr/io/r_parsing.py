@@ -31,7 +31,8 @@ _BYTECODE_PARTS = {kind.value for kind in BYTECODE_SPECIAL_SET}
 # Type codes of R's format that rdata does not read, and the ones that stand in for them.
 _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 24, 248, 250, 252
 _NAMESPACE, _GLOBAL = 249, 253
-_HAS_ATTRIBUTES = 1 << 9
+_HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
+_MAY_BE_TAGGED = {2, 3, 5, 6, 17, 255}  # pairlists and their kin; in a reference the bit is data
 
 
 class _BoundedParser(Parser):  # type: ignore[misc]
@@ -80,6 +81,8 @@ class _BoundedParser(Parser):  # type: ignore[misc]
             return super().parse_R_object(references, repeats, info_int)
         flags = self.parse_int()
         code = flags & 0xFF
+        if flags & _HAS_TAG and code not in _MAY_BE_TAGGED:
+            raise NMFValueError("it is corrupt: an object has flags that its type cannot have.")
         if code == _RAW:
             self.parse_string(self.parse_int())
             attributes = self.parse_R_object(references) if flags & _HAS_ATTRIBUTES else None

@@ -13,8 +13,11 @@ dimnames(X) <- list(letters[1:12], LETTERS[1:8]); g <- gl(2, 4)
 """
 i, j = np.ogrid[1:13, 1:9]
 X = pd.DataFrame((1 + (3 * i * i + 7 * j + i * j * j) % 11) / 2, [*"abcdefghijkl"], [*"ABCDEFGH"])
-PLAIN = ["brunet", "KL", "lee", "Frobenius", "offset", "nsNMF", "snmf/r", "snmf/l"]
+PLAIN = ["brunet", "lee", "offset", "nsNMF", "snmf/r", "snmf/l"]
 CALLS = {name: (f"X, 2, '{name}'", (X, 2, name), {}) for name in PLAIN} | {
+    # By default these two stop at rounding level, which R reaches at another iteration.
+    "KL": ("X, 2, 'KL', maxIter = 50", (X, 2, "KL"), {"maxIter": 50}),
+    "Frobenius": ("X, 2, 'Frobenius', maxIter = 50", (X, 2, "Frobenius"), {"maxIter": 50}),
     "ls-nmf": ("X, 2, 'ls-nmf', weight = X", (X, 2, "ls-nmf"), {"weight": X}),
     "pe-nmf": ("X, 2, 'pe-nmf', alpha = 1, beta = .1", (X, 2, "pe-nmf"), {"alpha": 1, "beta": 0.1}),
     "tracked": ("X, 2, .options = 't'", (X, 2), {"options": "t"}),
@@ -51,7 +54,7 @@ def test_a_fit_crosses_both_ways(holds, case):
     assert list(theirs.track) == list(ours.track)
     pd.testing.assert_frame_equal(theirs.W, ours.W, atol=1e-6)
     pd.testing.assert_frame_equal(consensus(theirs), consensus(ours))
-    assert deviance(theirs) == pytest.approx(deviance(ours), rel=1e-6) or case == "pe-nmf"
+    assert holds(f"abs(deviance(readRDS('theirs.rds')) / {deviance(theirs)} - 1) < 1e-12")
 
 
 def test_a_survey_works_in_r(holds):
