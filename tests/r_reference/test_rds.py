@@ -52,7 +52,9 @@ def test_a_fit_crosses_both_ways(holds, case):
     for name in "method", "seed", "distance", "niter", "converged":
         assert getattr(theirs, name) == getattr(ours, name)
     assert list(theirs.track) == list(ours.track)
-    pd.testing.assert_frame_equal(theirs.W, ours.W, atol=1e-6)
+    np.testing.assert_allclose(theirs.W, ours.W, atol=1e-6)
+    assert list(theirs.W.index) == list(X.index)
+    assert list(theirs.W) == ([1, 2, "g1", "g2"] if case == "terms" else [1, 2])
     pd.testing.assert_frame_equal(consensus(theirs), consensus(ours))
     assert holds(f"abs(deviance(readRDS('theirs.rds')) / {deviance(theirs)} - 1) < 1e-12")
 
