@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from pynmfr.engine.front import nmf
 from pynmfr.errors import NMFError
 from pynmfr.kernels.factor import Floats
 from pynmfr.models.factory import nmfModel
+from pynmfr.models.fit_accessors import minfit
 from pynmfr.models.variants import NMFOffset
 from pynmfr.parity import bridge
 from pynmfr.parity.request import Request
@@ -61,11 +63,11 @@ def _own_version() -> str:
 
 def answer_here(request: Request) -> Answer:
     """Fit with pynmfr."""
-    start = {} if request.start is None else {"rank": nmfModel(**request.start)}
+    start: dict[str, Any] = {} if request.start is None else {"rank": nmfModel(**request.start)}
     began = time.perf_counter()
     result = nmf(request.target, **request.arguments, **request.local, **start)
     seconds = time.perf_counter() - began
-    best, model = getattr(result, "best", result), result.fit
+    best, model = minfit(result), result.fit
     values: dict[str, object] = {
         "W": model.w,
         "H": model.h,

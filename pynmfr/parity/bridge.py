@@ -86,7 +86,7 @@ def versions() -> dict[str, str]:
 def _function(name: str) -> Any:
     """Find a function in the attached packages, passing over the user's workspace."""
     r = robjects()
-    return r.baseenv["parent.env"](r.globalenv).find(name, wantfun=True)
+    return r.baseenv["parent.env"](r.globalenv).find(name)
 
 
 def _argument(name: str) -> str:

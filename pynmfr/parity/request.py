@@ -29,6 +29,7 @@ _R_ALGORITHMS = {
     *("snmf/r", "snmf/l", ".siNMF", ".R#brunet", ".R#lee", ".R#offset", ".R#nsNMF"),
 }
 _R_SEEDS = {"random", "nndsvd", "ica", "none"}
+_LOCAL: tuple[str, ...] = ("options", "pbackend", "na_rm")
 _PARTIAL = "a start that lacks W or H, or part of one, crashes R. Give both factors in full"
 
 
@@ -105,10 +106,10 @@ def _method(method: Any, cls: type[NMFstd] | None) -> str:
 
 
 def _require_whole(factors: Mapping[str, Any], target: Floats) -> None:
-    w, h = factors.get("W"), factors.get("H")
+    w, h = factors.get("W", ()), factors.get("H", ())
     if not all(np.ndim(f) == 2 and np.size(f) and not np.isnan(f).any() for f in (w, h)):
         _refuse(_PARTIAL)
-    require_shapes("V", (target.shape[0], target.shape[1]), factors["W"], factors["H"])
+    require_shapes("V", (target.shape[0], target.shape[1]), w, h)
 
 
 def _start(model: NMFstd, rank: Any, target: Floats) -> dict[str, Any]:
@@ -148,7 +149,7 @@ def _seeding(seed: Any, rng: Any, seeding: Seeding, from_model: bool) -> dict[st
 def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, Any]) -> Request:
     """Reduce the arguments of `nmf` to plain data, or say why R cannot be asked."""
     target, rest = _target(V), dict(given)
-    local = {name: rest.pop(name) for name in ("options", "pbackend", "na_rm") if name in rest}
+    local = {name: rest.pop(name) for name in _LOCAL if name in rest}
     if is_matrix(rank):
         _refuse(_PARTIAL)
     if survey_ranks(rank):

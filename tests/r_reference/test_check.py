@@ -70,7 +70,7 @@ def test_a_known_fault_of_r_is_a_mismatch(R):
 
 def test_the_settings_of_r_neither_change_nor_matter(R):
     state = "list(.Random.seed, RNGkind(), options(), nmf.options())"
-    R.evaluate('set.seed(7, "Wichmann-Hill"); nmf.options(maxIter = 3); nmf <- function(...) 0')
+    R.evaluate('set.seed(7, "Wichmann-Hill"); nmf.options(maxIter = 3); nmf <- stop; NULL')
     try:
         before = R.evaluate(state)
         assert_matches_r(V, 3)
@@ -79,7 +79,7 @@ def test_the_settings_of_r_neither_change_nor_matter(R):
             check(V, 1, seed="nndsvd")
         assert R.identical(before, R.evaluate(state))
     finally:
-        R.evaluate('RNGkind("default"); nmf.options(maxIter = NULL); rm(nmf)')
+        R.evaluate('RNGkind("default"); nmf.options(maxIter = NULL); rm(nmf); NULL')
 
 
 def test_text_reaches_r_as_data(R):
