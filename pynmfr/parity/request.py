@@ -25,8 +25,8 @@ from pynmfr.models.target import Target, require_shapes
 
 DEFAULT_SEED = 123456
 _R_ALGORITHMS = {
-    *("brunet", "KL", "lee", "Frobenius", "offset", "nsNMF", "ls-nmf", "pe-nmf", "siNMF"),
-    *("snmf/r", "snmf/l", ".siNMF", ".R#brunet", ".R#lee", ".R#offset", ".R#nsNMF"),
+    *("brunet", "KL", "lee", "Frobenius", "offset", "nsNMF", "ls-nmf", "pe-nmf"),
+    *("snmf/r", "snmf/l", ".R#brunet", ".R#lee", ".R#offset", ".R#nsNMF"),
 }
 _R_SEEDS = {"random", "nndsvd", "ica", "none"}
 _LOCAL: tuple[str, ...] = ("options", "pbackend", "na_rm")
@@ -100,6 +100,8 @@ def _method(method: Any, cls: type[NMFstd] | None) -> str:
     if method is not None and not isinstance(method, str):
         _refuse("method must be a name, since R cannot run a Python function")
     name = choose_strategy(method, cls, {}).name
+    if name in ("siNMF", ".siNMF"):
+        _refuse("siNMF needs a formula, and formulas are not checked")
     if name not in _R_ALGORITHMS:
         _refuse(f"R's NMF has no algorithm {name!r}")
     return name
@@ -176,8 +178,9 @@ def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, 
         _refuse('the seed "none" without factors crashes R. Give model={"W": w, "H": h}')
     if model is None:
         arguments["rank"] = whole_number(rank, "rank", 1, MAX_RANK)
-    if "weight" in arguments:  # R's compiled steps refuse integers
-        arguments["weight"] = np.array(arguments["weight"], np.float64)[()]
+    for key in ("weight", "eps"):  # R's compiled steps refuse integers
+        if is_number(arguments.get(key)):
+            arguments[key] = float(arguments[key])
     arguments |= {"method": name, "nrun": whole_number(arguments.get("nrun", 1), "nrun", 1)}
     arguments |= _seeding(seed, rng, seeding, model is not None)
     return Request(target, arguments, None if model is None else _start(model, rank, target), local)

@@ -48,6 +48,7 @@ CALLS = {
     "model as rank": {"rank": pynmfr.nmfModel(W, H, model="NMFns", theta=0.2), "maxIter": 50},
     "model as seed": {"seed": pynmfr.nmfModel(W, H), "maxIter": 50},
     "factors": {"seed": "none", "model": {"W": W, "H": H}, "maxIter": 50},
+    "integer floor": {"method": "lee", "eps": 1, "maxIter": 20},
     "rank one": {"rank": 1, "maxIter": 50},
 }
 
@@ -100,6 +101,7 @@ def test_text_reaches_r_as_data(R):
         ({"V": np.where(V == 1, np.nan, V), "na_rm": True}, "missing cell"),
         *(({"method": name}, "no algorithm") for name in ("hals", "poisson", "semi")),
         *(({name: print}, "Python function") for name in ("method", "seed", "stop", "callback")),
+        ({"method": "siNMF"}, "formula"),
         ({"seed": None}, "without a seed"),
         ({"seed": "ica"}, "without a seed"),
         ({"rank": [2, 3]}, "survey"),
