@@ -5,8 +5,10 @@ anything else stays in R behind a handle.
 """
 
 import functools
+import os
 from collections.abc import Iterator
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,12 @@ class MissingR(NMFError):
 @functools.cache
 def robjects() -> Any:
     """Start R, attach NMF and return `rpy2.robjects`, or say what to install."""
+    home = os.environ.get("R_HOME")
+    if home and not Path(home, "library", "base").is_dir():  # R would end the whole process
+        raise MissingR(
+            f"R_HOME is {home!r}, which holds no R. Unset it, or set it to the output of "
+            f"`R RHOME`. {_WITHOUT_R}"
+        )
     try:
         from rpy2 import robjects as module
     except Exception as error:  # without a suitable R, rpy2 fails in many ways

@@ -177,3 +177,9 @@ def test_a_missing_rpy2_names_the_remedy():
     failure = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert 'pip install ".[parity]"' in failure
     assert "rpy2==3.5.17" in failure
+
+
+def test_a_wrong_r_home_is_an_error_and_not_the_end_of_the_process(monkeypatch, tmp_path):
+    monkeypatch.setenv("R_HOME", str(tmp_path))
+    with pytest.raises(bridge.MissingR, match="holds no R"):
+        bridge.robjects.__wrapped__()
