@@ -94,6 +94,8 @@ class SparseRight(Solver):
     @classmethod
     def coef_penalty(cls, rank: int, arguments: dict[str, Any]) -> tuple[Floats | float, float]:
         if cls.sparse_w:
+            if arguments.get("eta", -1) < 0:  # R's saved fits do not hold the value used
+                raise NMFValueError('The fit lacks its eta: set fit.parameters["eta"] to max(V).')
             return arguments["eta"] ** 2 * np.eye(rank), 0.0
         return arguments.get("beta", _BETA), 0.0
 

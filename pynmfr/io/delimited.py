@@ -83,6 +83,17 @@ def _decimal(head: list[Record], layout: Layout, sep: str) -> str:
     return other if marked else usual
 
 
+def _lines_are_whole(file: TextFile, layout: Layout, sep: str) -> bool:
+    """Tell real empty cells from the padding of a short line, and from an empty row."""
+    with file.open(layout.start - 1) as stream:
+        return all(
+            sum(part.count(sep) for part in line.split('"')[::2]) >= layout.width - 1
+            and line.strip(f'{sep} "\r\n')
+            for line in stream
+            if line.strip("\r\n")
+        )
+
+
 def _body(file: TextFile, layout: Layout, sep: str, decimal: str, exact: bool | None) -> Matrix:
     if exact is None:
         exact = file.path.stat().st_size < _EXACT_BYTES
@@ -100,13 +111,14 @@ def _body(file: TextFile, layout: Layout, sep: str, decimal: str, exact: bool | 
                 # The mark keeps a gene called NA from becoming a missing value.
                 converters=dict.fromkeys(range(layout.left), ":{}".format),
                 keep_default_na=False,
-                # pandas pads a short line with empty cells, so those must not pass as missing.
-                na_values=sorted(MISSING - {""}),
+                # Between spaces no cell is empty, except those with which pandas pads a short line.
+                na_values=sorted(MISSING - {""} if sep == " " else MISSING),
             )
     except (pd.errors.ParserError, pd.errors.EmptyDataError):
         frame = pd.DataFrame()
     numbers = frame.iloc[:, layout.left :]
-    if frame.shape[1] == layout.width and all(kind.kind in "iuf" for kind in numbers.dtypes):
+    sound = frame.shape[1] == layout.width and all(kind.kind in "iuf" for kind in numbers.dtypes)
+    if sound and (numbers.iloc[:, -1].notna().all() or _lines_are_whole(file, layout, sep)):
         # Joining the columns into one array would add a third to the time.
         return layout.matrix(numbers.astype(np.float64), (name[1:] for name in frame[0]))
     # pandas does not say which line is at fault.

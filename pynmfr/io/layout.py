@@ -21,6 +21,7 @@ _DIGITS = r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|inf)"
 _NUMBER = re.compile(rf"\s*{_DIGITS}\s*", re.I)
 # What a spreadsheet would run or turn into a number, or reading would trim, after apostrophes.
 _NOT_TEXT = re.compile(rf"'*(?:[-=+@\s]|{_DIGITS}\Z|.*\s\Z)", re.I | re.S)
+_TOTAL = re.compile(r"(grand |row |col(umn)? )?(totals?|sums?):?|all", re.I)
 _NAMES_TITLE = re.compile(r"(.*[\W_])?(id|gene|probe|feature|name|index)s?(_?id)?|entrez.*", re.I)
 
 
@@ -72,6 +73,7 @@ class Layout:
         if self.left:
             frame.index = _labels(names).rename(_label(self.corner) or None)
         frame.columns = _labels(self.columns) if self.columns else pd.RangeIndex(frame.shape[1])
+        _refuse_totals(frame)
         return frame
 
     def read(self, records: Iterable[Record], decimal: str = ".") -> Matrix:
@@ -88,6 +90,16 @@ class Layout:
             names.append(cells[0])
             rows.append(_values(cells[self.left : self.width], decimal, line, self.left))
         return self.matrix(np.array(rows), names)
+
+
+def _refuse_totals(frame: pd.DataFrame) -> None:
+    """A spreadsheet's row or column of totals would pass for the largest feature or sample."""
+    for axis, side in enumerate(("row", "column")):
+        label = str(frame.axes[axis][-1])
+        if _TOTAL.fullmatch(label) and frame.shape[axis] > 2:
+            sums, last = frame.sum(axis="columns" if axis else "index"), frame.take([-1], axis=axis)
+            if np.allclose(sums, 2 * last.to_numpy().ravel(), rtol=0.01):
+                raise NMFValueError(f"The last {side}, {label!r}, adds up the others. Remove it.")
 
 
 def _values(cells: list[str], decimal: str, line: int, left: int) -> Floats:

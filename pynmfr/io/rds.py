@@ -27,8 +27,8 @@ def readRDS(path: str | os.PathLike[str]) -> Any:
 
     Examples
     --------
-    >>> from pynmfr.io.rds import readRDS
-    >>> res = readRDS("tests/io/samples/runs.rds")
+    >>> saveRDS(nmf([[1, 2], [3, 5]], 1, "nsNMF", nrun=3, theta=0.3), folder / "runs.rds")
+    >>> res = readRDS(folder / "runs.rds")
     >>> res.method, res.nrun, res.theta
     ('nsNMF', 3, 0.3)
     """

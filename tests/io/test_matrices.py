@@ -130,3 +130,61 @@ def test_a_matrix_market_value_is_never_cut_short(tmp_path, field, value):
     text = f"%%MatrixMarket matrix coordinate {field} general\n% a, b\n2 2 1\n1 1 {value}\n"
     with pytest.raises(NMFValueError, match="line 4"):
         read_matrix(saved(tmp_path, "v.mtx.gz", text))
+
+
+def test_gct_1_3_leaves_out_the_notes_on_rows_and_columns(tmp_path):
+    lines = [
+        "#1.3",
+        "2\t2\t1\t1",
+        "id\tsymbol\ta\tb",
+        "batch\tna\tx\ty",
+        "g1\tA\t1\t2",
+        "g2\tB\t3\t4",
+    ]
+    (tmp_path / "x.gct").write_text("\n".join(lines))
+    found = read_matrix(tmp_path / "x.gct")
+    assert found.to_dict("index") == {"g1": {"a": 1, "b": 2}, "g2": {"a": 3, "b": 4}}
+
+
+def test_a_layer_of_an_h5ad_file_is_chosen_by_name(tmp_path):
+    import anndata
+
+    counts = np.arange(6.0).reshape(2, 3)
+    obs, var = (pd.DataFrame(index=pd.Index(list(names), object)) for names in ("ab", "xyz"))
+    anndata.AnnData(counts + 1, obs, var, layers={"counts": counts}).write_h5ad(tmp_path / "x.h5ad")
+    np.testing.assert_array_equal(read_matrix(tmp_path / "x.h5ad", name="counts"), counts.T)
+
+
+def test_r_data_are_read_through_the_same_door():
+    from pathlib import Path
+
+    from pynmfr.io.rds import readRDS
+
+    path = Path(__file__).parent / "samples" / "counts.rds"
+    np.testing.assert_array_equal(read_matrix(path), readRDS(path))
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_empty_cells_are_missing_but_a_short_line_is_a_fault(exact, tmp_path):
+    path = tmp_path / "x.csv"
+    for rest in "", ",,\n":
+        path.write_text(f'gene,a,b\ng1,1,\n{rest}"g,2",,2\n')
+        np.testing.assert_array_equal(read_matrix(path, exact=exact), [[1, np.nan], [np.nan, 2]])
+    path.write_text('gene,a,b\ng1,1,\ng2,3,4\n"g,3",2\n')
+    with pytest.raises(NMFValueError, match="line 4"):
+        read_matrix(path, exact=exact)
+
+
+@pytest.mark.parametrize(
+    ("text", "side"),
+    [
+        ("gene,a,b\ng,1,2\nh,3,4\nTotal,4,6\n", "row"),
+        ("gene,a,b,Sum\ng,1,2,3\nh,3,4,7\n", "column"),
+    ],
+)
+def test_totals_are_not_taken_for_data(text, side, tmp_path):
+    (tmp_path / "x.csv").write_text(text)
+    with pytest.raises(NMFValueError, match=f"last {side}.*adds up the others"):
+        read_matrix(tmp_path / "x.csv")
+    (tmp_path / "x.csv").write_text(text.replace("1,2", "5,5"))
+    assert read_matrix(tmp_path / "x.csv").size == 6

@@ -9,7 +9,7 @@ def test_the_parity_command_records_replays_and_fails_on_a_mismatch(
     LABELLED.to_csv("data.csv")
     command = ["parity", "data.csv", "--rank", "3", "--seed", "1"]
     assert main([*command, "--record", "r.json"]) == 0
-    assert "470" in capsys.readouterr().out
+    assert "pynmfr matches R" in capsys.readouterr().out
     assert main([*command, "--record", "r.json"]) == 2
     assert main([*command, "--against", "r.json"]) == 0
     assert main([*command, "--against", "r.json", "--tolerance", "0"]) == 1
