@@ -94,11 +94,10 @@ class Layout:
 
 def _refuse_totals(frame: pd.DataFrame) -> None:
     """A spreadsheet's row or column of totals would pass for the largest feature or sample."""
-    for axis, side in enumerate(("row", "column")):
-        label = str(frame.axes[axis][-1])
-        if _TOTAL.fullmatch(label) and frame.shape[axis] > 2:
-            sums, last = frame.sum(axis="columns" if axis else "index"), frame.take([-1], axis=axis)
-            if np.allclose(sums, 2 * last.to_numpy().ravel(), rtol=0.01):
+    for names, side in (frame.index, "row"), (frame.columns, "column"):
+        if _TOTAL.fullmatch(label := str(names[-1])) and len(names) > 2:
+            values = frame.to_numpy() if side == "row" else frame.to_numpy().T
+            if np.allclose(np.nansum(values[:-1], axis=0), values[-1], rtol=0.01):
                 raise NMFValueError(f"The last {side}, {label!r}, adds up the others. Remove it.")
 
 
