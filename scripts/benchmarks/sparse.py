@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,19 +51,13 @@ def hals() -> Iterator[Row]:
 def poisson() -> Iterator[Row]:
     V = _pbmc()
     nmf(V, 10, "poisson", maxIter=11), nmf(V, 10, maxIter=1)
-    for seed in SEEDS:
+    for seed in range(1, 6):
         theirs, res = timed(lambda: nmf(V, 10, seed=seed, stop=2000), 1)  # noqa: B023
-        track = residuals(nmf(V, 10, "poisson", seed=seed, options="t1"), track=True)
-        reached = track.index[track <= deviance(res)]
-        most = int(reached[0]) if len(reached) else None
-        ours, own = timed(lambda: nmf(V, 10, "poisson", seed=seed, maxIter=most), 1)  # noqa: B023
-        short = "" if most else f"; stops {deviance(own) / deviance(res) - 1:.4%} above it"
-        yield Row(
-            f"poisson to brunet's loss, pbmc3k, rank 10, seed {seed}{short}",
-            ours,
-            "2,000 of our brunet",
-            theirs,
-        )
+        track = residuals(nmf(V, 10, "poisson", seed=seed, stop=300, options="t1"), track=True)
+        needed = int(track.index[track <= deviance(res)][0])
+        ours = timed(partial(nmf, V, 10, "poisson", seed=seed, stop=needed), 1)[0]
+        job = f"poisson to brunet's loss, pbmc3k, rank 10, seed {seed}: {needed} iterations"
+        yield Row(job, ours, "2,000 of our brunet", theirs)
 
 
 _HUGE = """
