@@ -76,7 +76,12 @@ def evar(x: Any, target: Any, na_rm: bool = False) -> float:
     0.84
     """
     V = as_target(target, "target", x, na_rm)
-    return 1 - _rss(x, V) / V.sum_of_squares if V.sum_of_squares else np.nan
+    return explained(_rss(x, V), V)
+
+
+def explained(squares: float, target: Target) -> float:
+    """Turn a residual sum of squares into `evar`."""
+    return 1 - squares / target.sum_of_squares if target.sum_of_squares else np.nan
 
 
 def _correlations(x: Any, y: Any, method: str) -> Matrix:

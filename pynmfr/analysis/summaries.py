@@ -8,7 +8,7 @@ import pandas as pd
 
 from pynmfr.analysis.clusters import entropy, profiles, purity
 from pynmfr.analysis.consensus import consensus_table, cophcor, dispersion
-from pynmfr.analysis.measures import evar, rss, sparseness
+from pynmfr.analysis.measures import explained, rss, sparseness
 from pynmfr.analysis.silhouette import silhouette
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.arguments import match_name, refuse_unknown
@@ -40,7 +40,8 @@ def _measures(x: NMF, classes: Any, target: Any) -> dict[str, float]:
         row |= {"purity": purity(model, classes), "entropy": entropy(model, classes)}
     if target is not None:
         V = as_target(target, "target", x)
-        row |= {"rss": rss(model, V), "evar": evar(model, V)}
+        row["rss"] = rss(model, V)
+        row["evar"] = explained(row["rss"], V)
     row["silhouette.coef"] = _mean_width(model, "samples")
     row["silhouette.basis"] = _mean_width(model, "features")
     if isinstance(x, Fit):
