@@ -51,6 +51,7 @@ from pynmfr.analysis.clusters import entropy, predict, purity
 from pynmfr.analysis.consensus import connectivity, consensus, consensushc, cophcor, dispersion
 from pynmfr.analysis.equality import nmf_equal
 from pynmfr.analysis.features import extractFeatures, featureScore
+from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.measures import basiscor, evar, profcor, rss, sparseness
 from pynmfr.analysis.scaling import nmfApply, scale, scoef
 from pynmfr.analysis.silhouette import silhouette
@@ -64,9 +65,8 @@ from pynmfr.engine.extension import name, nmfArgs, nmfCheck, nmfFormals, nmfWrap
 from pynmfr.engine.front import nmf, nmfEstimateRank
 from pynmfr.engine.options import nmf_getOption, nmf_options, nmf_printOptions, nmf_resetOptions
 from pynmfr.engine.projection import project
-from pynmfr.engine.validation import CrossValidation, nmfCrossValidate
+from pynmfr.engine.validation import nmfCrossValidate
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError, NMFWarning
-from pynmfr.io.archive import load, save
 from pynmfr.io.delimited import write_table
 from pynmfr.io.matrices import read_matrix
 from pynmfr.io.rds import readRDS, saveRDS
@@ -144,6 +144,7 @@ from pynmfr.starts.registry import (
     removeNMFSeed,
     setNMFSeed,
 )
+from pynmfr.store.archive import load, save
 
 __all__ = [
     "NMF",

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+import pynmfr as p
+
 _I, _J = np.ogrid[1:13, 1:9]
 X = 1 + (3 * _I * _I + 7 * _J + _I * _J * _J) % 11 / 2
 X.flags.writeable = False
@@ -36,3 +38,20 @@ def planted(n, p, rank, noise=0.05):
     W[np.arange(n), np.arange(n) % rank] += 0.5
     H[np.arange(p) % rank, np.arange(p)] += 0.5
     return np.abs(W @ H + noise * draw.normal(size=(n, p))), W, H
+
+
+def assert_identical(ours, theirs):
+    """Compare two results bit for bit, in all but their timings."""
+    if isinstance(ours, p.NMFRank):
+        timings = ["cpu", "cpu.all"]
+        pd.testing.assert_frame_equal(
+            *(survey.measures.drop(columns=timings) for survey in (ours, theirs)), check_exact=True
+        )
+        for rank in theirs.fit:
+            assert_identical(ours.fit[rank], theirs.fit[rank])
+        return
+    assert type(ours) is type(theirs)
+    assert (ours.track, ours.converged) == (theirs.track, theirs.converged)
+    for part in p.basis, p.coef, p.fitted, p.consensus, p.getRNG:
+        np.testing.assert_array_equal(part(ours), part(theirs))
+    assert p.nmf_equal(ours, theirs)

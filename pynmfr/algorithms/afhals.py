@@ -25,7 +25,7 @@ def sweeps_for(rho: float, alpha: float = ALPHA) -> int:
 
 def update_whole(X: Floats, length: int, product: Floats, rule: Coordinate) -> None:
     """Sweep over all of X at once, and leave no component exactly zero."""
-    apply(rule, X, np.ones(len(X), bool), product, 0, X.shape[1])
+    apply(rule, X, np.ones(len(X), bool), product, 0, X.shape[1], 0)
     X[totals(X) == 0, :length] = _ALMOST_ZERO
 
 

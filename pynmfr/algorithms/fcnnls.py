@@ -88,7 +88,7 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFi
     if not flag(pseudo, "pseudo") and np.linalg.matrix_rank(gram, rtol=WEAK_PIVOT) < len(gram):
         raise NMFValueError("The columns of x depend on each other. Use pseudo=True.")
     K = padded(np.ones((len(gram), B.shape[1])))
-    apply(Exact(PLAIN, gram), K, np.ones(len(gram), bool), padded(scaled.T @ B), 0, K.shape[1])
+    apply(Exact(PLAIN, gram), K, np.ones(len(gram), bool), padded(scaled.T @ B), 0, K.shape[1], 0)
     solution = labelled(K[:, : B.shape[1]] / sizes[:, None], design.columns, target.columns)
     result = NNLSFit(A, Table("y", B, target.rows, target.columns), solution, pseudo)
     if verbose:

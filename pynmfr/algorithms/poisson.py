@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.algorithms.solver import Run, Solver
+from pynmfr.algorithms.solver import FIXED, MISSING, SPARSE, Run, Solver
 from pynmfr.algorithms.stopping import Relative
 from pynmfr.kernels.blocks import Mapper
 from pynmfr.kernels.compile import kernel, portable
@@ -54,6 +54,7 @@ def descent_step(target: Target, X: Factor, Y: Factor, mapper: Mapper) -> None:
 class Poisson(Solver):
     distance = "KL"
     stop = Relative(tol=1e-6, check_interval=5)
+    supports = frozenset({FIXED, SPARSE, MISSING})
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)

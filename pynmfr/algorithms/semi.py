@@ -7,7 +7,7 @@ Ding, Li and Jordan (2010), IEEE Transactions on Pattern Analysis and Machine In
 import numpy as np
 
 from pynmfr.algorithms.afhals import EPS, sweeps_for, update_whole
-from pynmfr.algorithms.solver import SPARSE, Run, Solver, distance
+from pynmfr.algorithms.solver import SPARSE, STREAMED, Run, Solver, distance
 from pynmfr.algorithms.stopping import Relative
 from pynmfr.arguments import number
 from pynmfr.kernels.coordinate import Coordinate
@@ -33,7 +33,7 @@ class Semi(Solver):
     distance = "semi"
     stop = Relative(tol=1e-6, check_interval=5)
     signed = True
-    supports = frozenset({SPARSE})
+    supports = frozenset({SPARSE, STREAMED})
 
     def __init__(self, run: Run, sparsity: float = 0) -> None:
         super().__init__(run)

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pynmfr.algorithms.solver import SPARSE, Run, Solver, distance
+from pynmfr.algorithms.solver import SPARSE, STREAMED, Run, Solver, distance
 from pynmfr.arguments import number
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.kernels.compile import kernel
@@ -66,7 +66,7 @@ class SparseRight(Solver):
     distance = "snmf/r"
     stop = None
     max_iter = 20_000
-    supports = frozenset({SPARSE})
+    supports = frozenset({SPARSE, STREAMED})
     sparse_w: ClassVar[bool] = False
 
     def __init__(

@@ -17,6 +17,7 @@ DEFAULT_MAX_ITER = 2000
 _LIFT = 1e-9  # of a factor's largest entry
 # What an algorithm may support.
 FIXED, SPARSE, MISSING = "fixed terms", "a sparse target", "missing cells"
+STREAMED = "a target outside memory"  # without this, such a target is read whole
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Solver(ABC):
     stop: ClassVar[Any] = "connectivity"  # the default rule; None if only `watch` may decide
     max_iter: ClassVar[int] = DEFAULT_MAX_ITER
     signed: ClassVar[bool] = False  # whether V may have negative cells
-    supports: ClassVar[frozenset[str]] = frozenset({FIXED, SPARSE, MISSING})
+    supports: ClassVar[frozenset[str]] = frozenset({FIXED, SPARSE, MISSING, STREAMED})
 
     def __init__(self, run: Run) -> None:
         self.run, self.target, self.start = run, run.target, run.start
@@ -111,8 +112,10 @@ class Solver(ABC):
         return strongest(self.H.values, self.H.length, self.H.free)
 
     def call(self, iterations: Any, *arguments: Any) -> Any:
-        """Run a kernel of whole iterations, interpreted if threads may share V's blocks."""
-        function = iterations.py_func if self.target.blocks > 1 else iterations
+        """Run a kernel of whole iterations, interpreted unless V is one block in memory."""
+        function = (
+            iterations.py_func if self.target.blocks > 1 or self.target.streamed else iterations
+        )
         return function(self.V, self.W, self.H, *arguments)
 
     def lift_zeros(self) -> None:

@@ -4,6 +4,8 @@ import ast
 import re
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -18,12 +20,13 @@ from pynmfr.cli.outputs import refuse_existing, staging, write_results
 from pynmfr.engine.front import nmf
 from pynmfr.engine.projection import project as project_samples
 from pynmfr.errors import NMFError, NMFValueError
-from pynmfr.io.archive import load
+from pynmfr.extras import needs_extra
 from pynmfr.io.delimited import write_table
 from pynmfr.io.matrices import read_matrix
 from pynmfr.io.rds import readRDS
-from pynmfr.models.table import Table, as_table
+from pynmfr.models.table import Table, open_table
 from pynmfr.parity import check
+from pynmfr.store.archive import load
 
 app = App(
     name="pynmfr",
@@ -58,7 +61,7 @@ class Input:
         The file has samples in rows.
     read
         Settle how to read the file, as in --read header=True. The names are header,
-        row_names, sep, decimal, skip, encoding and name. It can be repeated.
+        row_names, sep, decimal, skip, encoding, name and backed. It can be repeated.
     """
 
     transpose: bool = False
@@ -68,7 +71,7 @@ class Input:
         arguments = _assignments(self.read, "--read")
         refuse_unknown(arguments, keywords(read_matrix, 1), "name after --read")
         try:
-            found = as_table(read_matrix(file, **arguments), str(file))
+            found = open_table(read_matrix(file, **arguments), str(file))
         except NMFValueError as error:  # spell the reader's advice as it is typed here
             raise NMFValueError(
                 re.sub(r"\b([Pp]ass|with) (?=\w+=)", r"\1 --read ", str(error))
@@ -102,6 +105,10 @@ class Fitting:
         Leave missing cells out of the fit.
     cores
         How many to use; by default all. The result does not depend on it.
+    scheduler
+        The address of a Dask scheduler, or its scheduler file, whose workers do the runs.
+    checkpoint
+        A folder for finished runs, from which the same command carries on if it is stopped.
     set
         An argument for the algorithm, as in --set theta=0.3. It can be repeated.
     """
@@ -111,10 +118,17 @@ class Fitting:
     max_iter: int | None = None
     na_rm: bool = False
     cores: int | None = None
+    scheduler: str | None = None
+    checkpoint: Path | None = None
     set: list[str] = field(default_factory=list)
 
     def arguments(self, nrun: int) -> dict[str, Any]:
-        optional = {"maxIter": self.max_iter, "na_rm": self.na_rm or None, "pbackend": self.cores}
+        optional = {
+            "maxIter": self.max_iter,
+            "na_rm": self.na_rm or None,
+            "pbackend": self.cores,
+            "checkpoint": self.checkpoint,
+        }
         given = {name: value for name, value in optional.items() if value is not None}
         extra = _assignments(self.set, "--set")
         if taken := sorted(
@@ -122,6 +136,20 @@ class Fitting:
         ):
             raise NMFValueError(f"--set is for the algorithm's arguments, and {taken[0]} is none.")
         return {"method": self.method, "seed": self.seed, "nrun": nrun} | given | extra
+
+
+@contextmanager
+def _backend(scheduler: str | None) -> Iterator[dict[str, Any]]:
+    """Connect to a cluster, if one is named, and provide the argument that selects it."""
+    if scheduler is None:
+        yield {}
+        return
+    with needs_extra():
+        from distributed import Client
+    with Client(
+        **{"scheduler_file" if Path(scheduler).is_file() else "address": scheduler}
+    ) as client:
+        yield {"pbackend": client}
 
 
 def _fit_and_write(
@@ -134,9 +162,10 @@ def _fit_and_write(
     plots: bool,
     force: bool,
 ) -> None:
-    with staging(out, force) as folder:
+    fitting = fitting or Fitting()
+    with staging(out, force) as folder, _backend(fitting.scheduler) as backend:
         table = (table_of or Input()).table(file)
-        result = nmf(table, rank, **(fitting or Fitting()).arguments(nrun))
+        result = nmf(table, rank, **fitting.arguments(nrun) | backend)
         measures = write_results(result, table, folder, plots)
     shown = [
         name
@@ -295,6 +324,8 @@ def parity(
         Replace the file named by --record.
     """
     refuse_existing(record, force)
+    if fitting and (fitting.scheduler or fitting.checkpoint):
+        raise NMFValueError("--scheduler and --checkpoint are for fit and survey.")
     table, arguments = (source or Input()).table(file), (fitting or Fitting()).arguments(nrun)
     report = check(
         table,

@@ -11,11 +11,11 @@ from pynmfr.analysis.clusters import predict
 from pynmfr.analysis.summaries import summary
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.errors import NMFError, NMFValueError, warn
-from pynmfr.io.archive import save
 from pynmfr.io.delimited import write_table
 from pynmfr.models.fit_accessors import Fit
 from pynmfr.models.table import Table
 from pynmfr.plots.report import usual_plots
+from pynmfr.store.archive import save
 
 # What `fit` and `survey` may write. With --force, the stale ones among them are removed.
 _OURS = (

@@ -1,87 +1,25 @@
-"""Many runs of many plans on one team of threads, reduced as they finish."""
+"""Many runs of many plans: read from a checkpoint, or done on threads or on a cluster."""
 
-import inspect
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 from tqdm import tqdm
 
-from pynmfr.engine.loop import fit_once
+from pynmfr.engine.checkpoint import Checkpoint
+from pynmfr.engine.cluster import run_on_cluster
+from pynmfr.engine.loop import Outcome, Task, fit_once
 from pynmfr.engine.options import Options
 from pynmfr.engine.plan import Plan
+from pynmfr.engine.runs import Runs
 from pynmfr.engine.team import Team
 from pynmfr.models.fit_accessors import Fit
-from pynmfr.models.fits import NMFfit, NMFfitX1, NMFfitXn, Timing, sample_groups
-from pynmfr.models.tally import Tally
-from pynmfr.rbase.generators import Stream, first_of_many
+from pynmfr.models.remote import client_for
+from pynmfr.models.target import Target
+from pynmfr.rbase.generators import Stream
 
 _SECONDS_BEFORE_PROGRESS = 1.0
-
-
-class _Runs:
-    """The runs of one plan. The order in which they arrive does not change the result."""
-
-    def __init__(
-        self, plan: Plan, stream: Stream, nrun: int, keep_all: bool, callback: Any
-    ) -> None:
-        self.plan, self.nrun, self.keep_all, self.callback = plan, nrun, keep_all, callback
-        self.stream = stream if nrun == 1 else first_of_many(stream, nrun)
-        self.rng1 = self.stream.state
-        self.kept: dict[int, NMFfit] = {}
-        self.called: dict[int, Any] = {}
-        self.tally = Tally(0 if nrun == 1 or keep_all else plan.target.shape[1])
-        self.error: Exception | None = None
-        self.cpu, self.began, self.ended = 0.0, 0.0, 0.0
-
-    def tasks(self) -> Iterator[tuple["_Runs", int, Stream]]:
-        self.began = time.perf_counter()
-        for number in range(1, self.nrun + 1):
-            if self.error is None:
-                stream: Any = self.stream
-                yield self, number, stream if self.nrun == 1 else stream.take_stream()
-
-    def add(self, number: int, run: NMFfit) -> None:
-        self.cpu, self.ended = self.cpu + run.runtime.cpu, time.perf_counter()
-        self.kept[number] = run
-        if self.tally.items:
-            self.tally.add(sample_groups(run.fit))
-            best = min(self.kept, key=lambda kept: (self.kept[kept].residuals, kept))
-            self.kept = {best: self.kept[best]}
-        if self.callback:
-            self.called[number] = _called(self.callback, run.copy(), number)
-
-    def result(self) -> Fit | Exception:
-        if self.error is not None:
-            return self.error
-        runs = [self.kept[number] for number in sorted(self.kept)]
-        if self.nrun == 1:
-            return runs[0]
-        timing = Timing(self.cpu, self.ended - self.began)
-        result: NMFfitX1 | NMFfitXn
-        if self.keep_all:
-            result = NMFfitXn(runs, timing)
-        else:
-            result = NMFfitX1(
-                **runs[0].run_fields(),
-                nrun=self.nrun,
-                rng1=self.rng1,
-                runtime_all=timing,
-                tally=self.tally,
-            )
-        result.callback = [self.called[number] for number in sorted(self.called)]
-        return result
-
-
-def _called(callback: Callable[..., Any], run: NMFfit, number: int) -> Any:
-    """Return the callback's result, or its error: a slip there must not lose the runs."""
-    try:
-        parameters = inspect.signature(callback).parameters.values()
-        required = sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)
-        return callback(run, number) if required > 1 else callback(run)
-    except Exception as error:
-        return error
 
 
 def _progress_bar(total: int, unit: str, verbose: bool) -> "tqdm[Any]":
@@ -98,6 +36,7 @@ def _progress_bar(total: int, unit: str, verbose: bool) -> "tqdm[Any]":
 
 
 def run_plans(
+    target: Target,
     plans: Sequence[Plan],
     stream: Stream,
     nrun: int,
@@ -109,49 +48,61 @@ def run_plans(
 
     If `tolerant`, a plan that fails has its error in place of a result.
     """
+    client, folder, total = options.client, options.checkpoint, nrun * len(plans)
+    saved = None if folder is None else Checkpoint(folder, target, plans, stream, client)
     streams = [*(stream.copy() for _ in plans[1:]), stream]
     groups = [
-        _Runs(plan, own, nrun, options.keep_all, callback)
+        Runs(plan, own, nrun, options.keep_all, callback)
         for plan, own in zip(plans, streams, strict=True)
     ]
-    total = nrun * len(plans)
-    team = Team(options.threads, total, plans[0].target.blocks)
+    team = Team(options.threads, total, target.blocks)
     if options.verbose:
-        _announce(plans, nrun, team.size)
+        _announce(plans, nrun, "on a cluster" if client else f"threads: {team.size}")
     steps, unit = (plans[0].max_iter, "iteration") if total == 1 else (total, "run")
-    with team, _progress_bar(steps, unit, options.verbose) as bar:
+    bar = _progress_bar(steps, unit, options.verbose)
 
-        def progress(iterations: int) -> None:
-            if not team.shares_runs:
-                bar.update(iterations - bar.n if total == 1 else 0)
+    def tasks() -> Iterator[Task]:
+        for index, group in enumerate(groups):
+            for number, own in group.streams():
+                if saved and (outcome := saved.read(group.plan, number)):
+                    group.add(number, outcome)
+                    bar.update(total > 1)
+                else:
+                    yield Task(index, number, own)
 
-        def work(task: tuple[_Runs, int, Stream]) -> tuple[_Runs, int, NMFfit | Exception]:
-            group, number, own = task
-            try:
-                return (
-                    group,
-                    number,
-                    fit_once(group.plan, own, options.track_interval, team, progress),
-                )
-            except Exception as error:
-                if total > 1:
-                    error.add_note(f"In run {number} at rank {group.plan.rank}.")
-                if not tolerant:
-                    raise
-                return group, number, error
+    def progress(iterations: int) -> None:
+        if not team.shares_runs:
+            bar.update(iterations - bar.n if total == 1 else 0)
 
-        tasks = (task for group in groups for task in group.tasks())
-        for group, number, outcome in team.map_runs(work, tasks, lambda: bar.update(0)):
+    def work(task: Task) -> tuple[Task, Outcome | Exception]:
+        try:
+            return task, fit_once(target, plans[task.plan], task.stream, team, progress)
+        except Exception as error:
+            return task, error
+
+    # The workers that hold a dask array share its slabs, and its runs are steered from here.
+    if client and not client_for(target.table, client):
+        outcomes = run_on_cluster(client, target, plans, tasks())
+    else:
+        outcomes = team.map_runs(work, tasks(), lambda: bar.update(0))
+    with team, bar, closing(outcomes):
+        for (index, number, _), outcome in outcomes:
             if isinstance(outcome, Exception):
-                group.error = group.error or outcome
+                if total > 1 or client:
+                    outcome.add_note(f"In run {number or 1} at rank {plans[index].rank}.")
+                if not tolerant:
+                    raise outcome
+                groups[index].fail(number, outcome)
             else:
-                group.add(number, outcome)
+                if saved:
+                    saved.write(plans[index], number, outcome)
+                groups[index].add(number, outcome)
             bar.update(total > 1)
     return [group.result() for group in groups]
 
 
-def _announce(plans: Sequence[Plan], nrun: int, threads: int) -> None:
+def _announce(plans: Sequence[Plan], nrun: int, where: str) -> None:
     for name in dict.fromkeys(plan.strategy.name for plan in plans):
         tqdm.write(f"NMF algorithm: {name!r}", sys.stderr)
     tqdm.write(f"NMF seeding method: {plans[0].start.name}", sys.stderr)
-    tqdm.write(f"Runs: {nrun}; threads: {threads}", sys.stderr)
+    tqdm.write(f"Runs: {nrun}; {where}", sys.stderr)

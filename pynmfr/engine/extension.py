@@ -135,9 +135,10 @@ def seed(x: Any, model: Any, method: Any = None, rng: Any = None, **arguments: A
         model = model.fit.copy()
         model.W = model.H = float("nan")
     cls = wanted_class(model, seeding, None) or NMFstd
-    start = Start(Target(x, signed=True), model, seeding, cls, {})
+    target = Target(x, signed=True)
+    start = Start(target, model, seeding, cls, {})
     with drawing_from(seeding.stream):
-        return start.labelled(start.draw(signed=True))
+        return start.labelled(start.draw(target, signed=True))
 
 
 def name(x: Any) -> str:

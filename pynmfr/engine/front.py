@@ -30,6 +30,7 @@ def nmf(
     options: Any = None,
     pbackend: Any = None,
     callback: Any = None,
+    checkpoint: Any = None,
     na_rm: bool = False,
     data: Any = None,
     parameters: Mapping[str, dict[str, Any]] | None = None,
@@ -40,8 +41,10 @@ def nmf(
     Parameters
     ----------
     x : array, sparse matrix, DataFrame, nested lists, ExpressionSet, AnnData or formula
-        Features by samples, except in an AnnData. A formula such as ``"V ~ g"`` adds fixed
-        terms: to H for a variable with a value for each sample, and else to W.
+        Features by samples, except in an AnnData. A large memmap, Zarr array or backed
+        AnnData is streamed from disk, and a dask array stays on its workers. A formula such as
+        ``"V ~ g"`` adds fixed terms: to H for a variable with a value for each sample, and
+        else to W.
     rank : int, sequence of int, model or matrix
         The number of components; several, for a survey; or a start: a model, a fit, or
         one factor (W if it has the rows of `x`, else H).
@@ -65,11 +68,14 @@ def nmf(
         Letters as in ``"kp4"``, or names as in ``{"keep_all": True}``: k keeps all runs,
         p4 uses four threads and -p one, t tracks the objective (t10 at every tenth
         iteration), and v is verbose.
-    pbackend : {"par", "seq"} or int, optional
-        All cores, one, or that many. The number never changes a result.
+    pbackend : {"par", "seq"}, int or dask.distributed.Client, optional
+        All cores, one, that many, or the workers of a cluster. It never changes a result.
     callback : callable, optional
         Called with each of several runs, and its number from 1 if it takes two arguments.
         The results, or the errors, are kept in ``.callback``.
+    checkpoint : str or path, optional
+        A folder in which each finished run is saved. The same call, also with more runs or
+        other ranks, reuses them; any other call is refused.
     na_rm : bool
         Leave NaN cells out of the loss; `fitted` then imputes them.
     data : dict or DataFrame, optional
@@ -113,6 +119,7 @@ def nmf(
         options=options,
         pbackend=pbackend,
         callback=callback,
+        checkpoint=checkpoint,
         na_rm=na_rm,
         parameters=parameters,
         **arguments,

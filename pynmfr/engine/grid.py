@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pynmfr.algorithms.solver import STREAMED
 from pynmfr.algorithms.strategy import NMFStrategy
 from pynmfr.arguments import whole_number
 from pynmfr.engine.batch import run_plans
@@ -18,6 +19,7 @@ from pynmfr.models.factory import MAX_RANK, is_matrix
 from pynmfr.models.fit_accessors import Fit
 from pynmfr.models.labels import listed
 from pynmfr.models.standard import NMF
+from pynmfr.models.table import open_table
 from pynmfr.models.target import Target
 
 MAX_RUNS = 1_000_000
@@ -56,19 +58,20 @@ def fit_grid(
     options: Any = None,
     pbackend: Any = None,
     callback: Any = None,
+    checkpoint: Any = None,
     na_rm: bool = False,
     parameters: Any = None,
     **arguments: Any,
 ) -> Grid:
     """Fit each algorithm at each rank. The arguments are those of `nmf`."""
-    settings, seeding = resolve_options(options, pbackend), read_seed(seed, rng)
+    settings, seeding = resolve_options(options, pbackend, checkpoint), read_seed(seed, rng)
     if callback is not None and not callable(callback):
         raise NMFTypeError(f"callback must be a function, not {callback!r}.")
     ranks, cls = survey_ranks(rank), wanted_class(rank, seeding, model)
     runs = whole_number(nrun, "nrun", 1, MAX_RUNS)
     strategies = _strategies(method if is_several(method) else [method], cls, arguments)
     shares = share_arguments(strategies, cls, arguments, parameters)
-    target = Target(x, signed=any(strategy.mixed for strategy in strategies.values()), na_rm=na_rm)
+    target = _target(x, list(strategies.values()), na_rm, settings.client)
     if target.lowest >= 0 and len(empty := np.flatnonzero(target.sums[1] == 0)):
         names = listed(target.samples, empty)
         warn(f"These samples are all zero, so their clusters mean nothing: {names}.")
@@ -78,17 +81,34 @@ def fit_grid(
     for name, size in itertools.product(strategies, ranks or [0]):
         try:
             plans[name, size] = make_plan(
-                target, size or rank, strategies[name], seeding, model, shares[name]
+                target,
+                size or rank,
+                name,
+                strategies[name],
+                seeding,
+                model,
+                shares[name],
+                settings.track_interval,
             )
         except NMFError as error:
             outcomes[name, size] = error
     if plans:
         tolerant = len(plans) + len(outcomes) > 1
         results = run_plans(
-            list(plans.values()), seeding.stream, runs, settings, callback, tolerant
+            target, list(plans.values()), seeding.stream, runs, settings, callback, tolerant
         )
         outcomes |= zip(plans, results, strict=True)
     return Grid(target, _successes(outcomes))
+
+
+def _target(x: Any, strategies: list[NMFStrategy], na_rm: bool, client: Any) -> Target:
+    """Pack V, or leave it on disk or on a cluster if every part of the call can reach it there."""
+    table = open_table(x, "x")
+    out_of_reach = client is not None and table.is_stored and not table.cells.is_portable
+    if out_of_reach or any(STREAMED not in strategy.supports for strategy in strategies):
+        table = table.loaded()
+    signed = any(strategy.mixed for strategy in strategies)
+    return Target(table, signed=signed, na_rm=na_rm, client=client)
 
 
 def _strategies(methods: Any, cls: Any, arguments: dict[str, Any]) -> dict[str, NMFStrategy]:
@@ -114,7 +134,8 @@ def _successes(outcomes: dict[Cell, Any]) -> dict[str, dict[int, Fit]]:
     for (name, rank), outcome in outcomes.items():
         if isinstance(outcome, Exception):
             where = f"{name} at rank {rank}" if rank else name
-            warn(f"{where} failed, and is left out: {type(outcome).__name__}: {outcome}")
+            cause = " ".join([str(outcome), *getattr(outcome, "__notes__", ())])
+            warn(f"{where} failed, and is left out: {type(outcome).__name__}: {cause}")
         else:
             fits.setdefault(name, {})[rank] = outcome
     return fits

@@ -3,16 +3,19 @@
 import math
 import time
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pynmfr.algorithms.solver import Run, Solver
 from pynmfr.engine.plan import Plan
 from pynmfr.engine.team import Team
-from pynmfr.errors import NMFValueError
+from pynmfr.errors import NMFValueError, holding_warnings
 from pynmfr.models.accessors import fit
-from pynmfr.models.fits import NMFfit, Timing
+from pynmfr.models.fits import Timing
 from pynmfr.models.standard import NMFstd
+from pynmfr.models.target import Target
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.random import drawing_from
 
@@ -20,11 +23,33 @@ from pynmfr.rbase.random import drawing_from
 _WORK_BETWEEN_PAUSES = 10**8
 
 
+class Task(NamedTuple):
+    """One run to do."""
+
+    plan: int  # its position among the plans of the call
+    number: int
+    stream: Stream
+
+
+class Outcome(NamedTuple):
+    """What a run found, without what the plan already says. The fields' names go to disk."""
+
+    model: NMFstd  # without labels
+    track: dict[int, float]
+    converged: bool
+    resolved: dict[str, Any]
+    runtime: Timing
+    rng: NDArray[np.int32]
+    rng_after: NDArray[np.int32]
+    warnings: list[str]
+
+
 def _iterate(
-    solver: Solver, plan: Plan, interval: int, report: Callable[[int], None]
+    solver: Solver, plan: Plan, report: Callable[[int], None]
 ) -> tuple[dict[int, float], bool]:
     """Return the objective by iteration, and whether the stopping rule ended the run."""
-    stride = max(_WORK_BETWEEN_PAUSES // (plan.target.work * plan.rank + 10_000), 1)
+    interval = plan.track_interval
+    stride = max(_WORK_BETWEEN_PAUSES // (solver.target.work * plan.rank + 10_000), 1)
     track = {0: solver.objective()} if interval else {}
     i, converged = 0, True
     for wanted in plan.stop.watch(solver):
@@ -56,8 +81,12 @@ def _verify(model: NMFstd, start: NMFstd, objective: float, name: str) -> None:
 
 
 def fit_once(
-    plan: Plan, stream: Stream, track_interval: int, team: Team, progress: Callable[[int], None]
-) -> NMFfit:
+    target: Target,
+    plan: Plan,
+    stream: Stream,
+    team: Team,
+    progress: Callable[[int], None] = lambda _: None,
+) -> Outcome:
     """Do one run, drawing from `stream`, and tell `progress` the iterations done."""
 
     def report(iterations: int) -> None:
@@ -66,22 +95,11 @@ def fit_once(
 
     strategy, rng = plan.strategy, stream.state
     cpu, clock = team.cpu_time(), time.perf_counter()
-    with drawing_from(stream):
-        start = plan.start.draw(strategy.mixed)
-        solver = strategy.begin(
-            Run(plan.target, start, team.map_blocks, team.pulse), plan.arguments
-        )
-        track, converged = _iterate(solver, plan, track_interval, report)
+    with drawing_from(stream), holding_warnings() as warnings:
+        start = plan.start.draw(target, strategy.mixed)
+        solver = strategy.begin(Run(target, start, team.map_blocks, team.pulse), plan.arguments)
+        track, converged = _iterate(solver, plan, report)
         model = fit(strategy.onReturn(solver.model())) if strategy.onReturn else solver.model()
     _verify(model, start, track[max(track)], strategy.name)
-    return NMFfit(
-        model=plan.start.labelled(model),
-        method=strategy.name,
-        seed=plan.start.name,
-        rng=rng,
-        distance=strategy.objective,
-        track=track,
-        converged=converged,
-        parameters=plan.arguments | solver.resolved,
-        runtime=Timing(team.cpu_time() - cpu, time.perf_counter() - clock),
-    )
+    runtime = Timing(team.cpu_time() - cpu, time.perf_counter() - clock)
+    return Outcome(model, track, converged, solver.resolved, runtime, rng, stream.state, warnings)

@@ -9,6 +9,7 @@ import numpy as np
 
 from pynmfr.arguments import flag, is_number, match_name, refuse_unknown, whole_number
 from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.models.stored import is_instance
 
 _FACTORY: dict[str, Any] = {
     "default_algorithm": "brunet",
@@ -120,6 +121,8 @@ class Options:
     track_interval: int  # 0: no tracking
     verbose: bool
     threads: int | None  # None: as many as there are cores
+    client: Any  # of a Dask cluster, or None
+    checkpoint: Any  # a folder, or None
 
 
 def available_cores() -> int:
@@ -152,10 +155,9 @@ def _level(value: Any, name: str) -> int | None:
     return None if flag(value, f"The option {name}") else 0
 
 
-def _threads(given: dict[str, Any], pbackend: Any) -> int | None:
+def _threads(given: dict[str, Any], backend: Any) -> int | None:
     required = given.get("parallel_required", False)
     wanted = _level(required or given.get("parallel", True), "parallel")
-    backend = _settings["pbackend"] if pbackend is None else pbackend
     if backend is False or (is_number(backend) and np.isnan(backend)):
         return 1
     if is_number(backend):
@@ -172,7 +174,7 @@ def _threads(given: dict[str, Any], pbackend: Any) -> int | None:
     return wanted if wanted is None else max(wanted, 1)
 
 
-def resolve_options(options: Any, pbackend: Any) -> Options:
+def resolve_options(options: Any, pbackend: Any, checkpoint: Any = None) -> Options:
     """Combine the `options` and `pbackend` of a call with the package's options."""
     if options is not None and not isinstance(options, str | Mapping):
         raise NMFTypeError(f'options must be a string such as "vkp4" or a dict, not {options!r}.')
@@ -181,9 +183,15 @@ def resolve_options(options: Any, pbackend: Any) -> Options:
     interval = _level(given["track"], "track")
     if interval is None:
         interval = whole_number(given["track_interval"], "The option track_interval", 1)
+    backend = _settings["pbackend"] if pbackend is None else pbackend
+    client = backend if is_instance(backend, "distributed", "Client") else None
+    if client is not None and (client.asynchronous or client.status != "running"):
+        raise NMFValueError("pbackend must be a Dask client that is open, and not asynchronous.")
     return Options(
         keep_all=_level(given.get("keep_all", False), "keep_all") != 0,
         track_interval=interval,
         verbose=any(_level(given[name], name) != 0 for name in ("verbose", "debug")),
-        threads=_threads(given, pbackend),
+        threads=_threads(given, backend) if client is None else None,
+        client=client,
+        checkpoint=checkpoint,
     )

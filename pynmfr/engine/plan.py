@@ -32,6 +32,7 @@ _NMF_ARGUMENTS = (
     "options",
     "pbackend",
     "callback",
+    "checkpoint",
     "data",
     "na_rm",
     "parameters",
@@ -40,13 +41,14 @@ _NMF_ARGUMENTS = (
 
 @dataclass(frozen=True)
 class Plan:
-    """One algorithm at one rank on one target."""
+    """One algorithm at one rank."""
 
-    target: Target
+    label: str  # the algorithm's name among those of the call
     strategy: NMFStrategy
     start: Start
     stop: StopRule
     max_iter: int
+    track_interval: int
     arguments: dict[str, Any]
 
     @property
@@ -124,10 +126,12 @@ def _max_iter(given: Any, strategy: NMFStrategy, stop: StopRule) -> int:
 def make_plan(
     target: Target,
     rank: Any,
+    label: str,
     strategy: NMFStrategy,
     seeding: Seeding,
     model: Any,
     arguments: dict[str, Any],
+    track_interval: int,
 ) -> Plan:
     """Check that the parts of a call go together, and hand each argument to its part."""
     cls = wanted_class(rank, seeding, model) or strategy.model
@@ -159,4 +163,4 @@ def make_plan(
         arguments["na_rm"] = True
     stop = _stop_rule(strategy, arguments.pop("stop", None)).configured(arguments, strategy)
     max_iter = _max_iter(arguments.get("maxIter"), strategy, stop)
-    return Plan(target, strategy, start, stop, max_iter, arguments)
+    return Plan(label, strategy, start, stop, max_iter, track_interval, arguments)

@@ -1,6 +1,7 @@
 """Coefficients for new samples, with the basis held as it was fitted."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from pynmfr.algorithms.poisson import descent_step
 from pynmfr.algorithms.semi import Semi, unconstrained
 from pynmfr.algorithms.strategy import ALGORITHMS
 from pynmfr.arguments import match_name
-from pynmfr.engine.options import resolve_options
+from pynmfr.engine.options import Options, resolve_options
 from pynmfr.engine.team import Team
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.kernels.blocks import Mapper
@@ -22,8 +23,10 @@ from pynmfr.kernels.sweep import PLAIN, WEIGHTED, apply, product_for
 from pynmfr.models.accessors import fit
 from pynmfr.models.fit_accessors import Fit, minfit
 from pynmfr.models.labels import Matrix, Names, labelled, listed
+from pynmfr.models.remote import client_for, on_workers
 from pynmfr.models.standard import NMF, NMFstd
-from pynmfr.models.table import Table, as_columns
+from pynmfr.models.stored import SLAB_CELLS
+from pynmfr.models.table import Table, as_columns, open_table
 from pynmfr.models.target import Target
 from pynmfr.models.variants import NMFns
 
@@ -84,12 +87,51 @@ def _by_squares(
         if signed:
             H.values[:rank] = unconstrained(system, product)
         else:
-            apply(Exact(PLAIN, system), H.values, H.free, product, 0, product.shape[1])
+            apply(Exact(PLAIN, system), H.values, H.free, product, 0, product.shape[1], 0)
 
     if target.missing:
         _settle(solve, H)
     else:
         solve()
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """All that the coefficients of a sample depend on, besides the sample."""
+
+    basis: Floats
+    rank: int
+    features: Names
+    divergence: bool
+    penalty: tuple[Any, float]
+    signed: bool
+    na_rm: bool
+
+    def solve(self, table: Table, threads: int | None = 1) -> Floats:
+        table = _matched(table, self.features, len(self.basis))
+        target = Target(table, "newdata", signed=not self.divergence, na_rm=self.na_rm)
+        W, H = target.factors(self.basis, np.ones((self.basis.shape[1], target.shape[1])))
+        H.free[self.rank :] = False
+        with Team(threads, 1, target.blocks) as team:
+            if self.divergence:
+                _by_divergence(target, W, H, team.map_blocks)
+            else:
+                H.values[: self.rank] = 0
+                _by_squares(target, W, H, team.map_blocks, self.penalty, self.signed)
+        return H.values[: self.rank, : H.length].copy()
+
+
+def _by_slabs(problem: _Problem, table: Table, options: Options) -> Floats:
+    """Samples are independent, so those outside memory are read once, a slab at a time."""
+    if client := client_for(table, options.client):
+        return np.hstack(client.gather(on_workers(client, table, 1, problem.solve, 1)[1]))
+    if table.cells.is_small:
+        return problem.solve(table.loaded(), options.threads)
+    spans = table.cells.spans(1, SLAB_CELLS, 1)
+    with Team(options.threads, 1, len(spans)) as team:
+        return np.hstack(
+            list(team.map_blocks(lambda span: problem.solve(table.slab(1, span)), spans))
+        )
 
 
 def _effective_basis(model: NMFstd) -> Floats:
@@ -109,8 +151,9 @@ def project(
     ----------
     x : fit or model
     newdata : matrix or vector
-        Features by samples, dense or sparse. If it and the fit both have feature names,
-        they are matched by name, and features that the fit does not have are ignored.
+        Features by samples: dense, sparse, on disk or on a cluster. If it and the fit both
+        have feature names, they are matched by name, and features that the fit does not have
+        are ignored.
     loss : {"KL", "euclidean"}, optional
         By default the fit's own. A bare model needs it.
     na_rm : bool
@@ -138,20 +181,23 @@ def project(
         solver = ALGORITHMS[own].solver if own not in DISTANCES else None
         loss = "KL" if own == "KL" else "euclidean"
     divergence = match_name(loss, DISTANCES, "loss") == "KL"
-    (n, _, rank), basis = model.shape, _effective_basis(model)
+    rank, basis = model.shape[2], _effective_basis(model)
     Table("The basis", basis, model.features).checked(signed=not divergence)
-    table = _matched(as_columns(newdata, "newdata"), model.features, n)
-    target = Target(table, "newdata", signed=not divergence, na_rm=na_rm or "na_rm" in arguments)
-    start = np.ones((basis.shape[1], target.shape[1]))
-    W, H = target.factors(basis, start)
-    H.free[rank:] = False
-    with Team(resolve_options(options, None).threads, 1, target.blocks) as team:
-        if divergence:
-            _by_divergence(target, W, H, team.map_blocks)
-        else:
-            H.values[:rank] = 0
-            penalty = solver.coef_penalty(rank, arguments) if solver else (0.0, 0.0)
-            _by_squares(target, W, H, team.map_blocks, penalty, solver is Semi)
-    values = H.values[:rank, : H.length].copy()
-    plain = target.samples is None and not model.is_labelled
-    return values if plain else labelled(values, model.component_labels, target.samples)
+    penalty = solver.coef_penalty(rank, arguments) if solver else (0.0, 0.0)
+    problem = _Problem(
+        basis,
+        rank,
+        model.features,
+        divergence,
+        penalty,
+        solver is Semi,
+        na_rm or "na_rm" in arguments,
+    )
+    table, settings = as_columns(newdata, "newdata", open_table), resolve_options(options, None)
+    values = (
+        _by_slabs(problem, table, settings)
+        if table.is_stored
+        else problem.solve(table, settings.threads)
+    )
+    plain = table.columns is None and not model.is_labelled
+    return values if plain else labelled(values, model.component_labels, table.columns)

@@ -81,7 +81,7 @@ class Start:
     def __init__(
         self, target: Target, rank: Any, seeding: Seeding, cls: type[NMFstd], slots: dict[str, Any]
     ) -> None:
-        self.target, self.seeding, self.name = target, seeding, "NMF"
+        self.seeding, self.slots, self.name = seeding, slots, "NMF"
         if given := given_model(rank, seeding):
             if slots:
                 raise NMFTypeError(
@@ -98,8 +98,9 @@ class Start:
             count = whole_number(rank, "rank", 1, MAX_RANK)
             self.template = nmfModel(count, target.table, model=cls, **slots)
             self.name = seeding.method.name
-        self._complete_shape()
-        self.labels = self._labels()
+        self._complete_shape(target)
+        self.labels = self._labels(target)
+        self.given = self.template if self.name == "NMF" else None  # else any rank would do
         self.template = self.template.unlabelled()
         self.known = self._known_factors() if self.name in ("NMF", "none") else ()
         if not self.known and self.name == "NMF":
@@ -107,21 +108,21 @@ class Start:
         if not self.known and self.name == "none":
             raise NMFValueError('The seed "none" needs W or H, as in model={"W": w, "H": h}.')
 
-    def _complete_shape(self) -> None:
-        model, (n, p) = self.template, self.target.shape
+    def _complete_shape(self, target: Target) -> None:
+        model, (n, p) = self.template, target.shape
         rank = model.shape[2]
         if not len(model.w):
             model.W = np.full((n, rank), np.nan)
         if not model.shape[1]:
             model.H = np.full((rank, p), np.nan)
-        require_shapes("x", self.target.shape, model.w, model.h)
+        require_shapes("x", target.shape, model.w, model.h)
 
-    def _labels(self) -> dict[str, Any]:
+    def _labels(self, target: Target) -> dict[str, Any]:
         """Return the labels for the result: the model's, else V's."""
         labels = {}
         for name in AXES:
             own = getattr(self.template, name)
-            of_target = getattr(self.target, name, None)
+            of_target = getattr(target, name, None)
             refuse_reordered(own, of_target, name)
             labels[name] = of_target if own is None else own
         return labels
@@ -131,11 +132,11 @@ class Start:
         free = {"W": model.w[:, model.free("W")], "H": model.h[model.free("H")]}
         return tuple(name for name, values in free.items() if not np.isnan(values).all())
 
-    def draw(self, signed: bool) -> NMFstd:
+    def draw(self, target: Target, signed: bool) -> NMFstd:
         """Return the model that one run starts from."""
         model = self.template.copy()
         if len(self.known) < 2:
-            model = self.seeding.method.fill(model, self.target, self.seeding.arguments)
+            model = self.seeding.method.fill(model, target, self.seeding.arguments)
             model.require_like(self.template, "A seeding method")
         for name in self.known:
             model.assign(getattr(self.template, name), name)

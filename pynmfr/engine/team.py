@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import Any, Self, TypeVar
@@ -46,7 +46,7 @@ class Team:
 
     def cpu_time(self) -> float:
         """Read the processor clock that covers one run."""
-        return time.thread_time() if self.shares_runs else time.process_time()
+        return time.thread_time() if self.shares_runs or self.size == 1 else time.process_time()
 
     def map_blocks(self, work: Callable[[Any], R], blocks: Sequence[Any]) -> Iterator[R]:
         """Yield the result for each block, in order."""
@@ -59,7 +59,7 @@ class Team:
 
     def map_runs(
         self, work: Callable[[T], R], runs: Iterable[T], idle: Callable[[], object]
-    ) -> Iterator[R]:
+    ) -> Generator[R]:
         """Yield results as they arrive, calling `idle` while there are none.
 
         Only a few runs are under way or waiting, so memory does not grow with their number.

@@ -1,20 +1,20 @@
 """Choosing a rank by the error on cells that the fit has not seen."""
 
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.arguments import number, whole_number
 from pynmfr.engine.grid import fit_grid, is_several, survey_ranks
 from pynmfr.engine.start import read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.kernels.sweep import DIVERGENCE, SQUARES
-from pynmfr.models.display import html_table
 from pynmfr.models.fit_accessors import Fit, minfit
-from pynmfr.models.table import Table
+from pynmfr.models.table import Table, as_table
 from pynmfr.models.target import Target
 from pynmfr.rbase.random import drawing_from, runif
 
@@ -22,49 +22,6 @@ from pynmfr.rbase.random import drawing_from, runif
 # Estimates are raised to this share of the mean, so that it cannot decide the matter alone.
 _LEAST_ESTIMATE = 1e-3
 _CELLS_AT_ONCE = 2**16
-
-
-@dataclass(eq=False, repr=False)
-class CrossValidation:
-    """The result of `nmfCrossValidate`.
-
-    Attributes
-    ----------
-    errors : DataFrame
-        The mean error of a "train" and of a "test" cell, for each "rank" and "repeat".
-    metric : str
-        "mse", the squared error, or "KL", the divergence.
-
-    Examples
-    --------
-    >>> list(nmfCrossValidate(rmatrix(20, 9), [1, 2]).measures)
-    ['rank', 'train', 'test', 'test.sd']
-    """
-
-    errors: pd.DataFrame
-    metric: str
-
-    @property
-    def measures(self) -> pd.DataFrame:
-        """The errors of each rank, averaged over the repeats."""
-        ranks = self.errors.groupby("rank")
-        means = ranks[["train", "test"]].mean()
-        return means.assign(**{"test.sd": ranks["test"].std()}).reset_index()
-
-    @property
-    def best(self) -> int:
-        """The rank with the lowest error on the held-out cells."""
-        return int(self.measures["rank"].iloc[self.measures["test"].argmin()])
-
-    @property
-    def _title(self) -> str:
-        return f"Cross-validation by {self.metric}; best rank: {self.best}"
-
-    def _repr_html_(self) -> str:
-        return html_table(self._title, self.measures)
-
-    def __repr__(self) -> str:
-        return f"<{self._title}>\n{self.measures.to_string(index=False)}"
 
 
 def _held_out(target: Target, share: float) -> tuple[Integers, Integers]:
@@ -148,15 +105,22 @@ def nmfCrossValidate(
     """
     if is_several(method):
         raise NMFTypeError("nmfCrossValidate takes one method.")
+    folder = arguments.pop("checkpoint", None)
     share, count = number(holdout, "holdout", 0, 0.9), whole_number(repeats, "repeats", 1, 10_000)
     sizes = survey_ranks(ranks if np.iterable(ranks) else [ranks])
-    target, seeding = Target(x, signed=True, na_rm=na_rm), read_seed(seed, rng)
+    target, seeding = Target(as_table(x, "x"), signed=True, na_rm=na_rm), read_seed(seed, rng)
     start, records = [seeding.method, seeding.arguments], []
     with drawing_from(seeding.stream):
         for repeat in range(1, count + 1):
             cells = _held_out(target, share)
             seen, fits = fit_grid(
-                _hiding(target, *cells), sizes, method, start, na_rm=True, **arguments
+                _hiding(target, *cells),
+                sizes,
+                method,
+                start,
+                na_rm=True,
+                checkpoint=folder and Path(folder, f"repeat{repeat}"),
+                **arguments,
             )
             (by_rank,) = fits.values()
             known = seen.shape[0] * seen.shape[1] - seen.missing

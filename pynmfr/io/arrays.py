@@ -3,6 +3,7 @@
 import gzip
 import math
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,7 +14,8 @@ from pynmfr.arguments import suggestion
 from pynmfr.errors import NMFValueError
 from pynmfr.extras import needs_extra
 from pynmfr.io.delimited import TextFile
-from pynmfr.models.table import Table, as_table
+from pynmfr.memory import fits_in_memory
+from pynmfr.models.table import Table, as_table, open_table
 
 _MOST_DEFLATED = 1032  # bytes that one compressed byte can stand for
 
@@ -28,10 +30,8 @@ def choose(name: str | None, names: list[str], what: str) -> str:
 
 
 def _require_room(size: int, shape: tuple[int, ...], held: float = math.inf) -> None:
-    import psutil
-
-    if size > min(held, psutil.virtual_memory().total):
-        place = "the file holds" if size > held else "fits in memory"
+    if size > held or not fits_in_memory(size):
+        place = "the file holds" if size > held else "fits in free memory"
         raise NMFValueError(f"It declares a size of {shape}, which is more than {place}.")
 
 
@@ -43,19 +43,22 @@ def _checked(x: Any) -> Any:
     return as_table(x, "Its array").cells
 
 
-def _check_header(stream: IO[bytes], held: int) -> None:
+def _check_header(stream: IO[bytes], held: int, backed: bool = False) -> None:
     npy = np.lib.format
     old = npy.read_magic(stream) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
     if dtype.hasobject:
         raise NMFValueError("It holds pickled objects, which could run code. Save plain numbers.")
-    _require_room(math.prod(shape) * dtype.itemsize, shape, held)
+    if not backed:
+        _require_room(math.prod(shape) * dtype.itemsize, shape, held)
 
 
-def read_npy(path: Path) -> Any:
+def read_npy(path: Path, backed: bool) -> Any:
     """Read the file of ``numpy.save``."""
     with path.open("rb") as stream:
-        _check_header(stream, path.stat().st_size)
+        _check_header(stream, path.stat().st_size, backed)
+    if backed:
+        return np.load(path, "r", allow_pickle=False)
     return _checked(np.load(path, allow_pickle=False))
 
 
@@ -125,23 +128,28 @@ def read_10x(folder: Path, encoding: str) -> Any:
     return _labelled(cells, *labels)
 
 
-def read_h5ad(path: Path, name: str | None) -> Any:
+def read_h5ad(path: Path, name: str | None, backed: bool) -> Any:
     """Read X or one layer of an AnnData file, and turn it to features by samples."""
     with needs_extra():
         import h5py
-        from anndata.io import read_elem
+        from anndata.io import read_elem, sparse_dataset
 
     def check(_: str, node: Any) -> None:
         if isinstance(node, h5py.Dataset) and node.shape:
             _require_room(math.prod(node.shape) * node.dtype.itemsize, node.shape)
 
-    with h5py.File(path, "r") as file:
+    file = h5py.File(path, "r")  # if backed, it closes once nothing refers to its matrix
+    with nullcontext() if backed else file:
         places = {"X": "X"} if "X" in file else {}
         places |= {layer: f"layers/{layer}" for layer in file.get("layers", ())}
         node = file[places[choose(name or "X", list(places), "layer")]]
-        for part in node, file["var"], file["obs"]:
+        for part in file["var"], file["obs"], *([] if backed else [node]):
             check("", part) if isinstance(part, h5py.Dataset) else part.visititems(check)
-        cells = _checked(read_elem(node)).T
+        if backed:
+            stored = node if isinstance(node, h5py.Dataset) else sparse_dataset(node)
+            cells = open_table(stored, "Its array").cells.T
+        else:
+            cells = _checked(read_elem(node)).T
         rows, columns = (pd.DataFrame(read_elem(file[axis])).index for axis in ("var", "obs"))
     if cells.shape != (len(rows), len(columns)):
         raise NMFValueError("Its matrix does not have the size of its obs and var.")

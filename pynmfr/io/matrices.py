@@ -15,9 +15,11 @@ from pynmfr.io.workbooks import read_workbook
 
 _TEXT = {"sep", "decimal", "header", "row_names", "skip", "exact"}
 _OPTIONS = {
-    **{kind: {"name"} for kind in (".rds", ".rdata", ".rda", ".npz", ".h5ad")},
+    **{kind: {"name"} for kind in (".rds", ".rdata", ".rda", ".npz")},
+    ".h5ad": {"name", "backed"},
+    ".npy": {"backed"},
     **{kind: {"name", "header", "row_names", "skip"} for kind in (".xlsx", ".xlsm")},
-    **{kind: set[str]() for kind in (".npy", ".mtx", ".mm", "10x")},
+    **{kind: set[str]() for kind in (".mtx", ".mm", "10x")},
     ".gct": {"decimal", "exact"},
 }
 _UNSUPPORTED = ".xls", ".ods", ".h5", ".loom", ".mat", ".parquet", ".pkl", ".zip", ".bz2", ".xz"
@@ -36,6 +38,7 @@ def read_matrix(
     skip: int = 0,
     encoding: str = "utf-8-sig",
     exact: bool | None = None,
+    backed: bool = False,
 ) -> Any:
     """Read a matrix of features by samples, ready for `nmf`.
 
@@ -57,6 +60,8 @@ def read_matrix(
     exact : bool, optional
         Whether to round every number correctly, which is slower than pandas' conversion.
         By default, files under 20 MB are read exactly.
+    backed : bool
+        Leave the numbers of an .npy or .h5ad file on disk, for `nmf` and `project` to stream.
 
     Returns
     -------
@@ -81,7 +86,11 @@ def read_matrix(
         raise NMFValueError(f"decimal must be '.' or ',', not {decimal!r}.")
     text = TextFile(file, encoding, whole_number(skip, "skip"))
     kind = "10x" if file.is_dir() else Path(file.name.lower().removesuffix(".gz")).suffix
-    given = switches | {"name": name, "sep": sep, "decimal": decimal, "skip": skip or None}
+    given = (
+        switches
+        | {"backed": flag(backed, "backed") or None}
+        | {"name": name, "sep": sep, "decimal": decimal, "skip": skip or None}
+    )
     for option, value in given.items():
         if value is not None and option not in _OPTIONS.get(kind, _TEXT):
             raise NMFTypeError(f"{option} does not apply to {kind or 'text'} files.")
@@ -95,11 +104,11 @@ def read_matrix(
             case ".mtx" | ".mm":
                 return arrays.read_market(file)
             case ".npy":
-                return arrays.read_npy(file)
+                return arrays.read_npy(file, backed)
             case ".npz":
                 return arrays.read_npz(file, name)
             case ".h5ad":
-                return arrays.read_h5ad(file, name)
+                return arrays.read_h5ad(file, name, backed)
             case ".xlsx" | ".xlsm":
                 return read_workbook(file, name, text.skip, header, row_names)
             case ".gct":

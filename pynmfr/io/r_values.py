@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.kernels.factor import Floats
+from pynmfr.memory import fits_in_memory
 from pynmfr.models.labels import Names, as_factor, labelled
 
 NUMERIC = ("logical", "integer", "double")
@@ -65,8 +65,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def require_possible(count: int, size: int) -> None:
     """Refuse a declared number of items, each of `size` bytes, that memory cannot hold."""
-    # Asking for the free memory is slow, so small vectors pass without it.
-    if count < 0 or (count * size > 2**24 and count * size > psutil.virtual_memory().available):
+    if count < 0 or not fits_in_memory(count * size):
         raise NMFValueError(f"it declares a size of {count:,}, which is impossible to hold here.")
 
 

@@ -36,7 +36,7 @@ class Coordinate(NamedTuple):
 @apply.register(Coordinate)
 @kernel
 def _coordinate(
-    rule: Coordinate, X: Floats, free: Flags, product: Floats, first: int, last: int
+    rule: Coordinate, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
 ) -> None:
     rank, enough = X.shape[0], -1.0
     for sweep in range(rule.sweeps):
@@ -46,7 +46,7 @@ def _coordinate(
                 if not free[k]:
                     continue
                 # Two sums, so that neither waits for its own last addition.
-                even = strip(product, (k, i - first)) - rule.l1
+                even = strip(product, (k, i - origin)) - rule.l1
                 odd = strip(rule.filled, (k, i)) if len(rule.filled) else strip_of(0.0)
                 for m in range(0, rank - 1, 2):
                     even = fma(strip(X, (m, i)), -rule.gram[m, k], even)

@@ -58,6 +58,15 @@ def pack(block: Any, cells: Floats, row: int, column: int) -> None:
         into[whole, :rest] = block[whole * STRIP :]
 
 
+def for_this_host(V: Tiles) -> Tiles:
+    """Return tiles that a processor with vectors of another width has packed, packed anew."""
+    if V.cells.shape[2] == STRIP:
+        return V
+    matrix = V.cells.transpose(0, 2, 1).reshape(-1, V.cells.shape[1])
+    pack(matrix, cells := blank_tiles(*matrix.shape), 0, 0)
+    return Tiles(cells, V.start)
+
+
 @inline
 def _fitted(A: Floats, i: int, B: Floats, j: int, least: float) -> tuple[Any, Any, Any, Any]:
     e0 = e1 = e2 = e3 = strip_of(least)
@@ -168,7 +177,7 @@ def _sweep(
         last = min(first + PANEL, end)
         if update:
             _gather(V, A, B, rule.kind, first, last, product)
-            apply(rule, A, free, product, first, last)
+            apply(rule, A, free, product, first, last, first)
         if ahead:
             _scatter(V, A, B, rule.kind, first, last, sums, out)
 

@@ -6,7 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pynmfr.kernels.compile import kernel, portable
-from pynmfr.kernels.simd import CACHE_LINE, STRIP, dot, fma, lane_sum, strip, strip_of, vector_of
+from pynmfr.kernels.simd import (
+    CACHE_LINE,
+    STRIP,
+    dot,
+    fma,
+    if_less,
+    lane_sum,
+    maximum,
+    store,
+    strip,
+    strip_of,
+    vector_of,
+)
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -38,11 +50,11 @@ def aligned_zeros(rows: int, columns: int) -> Floats:
     return buffer[first : first + rows * columns].reshape(rows, columns)
 
 
-def padded(items: Floats) -> Floats:
-    """Copy a components by items array into the layout of `Factor.values`."""
+def padded(items: Floats, room: int = 0) -> Floats:
+    """Copy a components by items array into the layout of `Factor.values`, with `room`."""
     rank, length = items.shape
     # With an odd number of strips, the rows fall in different sets of the cache.
-    values = aligned_zeros(rank, (-(-length // STRIP) | 1) * STRIP)
+    values = aligned_zeros(rank, (-(-(length + room) // STRIP) | 1) * STRIP)
     values[:, :length] = items
     return values
 
@@ -57,6 +69,23 @@ def totals(values: Floats) -> Floats:
             total += strip(values, (k, i))
         sums[k] = lane_sum(total)
     return sums
+
+
+@kernel
+def extremes(values: Floats) -> tuple[float, float, float, float]:
+    """Return the least and greatest of 0 and whole strips, their squares' sum and non-zeros."""
+    low = high = squares = count = strip_of(0.0)
+    for i in range(0, len(values), STRIP):
+        x = strip(values, (i,))
+        low, high, squares = if_less(x, low, x, low), maximum(high, x), fma(x, x, squares)
+        count += if_less(0.0, maximum(x, 0.0 - x), 1.0, 0.0)
+    ends = np.empty((2, STRIP))
+    store(ends, (0, 0), low)
+    store(ends, (1, 0), high)
+    lowest, highest, total = 0.0, 0.0, lane_sum(squares)
+    for i in range(STRIP):
+        lowest, highest = min(lowest, ends[0, i]), max(highest, ends[1, i])
+    return lowest, highest if total == total else total, total, lane_sum(count)
 
 
 @kernel

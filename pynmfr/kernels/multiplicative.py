@@ -31,12 +31,12 @@ def divergence_update(rule: Divergence, X: Floats, product: Floats, k: int, i: i
 @apply.register(Divergence)
 @kernel
 def _divergence(
-    rule: Divergence, X: Floats, free: Flags, product: Floats, first: int, last: int
+    rule: Divergence, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
 ) -> None:
     for k in range(X.shape[0]):
         if free[k]:
             for i in range(first, last, STRIP):
-                store(X, (k, i), divergence_update(rule, X, product, k, i, i - first))
+                store(X, (k, i), divergence_update(rule, X, product, k, i, i - origin))
 
 
 @portable
@@ -64,7 +64,7 @@ class Euclidean(NamedTuple):
 @apply.register(Euclidean)
 @kernel
 def _euclidean(
-    rule: Euclidean, X: Floats, free: Flags, product: Floats, first: int, last: int
+    rule: Euclidean, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
 ) -> None:
     rank = X.shape[0]
     for i in range(first, last, STRIP):
@@ -74,11 +74,11 @@ def _euclidean(
                 below = fma(strip(X, (m, i)), rule.gram[k, m], below)
             if len(rule.hidden):
                 below = without(below, strip(rule.hidden, (k, i)))
-            above = maximum(strip(X, (k, i)) * strip(product, (k, i - first)), rule.floor[k])
-            store(product, (k, i - first), above / (below + rule.guard[k]))
+            above = maximum(strip(X, (k, i)) * strip(product, (k, i - origin)), rule.floor[k])
+            store(product, (k, i - origin), above / (below + rule.guard[k]))
         for k in range(rank):
             if free[k]:
-                store(X, (k, i), strip(product, (k, i - first)))
+                store(X, (k, i), strip(product, (k, i - origin)))
 
 
 @kernel
@@ -141,13 +141,13 @@ class Extrapolated(NamedTuple):
 @apply.register(Extrapolated)
 @kernel
 def _extrapolated(
-    rule: Extrapolated, X: Floats, free: Flags, product: Floats, first: int, last: int
+    rule: Extrapolated, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
 ) -> None:
     for k in range(X.shape[0]):
         if free[k]:
             for i in range(first, last, STRIP):
                 new = maximum(
-                    divergence_update(rule.plain, X, product, k, i, i - first), rule.floor[k]
+                    divergence_update(rule.plain, X, product, k, i, i - origin), rule.floor[k]
                 )
                 growth = maximum(new - strip(rule.previous, (k, i)), 0.0)
                 store(rule.previous, (k, i), new)

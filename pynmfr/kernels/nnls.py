@@ -125,12 +125,14 @@ def _descend(gram: Floats, work: Floats) -> Any:
 
 @apply.register(Exact)
 @kernel
-def _exact(rule: Exact, X: Floats, free: Flags, product: Floats, first: int, last: int) -> None:
+def _exact(
+    rule: Exact, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
+) -> None:
     gram, rank = rule.gram, len(rule.gram)
     work = aligned_zeros(_TRIANGLE + rank, (rank | 1) * STRIP)
     for i in range(first, last, STRIP):
         for k in range(rank):
-            _put(work, _WANTED, k, strip(product, (k, i - first)))
+            _put(work, _WANTED, k, strip(product, (k, i - origin)))
             _put(work, _PASSIVE, k, if_less(0.0, strip(X, (k, i)), 1.0, 0.0))
         for attempt in range(1, _EXCHANGES + 8 * rank + 20):
             _solve(gram, work)

@@ -31,6 +31,7 @@ def _register_file() -> tuple[int, int]:
 
 LANES, _REGISTERS = _register_file()
 STRIP = LANES * _REGISTERS
+WIDEST_STRIP = 32  # of any host, for what is packed on one and read on another
 CACHE_LINE = 64
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)

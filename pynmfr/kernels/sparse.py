@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 
 from pynmfr.kernels.compile import inline, inner, kernel
 from pynmfr.kernels.factor import TINY, Flags, Floats, Integers, aligned_zeros
-from pynmfr.kernels.simd import LANES, STRIP, fma, lane_sum, store, strip, vector, vector_of
+from pynmfr.kernels.simd import (
+    LANES,
+    STRIP,
+    WIDEST_STRIP,
+    fma,
+    lane_sum,
+    store,
+    strip,
+    vector,
+    vector_of,
+)
 from pynmfr.kernels.sweep import PANEL, PLAIN, RATIO, apply, loss, sweep
 from pynmfr.kernels.terms import loss_term, zero_term
 
@@ -33,7 +43,8 @@ def pack(matrix: Any) -> Rows:
     by_row, length = matrix.format == "csr", matrix.shape[0]
     counts = np.diff(matrix.indptr) if by_row else _counts(matrix.indices, length)
     pointers = np.append(0, np.cumsum(-(-counts.astype(np.int64) // _GROUP) * _GROUP))
-    rows = Rows(pointers, np.zeros(pointers[-1], np.uint32), np.zeros(pointers[-1]), 0)
+    size = -(-pointers[-1] // WIDEST_STRIP) * WIDEST_STRIP
+    rows = Rows(pointers, np.zeros(size, np.uint32), np.zeros(size), 0)
     _fill(matrix.indptr, matrix.indices, matrix.data, by_row, rows)
     return rows
 
@@ -146,7 +157,7 @@ def _sweep(
             gathered.fill(0.0)
             _gather(V, panel, other, rule.kind, first, count, gathered)
             _by_component(gathered, whole_strips, product)
-            apply(rule, A, free, product, at, at + whole_strips)
+            apply(rule, A, free, product, at, at + whole_strips, at)
         if ahead:
             by_item(A, at, count, panel)
             _scatter(V, panel, other, rule.kind, first, count, scattered)

@@ -39,10 +39,12 @@ def loss(V: Any, A: Floats, B: Floats, kind: int) -> float:
 
 
 @generic
-def apply(rule: Any, X: Floats, free: Flags, product: Floats, first: int, last: int) -> None:
+def apply(
+    rule: Any, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
+) -> None:
     """Update the items from `first` to `last`, whole strips, of the free components of X.
 
-    `product` holds their product with V, from its column 0, and may be overwritten.
+    `product` holds their product with V, with item `origin` in column 0, and may be overwritten.
     A rule's `kind` says which product it needs.
     """
     raise NotImplementedError
@@ -59,7 +61,10 @@ def step(V: Any, X: Factor, Y: Factor, rule: Any, ahead: bool) -> None:
     if X.long or not X.ready[0]:
         sweep(V, A.values, A.free, B.values, rule, X.long, ahead or not X.long, B.product)
     if not X.long:
-        apply(rule, X.values, X.free, X.product, 0, X.values.shape[1])
+        # By panels here too, so that a rule's result does not depend on which side is long.
+        for first in range(0, X.length, PANEL):
+            last = min(first + PANEL, X.values.shape[1])
+            apply(rule, X.values, X.free, X.product, first, last, 0)
     B.ready[0] = X.long and ahead
     clear_unused(X)
 
@@ -73,10 +78,12 @@ class Keep(NamedTuple):
 
 @apply.register(Keep)
 @kernel
-def _keep(rule: Keep, X: Floats, free: Flags, product: Floats, first: int, last: int) -> None:
+def _keep(
+    rule: Keep, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
+) -> None:
     for k in range(X.shape[0]):
         for i in range(first, last, STRIP):
-            store(rule.kept, (k, i), strip(product, (k, i - first)))
+            store(rule.kept, (k, i), strip(product, (k, i - origin)))
 
 
 @portable

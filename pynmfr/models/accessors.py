@@ -9,7 +9,7 @@ from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.models.labels import Matrix, Names
 from pynmfr.models.standard import NMF, NMFstd
-from pynmfr.models.table import as_table
+from pynmfr.models.table import open_table
 from pynmfr.models.variants import NMFOffset
 
 
@@ -134,7 +134,7 @@ def featureNames(x: Any) -> Names:
     >>> featureNames(esGolub())[0]
     'M12759_at'
     """
-    return x.fit.features if isinstance(x, NMF) else as_table(x, "x").rows
+    return x.fit.features if isinstance(x, NMF) else open_table(x, "x").rows
 
 
 def sampleNames(x: Any) -> Names:
@@ -145,7 +145,7 @@ def sampleNames(x: Any) -> Names:
     >>> sampleNames(nmfModel(2, esGolub()))[-1]
     'AML_7'
     """
-    return x.fit.samples if isinstance(x, NMF) else as_table(x, "x").columns
+    return x.fit.samples if isinstance(x, NMF) else open_table(x, "x").columns
 
 
 def misc(x: NMF) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.labels import pick
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.table import Table, as_table
+from pynmfr.models.table import Table, as_table, open_table
 from pynmfr.models.terms import Terms, coded
 from pynmfr.models.variants import NMFns, NMFOffset
 
@@ -112,7 +112,7 @@ def nmfModel(
             formula = read_formula(rank, data, target)
         else:
             shape = (
-                as_table(target, "target").shape
+                open_table(target, "target").shape
                 if is_matrix(target)
                 else target_shape(target, ncol)
             )
@@ -124,7 +124,7 @@ def nmfModel(
         rank, target, W, H = None, None, rank, target
     elif is_matrix(rank):
         rank, target = target, rank
-    table = as_table(target, "target") if is_matrix(target) else None
+    table = open_table(target, "target") if is_matrix(target) else None
     n, p = table.shape if table else target_shape(target, ncol)
     rank = 0 if rank is None else whole_number(rank, "rank", 0, MAX_RANK)
     basis, coef = (

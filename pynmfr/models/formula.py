@@ -18,7 +18,7 @@ import pandas as pd
 from pynmfr.arguments import suggestion
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
 from pynmfr.models.labels import Names, aligned, as_factor
-from pynmfr.models.table import annotations, as_table
+from pynmfr.models.table import annotations, open_table
 
 MAX_LENGTH = 2000
 _NAME = re.compile(r"`([^`]+)`|((?<![\w.])(?:[^\W\d]|\.(?!\d))[\w.]*)")
@@ -146,7 +146,7 @@ def read_formula(
         raise reader.fail("it is nested too deeply.") from None
     if left is not None:
         target = reader.lookup(left)
-        table = as_table(target, reader.spelling(left))
+        table = open_table(target, reader.spelling(left))
         shape, reader.axes = table.shape, [table.rows, table.columns]
     reader.variables.maps += [dict(table) for table in reversed(annotations(target))]
     variables = {}

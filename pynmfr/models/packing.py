@@ -1,6 +1,6 @@
 """From a user's matrix to the kernels' storages, with no other copy on the way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from pynmfr.kernels import dense, sparse
 from pynmfr.kernels.blocks import cuts
-from pynmfr.kernels.factor import Floats
+from pynmfr.kernels.factor import extremes
 from pynmfr.kernels.simd import STRIP
 from pynmfr.kernels.sweep import PANEL
 from pynmfr.models.table import Table
@@ -21,10 +21,33 @@ _LEAST_CELLS = 400_000
 _LEAST_CELLS_AN_ITEM = 200
 
 
+class Facts(NamedTuple):
+    """What one look at every cell tells."""
+
+    lowest: float  # at most 0
+    highest: float  # at least 0; NaN if any cell is
+    squares: float
+    nonzeros: int
+    size: int  # the cells that a pass reads
+
+    @classmethod
+    def total(cls, parts: Sequence["Facts"]) -> "Facts":
+        lowest, highest, *sums = zip(*parts, strict=True)
+        return cls(min(lowest), float(np.max(highest)), *map(sum, sums))
+
+
 class Packed(NamedTuple):
-    parts: list[Any]
-    values: Floats  # all that the parts hold, padding included, in no useful order
+    parts: list[Any]  # storages that cover the long side in order
+    facts: Facts
     holes: Any  # a SciPy matrix with ones where a NaN was replaced by zero, or None
+    wide: bool  # whether the long side is that of the samples
+
+
+def facts_of(storage: Any) -> Facts:
+    """Look at all the cells of dense tiles or of sparse rows."""
+    values = storage.cells if isinstance(storage, dense.Tiles) else storage.values
+    lowest, highest, squares, nonzeros = extremes(values.reshape(-1))
+    return Facts(lowest, highest, squares, int(nonzeros), values.size)
 
 
 def pieces(table: Table) -> Iterator[tuple[int, int, Any]]:
@@ -48,25 +71,37 @@ def _pattern(found: list[tuple[Any, Any]], shape: tuple[int, int]) -> Any:
     return csr_array((np.ones(len(rows), bool), (rows, columns)), shape)
 
 
-def pack_dense(table: Table, na_rm: bool) -> Packed:
-    """Tile the table with its long side first."""
-    long, short = max(table.shape), min(table.shape)
-    tiles, missing = dense.blank_tiles(long, short), []
+def _tiles(table: Table, wide: bool, na_rm: bool) -> tuple[dense.Tiles, Any]:
+    tiles, missing = dense.blank_tiles(*table.shape[:: -1 if wide else 1]), []
     for top, left, block in pieces(table):
         if na_rm:
             rows, columns = np.nonzero(absent := np.isnan(block))
             missing.append(((rows + top).astype(np.int32), (columns + left).astype(np.int32)))
             block = np.where(absent, 0, block)
-        if long > table.shape[0]:
+        if wide:
             dense.pack(block.T, tiles, left, top)
         else:
             dense.pack(block, tiles, top, left)
+    return dense.Tiles(tiles, 0), _pattern(missing, table.shape)
+
+
+def pack_slab(table: Table, axis: int) -> Any:
+    """Return one storage whose items are the rows (axis 0) or the columns of the table."""
+    if table.is_sparse:
+        return sparse.pack(table.cells.T if axis else table.cells)
+    return _tiles(table, axis == 1, False)[0]
+
+
+def pack_dense(table: Table, na_rm: bool) -> Packed:
+    """Tile the table with its long side first."""
+    long, short, wide = max(table.shape), min(table.shape), table.shape[1] > table.shape[0]
+    whole, holes = _tiles(table, wide, na_rm)
     before = np.append(np.arange(0, long, PANEL), long) * short
     parts = [
-        dense.Tiles(tiles[first // STRIP : last // STRIP], first)
+        dense.Tiles(whole.cells[first // STRIP : last // STRIP], first)
         for first, last in pairwise(cuts(before, _LEAST_CELLS))
     ]
-    return Packed(parts, tiles, _pattern(missing, table.shape))
+    return Packed(parts, facts_of(whole), holes, wide)
 
 
 def pack_sparse(matrix: Any, na_rm: bool, long: bool = True) -> Packed:
@@ -85,4 +120,4 @@ def pack_sparse(matrix: Any, na_rm: bool, long: bool = True) -> Packed:
         rows._replace(pointers=rows.pointers[first : last + 1], start=first)
         for first, last in pairwise(cuts(before, least))
     ]
-    return Packed(parts, rows.values, holes)
+    return Packed(parts, facts_of(rows), holes, transposed == long)

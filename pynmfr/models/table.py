@@ -1,7 +1,8 @@
 """Whatever a user passes as a matrix, taken apart into numbers and labels."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NoReturn, cast
 
@@ -12,6 +13,7 @@ from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Flags, Floats, Integers
 from pynmfr.models.expression_set import ExpressionSet
 from pynmfr.models.labels import Matrix, Names, label_at, labelled
+from pynmfr.models.stored import Stored
 
 _NUMERIC = "biuf"
 
@@ -21,7 +23,7 @@ class Table:
     """A user's matrix, not yet copied or converted."""
 
     name: str  # of the argument, for messages
-    cells: Any  # a two-dimensional array, a DataFrame, or a valid CSR or CSC array
+    cells: Any  # a two-dimensional array, a DataFrame, a valid CSR or CSC array, or `Stored`
     rows: Names = None
     columns: Names = None
 
@@ -31,7 +33,29 @@ class Table:
 
     @property
     def is_sparse(self) -> bool:
-        return _is_sparse(self.cells)
+        return self.cells.is_sparse if self.is_stored else is_sparse(self.cells)
+
+    @property
+    def is_stored(self) -> bool:
+        return isinstance(self.cells, Stored)
+
+    def loaded(self) -> "Table":
+        """Return the table with all of its cells in memory."""
+        if not self.is_stored:
+            return self
+        return replace(self, cells=as_table(self.cells.whole(self.name), self.name).cells)
+
+    def labels_of(self, axis: int, span: slice) -> "Table":
+        """Return a table without cells that names those of a slab as the whole does."""
+        labels = [self.rows, self.columns]
+        names = labels[axis]
+        labels[axis] = (pd.RangeIndex(self.shape[axis]) if names is None else names)[span]
+        return Table(self.name, None, *labels)
+
+    def slab(self, axis: int, span: slice) -> "Table":
+        """Read some rows (axis 0) or columns of a stored table into memory."""
+        cells = self.cells[(slice(None), span) if axis else (span, slice(None))]
+        return replace(self.labels_of(axis, span), cells=as_table(cells, self.name).cells)
 
     def block(self, rows: slice = slice(None), columns: slice = slice(None)) -> Any:
         """Return part of the matrix as an array of some numeric type; a missing cell is NaN."""
@@ -109,7 +133,7 @@ def unusable(values: Floats, signed: bool) -> Flags:
     return ~np.isfinite(values) if signed else ~((values >= 0) & (values < np.inf))
 
 
-def _is_sparse(x: Any) -> bool:
+def is_sparse(x: Any) -> bool:
     # Whoever holds a sparse matrix has imported its module, which is slow to import.
     module = sys.modules.get("scipy.sparse")
     return module is not None and bool(module.issparse(x))
@@ -157,16 +181,25 @@ def annotations(x: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def as_table(x: Any, name: str) -> Table:
     """Accept an array, dense or sparse, nested lists, a DataFrame, ExpressionSet or AnnData."""
+    return open_table(x, name).loaded()
+
+
+def open_table(x: Any, name: str) -> Table:
+    """Do as `as_table`, but leave an array on disk or on a cluster where it is."""
     if isinstance(x, Table):
         return x
     if is_anndata(x):
-        return Table(name, as_table(x.X, f"{name}.X").cells.T, x.var_names, x.obs_names)
+        return Table(name, open_table(x.X, f"{name}.X").cells.T, x.var_names, x.obs_names)
+    if (stored := Stored.of(x)) and len(x.shape) == 2:
+        if np.isnan(x.shape).any():
+            raise NMFValueError(f"The shape of {name} is unknown: call its compute_chunk_sizes().")
+        return Table(name, stored)
     if isinstance(x, ExpressionSet):
         x = x.exprs
     if isinstance(x, pd.DataFrame):
         cells = _compressed(cast(Any, x.sparse).to_coo(), name) if _is_sparse_frame(x) else x
         return Table(name, cells, x.index, x.columns)
-    if _is_sparse(x):
+    if is_sparse(x):
         return Table(name, _compressed(x, name))
     try:
         cells = x if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
@@ -181,10 +214,10 @@ def as_table(x: Any, name: str) -> Table:
     return Table(name, np.asarray(x, object) if cells.dtype.kind in "USc" else cells)
 
 
-def as_columns(x: Any, name: str) -> Table:
+def as_columns(x: Any, name: str, read: Callable[[Any, str], Table] = as_table) -> Table:
     """Accept a matrix, or a vector as its only column."""
     if isinstance(x, pd.Series):
         x = x.to_frame()
     elif len(getattr(x, "shape", ())) != 2 and np.ndim(x) == 1:
         x = np.asarray(x)[:, None]
-    return as_table(x, name)
+    return read(x, name)

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import psutil
 
-from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.memory import require_memory
 
 # Up to this many items the counts take 4 MB. Beyond it they would outweigh the fit, so
 # the runs' labels are kept and nothing quadratic is built until it is asked for.
@@ -21,12 +20,7 @@ def require_room(
     remedy: str = "Subset the fit first, as in fit[:, :5000].",
 ) -> None:
     """Refuse at once a square matrix that, with its working copies, cannot fit in memory."""
-    size = 8.0 * items * items
-    if items > _MOST_COUNTED and size * copies > (free := psutil.virtual_memory().available):
-        raise NMFValueError(
-            f"{what} of {items:,} x {items:,} takes {size / 1e9:,.1f} GB, and only "
-            f"{free / 1e9:,.1f} GB of memory is free for it and its working copies. {remedy}"
-        )
+    require_memory(8.0 * items * items, f"{what} of {items:,} x {items:,}", remedy, copies)
 
 
 class Tally:

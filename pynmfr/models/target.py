@@ -14,9 +14,12 @@ from pynmfr.kernels.masked import Masked, hidden
 from pynmfr.kernels.sweep import PLAIN, SQUARES, WEIGHTED, loss, product_for
 from pynmfr.models.fit_accessors import isNMFfit, minfit
 from pynmfr.models.labels import refuse_reordered
-from pynmfr.models.packing import pack_dense, pack_sparse, pieces
+from pynmfr.models.packing import Packed, pack_dense, pack_sparse, pieces
+from pynmfr.models.remote import client_for, distribute
 from pynmfr.models.standard import NMF
-from pynmfr.models.table import as_table, unusable
+from pynmfr.models.stored import SLAB_CELLS
+from pynmfr.models.streaming import stream
+from pynmfr.models.table import Table, open_table, unusable
 
 T = TypeVar("T")
 # Beyond these, the squares of the products of a random start leave the range of a double.
@@ -30,11 +33,14 @@ class Target:
     Parameters
     ----------
     x : matrix
-        Features by samples, dense or sparse.
+        Features by samples, dense or sparse. A large one on disk stays there, and a dask array
+        stays on its workers, unless cells may be missing.
     name : str
         The argument's name, for messages.
     signed, na_rm : bool
         Whether negative cells are allowed, and missing ones.
+    client : dask.distributed.Client, optional
+        Whose workers hold a dask array; by default, the client in use.
 
     Attributes
     ----------
@@ -43,26 +49,28 @@ class Target:
     """
 
     def __init__(
-        self, x: Any, name: str = "x", *, signed: bool = False, na_rm: bool = False
+        self,
+        x: Any,
+        name: str = "x",
+        *,
+        signed: bool = False,
+        na_rm: bool = False,
+        client: Any = None,
     ) -> None:
-        self.table, self.na_rm = as_table(x, name), flag(na_rm, "na_rm")
-        self.shape = n, p = self.table.shape
-        self.features, self.samples = self.table.rows, self.table.columns
+        table, self.na_rm = open_table(x, name), flag(na_rm, "na_rm")
+        self.shape = n, p = table.shape
+        self.features, self.samples = table.rows, table.columns
         if n == 0 or p == 0:
             raise NMFValueError(f"{name} is empty: it has {n} rows and {p} columns.")
-        self.wide, self.sparse = p > n, self.table.is_sparse
-        self.parts, self._values, self.holes = (
-            pack_sparse(self.table.cells, na_rm) if self.sparse else pack_dense(self.table, na_rm)
-        )
+        self.table, packed = _packed(table, self.na_rm, client_for(table, client))
+        self.parts, facts, self.holes, self.wide = packed
+        self.sparse, self.streamed = self.table.is_sparse, self.table.is_stored
         self._hole_parts = [] if self.holes is None else pack_sparse(self.holes, False).parts
         self.missing: int = 0 if self.holes is None else self.holes.nnz
         if self.missing == n * p:
             raise NMFValueError(f"Every cell of {name} is missing.")
-        self.work = self._values.size + self.missing + n + p  # what a pass reads
-        self.lowest, highest = (
-            float(self._values.min(initial=0)),
-            float(self._values.max(initial=0)),
-        )
+        self.lowest, highest, self.sum_of_squares, self.nonzeros, size = facts
+        self.work = size + self.missing + n + p  # what a pass reads
         self.largest = max(highest, -self.lowest)  # in absolute value
         self.maximum = highest if highest > 0 else self.largest
         self._derived: dict[Any, Any] = {}
@@ -71,8 +79,8 @@ class Target:
     def check(self, signed: bool) -> None:
         """Name the first cell that cannot be fitted, if there is one."""
         if not np.isfinite(self.largest) or (self.lowest < 0 and not signed):
-            self._refuse_a_cell(
-                lambda cells: unusable(cells, signed) & ~(self.na_rm & np.isnan(cells))
+            _refuse_a_cell(
+                self.table, lambda cells: unusable(cells, signed) & ~(self.na_rm & np.isnan(cells))
             )
         if self.largest and not SMALLEST_SCALE <= self.largest <= LARGEST_SCALE:
             raise NMFValueError(
@@ -80,15 +88,6 @@ class Target:
                 f"{self.largest:g}, and must lie between {SMALLEST_SCALE:g} and "
                 f"{LARGEST_SCALE:g}. Divide it by a constant."
             )
-
-    def _refuse_a_cell(self, is_bad: Callable[[Floats], Any]) -> None:
-        if self.sparse:
-            cells = self.table.cells.tocoo()
-            at = is_bad(cells.data).argmax()
-            self.table.refuse(cells.row[at], cells.col[at], cells.data[at], IF_MISSING)
-        for top, left, block in pieces(self.table):
-            for i, j in np.argwhere(is_bad(block))[:1]:
-                self.table.refuse(top + i, left + j, block[i, j], IF_MISSING)
 
     @property
     def blocks(self) -> int:
@@ -140,15 +139,6 @@ class Target:
         return self._derived[key]  # type: ignore[no-any-return]
 
     @cached_property
-    def sum_of_squares(self) -> float:
-        flat = self._values.ravel()
-        return float(np.einsum("i,i", flat, flat))
-
-    @cached_property
-    def nonzeros(self) -> int:
-        return int(np.count_nonzero(self._values))
-
-    @cached_property
     def sums(self) -> tuple[Floats, Floats]:
         """The sums of the rows, and of the columns."""
         (n, p), V = self.shape, self.storage()
@@ -162,15 +152,41 @@ class Target:
     @cached_property
     def matrix(self) -> Any:
         """V as a read-only array, or a sparse one, for code that cannot use the packed form."""
+        table = self.table.loaded()
         if self.sparse:
-            cells = self.table.cells
+            cells = table.cells
             return type(cells)((self._filled(cells.data), cells.indices, cells.indptr), self.shape)
-        return self._filled(self.table.numbers())
+        return self._filled(table.numbers())
 
     def _filled(self, cells: Any) -> Floats:
         values = np.asarray(np.nan_to_num(cells) if self.missing else cells, np.float64).view()
         values.flags.writeable = False
         return values
+
+
+def _packed(table: Table, na_rm: bool, client: Any) -> tuple[Table, Packed]:
+    """Choose where V lives during a fit: on a cluster's workers, on disk, or in memory."""
+    if table.is_stored and not na_rm:
+        if client is not None:
+            return table, distribute(table, client)
+        if not table.cells.is_small:
+            return table, stream(table)
+    table = table.loaded()
+    return table, pack_sparse(table.cells, na_rm) if table.is_sparse else pack_dense(table, na_rm)
+
+
+def _refuse_a_cell(table: Table, is_bad: Callable[[Floats], Any]) -> None:
+    if table.is_stored:
+        for span in table.cells.spans(table.cells.axis, SLAB_CELLS):
+            _refuse_a_cell(table.slab(table.cells.axis, span), is_bad)
+    elif table.is_sparse:
+        cells = table.cells.tocoo()
+        for at in np.flatnonzero(is_bad(cells.data))[:1]:
+            table.refuse(cells.row[at], cells.col[at], cells.data[at], IF_MISSING)
+    else:
+        for top, left, block in pieces(table):
+            for i, j in np.argwhere(is_bad(block))[:1]:
+                table.refuse(top + i, left + j, block[i, j], IF_MISSING)
 
 
 def as_target(x: Any, name: str, model: Any, na_rm: bool = False, signed: bool = True) -> Target:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.summaries import named_fits
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.arguments import is_number, match_name, whole_number
-from pynmfr.engine.validation import CrossValidation
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.extras import needs_extra
 from pynmfr.models.accessors import coef

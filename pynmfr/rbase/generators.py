@@ -51,6 +51,10 @@ class Stream(ABC):
         """The state as R's ``.Random.seed`` holds it."""
         return np.append(self.code, self.words()).astype(np.int32)
 
+    def restore(self, state: NDArray[np.int32]) -> None:
+        """Go to a `state` of this kind of generator."""
+        vars(self).update(vars(type(self)(state[1:].astype(np.uint32).tolist())))
+
     def copy(self) -> Self:
         """Return a generator that will make the same draws."""
         return type(self)(self.words())

@@ -13,15 +13,21 @@ from pynmfr.arguments import number, whole_number
 from pynmfr.kernels.factor import Floats
 from pynmfr.rbase.generators import MersenneTwister, Stream, stream_from
 
+_UNSEEDED = MersenneTwister.seeded(secrets.randbits(31))
 # The generator in use is the one element of a list. A run sets a list of its own, so that
 # a user's function inside it draws from that run's stream, whichever thread it is on.
-_GLOBAL: list[Stream] = [MersenneTwister.seeded(secrets.randbits(31))]
+_GLOBAL: list[Stream] = [_UNSEEDED]
 _holder: ContextVar[list[Stream]] = ContextVar("stream", default=_GLOBAL)
 
 
 def current_stream() -> Stream:
     """Return the generator of the run under way, or else the global one."""
     return _holder.get()[0]
+
+
+def is_unseeded(stream: Stream) -> bool:
+    """Tell whether this is the generator that the process began with, whose draws nobody chose."""
+    return stream is _UNSEEDED
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import iterations, reading, resources, sparse, whole_fits
+from benchmarks import iterations, reading, resources, scale, sparse, whole_fits
 
 JOBS = {
     "runs": whole_fits.thirty_runs,
@@ -17,11 +17,20 @@ JOBS = {
     "hals": sparse.hals,
     "poisson": sparse.poisson,
     "huge": sparse.huge,
+    "disk": scale.on_disk,
+    "cluster": scale.cluster,
+    "growth": scale.growth,
 }
 
-if unknown := set(sys.argv[1:]) - set(JOBS):
-    sys.exit(f"Unknown job: {', '.join(unknown)}. Choose from: {', '.join(JOBS)}.")
-print("| Job | pynmfr | Peer | Peer's figure | Ratio |\n|---|--:|---|--:|--:|")
-for name in sys.argv[1:] or JOBS:
-    for row in JOBS[name]():
-        print(row, flush=True)
+
+def main() -> None:
+    if unknown := set(sys.argv[1:]) - set(JOBS):
+        sys.exit(f"Unknown job: {', '.join(unknown)}. Choose from: {', '.join(JOBS)}.")
+    print("| Job | pynmfr | Peer | Peer's figure | Ratio |\n|---|--:|---|--:|--:|")
+    for name in sys.argv[1:] or JOBS:
+        for row in JOBS[name]():
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,22 +1,17 @@
 """The cost of one iteration on one thread, beside scikit-learn's."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.decomposition import non_negative_factorization
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import Row, require_close, timed
+from benchmarks.measure import Row, per_iteration, require_close
 from pynmfr import esGolub, nmf, nmfModel
 
 LOSSES = {"brunet": "kullback-leibler", "lee": "frobenius"}
-
-
-def _per_iteration(fit: Callable[[int], Any], count: int) -> float:
-    """Take the difference of a long and a short fit, so that set-up counts for neither side."""
-    return (timed(lambda: fit(10 + count))[0] - timed(lambda: fit(10))[0]) / count
 
 
 def against_scikit_learn(name: str, V: Any, rank: int, method: str, count: int) -> Row:
@@ -44,7 +39,7 @@ def against_scikit_learn(name: str, V: Any, rank: int, method: str, count: int) 
 
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         require_close(ours(9), theirs(9), tolerance=1e-6)  # the two guard against zero differently
-        times = _per_iteration(ours, count), _per_iteration(theirs, count)
+        times = per_iteration(ours, count), per_iteration(theirs, count)
     return Row(f"{method} iteration, {name}, rank {rank}", times[0], "scikit-learn", times[1])
 
 

@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,12 @@ def timed(call: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
         result = call()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def per_iteration(fit: Callable[[int], Any], count: int, repeats: int = 3) -> float:
+    """Take the difference of a long and a short fit, so that set-up counts for neither side."""
+    short, long = (timed(partial(fit, 10 + more), repeats)[0] for more in (0, count))
+    return (long - short) / count
 
 
 _R_FRAME = """

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import zipfile
 from pathlib import Path
 
@@ -155,11 +156,11 @@ def test_a_file_that_cannot_be_trusted_says_why(contents, message, tmp_path):
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     p.save(p.nmfModel(1), tmp_path / "x.nmf")
 
-    def full_disk(path, contents):
-        path.write_text("half")
+    def full_disk(descriptor):
+        os.ftruncate(descriptor, 4)
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(p.NMFValueError, match="No space left"):
         p.save(p.nmfModel(2), tmp_path / "x.nmf")
     assert [p.nbasis(p.load(path)) for path in tmp_path.iterdir()] == [1]

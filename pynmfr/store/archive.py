@@ -12,7 +12,7 @@ import numpy as np
 
 from pynmfr.errors import NMFValueError
 from pynmfr.files import write_atomically
-from pynmfr.io.encoding import decode, encode
+from pynmfr.store.encoding import decode, encode
 
 FORMAT = 1
 _MANIFEST = "pynmfr.json"

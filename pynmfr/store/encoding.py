@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.algorithms.fcnnls import NNLSFit
+from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.stability import ConsensusBasis
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.engine.validation import CrossValidation
 from pynmfr.errors import NMFTypeError, warn
 from pynmfr.models.collections import NMFList
 from pynmfr.models.factory import MODELS

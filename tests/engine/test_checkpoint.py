@@ -1,0 +1,178 @@
+import errno
+import os
+import random
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import pynmfr as p
+from pynmfr.engine import batch
+from tests.algorithms.catalogue import METHODS, needs
+from tests.matrices import LABELLED, X, assert_identical
+
+
+@pytest.fixture
+def done(monkeypatch):
+    """The ranks of the runs that were really done."""
+    ranks, fit_once = [], batch.fit_once
+
+    def counting(target, plan, *rest):
+        ranks.append(plan.rank)
+        return fit_once(target, plan, *rest)
+
+    monkeypatch.setattr(batch, "fit_once", counting)
+    return ranks
+
+
+@pytest.mark.filterwarnings("ignore::pynmfr.errors.NMFWarning")
+@pytest.mark.parametrize("method", METHODS)
+def test_every_algorithm_resumes_to_the_identical_result(method, tmp_path, done):
+    call = needs(method, X, 2) | {"method": method, "seed": 1, "maxIter": 30}
+    p.nmf(LABELLED, **call, nrun=2, checkpoint=tmp_path)
+    resumed = p.nmf(LABELLED, **call, nrun=3, checkpoint=tmp_path, options="k")
+    assert len(done) == 3
+    assert_identical(resumed, p.nmf(LABELLED, **call, nrun=3, options="k"))
+
+
+def test_more_runs_and_ranks_reuse_what_is_there(tmp_path, done):
+    p.nmf(X, 2, nrun=3, seed=1, checkpoint=tmp_path)
+    done.clear()
+    survey = p.nmf(np.asfortranarray(X), [2, 3], nrun=5, seed=1, checkpoint=tmp_path)
+    assert sorted(done) == [2] * 2 + [3] * 5
+    assert_identical(survey, p.nmf(X, [2, 3], nrun=5, seed=1))
+
+
+def test_a_lone_run_is_not_taken_for_the_first_of_several(tmp_path):
+    for nrun in 1, 2, 1:
+        results = []
+        for folder in tmp_path, None:
+            p.set_seed(3)
+            results.append((p.nmf(X, 2, nrun=nrun, checkpoint=folder), p.runif(1)[0]))
+        assert_identical(results[0][0], results[1][0])
+        assert results[0][1] == results[1][1]
+
+
+def stop_at(count):
+    return lambda strategy, i, v, x: i == count
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "named"),
+    [
+        ({}, {"x": X + (X[3, 4] == X) * 1e-12}, "data"),
+        ({}, {"x": LABELLED}, "data"),
+        ({"x": sp.csr_array(X)}, {"x": sp.csr_array(X[::-1])}, "data"),
+        ({}, {"seed": 2}, "seed"),
+        ({}, {"method": "lee"}, "method"),
+        ({}, {"maxIter": 9}, "maxIter"),
+        ({}, {"eps": 1e-9}, "eps"),
+        ({}, {"stopconv": 3}, "stop"),
+        ({}, {"options": "t"}, "tracking"),
+        ({}, {"seed": "nndsvd", "rng": 1}, "start"),
+        ({"method": "nsNMF"}, {"method": "nsNMF", "theta": 0.1}, "model"),
+        ({"rank": X[:, :2]}, {"rank": X[:, 2:4]}, "start"),
+        ({"method": "ls-nmf", "weight": X}, {"method": "ls-nmf", "weight": X + 1}, "weight"),
+        ({"stop": stop_at(3)}, {"stop": stop_at(4)}, "stop"),
+        ({"method": lambda v, x: x}, {"method": lambda v, x: x.copy()}, "method"),
+        (
+            {"x": "V ~ g", "data": {"V": X, "g": list("aaaabbbb")}},
+            {"x": "V ~ g", "data": {"V": X, "g": list("aaabbbbb")}},
+            "model",
+        ),
+    ],
+)
+def test_another_call_is_refused_and_changes_nothing(first, second, named, tmp_path):
+    call = {"x": X, "rank": 2, "nrun": 2, "seed": 1, "checkpoint": tmp_path}
+    result = p.nmf(**call | first)
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(p.NMFValueError, match=f"another call: it differs in .*{named}"):
+        p.nmf(**call | second)
+    assert files == {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert_identical(p.nmf(**call | first), result)
+
+
+def test_a_run_copied_in_from_another_call_is_refused(tmp_path):
+    for seed in 1, 2:
+        p.nmf(X, 2, nrun=2, seed=seed, checkpoint=tmp_path / str(seed))
+    shutil.copy(next((tmp_path / "2").glob("*run1.nmf")), tmp_path / "1")
+    with pytest.raises(p.NMFValueError, match=r"run1\.nmf is not from this one"):
+        p.nmf(X, 2, nrun=2, seed=1, checkpoint=tmp_path / "1")
+
+
+def test_half_written_files_are_done_again_or_cleared(tmp_path, done):
+    expected = p.nmf(X, 2, nrun=3, seed=1, checkpoint=tmp_path)
+    (run,), draft = tmp_path.glob("*run2.nmf"), tmp_path / ".pynmfr-0123.tmp"
+    draft.write_bytes(run.read_bytes()[:500])
+    os.utime(draft, (0, 0))
+    run.write_bytes(draft.read_bytes())
+    with pytest.warns(p.NMFWarning, match="damaged.*done again"):
+        assert_identical(p.nmf(X, 2, nrun=3, seed=1, checkpoint=tmp_path), expected)
+    assert len(done) == 4
+    assert not draft.exists()
+
+
+def test_a_full_disk_stops_the_call_and_keeps_the_finished_runs(tmp_path, done):
+    def fsync(_):
+        if len(list(tmp_path.glob("*run*"))) == 3:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        with pytest.raises(p.NMFValueError, match=r"No space left.*saved so far are safe"):
+            p.nmf(X, 2, nrun=6, seed=1, checkpoint=tmp_path)
+    assert len(list(tmp_path.iterdir())) == 4
+    done.clear()
+    resumed = p.nmf(X, 2, nrun=6, seed=1, checkpoint=tmp_path)
+    assert len(done) == 3
+    assert_identical(resumed, p.nmf(X, 2, nrun=6, seed=1))
+
+
+JOB = """
+import sys, pynmfr as p
+V = p.rmatrix(300, 20, 1)
+p.nmf(V, 2, seed=1, maxIter=1)
+print(flush=True)
+p.save(p.nmf(V, [2, 3], nrun=150, checkpoint=sys.argv[1]), sys.argv[2])
+"""
+
+
+def test_an_unseeded_job_killed_at_random_moments_ends_as_an_unbroken_one(tmp_path):
+    command = [sys.executable, "-c", JOB, tmp_path / "runs", tmp_path / "survey.nmf"]
+    moments, counts = random.Random(1), [0]
+    for _ in range(4):
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as job:
+            job.stdout.readline()
+            wanted = counts[-1] + moments.randrange(1, 20)
+            while len(list(tmp_path.glob("runs/*run*"))) < wanted and job.poll() is None:
+                time.sleep(moments.random() / 200)
+            job.kill()
+        counts.append(len(list(tmp_path.glob("runs/*run*"))))
+    assert 0 < counts[1] < counts[-1] < 300
+    subprocess.run(command, check=True)
+    state = p.load(tmp_path / "runs" / "checkpoint.nmf")["rng"]
+    expected = p.nmf(p.rmatrix(300, 20, 1), [2, 3], nrun=150, seed=state)
+    assert_identical(p.load(tmp_path / "survey.nmf"), expected)
+
+
+def test_a_checkpoint_of_format_1_is_reused(tmp_path, done):
+    shutil.copytree(Path(__file__).parent / "samples" / "checkpoint1", tmp_path / "runs")
+    call = {"data": {"V": LABELLED, "g": list("aaaabbbb")}, "nrun": 2, "seed": 1, "stopconv": 5}
+    resumed = p.nmf("V ~ g", 2, ["brunet", "offset"], **call, checkpoint=tmp_path / "runs")
+    assert not done
+    for method in "brunet", "offset":
+        expected = p.nmf("V ~ g", 2, method, **call)
+        np.testing.assert_allclose(p.fitted(resumed[method]), p.fitted(expected), 1e-9)
+
+
+def test_a_place_that_is_no_folder_is_refused(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(p.NMFValueError, match="Cannot make"):
+        p.nmf(X, 2, checkpoint=tmp_path / "file")
+    with pytest.raises(p.NMFTypeError, match="name of a folder"):
+        p.nmf(X, 2, checkpoint=True)
