@@ -7,9 +7,9 @@ import numpy as np
 from pynmfr.algorithms.updates import require_writable
 from pynmfr.arguments import flag, number
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.coordinate import Coordinate
-from pynmfr.kernels.factor import Floats, padded, totals
-from pynmfr.kernels.sweep import PLAIN, apply
+from pynmfr.kernels.coordinate import Coordinate, sweep_until_settled
+from pynmfr.kernels.factor import Factor, Floats, lone_factor, totals
+from pynmfr.kernels.sweep import PLAIN
 from pynmfr.models.labels import Matrix
 from pynmfr.models.table import as_table
 
@@ -23,10 +23,10 @@ def sweeps_for(rho: float, alpha: float = ALPHA) -> int:
     return int(min(1 + alpha * rho, _MOST_SWEEPS))
 
 
-def update_whole(X: Floats, length: int, product: Floats, rule: Coordinate) -> None:
+def update_whole(X: Factor, product: Floats, rule: Coordinate, eps: float) -> None:
     """Sweep over all of X at once, and leave no component exactly zero."""
-    apply(rule, X, np.ones(len(X), bool), product, 0, X.shape[1], 0)
-    X[totals(X) == 0, :length] = _ALMOST_ZERO
+    sweep_until_settled(rule, X.values, product, eps)
+    X.values[totals(X) == 0, : X.length] = _ALMOST_ZERO
 
 
 def afhals(
@@ -83,10 +83,11 @@ def afhals(
         np.zeros((0, 0)),
         number(lmbda, "lmbda"),
         sweeps,
-        number(eps, "eps"),
     )
-    X = padded(W.T)
-    update_whole(X, len(W), padded(product.T), rule)
+    factor = lone_factor(W.T)
+    factor.product[:, : len(W)] = product.T
+    update_whole(factor, factor.product, rule, number(eps, "eps"))
+    X = factor.values
     if not inplace:
         return start.relabel(X[:, : len(W)].T)
     w0[...] = X[:, : len(W)].T

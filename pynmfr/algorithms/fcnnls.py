@@ -8,9 +8,9 @@ import numpy as np
 
 from pynmfr.arguments import flag
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats, padded
+from pynmfr.kernels.factor import Floats, lone_factor
 from pynmfr.kernels.nnls import WEAK_PIVOT, Exact
-from pynmfr.kernels.sweep import PLAIN, apply
+from pynmfr.kernels.sweep import PLAIN, apply_to_all
 from pynmfr.models.labels import Matrix, labelled, refuse_reordered
 from pynmfr.models.table import Table, as_columns
 
@@ -87,9 +87,10 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFi
     gram = scaled.T @ scaled
     if not flag(pseudo, "pseudo") and np.linalg.matrix_rank(gram, rtol=WEAK_PIVOT) < len(gram):
         raise NMFValueError("The columns of x depend on each other. Use pseudo=True.")
-    K = padded(np.ones((len(gram), B.shape[1])))
-    apply(Exact(PLAIN, gram), K, np.ones(len(gram), bool), padded(scaled.T @ B), 0, K.shape[1], 0)
-    solution = labelled(K[:, : B.shape[1]] / sizes[:, None], design.columns, target.columns)
+    K = lone_factor(np.ones((len(gram), B.shape[1])))
+    K.product[:, : K.length] = scaled.T @ B
+    apply_to_all(Exact(PLAIN, gram), K, K.product)
+    solution = labelled(K.values[:, : B.shape[1]] / sizes[:, None], design.columns, target.columns)
     result = NNLSFit(A, Table("y", B, target.rows, target.columns), solution, pseudo)
     if verbose:
         print(result)

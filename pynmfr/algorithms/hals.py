@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.algorithms.afhals import EPS, sweeps_for
+from pynmfr.algorithms.afhals import sweeps_for
 from pynmfr.algorithms.solver import Run, Solver, distance
 from pynmfr.algorithms.stopping import Relative
 from pynmfr.arguments import is_number, number
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.compile import kernel, portable
+from pynmfr.kernels.compile import kernel, spliced
 from pynmfr.kernels.coordinate import Coordinate
 from pynmfr.kernels.factor import Factor, Floats, gram, inner_products, totals
 from pynmfr.kernels.masked import hidden
@@ -19,6 +19,7 @@ from pynmfr.rbase.random import runif
 Pair = tuple[float, float]
 # A penalty can kill a component for good, so each gets only so many new lives.
 _LIVES = 3
+_MOST_SWEEPS = 4
 
 
 def _pair(value: Any, name: str) -> Pair:
@@ -28,13 +29,13 @@ def _pair(value: Any, name: str) -> Pair:
     return number(values[0], name), number(values[1], name)
 
 
-@portable
+@spliced
 def _step(V: Any, X: Factor, Y: Factor, l1: float, l2: float, sweeps: int) -> None:
     # Missing cells stand at their fitted values, so that all items share one Gram matrix.
-    penalised = gram(Y.values, Y.values)
+    penalised = gram(Y)
     for k in range(len(penalised)):
         penalised[k, k] += l2
-    step(V, X, Y, Coordinate(PLAIN, penalised, hidden(V, X, Y, WEIGHTED), l1, sweeps, EPS), True)
+    step(V, X, Y, Coordinate(PLAIN, penalised, hidden(V, X, Y, WEIGHTED), l1, sweeps), True)
 
 
 @kernel
@@ -54,7 +55,7 @@ class Hals(Solver):
         self.l1, self.l2 = _pair(l1, "l1"), _pair(l2, "l2")
         (n, p, rank), cells = run.start.shape, self.target.nonzeros
         self.sweeps = tuple(
-            sweeps_for(1 + (cells + other * rank) / (own * rank + own))
+            min(sweeps_for(1 + (cells + other * rank) / (own * rank + own)), _MOST_SWEEPS)
             for own, other in ((n, p), (p, n))
         )
         self.lives = np.where(self.W.free & self.H.free, _LIVES, 0)
@@ -68,16 +69,16 @@ class Hals(Solver):
     def _match_scale(self) -> None:
         """Bring a start that is far off to the scale of V, or the first step zeroes most of it."""
         W, H = self.W, self.H
-        overlap = inner_products(H.values, product_for(self.V, H, W, PLAIN)).sum()
-        size = np.vdot(gram(W.values, W.values), gram(H.values, H.values))
+        overlap = inner_products(H, product_for(self.V, H, W, PLAIN)).sum()
+        size = np.vdot(gram(W), gram(H))
         if overlap > 0 and size > 0 and not 0.5 < overlap / size < 2:
             for X, Y in (W, H), (H, W):
                 X.values[X.free] *= (overlap / size) ** np.where(Y.free, 0.5, 1)[X.free, None]
 
     def _revive(self) -> None:
         """Give a dead component a random column of W. Its H is zero, so the fit is unchanged."""
-        sizes = totals(self.W.values)
-        for k in np.flatnonzero((sizes * totals(self.H.values) == 0) & (self.lives > 0)):
+        sizes = totals(self.W)
+        for k in np.flatnonzero((sizes * totals(self.H) == 0) & (self.lives > 0)):
             self.lives[k] -= 1
             typical = sizes.max() / self.W.length or np.sqrt(self.target.mean)
             self.W.values[k, : self.W.length] = typical * runif(self.W.length) ** 4
@@ -94,7 +95,7 @@ class Hals(Solver):
 
     def _penalty(self) -> float:
         return sum(
-            l1 * totals(X.values).sum() + l2 * inner_products(X.values, X.values).sum() / 2
+            l1 * totals(X).sum() + l2 * inner_products(X, X.values).sum() / 2
             for X, l1, l2 in zip((self.W, self.H), self.l1, self.l2, strict=True)
             if l1 or l2
         )
@@ -106,8 +107,8 @@ class Hals(Solver):
         """After an iteration, the short factor's product is that of the final long factor."""
         if self.target.missing or not self.begun:
             return self.objective()
-        W, H = self.W.values, self.H.values
+        W, H = self.W, self.H
         short = self.W if self.H.long else self.H
-        overlap = inner_products(short.values, short.product).sum()
-        rss = self.target.sum_of_squares - 2 * overlap + np.vdot(gram(W, W), gram(H, H))
+        overlap = inner_products(short, short.product).sum()
+        rss = self.target.sum_of_squares - 2 * overlap + np.vdot(gram(W), gram(H))
         return float(rss) / 2 + self._penalty()

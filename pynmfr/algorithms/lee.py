@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.algorithms.solver import Run, Solver, scratch
+from pynmfr.algorithms.solver import Run, Solver
 from pynmfr.arguments import flag, number
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.compile import kernel, portable
-from pynmfr.kernels.factor import Factor, Floats, divide_components, gram, totals
+from pynmfr.kernels.compile import kernel, spliced
+from pynmfr.kernels.factor import Factor, Floats, divide_components, gram, scratch, totals
 from pynmfr.kernels.multiplicative import euclidean_step
 from pynmfr.models.table import as_table
 
@@ -62,14 +62,14 @@ def _weigh(H: Floats, weights: Floats, out: Floats) -> None:
             out[k, j] = H[k, j] * weights[j]
 
 
-@portable
+@spliced
 def basis_step(
     V: Any, W: Factor, H: Factor, weighted: Factor, weights: Floats, eps: float, ahead: bool
 ) -> None:
     """Update W, with each sample weighted if there are `weights`; `weighted` is scratch."""
     _weigh(H.values, weights, weighted.values)
     other = weighted if len(weights) else H
-    euclidean_step(V, W, other, gram(H.values, other.values), eps, ahead)
+    euclidean_step(V, W, other, gram(H, other.values), eps, ahead)
 
 
 @kernel
@@ -84,12 +84,13 @@ def _iterations(
     rescale: bool,
 ) -> None:
     for _ in range(count):
-        euclidean_step(V, H, W, gram(W.values, W.values), eps, len(weights) == 0)
+        euclidean_step(V, H, W, gram(W), eps, len(weights) == 0)
         basis_step(V, W, H, weighted, weights, eps, True)
         if rescale:
-            sums = totals(W.values)
-            divide_components(W.values, sums, W.free)
-            divide_components(H.product, sums, W.free)
+            sums = totals(W)
+            divide_components(W, sums, W.free)
+            if not H.long:
+                divide_components(H, sums, W.free, True)
 
 
 class Lee(Multiplicative):

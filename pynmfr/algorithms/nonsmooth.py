@@ -6,9 +6,9 @@ Pattern Analysis and Machine Intelligence 28(3), 403-415.
 
 from typing import Any, cast
 
-from pynmfr.algorithms.solver import Run, Solver, distance, scratch
+from pynmfr.algorithms.solver import Run, Solver, distance
 from pynmfr.kernels.compile import kernel
-from pynmfr.kernels.factor import Factor, Floats, divide_components, totals
+from pynmfr.kernels.factor import Factor, Floats, divide_components, scratch, totals
 from pynmfr.kernels.multiplicative import divergence_step
 from pynmfr.kernels.simd import STRIP, fma, store, strip, strip_of
 from pynmfr.models.variants import NMFns
@@ -35,7 +35,7 @@ def _iterations(
         divergence_step(V, H, WS, False)
         _smooth(H.values, theta, SH.values)
         divergence_step(V, W, SH, False)
-        divide_components(W.values, totals(W.values), W.free)
+        divide_components(W, totals(W), W.free)
 
 
 class Nonsmooth(Solver):

@@ -7,9 +7,9 @@ from typing import Any
 from pynmfr.algorithms.solver import distance
 from pynmfr.arguments import bound, is_number, match_name
 from pynmfr.errors import NMFTypeError
-from pynmfr.kernels.blocks import Mapper
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF
+from pynmfr.models.streaming import Mapper
 from pynmfr.models.target import Target
 
 DISTANCES = ("KL", "euclidean")

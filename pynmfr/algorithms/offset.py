@@ -36,9 +36,9 @@ def _offset_step(
 @kernel
 def _iterations(V: Any, W: Factor, H: Factor, row_sums: Floats, count: int, eps: float) -> None:
     for _ in range(count):
-        euclidean_step(V, H, W, gram(W.values, W.values), eps, True)
-        euclidean_step(V, W, H, gram(H.values, H.values), eps, True)
-        _offset_step(W, totals(H.values), hidden(V, W, H, WEIGHTED), row_sums, eps)
+        euclidean_step(V, H, W, gram(W), eps, True)
+        euclidean_step(V, W, H, gram(H), eps, True)
+        _offset_step(W, totals(H), hidden(V, W, H, WEIGHTED), row_sums, eps)
 
 
 class Offset(Multiplicative):

@@ -17,8 +17,8 @@ from pynmfr.kernels.multiplicative import penalised_step
 @kernel
 def _iterations(V: Any, W: Factor, H: Factor, count: int, alpha: float, beta: float) -> None:
     for _ in range(count):
-        penalised_step(V, H, W, gram(W.values, W.values), beta)
-        overlapping = gram(H.values, H.values)
+        penalised_step(V, H, W, gram(W), beta)
+        overlapping = gram(H)
         for k in range(len(overlapping)):
             for m in range(len(overlapping)):
                 overlapping[k, m] += alpha * (k != m)
@@ -44,6 +44,6 @@ class PatternExpression(Solver):
         self.call(_iterations, upto - done, self.alpha, self.beta)
 
     def objective(self) -> float:
-        overlap = np.triu(gram(self.W.values, self.W.values), 1).sum()
-        penalty = self.alpha * overlap + self.beta * totals(self.H.values).sum()
+        overlap = np.triu(gram(self.W), 1).sum()
+        penalty = self.alpha * overlap + self.beta * totals(self.H).sum()
         return distance(self.target, self.W, self.H, "euclidean", self.run.mapper) + float(penalty)

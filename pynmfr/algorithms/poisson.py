@@ -12,9 +12,8 @@ import numpy as np
 
 from pynmfr.algorithms.solver import FIXED, MISSING, SPARSE, Run, Solver
 from pynmfr.algorithms.stopping import Relative
-from pynmfr.kernels.blocks import Mapper
-from pynmfr.kernels.compile import kernel, portable
-from pynmfr.kernels.factor import Factor, Floats, padded, totals
+from pynmfr.kernels.compile import kernel, spliced
+from pynmfr.kernels.factor import Factor, Floats, totals
 from pynmfr.kernels.multiplicative import Extrapolated, divergence_rule
 from pynmfr.kernels.newton import descend
 from pynmfr.kernels.sweep import RATIO, step
@@ -26,11 +25,11 @@ _WARM_UP = 10
 _SWEEPS = 2
 
 
-@portable
+@spliced
 def _extrapolated_step(V: Any, X: Factor, Y: Factor, previous: Floats, i: int) -> None:
     # The floor, which sinks as the fit settles, lets an entry come back from near zero. It waits
     # an iteration, because the start may be on quite another scale than the result.
-    floor = totals(X.values) * (0.01 * (i > 1) / (i * i * X.length))
+    floor = totals(X) * (0.01 * (i > 1) / (i * i * X.length))
     rule = Extrapolated(RATIO, divergence_rule(V, X, Y), previous, (i - 1) / (i + 2), floor)
     step(V, X, Y, rule, True)
 
@@ -44,11 +43,10 @@ def _iterations(
         _extrapolated_step(V, W, H, previous_w, i)
 
 
-def descent_step(target: Target, X: Factor, Y: Factor, mapper: Mapper) -> None:
+def descent_step(target: Target, X: Factor, Y: Factor) -> None:
     """Update X by coordinate descent."""
-    rule = divergence_rule(target.storage(mapper), X, Y)
-    parts = target.cells_by_item(X.long)
-    list(mapper(lambda rows: descend(rows, X.values, X.free, Y.values, rule, _SWEEPS), parts))
+    rule = divergence_rule(target.storage(), X, Y)
+    descend(target.cells_by_item(X.long), X, Y, rule, _SWEEPS)
 
 
 class Poisson(Solver):
@@ -61,7 +59,7 @@ class Poisson(Solver):
         self.lift_zeros()
         n, p = self.target.shape
         self.descends = self.target.nonzeros <= _DENSEST_FOR_DESCENT * n * p
-        self.previous = [padded(X.values[:, : X.length]) for X in (self.W, self.H)]
+        self.previous = [X.values.copy() for X in (self.W, self.H)]
         self.W, self.H = (
             X._replace(empty=np.flatnonzero(sums == 0))
             for X, sums in zip((self.W, self.H), self.target.sums, strict=True)
@@ -71,5 +69,5 @@ class Poisson(Solver):
         switch = min(max(done, _WARM_UP), upto) if self.descends else upto
         self.call(_iterations, *self.previous, done, switch)
         for _ in range(switch, upto):
-            descent_step(self.target, self.H, self.W, self.run.mapper)
-            descent_step(self.target, self.W, self.H, self.run.mapper)
+            descent_step(self.target, self.H, self.W)
+            descent_step(self.target, self.W, self.H)

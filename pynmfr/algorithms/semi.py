@@ -43,21 +43,19 @@ class Semi(Solver):
 
     def _solve_h(self) -> None:
         W, H = self.W, self.H
-        H.values[:] = unconstrained(gram(W.values, W.values), product_for(self.V, H, W, PLAIN))
+        H.values[:] = unconstrained(gram(W), product_for(self.V, H, W, PLAIN))
         H.values[:] /= np.abs(H.values).max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
-        divide_components(H.values, np.sqrt(inner_products(H.values, H.values)), H.free)
+        divide_components(H, np.sqrt(inner_products(H, H.values)), H.free)
 
     def advance(self, done: int, upto: int) -> None:
         W, H = self.W, self.H
         if done == 0:
             self._solve_h()
         for _ in range(done, upto):
-            rule = Coordinate(
-                PLAIN, gram(H.values, H.values), np.zeros((0, 0)), self.sparsity, self.sweeps, EPS
-            )
-            update_whole(W.values, W.length, product_for(self.V, W, H, PLAIN), rule)
+            rule = Coordinate(PLAIN, gram(H), np.zeros((0, 0)), self.sparsity, self.sweeps)
+            update_whole(W, product_for(self.V, W, H, PLAIN), rule, EPS)
             self._solve_h()
 
     def objective(self) -> float:
         half_rss = distance(self.target, self.W, self.H, "euclidean", self.run.mapper)
-        return half_rss + self.sparsity * float(totals(self.W.values).sum())
+        return half_rss + self.sparsity * float(totals(self.W).sum())

@@ -8,11 +8,19 @@ from typing import Any
 import numpy as np
 
 from pynmfr.algorithms.lee import DELTA, Multiplicative, basis_step
-from pynmfr.algorithms.solver import FIXED, SPARSE, Run, scratch
+from pynmfr.algorithms.solver import FIXED, SPARSE, Run
 from pynmfr.arguments import flag, is_number, number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.compile import kernel
-from pynmfr.kernels.factor import Factor, Flags, Floats, divide_components, gram, inner_products
+from pynmfr.kernels.factor import (
+    Factor,
+    Flags,
+    Floats,
+    divide_components,
+    gram,
+    inner_products,
+    scratch,
+)
 from pynmfr.kernels.multiplicative import euclidean_step
 from pynmfr.models.labels import as_factor
 
@@ -30,10 +38,10 @@ def _iterations(
 ) -> None:
     for _ in range(count):
         basis_step(V, W, H, weighted, weights, eps, True)
-        euclidean_step(V, H, W, gram(W.values, W.values), eps, False)
-        norms = np.sqrt(inner_products(W.values, W.values))
-        divide_components(W.values, norms, scaled)
-        divide_components(H.values, np.where(norms > 0, 1 / norms, 1.0), scaled)
+        euclidean_step(V, H, W, gram(W), eps, False)
+        norms = np.sqrt(inner_products(W, W.values))
+        divide_components(W, norms, scaled)
+        divide_components(H, np.where(norms > 0, 1 / norms, 1.0), scaled)
 
 
 class Simultaneous(Multiplicative):

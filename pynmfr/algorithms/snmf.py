@@ -40,15 +40,15 @@ _MOST_RESTARTS = 10
 def _iteration(V: Any, W: Factor, H: Factor, sparse_w: bool, beta: float, eta: float) -> bool:
     """Return False, half done, if a component of the sparse factor has died."""
     sparse, small = (W, H) if sparse_w else (H, W)
-    penalised = gram(small.values, small.values)
+    penalised = gram(small)
     for k in range(len(penalised)):
         for m in range(len(penalised)):
             penalised[k, m] += beta
     step(V, sparse, small, Exact(PLAIN, penalised), True)
-    for total in totals(sparse.values):
+    for total in totals(sparse):
         if total == 0:
             return False
-    penalised = gram(sparse.values, sparse.values)
+    penalised = gram(sparse)
     for k in range(len(penalised)):
         penalised[k, k] += eta * eta
     step(V, small, sparse, Exact(PLAIN, penalised), True)
@@ -100,8 +100,8 @@ class SparseRight(Solver):
         return arguments.get("beta", _BETA), 0.0
 
     def _normalise(self) -> None:
-        values = self.small.values
-        divide_components(values, np.sqrt(inner_products(values, values)), self.small.free)
+        X = self.small
+        divide_components(X, np.sqrt(inner_products(X, X.values)), X.free)
 
     def advance(self, done: int, upto: int) -> None:
         for _ in range(done, upto):
@@ -125,9 +125,7 @@ class SparseRight(Solver):
         total, count = 0.0, 0
         ridge = self.eta**2 * np.eye(len(self.W.values))
         for X, Y, penalty in (self.sparse, self.small, self.beta), (self.small, self.sparse, ridge):
-            slope = (gram(Y.values, Y.values) + penalty) @ X.values - product_for(
-                self.V, X, Y, PLAIN
-            )
+            slope = (gram(Y) + penalty) @ X.values - product_for(self.V, X, Y, PLAIN)
             unmet = np.minimum(X.values, slope)
             total, count = total + np.abs(unmet).sum(), count + int(np.count_nonzero(unmet))
         return total / max(count, 1)
@@ -157,8 +155,8 @@ class SparseRight(Solver):
 
     def objective(self) -> float:
         """R reports the ridge with `eta`, although the update penalises with its square."""
-        ridge = self.eta * inner_products(self.small.values, self.small.values).sum()
-        sparsity = self.beta * gram(self.sparse.values, self.sparse.values).sum()
+        ridge = self.eta * inner_products(self.small, self.small.values).sum()
+        sparsity = self.beta * gram(self.sparse).sum()
         half_rss = distance(self.target, self.W, self.H, "euclidean", self.run.mapper)
         return half_rss + float(ridge + sparsity) / 2
 

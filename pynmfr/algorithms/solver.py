@@ -2,15 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
-from pynmfr.kernels.blocks import Mapper
-from pynmfr.kernels.factor import Factor, Floats, Integers, padded, raise_to, strongest
+from pynmfr.kernels.crew import ALONE, Board
+from pynmfr.kernels.factor import Factor, Floats, Integers, raise_to, strongest
 from pynmfr.kernels.sweep import DIVERGENCE, SQUARES
 from pynmfr.models.standard import NMFstd
+from pynmfr.models.streaming import Mapper
 from pynmfr.models.target import Target
 
 DEFAULT_MAX_ITER = 2000
@@ -26,7 +27,8 @@ class Run:
 
     target: Target
     start: NMFstd
-    mapper: Mapper = map  # runs the blocks of a large target
+    mapper: Mapper = map  # runs the slabs of a target on disk
+    board: Board = field(default_factory=lambda: ALONE)  # of the threads that share the run
     pulse: Callable[[], None] = lambda: None  # raises once the user has interrupted
     literal: bool = False  # apply the formulas as written, even to tiny data and empty rows
 
@@ -54,7 +56,7 @@ class Solver(ABC):
     def __init__(self, run: Run) -> None:
         self.run, self.target, self.start = run, run.target, run.start
         self.V = run.target.storage(run.mapper)
-        self.W, self.H = run.target.factors(*self.initial_factors())
+        self.W, self.H = run.target.factors(*self.initial_factors(), run.board)
         rank = run.start.shape[2]
         for factor, name in (self.W, "W"), (self.H, "H"):
             factor.free[:rank], factor.free[rank:] = run.start.free(name), False
@@ -112,10 +114,8 @@ class Solver(ABC):
         return strongest(self.H.values, self.H.length, self.H.free)
 
     def call(self, iterations: Any, *arguments: Any) -> Any:
-        """Run a kernel of whole iterations, interpreted unless V is one block in memory."""
-        function = (
-            iterations.py_func if self.target.blocks > 1 or self.target.streamed else iterations
-        )
+        """Run a kernel of whole iterations, interpreted unless V is in memory."""
+        function = iterations.py_func if self.target.streamed else iterations
         return function(self.V, self.W, self.H, *arguments)
 
     def lift_zeros(self) -> None:
@@ -144,8 +144,3 @@ class Solver(ABC):
         peaks[(peaks[:, 0] == 0) | ~W.free | ~H.free] = 1
         W.values[:] /= peaks
         H.values[:] *= peaks
-
-
-def scratch(factor: Factor) -> Factor:
-    """Return a stand-in for `factor` with values of its own, and the same product."""
-    return factor._replace(values=padded(np.zeros((len(factor.values), factor.length))))

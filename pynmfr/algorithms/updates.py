@@ -9,10 +9,10 @@ from pynmfr.algorithms.brunet import EPSILON, Brunet
 from pynmfr.algorithms.lee import DELTA, Lee, basis_step, sample_weights
 from pynmfr.algorithms.nonsmooth import Nonsmooth
 from pynmfr.algorithms.offset import Offset
-from pynmfr.algorithms.solver import Run, Solver, scratch
+from pynmfr.algorithms.solver import Run, Solver
 from pynmfr.arguments import flag, number, whole_number
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.kernels.factor import Factor, Floats, gram
+from pynmfr.kernels.factor import Factor, Floats, gram, scratch
 from pynmfr.kernels.multiplicative import divergence_step, euclidean_step
 from pynmfr.models.accessors import fit
 from pynmfr.models.labels import Matrix
@@ -79,7 +79,7 @@ def _update(
 
 def _euclidean_h(eps: float) -> Step:
     floor = number(eps, "eps")
-    return lambda V, W, H: euclidean_step(V, H, W, gram(W.values, W.values), floor, False)
+    return lambda V, W, H: euclidean_step(V, H, W, gram(W), floor, False)
 
 
 def _euclidean_w(eps: float, weight: Any = None) -> Step:

@@ -11,19 +11,20 @@ from pynmfr.algorithms.lee import DELTA, Multiplicative
 from pynmfr.algorithms.solver import FIXED, MISSING, Run
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.compile import kernel
-from pynmfr.kernels.dense import weighted_squares
+from pynmfr.kernels.dense import WeightedTiles
 from pynmfr.kernels.factor import Factor
 from pynmfr.kernels.multiplicative import weighted_step
+from pynmfr.kernels.sweep import SQUARES, loss
 from pynmfr.models.factory import is_matrix
 from pynmfr.models.table import as_table
 from pynmfr.models.target import Target
 
 
 @kernel
-def _iterations(_: Any, W: Factor, H: Factor, ZV: Any, Z: Any, count: int, eps: float) -> None:
+def _iterations(_: Any, W: Factor, H: Factor, tiles: WeightedTiles, count: int, eps: float) -> None:
     for _i in range(count):
-        weighted_step(ZV, Z, H, W, eps)
-        weighted_step(ZV, Z, W, H, eps)
+        weighted_step(tiles.ZV, tiles.Z, H, W, eps)
+        weighted_step(tiles.ZV, tiles.Z, W, H, eps)
 
 
 def _weigh(target: Target, weight: Any) -> tuple[Target, Target]:
@@ -41,7 +42,10 @@ def _weigh(target: Target, weight: Any) -> tuple[Target, Target]:
         )
     if target.missing:
         Z = np.where(target.holes.toarray(), 0, Z)
-    return Target(Z * target.matrix, "weight times x"), Target(np.broadcast_to(Z, (n, p)), "weight")
+    return (
+        Target(Z * target.matrix, "weight times x", dtype=target.dtype),
+        Target(np.broadcast_to(Z, (n, p)), "weight", dtype=target.dtype),
+    )
 
 
 class Weighted(Multiplicative):
@@ -53,9 +57,10 @@ class Weighted(Multiplicative):
 
     def __init__(self, run: Run, weight: Any, eps: float = DELTA) -> None:
         super().__init__(run, eps)
-        self.ZV, self.Z = self.target.derived(id(weight), lambda: _weigh(self.target, weight))
+        ZV, Z = self.target.derived(id(weight), lambda: _weigh(self.target, weight))
+        self.tiles = WeightedTiles(ZV.storage(), Z.storage())
         # Tiny weights would let the floor swamp the fit, as tiny data do.
-        self.weight_unit = self.Z.mean if self.Z.mean and self.is_swamped(self.Z.mean) else 1.0
+        self.weight_unit = Z.mean if Z.mean and self.is_swamped(Z.mean) else 1.0
         self.eps *= self.weight_unit
 
     @property
@@ -63,13 +68,8 @@ class Weighted(Multiplicative):
         return super().loss_unit * self.weight_unit**2
 
     def advance(self, done: int, upto: int) -> None:
-        storages = (target.storage(self.run.mapper) for target in (self.ZV, self.Z))
-        self.call(_iterations, *storages, upto - done, self.eps)
+        self.call(_iterations, self.tiles, upto - done, self.eps)
 
     def objective(self) -> float:
         A, B = (self.H, self.W) if self.target.wide else (self.W, self.H)
-        pairs = list(zip(self.ZV.parts, self.Z.parts, strict=True))
-        parts = self.run.mapper(
-            lambda pair: weighted_squares(pair[0], pair[1], A.values, B.values), pairs
-        )
-        return float(sum(parts)) / 2
+        return float(loss(self.tiles, A, B, SQUARES)) / 2

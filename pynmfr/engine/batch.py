@@ -55,7 +55,9 @@ def run_plans(
         Runs(plan, own, nrun, options.keep_all, callback)
         for plan, own in zip(plans, streams, strict=True)
     ]
-    team = Team(options.threads, total, target.blocks)
+    team = Team(
+        options.threads, total, target.blocks(max(plan.rank for plan in plans)), target.streamed
+    )
     if options.verbose:
         _announce(plans, nrun, "on a cluster" if client else f"threads: {team.size}")
     steps, unit = (plans[0].max_iter, "iteration") if total == 1 else (total, "run")

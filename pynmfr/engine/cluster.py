@@ -22,6 +22,7 @@ class _Parcel:
 
     def __init__(self, target: Target, plans: Sequence[Plan]) -> None:
         self.table, self.na_rm, self.plans = target.table, target.na_rm, plans
+        self.dtype = target.dtype
         self.version = version("pynmfr")
         self._target: Target | None = None
 
@@ -36,7 +37,7 @@ class _Parcel:
             if self._target is None:
                 if self.version != (there := version("pynmfr")):
                     raise NMFValueError(f"A worker has pynmfr {there}, not {self.version}.")
-                self._target = Target(self.table, signed=True, na_rm=self.na_rm)
+                self._target = Target(self.table, signed=True, na_rm=self.na_rm, dtype=self.dtype)
         with Team(1, 1, 1) as team:
             return fit_once(self._target, self.plans[task.plan], task.stream, team)
 

@@ -32,6 +32,7 @@ def nmf(
     callback: Any = None,
     checkpoint: Any = None,
     na_rm: bool = False,
+    dtype: Any = None,
     data: Any = None,
     parameters: Mapping[str, dict[str, Any]] | None = None,
     **arguments: Any,
@@ -78,6 +79,9 @@ def nmf(
         other ranks, reuses them; any other call is refused.
     na_rm : bool
         Leave NaN cells out of the loss; `fitted` then imputes them.
+    dtype : {"float64", "float32"}, optional
+        "float32" holds and multiplies a dense `x` in single precision, which halves the memory
+        and nearly the time. The result, still in doubles, is then R's to a few digits only.
     data : dict or DataFrame, optional
         The variables of a formula. The target's own annotations are searched too.
     parameters : dict, optional
@@ -121,6 +125,7 @@ def nmf(
         callback=callback,
         checkpoint=checkpoint,
         na_rm=na_rm,
+        dtype=dtype,
         parameters=parameters,
         **arguments,
     )

@@ -60,6 +60,7 @@ def fit_grid(
     callback: Any = None,
     checkpoint: Any = None,
     na_rm: bool = False,
+    dtype: Any = None,
     parameters: Any = None,
     **arguments: Any,
 ) -> Grid:
@@ -71,7 +72,7 @@ def fit_grid(
     runs = whole_number(nrun, "nrun", 1, MAX_RUNS)
     strategies = _strategies(method if is_several(method) else [method], cls, arguments)
     shares = share_arguments(strategies, cls, arguments, parameters)
-    target = _target(x, list(strategies.values()), na_rm, settings.client)
+    target = _target(x, list(strategies.values()), na_rm, dtype, settings.client)
     if target.lowest >= 0 and len(empty := np.flatnonzero(target.sums[1] == 0)):
         names = listed(target.samples, empty)
         warn(f"These samples are all zero, so their clusters mean nothing: {names}.")
@@ -101,14 +102,14 @@ def fit_grid(
     return Grid(target, _successes(outcomes))
 
 
-def _target(x: Any, strategies: list[NMFStrategy], na_rm: bool, client: Any) -> Target:
+def _target(x: Any, strategies: list[NMFStrategy], na_rm: bool, dtype: Any, client: Any) -> Target:
     """Pack V, or leave it on disk or on a cluster if every part of the call can reach it there."""
     table = open_table(x, "x")
     out_of_reach = client is not None and table.is_stored and not table.cells.is_portable
     if out_of_reach or any(STREAMED not in strategy.supports for strategy in strategies):
         table = table.loaded()
     signed = any(strategy.mixed for strategy in strategies)
-    return Target(table, signed=signed, na_rm=na_rm, client=client)
+    return Target(table, signed=signed, na_rm=na_rm, client=client, dtype=dtype)
 
 
 def _strategies(methods: Any, cls: Any, arguments: dict[str, Any]) -> dict[str, NMFStrategy]:

@@ -97,7 +97,9 @@ def fit_once(
     cpu, clock = team.cpu_time(), time.perf_counter()
     with drawing_from(stream), holding_warnings() as warnings:
         start = plan.start.draw(target, strategy.mixed)
-        solver = strategy.begin(Run(target, start, team.map_blocks, team.pulse), plan.arguments)
+        solver = strategy.begin(
+            Run(target, start, team.map_slabs, team.board, team.pulse), plan.arguments
+        )
         track, converged = _iterate(solver, plan, report)
         model = fit(strategy.onReturn(solver.model())) if strategy.onReturn else solver.model()
     _verify(model, start, track[max(track)], strategy.name)

@@ -35,6 +35,7 @@ _NMF_ARGUMENTS = (
     "checkpoint",
     "data",
     "na_rm",
+    "dtype",
     "parameters",
 )
 
@@ -161,6 +162,8 @@ def make_plan(
         warn(f"The rank, {start.template.shape[2]}, exceeds the {target.shape[1]} samples.")
     if target.missing:
         arguments["na_rm"] = True
+    if target.dtype is np.float32:
+        arguments["dtype"] = "float32"
     stop = _stop_rule(strategy, arguments.pop("stop", None)).configured(arguments, strategy)
     max_iter = _max_iter(arguments.get("maxIter"), strategy, stop)
     return Plan(label, strategy, start, stop, max_iter, track_interval, arguments)

@@ -14,12 +14,11 @@ from pynmfr.arguments import match_name
 from pynmfr.engine.options import Options, resolve_options
 from pynmfr.engine.team import Team
 from pynmfr.errors import NMFValueError, warn
-from pynmfr.kernels.blocks import Mapper
 from pynmfr.kernels.factor import Factor, Floats, gram
 from pynmfr.kernels.masked import hidden
 from pynmfr.kernels.multiplicative import divergence_step
 from pynmfr.kernels.nnls import Exact
-from pynmfr.kernels.sweep import PLAIN, WEIGHTED, apply, product_for
+from pynmfr.kernels.sweep import PLAIN, WEIGHTED, apply_to_all, product_for
 from pynmfr.models.accessors import fit
 from pynmfr.models.fit_accessors import Fit, minfit
 from pynmfr.models.labels import Matrix, Names, labelled, listed
@@ -69,15 +68,15 @@ def _settle(step: Step, H: Factor) -> None:
     warn(f"The projection had not settled after {_MOST_STEPS} steps: the basis is nearly singular.")
 
 
-def _by_divergence(target: Target, W: Factor, H: Factor, mapper: Mapper) -> None:
-    divergence_step(target.storage(mapper), H, W, False)  # brings each sample to its scale
-    _settle(lambda: descent_step(target, H, W, mapper), H)
+def _by_divergence(target: Target, W: Factor, H: Factor) -> None:
+    divergence_step(target.storage(), H, W, False)  # brings each sample to its scale
+    _settle(lambda: descent_step(target, H, W), H)
 
 
 def _by_squares(
-    target: Target, W: Factor, H: Factor, mapper: Mapper, penalty: tuple[Any, float], signed: bool
+    target: Target, W: Factor, H: Factor, penalty: tuple[Any, float], signed: bool
 ) -> None:
-    V, rank, whole = target.storage(mapper), int(H.free.sum()), gram(W.values, W.values)
+    V, rank, whole = target.storage(), int(H.free.sum()), gram(W)
     system = whole[:rank, :rank] + penalty[0]
     known = product_for(V, H, W, PLAIN)[:rank] - whole[:rank, rank:] @ H.values[rank:] - penalty[1]
 
@@ -87,7 +86,7 @@ def _by_squares(
         if signed:
             H.values[:rank] = unconstrained(system, product)
         else:
-            apply(Exact(PLAIN, system), H.values, H.free, product, 0, product.shape[1], 0)
+            apply_to_all(Exact(PLAIN, system), H, product)
 
     if target.missing:
         _settle(solve, H)
@@ -110,14 +109,15 @@ class _Problem:
     def solve(self, table: Table, threads: int | None = 1) -> Floats:
         table = _matched(table, self.features, len(self.basis))
         target = Target(table, "newdata", signed=not self.divergence, na_rm=self.na_rm)
-        W, H = target.factors(self.basis, np.ones((self.basis.shape[1], target.shape[1])))
-        H.free[self.rank :] = False
-        with Team(threads, 1, target.blocks) as team:
+        start = np.ones((self.basis.shape[1], target.shape[1]))
+        with Team(threads, 1, target.blocks(len(start))) as team:
+            W, H = target.factors(self.basis, start, team.board)
+            H.free[self.rank :] = False
             if self.divergence:
-                _by_divergence(target, W, H, team.map_blocks)
+                _by_divergence(target, W, H)
             else:
                 H.values[: self.rank] = 0
-                _by_squares(target, W, H, team.map_blocks, self.penalty, self.signed)
+                _by_squares(target, W, H, self.penalty, self.signed)
         return H.values[: self.rank, : H.length].copy()
 
 
@@ -128,9 +128,9 @@ def _by_slabs(problem: _Problem, table: Table, options: Options) -> Floats:
     if table.cells.is_small:
         return problem.solve(table.loaded(), options.threads)
     spans = table.cells.spans(1, SLAB_CELLS, 1)
-    with Team(options.threads, 1, len(spans)) as team:
+    with Team(options.threads, 1, len(spans), streamed=True) as team:
         return np.hstack(
-            list(team.map_blocks(lambda span: problem.solve(table.slab(1, span)), spans))
+            list(team.map_slabs(lambda span: problem.solve(table.slab(1, span)), spans))
         )
 
 

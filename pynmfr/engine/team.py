@@ -8,9 +8,11 @@ from itertools import islice
 from typing import Any, Self, TypeVar
 
 from pynmfr.engine.options import available_cores
+from pynmfr.kernels.crew import assist, dismiss, new_board
 
 T = TypeVar("T")
 R = TypeVar("R")
+_SECONDS_BETWEEN_LOOKS = 0.001  # of a helper that has found no work
 
 
 class Team:
@@ -22,21 +24,36 @@ class Team:
         The most to use; None for all the cores.
     runs, blocks : int
         How many runs there are to do, and how many blocks the target has.
+    streamed : bool
+        Whether the blocks are slabs that Python reads, and not a kernel's own.
     """
 
-    def __init__(self, threads: int | None, runs: int, blocks: int) -> None:
+    def __init__(self, threads: int | None, runs: int, blocks: int, streamed: bool = False) -> None:
         cores = available_cores() if max(runs, blocks) > 1 and threads != 1 else 1
         self.size = min(threads or cores, cores, max(runs, blocks))
         # Whole runs need no waiting between threads, so they are shared out if they suffice.
-        self.shares_runs = self.size > 1 and (runs >= 4 * self.size or blocks < self.size)
+        self.shares_runs = self.size > 1 and (
+            runs >= 4 * self.size or runs % self.size == 0 or blocks < self.size
+        )
         self._pool = ThreadPoolExecutor(self.size, "pynmfr")
         self._over = threading.Event()
+        self._helpers = 0 if self.shares_runs or streamed else self.size - 1
+        self.board = new_board(self._helpers)
+
+    def _assist(self, member: int) -> None:
+        ticket = 0
+        while not self._over.is_set():
+            ticket = assist(self.board, member, ticket)
+            self._over.wait(_SECONDS_BETWEEN_LOOKS)
 
     def __enter__(self) -> Self:
+        for member in range(1, self._helpers + 1):
+            self._pool.submit(self._assist, member)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._over.set()
+        dismiss(self.board)
         self._pool.shutdown(cancel_futures=True)
 
     def pulse(self) -> None:
@@ -48,14 +65,14 @@ class Team:
         """Read the processor clock that covers one run."""
         return time.thread_time() if self.shares_runs or self.size == 1 else time.process_time()
 
-    def map_blocks(self, work: Callable[[Any], R], blocks: Sequence[Any]) -> Iterator[R]:
-        """Yield the result for each block, in order."""
+    def map_slabs(self, work: Callable[[Any], R], slabs: Sequence[Any]) -> Iterator[R]:
+        """Yield the result for each slab, in order."""
         if self.size > 1 and not self.shares_runs:
-            yield from self._pool.map(work, blocks)
+            yield from self._pool.map(work, slabs)
             return
-        for block in blocks:
+        for slab in slabs:
             self.pulse()
-            yield work(block)
+            yield work(slab)
 
     def map_runs(
         self, work: Callable[[T], R], runs: Iterable[T], idle: Callable[[], object]

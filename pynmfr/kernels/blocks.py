@@ -1,61 +1,42 @@
-"""A large V as a sequence of blocks, which threads can share.
+"""Where a factor, and V with it, is cut into blocks for threads to share.
 
-The cuts depend on the matrix alone and the blocks' sums are added in their order, so the
-number of threads never changes a result.
+The cuts depend on the matrix and the rank alone, and the blocks' sums are added in their order,
+so the number of threads never changes a result.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
-from pynmfr.kernels.factor import Flags, Floats, Integers
-from pynmfr.kernels.sweep import PANEL, loss, sweep
+from pynmfr.kernels.compile import kernel
+from pynmfr.kernels.crew import MOST_BLOCKS
+from pynmfr.kernels.simd import WIDEST_STRIP
 
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-
-_MOST_BLOCKS = 64
-
-
-@dataclass(frozen=True)
-class Blocks:
-    """Storages that cover the long side in order, and a `map` that keeps that order."""
-
-    parts: Sequence[Any]
-    map: Mapper = map
+# A block must outweigh its set-up, and the whole product that it writes for the other factor.
+# These are its least multiply-adds and items; the first cut is worth making for an eighth of them.
+_LEAST_WORK, _LEAST_ITEMS = 1_000_000, 512
 
 
-def cuts(before: Integers, least: int) -> list[int]:
-    """Return the items at which blocks start, and the end of the last panel.
+@kernel
+def cuts(
+    length: int, rank: int, cells: int, pointers: NDArray[np.int64], most: int
+) -> NDArray[np.int64]:
+    """Return the items at which at `most` so many blocks start, and the end of the last.
 
-    `before` counts the cells before each panel, and in all. Blocks get about equal shares
-    of at least `least` cells.
+    The items have so many `cells` of V between them: equal shares, unless `pointers` says where
+    each one's begin.
     """
-    panels = len(before) - 1
-    wanted = max(min(int(before[-1]) // least, panels, _MOST_BLOCKS), 1)
-    count = 1 << (wanted.bit_length() - 1)  # a power of two divides evenly among the cores
-    shares = before[-1] * np.arange(1, count) / count
-    inner = np.searchsorted((before[:-1] + before[1:]) / 2, shares).tolist()
-    return [panel * PANEL for panel in sorted({0, *inner, panels})]
-
-
-@sweep.register(Blocks)
-def _sweep(
-    V: Blocks, A: Floats, free: Flags, B: Floats, rule: Any, update: bool, ahead: bool, out: Floats
-) -> None:
-    def share_of(part: Any) -> Floats:
-        share = np.empty_like(out) if ahead else out
-        sweep(part, A, free, B, rule, update, ahead, share)
-        return share
-
-    if ahead:
-        out.fill(0.0)
-    for share in V.map(share_of, V.parts):
-        if ahead:
-            out += share
-
-
-@loss.register(Blocks)
-def _loss(V: Blocks, A: Floats, B: Floats, kind: int) -> float:
-    return float(sum(V.map(lambda part: loss(part, A, B, kind), V.parts)))
+    work = cells * (rank + 4) + length * rank * (rank + 4)
+    eighths = min(8 * work // _LEAST_WORK, 8 * length // _LEAST_ITEMS)
+    count = 1  # a power of two divides evenly among the cores
+    while 2 * count <= min(max(eighths // 8, min(eighths, 2)), most, MOST_BLOCKS):
+        count *= 2
+    edges = np.zeros(count + 1, np.int64)
+    item = 0
+    for block in range(1, count):
+        if not len(pointers):
+            item = length * block // count
+        while item < len(pointers) and pointers[item] < pointers[-1] * block // count:
+            item += 1
+        edges[block] = (item + WIDEST_STRIP // 2) // WIDEST_STRIP * WIDEST_STRIP
+    edges[count] = -(-length // WIDEST_STRIP) * WIDEST_STRIP
+    return edges

@@ -10,7 +10,8 @@ from numba.extending import overload, register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 
 # NumPy's error model divides without a test for zero, which would block vectorisation.
-_SETTINGS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_SETTINGS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
+_UNCOUNTED = _SETTINGS | {"_nrt": False}
 
 
 def kernel(function: F) -> F:
@@ -20,33 +21,54 @@ def kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """Compile a loop that only kernels call. It may not allocate, so it counts no references."""
-    return cast(F, register_jitable(_nrt=False, **_SETTINGS)(function))
+    return cast(F, register_jitable(**_UNCOUNTED)(function))
 
 
 def inline(function: F) -> F:
     """Compile into the caller's body, so that vectors stay in registers."""
-    return cast(F, register_jitable(_nrt=False, forceinline=True, **_SETTINGS)(function))
+    return cast(F, register_jitable(forceinline=True, **_UNCOUNTED)(function))
 
 
 def portable(function: F) -> F:
     """Leave a function as plain Python, and let kernels call it as well.
 
-    An algorithm written this way runs compiled on a small target, and interpreted on
-    a large one, whose blocks are handed to threads.
+    An algorithm written this way runs compiled on a target in memory, and interpreted on
+    one that is on disk or on a cluster.
     """
+    vars(function).update(py_func=function)  # as a kernel has
     return cast(F, register_jitable(**_SETTINGS)(function))
+
+
+def spliced(function: F, body: Any = None) -> F:
+    """As `portable`, but copy the body into the caller: each compiled layer recompiles all below.
+
+    numba splices whatever has these two attributes, as its own inlined functions do.
+    """
+    vars(function).update(targetoptions={"inline": "always"}, py_func=body or function)
+    overload(function, strict=False, jit_options=_SETTINGS)(lambda *_: body or function)
+    return function
 
 
 def generic(function: Callable[..., Any]) -> Any:
     """Dispatch on the class of the first argument, in Python and in kernels alike.
 
-    Kernels can dispatch on named tuples only.
+    Kernels can dispatch on named tuples only. An implementation that allocates is a `kernel`
+    or `portable`, and any other is compiled as by `inner`.
     """
     dispatcher = functools.singledispatch(function)
 
     @overload(dispatcher, strict=False, jit_options=_SETTINGS)
-    def choose(first: Any, *_: Any) -> Any:
+    def counted(first: Any, *_: Any) -> Any:
+        return getattr(dispatcher.dispatch(first.instance_class), "py_func", None)
+
+    @overload(dispatcher, strict=False, jit_options=_UNCOUNTED)
+    def uncounted(first: Any, *_: Any) -> Any:
         chosen = dispatcher.dispatch(first.instance_class)
-        return getattr(chosen, "py_func", chosen)
+        return None if hasattr(chosen, "py_func") else chosen
 
     return dispatcher
+
+
+def extensible(function: Callable[..., Any]) -> Any:
+    """Compile a thin layer that Python code can replace for its own classes of first argument."""
+    return spliced(functools.singledispatch(kernel(function)), function)

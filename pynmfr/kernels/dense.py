@@ -2,6 +2,9 @@
 
 The fitted values and the ratios of those four columns live in registers and are never
 written to memory. The rank is an inner loop, so one compiled kernel serves every rank.
+
+The products are formed in the precision of the tiles. The factors, the rules and the losses
+stay in double precision.
 """
 
 from typing import Any, NamedTuple
@@ -9,82 +12,54 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pynmfr.kernels.compile import inline, inner, kernel
-from pynmfr.kernels.factor import TINY, Flags, Floats, aligned_zeros
+from pynmfr.kernels.factor import TINY, Floats, aligned, aligned_zeros, clear
 from pynmfr.kernels.simd import (
     LANES,
     STRIP,
+    add_lane_sums,
+    columns_from,
+    combinations,
     dot,
     fma,
+    if_less,
     lane_sum,
+    like,
+    maximum,
     prefetch,
     store,
     strip,
     strip_of,
     vector,
-    vector_of,
 )
-from pynmfr.kernels.sweep import PANEL, PLAIN, RATIO, SQUARES, WEIGHTED, apply, loss, sweep
+from pynmfr.kernels.sweep import (
+    PANEL,
+    PLAIN,
+    RATIO,
+    SQUARES,
+    WEIGHTED,
+    Pass,
+    apply,
+    block_loss,
+    sweep_block,
+)
 from pynmfr.kernels.terms import loss_term
 
-_COLUMNS = 4
+COLUMNS = 4
 # The partial sums of a band of columns stay within this many vectors, to fit the cache.
 _PARTIAL_SUMS = 1024
+# A panel has about this many cells at most, so that they are still near for its second use.
+_PANEL_CELLS = 2**16
 # How many columns ahead memory is asked for: the hardware's own guess comes too late.
 _LEAD = 32
+# In single precision: what stands in for `TINY`, and what has no product with its like.
+_TINY_SINGLE, _NEGLIGIBLE = 1e-26, 1e-19
 
 
 class Tiles(NamedTuple):
     """Consecutive long-side items of V, padded with zeros."""
 
-    cells: Floats  # tiles by short-side items by STRIP
-    start: int  # the first long-side item, a multiple of PANEL
-
-
-def blank_tiles(long: int, short: int) -> Floats:
-    """Return zeros with room for a `long` by `short` matrix."""
-    tiles, columns = -(-long // STRIP), -(-short // _COLUMNS) * _COLUMNS
-    return aligned_zeros(tiles, columns * STRIP).reshape(tiles, columns, STRIP)
-
-
-def pack(block: Any, cells: Floats, row: int, column: int) -> None:
-    """Write `block`, of any numeric type and layout, at (`row`, `column`) of the tiles.
-
-    `row` is a multiple of STRIP.
-    """
-    whole, rest = divmod(len(block), STRIP)
-    into = cells[row // STRIP :, column : column + block.shape[1]].transpose(0, 2, 1)
-    into[:whole] = block[: whole * STRIP].reshape(whole, STRIP, block.shape[1])
-    if rest:
-        into[whole, :rest] = block[whole * STRIP :]
-
-
-def for_this_host(V: Tiles) -> Tiles:
-    """Return tiles that a processor with vectors of another width has packed, packed anew."""
-    if V.cells.shape[2] == STRIP:
-        return V
-    matrix = V.cells.transpose(0, 2, 1).reshape(-1, V.cells.shape[1])
-    pack(matrix, cells := blank_tiles(*matrix.shape), 0, 0)
-    return Tiles(cells, V.start)
-
-
-@inline
-def _fitted(A: Floats, i: int, B: Floats, j: int, least: float) -> tuple[Any, Any, Any, Any]:
-    e0 = e1 = e2 = e3 = strip_of(least)
-    for k in range(A.shape[0]):
-        a, (b0, b1, b2, b3) = strip(A, (k, i)), _four(B, k, j)
-        e0, e1, e2, e3 = fma(a, b0, e0), fma(a, b1, e1), fma(a, b2, e2), fma(a, b3, e3)
-    return e0, e1, e2, e3
-
-
-@inline
-def _four(B: Floats, k: int, j: int) -> tuple[float, float, float, float]:
-    # Unsigned indices spare the test for a negative one.
-    return (
-        B[k, np.uint64(j)],
-        B[k, np.uint64(j + 1)],
-        B[k, np.uint64(j + 2)],
-        B[k, np.uint64(j + 3)],
-    )
+    cells: Any  # tiles by short-side items by STRIP, doubles or singles
+    start: int  # the first long-side item, a multiple of STRIP
 
 
 @inline
@@ -97,15 +72,17 @@ def _cells(V: Tiles, i: int, j: int) -> tuple[Any, Any, Any, Any]:
 @inline
 def _announce(V: Tiles, i: int, j: int) -> None:
     tile = np.uint64(i - V.start) // np.uint64(STRIP)
-    for c in range(_COLUMNS):
+    for c in range(COLUMNS):
         prefetch(V.cells, (tile, j + c, 0))
 
 
 @inline
-def _operands(V: Tiles, A: Floats, i: int, B: Floats, j: int, kind: int) -> Any:
+def _operands(V: Tiles, i: int, j: int, A: Any, at: int, B: Any, kind: int) -> Any:
+    """Return what `kind` multiplies, for item `i` of V, which is item `at` of A."""
     if kind == PLAIN:
         return _cells(V, i, j)
-    e0, e1, e2, e3 = _fitted(A, i, B, j, TINY)
+    tiny = TINY if A.itemsize == 8 else _TINY_SINGLE
+    e0, e1, e2, e3 = combinations(A, at, B, columns_from(j), tiny)
     v0, v1, v2, v3 = _cells(V, i, j)
     if kind == RATIO:
         return v0 / e0, v1 / e1, v2 / e2, v3 / e3
@@ -113,98 +90,152 @@ def _operands(V: Tiles, A: Floats, i: int, B: Floats, j: int, kind: int) -> Any:
 
 
 @inner
-def _gather(V: Tiles, A: Floats, B: Floats, kind: int, first: int, last: int, out: Floats) -> None:
-    """Write the product for A's items from `first` to `last`."""
-    for i in range(first, last, STRIP):
-        for k in range(A.shape[0]):
-            store(out, (k, i - first), strip_of(0.0))
-        for j in range(0, V.cells.shape[1], _COLUMNS):
-            _announce(V, i, j + _LEAD)
-            q0, q1, q2, q3 = _operands(V, A, i, B, j, kind)
-            for k in range(A.shape[0]):
-                b0, b1, b2, b3 = _four(B, k, j)
-                total = fma(q1, b1, fma(q0, b0, strip(out, (k, i - first))))
-                store(out, (k, i - first), fma(q3, b3, fma(q2, b2, total)))
+def _gather(V: Tiles, i: int, a: Any, B: Any, kind: int, out: Any) -> None:
+    """Write the product for the strip `a` of A, whose first item is `i`."""
+    for k in range(len(B)):
+        store(out, (k, 0), strip_of(0.0))
+    for j in range(0, V.cells.shape[1], COLUMNS):
+        _announce(V, i, j + _LEAD)
+        q0, q1, q2, q3 = _operands(V, i, j, a, 0, B, kind)
+        j0, j1, j2, j3 = columns_from(j)
+        for k in range(len(B)):
+            total = fma(q1, B[k, j1], fma(q0, B[k, j0], strip(out, (k, 0))))
+            store(out, (k, 0), fma(q3, B[k, j3], fma(q2, B[k, j2], total)))
 
 
 @inner
-def _scatter(
-    V: Tiles, A: Floats, B: Floats, kind: int, first: int, last: int, sums: Floats, out: Floats
-) -> None:
-    """Add the share of A's items from `first` to `last` to the product for B.
+def _scatter(V: Tiles, first: int, panel: Any, B: Any, kind: int, sums: Any, out: Floats) -> None:
+    """Add the share of the strips in `panel`, from item `first` on, to the product for B.
 
     `sums` is zero on entry and on return. It holds a vector for each entry of a band of
     the product, so that lanes are added up once a panel, not once a tile.
     """
-    rank, band = A.shape[0], sums.shape[0] * _COLUMNS
+    rank, band = len(B), len(sums) * COLUMNS
+    lanes = LANES * 8 // sums.itemsize
     for left in range(0, V.cells.shape[1], band):
-        groups = min(band, V.cells.shape[1] - left) // _COLUMNS
-        for i in range(first, last, STRIP):
+        groups = min(band, V.cells.shape[1] - left) // COLUMNS
+        for tile in range(len(panel)):
+            i, strips = first + tile * STRIP, panel[tile]
             for g in range(groups):
-                _announce(V, i + STRIP, left + g * _COLUMNS)
-                q0, q1, q2, q3 = _operands(V, A, i, B, left + g * _COLUMNS, kind)
+                _announce(V, i + STRIP, left + g * COLUMNS)
+                q0, q1, q2, q3 = _operands(V, i, left + g * COLUMNS, strips, 0, B, kind)
                 for k in range(rank):
-                    a, at = strip(A, (k, i)), k * _COLUMNS * LANES
+                    a, at = strip(strips, (k, 0)), k * COLUMNS * lanes
                     _add_dot(sums, (g, at), a, q0)
-                    _add_dot(sums, (g, at + LANES), a, q1)
-                    _add_dot(sums, (g, at + 2 * LANES), a, q2)
-                    _add_dot(sums, (g, at + 3 * LANES), a, q3)
+                    _add_dot(sums, (g, at + lanes), a, q1)
+                    _add_dot(sums, (g, at + 2 * lanes), a, q2)
+                    _add_dot(sums, (g, at + 3 * lanes), a, q3)
         for g in range(groups):
             for k in range(rank):
-                for c in range(_COLUMNS):
-                    index = (g, (k * _COLUMNS + c) * LANES)
-                    out[k, np.uint64(left + g * _COLUMNS + c)] += lane_sum(vector(sums, index))
-                    store(sums, index, vector_of(0.0))
+                at = k * COLUMNS * lanes
+                s0, s1 = _taken(sums, (g, at)), _taken(sums, (g, at + lanes))
+                s2, s3 = _taken(sums, (g, at + 2 * lanes)), _taken(sums, (g, at + 3 * lanes))
+                add_lane_sums(out, (k, left + g * COLUMNS), (s0, s1, s2, s3))
 
 
 @inline
-def _add_dot(sums: Floats, index: tuple[int, int], a: Any, b: Any) -> None:
+def _add_dot(sums: Any, index: tuple[int, int], a: Any, b: Any) -> None:
     store(sums, index, dot(a, b, vector(sums, index)))
 
 
-@sweep.register(Tiles)
-@kernel
-def _sweep(
-    V: Tiles, A: Floats, free: Flags, B: Floats, rule: Any, update: bool, ahead: bool, out: Floats
-) -> None:
-    rank, end = A.shape[0], V.start + V.cells.shape[0] * STRIP
-    groups = min(V.cells.shape[1], _PARTIAL_SUMS // rank + _COLUMNS) // _COLUMNS
-    product = aligned_zeros(rank, PANEL + STRIP)
-    sums = aligned_zeros(groups, rank * _COLUMNS * LANES)
-    if ahead:
-        out.fill(0.0)
-    for first in range(V.start, end, PANEL):
-        last = min(first + PANEL, end)
-        if update:
-            _gather(V, A, B, rule.kind, first, last, product)
-            apply(rule, A, free, product, first, last, first)
-        if ahead:
-            _scatter(V, A, B, rule.kind, first, last, sums, out)
+@inline
+def _taken(sums: Any, index: tuple[int, int]) -> Any:
+    value = vector(sums, index)
+    store(sums, index, like(value, 0.0))
+    return value
 
 
-@loss.register(Tiles)
+@inline
+def _copy_strips(X: Any, i: int, out: Any, at: int) -> None:
+    """Copy a strip of each component, in the precision of `out` and without subnormals."""
+    for k in range(len(X)):
+        x = strip(X, (k, i))
+        if out.itemsize < X.itemsize:
+            x = if_less(maximum(x, 0.0 - x), _NEGLIGIBLE, 0.0, x)
+        store(out, (k, at), x)
+
+
+class _Room(NamedTuple):
+    """The workspace of a block, in the precision of the tiles."""
+
+    B: Any
+    panel: Any  # strips of A
+    gathered: Any  # the product for one of them
+    product: Floats  # the same in doubles
+    sums: Any
+
+
+@inner
+def _sweep_panels(V: Tiles, job: Pass, room: _Room, first: int, last: int, out: Floats) -> None:
+    for top in range(first, last, len(room.panel) * STRIP):
+        count = min(len(room.panel), (last - top) // STRIP)
+        for tile in range(count):
+            i, a = top + tile * STRIP, room.panel[tile]
+            if job.update:
+                if job.rule.kind != PLAIN:
+                    _copy_strips(job.A, i, a, 0)
+                _gather(V, i, a, room.B, job.rule.kind, room.gathered)
+                if a.itemsize < 8:
+                    _copy_strips(room.gathered, 0, room.product, 0)
+                apply(job.rule, job.A, job.free, room.product, i, i + STRIP, i)
+            if job.ahead:
+                _copy_strips(job.A, i, a, 0)
+        if job.ahead:
+            _scatter(V, top, room.panel[:count], room.B, job.rule.kind, room.sums, out)
+
+
+@sweep_block.register(Tiles)
 @kernel
-def _loss(V: Tiles, A: Floats, B: Floats, kind: int) -> float:
+def _sweep(V: Tiles, job: Pass, shares: Floats, block: int, first: int, last: int) -> None:
+    (tiles, short, _), rank, dtype = V.cells.shape, len(job.A), V.cells.dtype
+    last, B = min(last, V.start + tiles * STRIP), job.B.view(dtype)
+    if B.itemsize < 8:
+        B = aligned(rank, job.B.shape[1], dtype)
+        for j in range(0, short, STRIP):
+            _copy_strips(job.B, j, B, j)
+    height = min(max(_PANEL_CELLS // short, 16 * rank, 64), PANEL) // STRIP
+    groups = min(short, _PARTIAL_SUMS // rank + COLUMNS) // COLUMNS if job.ahead else 0
+    sums = aligned_zeros(groups, rank * COLUMNS * LANES * 8 // B.itemsize, dtype)
+    panel = aligned(height * rank, STRIP, dtype).reshape(height, rank, STRIP)
+    product = aligned(rank, STRIP)
+    gathered = aligned(rank, STRIP, dtype) if B.itemsize < 8 else product.view(dtype)
+    if job.ahead:
+        clear(shares[block])
+    _sweep_panels(V, job, _Room(B, panel, gathered, product, sums), first, last, shares[block])
+
+
+@block_loss.register(Tiles)
+@kernel
+def _loss(V: Tiles, A: Floats, B: Floats, kind: int, first: int, last: int) -> float:
     total = 0.0
-    for i in range(V.start, V.start + V.cells.shape[0] * STRIP, STRIP):
+    for i in range(first, min(last, V.start + len(V.cells) * STRIP), STRIP):
         tile = strip_of(0.0)
-        for j in range(0, V.cells.shape[1], _COLUMNS):
-            fitted, cells = _fitted(A, i, B, j, 0.0), _cells(V, i, j)
-            for c in range(_COLUMNS):
+        for j in range(0, V.cells.shape[1], COLUMNS):
+            fitted, cells = combinations(A, i, B, columns_from(j), 0.0), _cells(V, i, j)
+            for c in range(COLUMNS):
                 tile += loss_term(cells[c], fitted[c], kind)
         total += lane_sum(tile)
     return total
 
 
+class WeightedTiles(NamedTuple):
+    """V with a weight for each cell. Its loss is the sum of the squares of ``Z * (V - fitted)``."""
+
+    ZV: Tiles
+    Z: Tiles
+
+
+@block_loss.register(WeightedTiles)
 @kernel
-def weighted_squares(ZV: Tiles, Z: Tiles, A: Floats, B: Floats) -> float:
-    """Return the sum of the squares of ``Z * (V - fitted)``, given ``Z * V`` and Z."""
+def _weighted_loss(
+    V: WeightedTiles, A: Floats, B: Floats, kind: int, first: int, last: int
+) -> float:
     total = 0.0
-    for i in range(Z.start, Z.start + Z.cells.shape[0] * STRIP, STRIP):
+    for i in range(first, min(last, len(V.Z.cells) * STRIP), STRIP):
         tile = strip_of(0.0)
-        for j in range(0, Z.cells.shape[1], _COLUMNS):
-            fitted, cells = _operands(Z, A, i, B, j, WEIGHTED), _cells(ZV, i, j)
-            for c in range(_COLUMNS):
+        for j in range(0, V.Z.cells.shape[1], COLUMNS):
+            fitted, cells = _operands(V.Z, i, j, A, i, B, WEIGHTED), _cells(V.ZV, i, j)
+            for c in range(COLUMNS):
                 tile += loss_term(cells[c], fitted[c], SQUARES)
         total += lane_sum(tile)
     return total

@@ -1,22 +1,26 @@
 """The layout of a factor during a fit, and the small sums over it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pynmfr.kernels.compile import kernel, portable
+from pynmfr.kernels.blocks import cuts
+from pynmfr.kernels.compile import inner, kernel, portable
+from pynmfr.kernels.crew import ALONE, Board, each_block
 from pynmfr.kernels.simd import (
     CACHE_LINE,
+    LANES,
     STRIP,
-    dot,
+    WIDEST_STRIP,
+    add_lane_sums,
+    columns_from,
     fma,
-    if_less,
     lane_sum,
-    maximum,
     store,
     strip,
     strip_of,
+    vector,
     vector_of,
 )
 
@@ -27,6 +31,7 @@ Flags = NDArray[np.bool_]
 # Added to a divisor that may be zero. It is far below any value that a fit needs to tell
 # from zero, and the largest cell allowed, divided by it, is still finite.
 TINY = 1e-200
+_ITEMS_IN_CACHE = 512
 
 
 class Factor(NamedTuple):
@@ -40,92 +45,142 @@ class Factor(NamedTuple):
     empty: Integers  # the items held at zero
     product: Floats  # on the short side: the product with V that the next step needs
     ready: Flags  # whether `product` is already up to date (one element)
+    cuts: Integers  # the items at which its blocks start, and the end of the last
+    shares: Floats  # on the short side: room for a product from each of the long side's blocks
+    board: Board  # of the threads that share the blocks
 
 
 @portable
-def aligned_zeros(rows: int, columns: int) -> Floats:
-    """Return zeros that start on a cache line, so that no vector straddles two."""
-    buffer = np.zeros(rows * columns + CACHE_LINE // 8)
-    first = -np.int64(buffer.ctypes.data) % CACHE_LINE // 8
+def aligned(rows: int, columns: int, dtype: Any = np.float64) -> Any:
+    """Return an array that starts on a cache line, so that no vector straddles two."""
+    buffer = np.empty(rows * columns + CACHE_LINE, dtype)
+    first = -np.int64(buffer.ctypes.data) % CACHE_LINE // buffer.itemsize
     return buffer[first : first + rows * columns].reshape(rows, columns)
 
 
-def padded(items: Floats, room: int = 0) -> Floats:
-    """Copy a components by items array into the layout of `Factor.values`, with `room`."""
-    rank, length = items.shape
+@inner
+def clear(array: Any) -> None:
+    """Fill a contiguous array with zeros, far sooner than numba's own `fill`."""
+    flat = array.flat
+    for i in range(array.size):
+        flat[i] = 0
+
+
+@portable
+def aligned_zeros(rows: int, columns: int, dtype: Any = np.float64) -> Any:
+    zeros = aligned(rows, columns, dtype)
+    clear(zeros)
+    return zeros
+
+
+@kernel
+def blank_like(values: Floats) -> Floats:
+    return aligned_zeros(len(values), values.shape[1])  # type: ignore[no-any-return]
+
+
+@portable
+def _blank(rank: int, length: int, edges: Integers, others: int, board: Board) -> Factor:
     # With an odd number of strips, the rows fall in different sets of the cache.
-    values = aligned_zeros(rank, (-(-(length + room) // STRIP) | 1) * STRIP)
-    values[:, :length] = items
-    return values
+    width = (-(-length // WIDEST_STRIP) | 1) * WIDEST_STRIP
+    values, product = aligned_zeros(rank, width), aligned_zeros(rank * (others > 0), width)
+    shares = aligned(others * rank, width).reshape(others, rank, width)
+    free, unit, empty, ready = (
+        np.ones(rank, np.bool_),
+        np.ones(rank),
+        edges[:0],
+        np.zeros(1, np.bool_),
+    )
+    return Factor(
+        values, length, not others, free, unit, empty, product, ready, edges, shares, board
+    )
 
 
 @kernel
-def totals(values: Floats) -> Floats:
+def blank_factors(
+    rank: int, long: int, short: int, cells: int, pointers: Integers, most: int, board: Board
+) -> tuple[Factor, Factor]:
+    """Return zeros for the long and the short side of V. The rest is as for `cuts`."""
+    A = _blank(rank, long, cuts(long, rank, cells, pointers, most), 0, board)
+    edges = cuts(short, rank, 0, pointers[:0], len(A.cuts))
+    return A, _blank(rank, short, edges, len(A.cuts) - 1, board)
+
+
+def lone_factor(items: Floats) -> Factor:
+    """Copy a components by items array into a factor that has no V, but room for a product."""
+    rank, length = items.shape
+    X = blank_factors(rank, 1, length, 0, ALONE[:0], 1, ALONE)[1]
+    X.values[:, :length] = items
+    return X
+
+
+def scratch(X: Factor) -> Factor:
+    """Return a stand-in for X with values of its own, and the same product."""
+    return X._replace(values=blank_like(X.values))
+
+
+@inner
+def _sums_of(left: Floats, right: Floats, out: Floats, block: int, first: int, last: int) -> None:
+    for k in range(len(left)):
+        total = strip_of(0.0)
+        for i in range(first, last, STRIP):
+            total = fma(
+                strip(left, (k, i)), strip(right, (k, i)) if len(right) else strip_of(1.0), total
+            )
+        out[block, k] = lane_sum(total)
+
+
+@kernel
+def inner_products(X: Factor, other: Floats) -> Floats:
+    """Return the product of each component of X with the same one of `other`, or with ones."""
+    parts = np.empty((len(X.cuts) - 1, len(X.values)))
+    each_block(X.board, X.cuts, _sums_of, (X.values, other, parts))
+    for block in range(1, len(parts)):
+        for k in range(len(X.values)):
+            parts[0, k] += parts[block, k]
+    return parts[0]  # type: ignore[no-any-return]
+
+
+@kernel
+def totals(X: Factor) -> Floats:
     """Sum each component over its items."""
-    sums = np.empty(values.shape[0])
-    for k in range(values.shape[0]):
-        total = strip_of(0.0)
-        for i in range(0, values.shape[1], STRIP):
-            total += strip(values, (k, i))
-        sums[k] = lane_sum(total)
-    return sums
+    return inner_products(X, X.values[:0])
+
+
+@inner
+def _gram_of(left: Floats, right: Floats, out: Floats, block: int, first: int, last: int) -> None:
+    """Write the upper triangle, two rows by four columns at a time."""
+    rank = len(left)
+    clear(out[block])
+    for top in range(first, last, _ITEMS_IN_CACHE):
+        for m in range(0, rank, 4):
+            m0, m1, m2, m3 = columns_from(m, rank - 1)
+            for k in range(0, min(m + 4, rank), 2):
+                k0, k1, _, _ = columns_from(k, rank - 1)
+                s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = vector_of(0.0)
+                for i in range(top, min(top + _ITEMS_IN_CACHE, last), LANES):
+                    s, t = vector(left, (k0, i)), vector(left, (k1, i))
+                    b0, b1 = vector(right, (m0, i)), vector(right, (m1, i))
+                    b2, b3 = vector(right, (m2, i)), vector(right, (m3, i))
+                    s0, s1, s2, s3 = fma(s, b0, s0), fma(s, b1, s1), fma(s, b2, s2), fma(s, b3, s3)
+                    t0, t1, t2, t3 = fma(t, b0, t0), fma(t, b1, t1), fma(t, b2, t2), fma(t, b3, t3)
+                add_lane_sums(out, (block, k, m), (s0, s1, s2, s3))
+                add_lane_sums(out, (block, k + 1, m), (t0, t1, t2, t3))
 
 
 @kernel
-def extremes(values: Floats) -> tuple[float, float, float, float]:
-    """Return the least and greatest of 0 and whole strips, their squares' sum and non-zeros."""
-    low = high = squares = count = strip_of(0.0)
-    for i in range(0, len(values), STRIP):
-        x = strip(values, (i,))
-        low, high, squares = if_less(x, low, x, low), maximum(high, x), fma(x, x, squares)
-        count += if_less(0.0, maximum(x, 0.0 - x), 1.0, 0.0)
-    ends = np.empty((2, STRIP))
-    store(ends, (0, 0), low)
-    store(ends, (1, 0), high)
-    lowest, highest, total = 0.0, 0.0, lane_sum(squares)
-    for i in range(STRIP):
-        lowest, highest = min(lowest, ends[0, i]), max(highest, ends[1, i])
-    return lowest, highest if total == total else total, total, lane_sum(count)
-
-
-@kernel
-def gram(left: Floats, right: Floats) -> Floats:
-    """Return ``left @ right.T``, which the caller knows to be symmetric."""
-    rank, length = left.shape
-    result = np.zeros((rank, rank))
-    for first in range(0, length, 2048):
-        for k in range(0, rank, 2):
-            k1 = min(k + 1, rank - 1)
-            for m in range(0, k + 1, 2):
-                m1 = min(m + 1, rank - 1)
-                s00 = s01 = s10 = s11 = vector_of(0.0)
-                for i in range(first, min(first + 2048, length), STRIP):
-                    a0, a1 = strip(left, (k, i)), strip(left, (k1, i))
-                    b0, b1 = strip(right, (m, i)), strip(right, (m1, i))
-                    s00, s01 = dot(a0, b0, s00), dot(a0, b1, s01)
-                    s10, s11 = dot(a1, b0, s10), dot(a1, b1, s11)
-                result[k, m] += lane_sum(s00)
-                if m < k:
-                    result[k, m1] += lane_sum(s01)
-                if k1 > k:
-                    result[k1, m] += lane_sum(s10)
-                    result[k1, m1] += lane_sum(s11)
+def gram(X: Factor, other: Floats | None = None) -> Floats:
+    """Return X times the transpose of itself, or of an `other` that keeps the result symmetric."""
+    rank, right = len(X.values), X.values if other is None else other
+    parts = np.empty((len(X.cuts) - 1, rank + 3, rank + 3))
+    each_block(X.board, X.cuts, _gram_of, (X.values, right, parts))
+    result = np.empty((rank, rank))
     for k in range(rank):
-        for m in range(k):
-            result[m, k] = result[k, m]
+        for m in range(k, rank):
+            total = 0.0
+            for block in range(len(parts)):
+                total += parts[block, k, m]
+            result[k, m] = result[m, k] = total
     return result
-
-
-@kernel
-def inner_products(left: Floats, right: Floats) -> Floats:
-    """Return the product of each component of `left` with the same one of `right`."""
-    sums = np.empty(left.shape[0])
-    for k in range(left.shape[0]):
-        total = strip_of(0.0)
-        for i in range(0, left.shape[1], STRIP):
-            total = fma(strip(left, (k, i)), strip(right, (k, i)), total)
-        sums[k] = lane_sum(total)
-    return sums
 
 
 @kernel
@@ -149,14 +204,22 @@ def raise_to(X: Factor, floor: float) -> None:
                 row[i] = least if row[i] < least else row[i]
 
 
-@kernel
-def divide_components(values: Floats, divisors: Floats, chosen: Flags) -> None:
-    """Divide the chosen components, each by its own divisor unless that is zero."""
-    for k in range(values.shape[0]):
+@inner
+def _divide(
+    values: Floats, divisors: Floats, chosen: Flags, block: int, first: int, last: int
+) -> None:
+    for k in range(len(values)):
         if chosen[k] and divisors[k] > 0:
-            row, inverse = values[k], 1 / divisors[k]
-            for i in range(len(row)):
-                row[i] *= inverse
+            inverse = 1 / divisors[k]
+            for i in range(first, last, STRIP):
+                store(values, (k, i), strip(values, (k, i)) * inverse)
+
+
+@kernel
+def divide_components(X: Factor, divisors: Floats, chosen: Flags, product: bool = False) -> None:
+    """Divide the chosen components of X, or of its `product`, by divisors that are not zero."""
+    values = X.product if product else X.values
+    each_block(X.board, X.cuts, _divide, (values, divisors, chosen))
 
 
 @kernel

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pynmfr.kernels.compile import generic, inline, portable
-from pynmfr.kernels.factor import Factor, Flags, Floats
+from pynmfr.kernels.compile import generic, inline, kernel, portable
+from pynmfr.kernels.factor import Factor, Floats
 from pynmfr.kernels.simd import maximum
-from pynmfr.kernels.sweep import product_for, sweep
+from pynmfr.kernels.sweep import Pass, product_for, sweep_block
 
 # A difference below this share of its terms is rounding. Raising it only shortens the step.
 _TRUSTED = 1e-13
@@ -22,21 +22,20 @@ class Masked(NamedTuple):
     holes: Any  # a sparse storage of ones
 
 
-@sweep.register(Masked)
-@portable
-def _sweep(
-    V: Masked, A: Floats, free: Flags, B: Floats, rule: Any, update: bool, ahead: bool, out: Floats
-) -> None:
-    sweep(V.known, A, free, B, rule, update, ahead, out)
+@sweep_block.register(Masked)
+def _sweep(V: Masked, job: Pass, shares: Floats, block: int, first: int, last: int) -> None:
+    sweep_block(V.known, job, shares, block, first, last)
 
 
 @generic
+@portable
 def hidden(V: Any, X: Factor, Y: Factor, kind: int) -> Floats:
     """Return the product for X over the missing cells, taken as ones; empty if there are none."""
     return np.zeros((0, 0))
 
 
 @hidden.register(Masked)
+@kernel
 def _hidden(V: Masked, X: Factor, Y: Factor, kind: int) -> Floats:
     return product_for(V.holes, X, Y, kind)
 

@@ -4,10 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pynmfr.kernels.compile import inline, kernel, portable
+from pynmfr.kernels.compile import inline, kernel, spliced
 from pynmfr.kernels.factor import TINY, Factor, Flags, Floats, totals
 from pynmfr.kernels.masked import hidden, without
-from pynmfr.kernels.simd import STRIP, fma, maximum, store, strip, strip_of
+from pynmfr.kernels.simd import (
+    STRIP,
+    columns_from,
+    combinations,
+    fma,
+    maximum,
+    store,
+    strip,
+    strip_of,
+)
 from pynmfr.kernels.sweep import PLAIN, RATIO, WEIGHTED, apply, product_for, step
 
 
@@ -29,7 +38,6 @@ def divergence_update(rule: Divergence, X: Floats, product: Floats, k: int, i: i
 
 
 @apply.register(Divergence)
-@kernel
 def _divergence(
     rule: Divergence, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
 ) -> None:
@@ -39,12 +47,12 @@ def _divergence(
                 store(X, (k, i), divergence_update(rule, X, product, k, i, i - origin))
 
 
-@portable
+@spliced
 def divergence_rule(V: Any, X: Factor, Y: Factor) -> Divergence:
-    return Divergence(RATIO, totals(Y.values), hidden(V, X, Y, PLAIN))
+    return Divergence(RATIO, totals(Y), hidden(V, X, Y, PLAIN))
 
 
-@portable
+@spliced
 def divergence_step(V: Any, X: Factor, Y: Factor, ahead: bool) -> None:
     """Update X so as to lower the divergence of the fitted matrix from V."""
     step(V, X, Y, divergence_rule(V, X, Y), ahead)
@@ -54,28 +62,39 @@ class Euclidean(NamedTuple):
     """``max(x * product, floor) / (gram @ x + extra - hidden + guard)``, for least squares."""
 
     kind: int
-    gram: Floats
+    gram: Floats  # symmetric
     extra: Floats  # laid out like the factor, or empty
     hidden: Floats  # likewise
     floor: Floats
     guard: Floats
 
 
+@inline
+def _quotient(
+    rule: Euclidean, X: Floats, product: Floats, k: int, i: int, at: int, below: Any
+) -> None:
+    """Replace the product in column `at` by the new values of the strip at (`k`, `i`)."""
+    if k < len(X):
+        if len(rule.extra):
+            below += strip(rule.extra, (k, i))
+        if len(rule.hidden):
+            below = without(below, strip(rule.hidden, (k, i)))
+        above = maximum(strip(X, (k, i)) * strip(product, (k, at)), rule.floor[k])
+        store(product, (k, at), above / (below + rule.guard[k]))
+
+
 @apply.register(Euclidean)
-@kernel
 def _euclidean(
     rule: Euclidean, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
 ) -> None:
     rank = X.shape[0]
     for i in range(first, last, STRIP):
-        for k in range(rank):
-            below = strip(rule.extra, (k, i)) if len(rule.extra) else strip_of(0.0)
-            for m in range(rank):
-                below = fma(strip(X, (m, i)), rule.gram[k, m], below)
-            if len(rule.hidden):
-                below = without(below, strip(rule.hidden, (k, i)))
-            above = maximum(strip(X, (k, i)) * strip(product, (k, i - origin)), rule.floor[k])
-            store(product, (k, i - origin), above / (below + rule.guard[k]))
+        for k in range(0, rank, 4):
+            e0, e1, e2, e3 = combinations(X, i, rule.gram, columns_from(k, rank - 1), 0.0)
+            _quotient(rule, X, product, k, i, i - origin, e0)
+            _quotient(rule, X, product, k + 1, i, i - origin, e1)
+            _quotient(rule, X, product, k + 2, i, i - origin, e2)
+            _quotient(rule, X, product, k + 3, i, i - origin, e3)
         for k in range(rank):
             if free[k]:
                 store(X, (k, i), strip(product, (k, i - origin)))
@@ -91,7 +110,7 @@ def _margins(own_unit: Floats, other_unit: Floats, eps: float) -> tuple[Floats, 
     return floor, guard
 
 
-@portable
+@spliced
 def euclidean_step(V: Any, X: Factor, Y: Factor, gram: Floats, eps: float, ahead: bool) -> None:
     """Update X so as to lower the sum of squares; `gram` is that of Y."""
     floor, guard = _margins(X.unit, Y.unit, eps)
@@ -104,7 +123,7 @@ def euclidean_step(V: Any, X: Factor, Y: Factor, gram: Floats, eps: float, ahead
     )
 
 
-@portable
+@spliced
 def weighted_step(ZV: Any, Z: Any, X: Factor, Y: Factor, eps: float) -> None:
     """Update X so as to lower the sum of squares with the weights Z; ZV is ``Z * V``."""
     floor, guard = _margins(X.unit, Y.unit, eps)
@@ -112,7 +131,7 @@ def weighted_step(ZV: Any, Z: Any, X: Factor, Y: Factor, eps: float) -> None:
     step(ZV, X, Y, Euclidean(PLAIN, no_gram, below, np.zeros((0, 0)), floor, guard), True)
 
 
-@portable
+@spliced
 def penalised_step(V: Any, X: Factor, Y: Factor, gram: Floats, l1: float) -> None:
     """Do a least-squares step with no floor; `gram` includes any quadratic penalty."""
     floor, guard = np.zeros(len(gram)), np.full(len(gram), l1 + TINY)
@@ -139,7 +158,6 @@ class Extrapolated(NamedTuple):
 
 
 @apply.register(Extrapolated)
-@kernel
 def _extrapolated(
     rule: Extrapolated, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
 ) -> None:

@@ -9,8 +9,10 @@ therefore lowers the divergence, and none reaches a negative value.
 
 import numpy as np
 
-from pynmfr.kernels.compile import inner, kernel
-from pynmfr.kernels.factor import TINY, Flags, Floats, aligned_zeros
+from pynmfr.kernels.blocks import cuts
+from pynmfr.kernels.compile import inner, kernel, portable
+from pynmfr.kernels.crew import MOST_BLOCKS, each_block
+from pynmfr.kernels.factor import TINY, Factor, Flags, Floats, aligned, aligned_zeros
 from pynmfr.kernels.multiplicative import Divergence
 from pynmfr.kernels.simd import LANES, fma, lane_sum, maximum, store, vector, vector_of
 from pynmfr.kernels.sparse import Rows, by_item
@@ -37,20 +39,28 @@ def _lay_out(V: Rows, item: int, x: Floats, other: Floats, work: Floats) -> int:
     return int(length)
 
 
-@kernel
-def descend(V: Rows, X: Floats, free: Flags, Y: Floats, rule: Divergence, sweeps: int) -> None:
-    """Update X's items that are the rows of V, with `sweeps` steps for each component."""
+@portable
+def _descend(
+    V: Rows,
+    X: Floats,
+    free: Flags,
+    other: Floats,
+    rule: Divergence,
+    sweeps: int,
+    block: int,
+    first: int,
+    last: int,
+) -> None:
     rank, longest = len(X), 0
-    for item in range(len(V.pointers) - 1):
+    items = range(first, min(last, len(V.pointers) - 1))
+    for item in items:
         longest = max(longest, V.pointers[item + 1] - V.pointers[item])
     work = aligned_zeros(_OTHER + rank, (longest // LANES + 1 | 1) * LANES)
-    other, x = aligned_zeros(Y.shape[1], rank), np.zeros(rank)
-    by_item(Y, 0, Y.shape[1], other)
-    for item in range(len(V.pointers) - 1):
-        i = V.start + item
+    x = np.zeros(rank)
+    for i in items:
         for k in range(rank):
             x[k] = X[k, i]
-        length = _lay_out(V, item, x, other, work)
+        length = _lay_out(V, i, x, other, work)
         moved, change = 0, 0.0  # the last step, which the next pass adds to the fitted values
         for turn in range(sweeps * rank):
             k = turn % rank
@@ -74,3 +84,12 @@ def descend(V: Rows, X: Floats, free: Flags, Y: Floats, rule: Divergence, sweeps
             moved, change, x[k] = k, new - x[k], new
         for k in range(rank):
             X[k, i] = x[k]
+
+
+@kernel
+def descend(V: Rows, X: Factor, Y: Factor, rule: Divergence, sweeps: int) -> None:
+    """Update X, whose items are the rows of V, with `sweeps` steps for each component."""
+    rank, other = len(X.values), aligned(Y.length, len(Y.values))
+    by_item(Y.values, 0, Y.length, other)
+    edges = cuts(X.length, rank, len(V.values), V.pointers, MOST_BLOCKS)
+    each_block(X.board, edges, _descend, (V, X.values, X.free, other, rule, sweeps))

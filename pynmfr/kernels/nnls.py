@@ -13,7 +13,7 @@ import math
 from typing import Any, NamedTuple
 
 from pynmfr.kernels.compile import inline, inner, kernel
-from pynmfr.kernels.factor import TINY, Flags, Floats, aligned_zeros
+from pynmfr.kernels.factor import TINY, Flags, Floats, aligned
 from pynmfr.kernels.simd import STRIP, fma, if_less, lane_sum, maximum, store, strip, strip_of
 from pynmfr.kernels.sweep import apply
 
@@ -129,7 +129,7 @@ def _exact(
     rule: Exact, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
 ) -> None:
     gram, rank = rule.gram, len(rule.gram)
-    work = aligned_zeros(_TRIANGLE + rank, (rank | 1) * STRIP)
+    work = aligned(_TRIANGLE + rank, (rank | 1) * STRIP)
     for i in range(first, last, STRIP):
         for k in range(rank):
             _put(work, _WANTED, k, strip(product, (k, i - origin)))

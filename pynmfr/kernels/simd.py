@@ -1,8 +1,9 @@
-"""Explicit vectors of doubles for numba, which LLVM lowers to whatever the host offers.
+"""Explicit vectors for numba, which LLVM lowers to whatever the host offers.
 
 A *vector* fills one register. A *strip* is several side by side: enough independent work
 to hide the latency of the arithmetic. Both take ``+ - * /``, with each other or with a
-number. Loads and stores check no bounds; callers pad their arrays to whole strips.
+number; singles among doubles become doubles.
+Loads and stores check no bounds; callers pad their arrays to whole strips.
 """
 
 import operator
@@ -11,6 +12,7 @@ from typing import Any
 
 import llvmlite.binding
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -33,6 +35,7 @@ LANES, _REGISTERS = _register_file()
 STRIP = LANES * _REGISTERS
 WIDEST_STRIP = 32  # of any host, for what is packed on one and read on another
 CACHE_LINE = 64
+_ALIGNMENT = 4  # all that LLVM may assume
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 Codegen = Callable[[Any, Any, Any, Any], Any]
@@ -40,17 +43,18 @@ Typed = tuple[Any, Codegen]
 
 
 class Vector(types.Type):
-    """The numba type of `width` doubles held in registers."""
+    """The numba type of `width` doubles, or singles, held in registers."""
 
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(name=f"Vector({width})")
+    def __init__(self, width: int, element: Any = types.float64) -> None:
+        self.width, self.element = width, element
+        self.llvm = ir.VectorType(_DOUBLE if element == types.float64 else ir.FloatType(), width)
+        super().__init__(name=f"Vector({width}, {element})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(_DOUBLE, vector.width))
+        super().__init__(manager, vector, vector.llvm)
 
 
 def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
@@ -58,23 +62,28 @@ def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(first, second, mask)
 
 
+def _converted(context: Any, builder: Any, value: Any, kind: Any, wanted: Vector) -> Any:
+    """Change a vector's precision, or repeat a number across the lanes."""
+    if kind == wanted:
+        return value
+    if isinstance(kind, Vector):
+        change = builder.fpext if wanted.element == types.float64 else builder.fptrunc
+        return change(value, wanted.llvm)
+    number = context.cast(builder, value, kind, wanted.element)
+    blank = ir.Constant(wanted.llvm, ir.Undefined)
+    first = builder.insert_element(blank, number, _INT32(0))
+    return _pick(builder, first, blank, [0] * wanted.width)
+
+
 def _widened(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    """Repeat each number among the arguments across the lanes of the result."""
-    width = signature.return_type.width
-    blank = ir.Constant(ir.VectorType(_DOUBLE, width), ir.Undefined)
-    widened = []
-    for kind, value in zip(signature.args, values, strict=True):
-        if isinstance(kind, Vector):
-            widened.append(value)
-        else:
-            number = context.cast(builder, value, kind, types.float64)
-            first = builder.insert_element(blank, number, _INT32(0))
-            widened.append(_pick(builder, first, blank, [0] * width))
-    return widened
+    """Bring all the arguments to the type of the result."""
+    pairs = zip(values, signature.args, strict=True)
+    return [_converted(context, builder, *pair, signature.return_type) for pair in pairs]
 
 
 def _result(*kinds: Any) -> Vector | None:
-    return next((kind for kind in kinds if isinstance(kind, Vector)), None)
+    vectors = [kind for kind in kinds if isinstance(kind, Vector)]
+    return max(vectors, key=lambda vector: vector.element.bitwidth, default=None)
 
 
 def _define_operator(symbols: list[Any], instruction: str) -> None:
@@ -100,27 +109,35 @@ def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) ->
         for kind, value in zip(kinds[1], cgutils.unpack_tuple(builder, values[1]), strict=True)
     ]
     pointer = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
-    return builder.bitcast(pointer, ir.VectorType(_DOUBLE, width).as_pointer())
+    return builder.bitcast(pointer, Vector(width, kinds[0].dtype).llvm.as_pointer())
 
 
-def _define_width(width: int) -> tuple[Any, Any]:
+def _define_width(width_for: Callable[[Any], int]) -> tuple[Any, Any]:
     @intrinsic
     def load(_: Any, array: Any, index: Any) -> Typed:
-        def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            address = _address(context, builder, signature.args, values, width)
-            return builder.load(address, align=8, typ=ir.VectorType(_DOUBLE, width))
+        result = Vector(width_for(array.dtype), array.dtype)
 
-        return Vector(width)(array, index), codegen
+        def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            address = _address(context, builder, signature.args, values, result.width)
+            return builder.load(address, align=_ALIGNMENT, typ=result.llvm)
+
+        return result(array, index), codegen
 
     @intrinsic
     def fill(_: Any, number: Any) -> Typed:
-        return Vector(width)(number), lambda *call: _widened(*call)[0]
+        return Vector(width_for(types.float64))(number), lambda *call: _widened(*call)[0]
 
     return load, fill
 
 
-vector, vector_of = _define_width(LANES)
-strip, strip_of = _define_width(STRIP)
+vector, vector_of = _define_width(lambda element: LANES * 64 // element.bitwidth)
+strip, strip_of = _define_width(lambda _: STRIP)
+
+
+@intrinsic
+def like(_: Any, model: Any, number: Any) -> Typed:
+    """Return `number` in every lane of a vector or strip of the type of `model`."""
+    return model(model, number), lambda *call: _widened(*call)[1]
 
 
 @intrinsic
@@ -129,7 +146,8 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Typed:
 
     def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature.args, values, value.width)
-        builder.store(values[2], address, align=8)
+        written = _converted(context, builder, values[2], value, Vector(value.width, array.dtype))
+        builder.store(written, address, align=_ALIGNMENT)
         return context.get_dummy_value()
 
     return types.none(array, index, value), codegen
@@ -144,7 +162,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Typed:
         start = builder.bitcast(_address(context, builder, signature.args, values, 1), byte)
         kind = ir.FunctionType(ir.VoidType(), [byte, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for line in range(0, 8 * STRIP, CACHE_LINE):
+        for line in range(0, array.dtype.bitwidth // 8 * STRIP, CACHE_LINE):
             for_reading, keep_close, data = _INT32(0), _INT32(3), _INT32(1)
             builder.call(
                 function, [builder.gep(start, [_INT64(line)]), for_reading, keep_close, data]
@@ -156,7 +174,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Typed:
 
 def _fused(builder: Any, *operands: Any) -> Any:
     kind = operands[0].type
-    name = f"llvm.fmuladd.v{kind.count}f64"
+    name = f"llvm.fmuladd.v{kind.count}{kind.element.intrinsic_name}"
     function = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(kind, [kind] * 3), name
     )
@@ -179,8 +197,8 @@ def dot(_: Any, a: Any, b: Any, total: Any) -> Typed:
 
     def codegen(_: Any, builder: Any, __: Any, values: Any) -> Any:
         result = values[2]
-        for first in range(0, STRIP, LANES):
-            lanes = range(first, first + LANES)
+        for first in range(0, STRIP, total.width):
+            lanes = range(first, first + total.width)
             result = _fused(builder, *(_pick(builder, v, v, lanes) for v in values[:2]), result)
         return result
 
@@ -195,7 +213,7 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Typed:
         left, right, *choices = _widened(context, builder, signature, values)
         return builder.select(builder.fcmp_ordered("<", left, right), *choices)
 
-    return _result(a, b)(a, b, then, otherwise), codegen  # type: ignore[misc]
+    return _result(a, b, then, otherwise)(a, b, then, otherwise), codegen  # type: ignore[misc]
 
 
 @inline
@@ -216,6 +234,47 @@ def lane_sum(_: Any, value: Any) -> Typed:
         return builder.extract_element(rest, _INT32(0))
 
     return types.float64(value), codegen
+
+
+@intrinsic
+def add_lane_sums(_: Any, array: Any, index: Any, four: Any) -> Typed:
+    """Add the lanes of each of `four` vectors to its own entry of `array`, from `index` on."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        a, b, c, d = cgutils.unpack_tuple(builder, values[2])
+        both = range(2 * four.dtype.width)
+        left, right = _pick(builder, a, b, both), _pick(builder, c, d, both)
+        rest = _pick(builder, left, right, range(4 * four.dtype.width))
+        while (count := rest.type.count) > 4:
+            rest = builder.fadd(*(_pick(builder, rest, rest, range(i, count, 2)) for i in (0, 1)))
+        sums = _converted(context, builder, rest, Vector(4, four.dtype.element), Vector(4))
+        address = _address(context, builder, signature.args, values, 4)
+        before = builder.load(address, align=_ALIGNMENT, typ=sums.type)
+        builder.store(builder.fadd(before, sums), address, align=_ALIGNMENT)
+        return context.get_dummy_value()
+
+    return types.none(array, index, four), codegen
+
+
+@inline
+def columns_from(j: int, last: int = 2**62) -> tuple[Any, Any, Any, Any]:
+    """Return four indices that stop at `last`, unsigned to spare the test for a negative one."""
+    at, end = np.uint64(j), np.uint64(last)
+    if last == 2**62:
+        return at, at + np.uint64(1), at + np.uint64(2), at + np.uint64(3)
+    return at, min(np.uint64(j + 1), end), min(np.uint64(j + 2), end), min(np.uint64(j + 3), end)
+
+
+@inline
+def combinations(X: Any, i: int, M: Any, columns: Any, start: float) -> tuple[Any, Any, Any, Any]:
+    """Return ``start + M[:, j] @ X`` at the strip `i`, for each of four `columns` j."""
+    j0, j1, j2, j3 = columns
+    e0 = e1 = e2 = e3 = like(strip(X, (0, i)), start)
+    for k in range(len(X)):
+        x = strip(X, (k, i))
+        e0, e1 = fma(x, M[k, j0], e0), fma(x, M[k, j1], e1)
+        e2, e3 = fma(x, M[k, j2], e2), fma(x, M[k, j3], e3)
+    return e0, e1, e2, e3
 
 
 @intrinsic

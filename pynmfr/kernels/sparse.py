@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pynmfr.kernels.compile import inline, inner, kernel
-from pynmfr.kernels.factor import TINY, Flags, Floats, Integers, aligned_zeros
+from pynmfr.kernels.factor import TINY, Floats, Integers, aligned, aligned_zeros, clear
 from pynmfr.kernels.simd import (
     LANES,
     STRIP,
@@ -22,10 +22,10 @@ from pynmfr.kernels.simd import (
     vector,
     vector_of,
 )
-from pynmfr.kernels.sweep import PANEL, PLAIN, RATIO, apply, loss, sweep
+from pynmfr.kernels.sweep import PLAIN, RATIO, Pass, apply, block_loss, sweep_block
 from pynmfr.kernels.terms import loss_term, zero_term
 
-_GROUP = 4
+_GROUP, _PANEL = 4, WIDEST_STRIP
 _CELLS_AT_ONCE = 1024  # of a loss
 
 
@@ -35,7 +35,7 @@ class Rows(NamedTuple):
     pointers: Integers  # where each item's cells start, and the end
     indices: NDArray[np.uint32]  # each cell's position on the short side
     values: Floats
-    start: int  # the first long-side item, a multiple of PANEL
+    start: int  # the first long-side item, a multiple of WIDEST_STRIP
 
 
 def pack(matrix: Any) -> Rows:
@@ -43,8 +43,7 @@ def pack(matrix: Any) -> Rows:
     by_row, length = matrix.format == "csr", matrix.shape[0]
     counts = np.diff(matrix.indptr) if by_row else _counts(matrix.indices, length)
     pointers = np.append(0, np.cumsum(-(-counts.astype(np.int64) // _GROUP) * _GROUP))
-    size = -(-pointers[-1] // WIDEST_STRIP) * WIDEST_STRIP
-    rows = Rows(pointers, np.zeros(size, np.uint32), np.zeros(size), 0)
+    rows = Rows(pointers, np.zeros(pointers[-1], np.uint32), np.zeros(pointers[-1]), 0)
     _fill(matrix.indptr, matrix.indices, matrix.data, by_row, rows)
     return rows
 
@@ -138,31 +137,29 @@ def _scatter(V: Rows, A: Floats, B: Floats, kind: int, first: int, count: int, o
                 store(out, (j3, k), fma(a, q3, vector(out, (j3, k))))
 
 
-@sweep.register(Rows)
+@sweep_block.register(Rows)
 @kernel
-def _sweep(
-    V: Rows, A: Floats, free: Flags, B: Floats, rule: Any, update: bool, ahead: bool, out: Floats
-) -> None:
+def _sweep(V: Rows, job: Pass, shares: Floats, block: int, first: int, last: int) -> None:
+    (A, free, B, rule, update, ahead), last = job, min(last, V.start + len(V.pointers) - 1)
     rank, width, short = len(A), -(-len(A) // LANES) * LANES, B.shape[1]
-    panel, gathered = aligned_zeros(PANEL, width), aligned_zeros(PANEL, width)
+    panel, gathered = aligned_zeros(_PANEL, width), aligned(_PANEL, width)
     other, scattered = aligned_zeros(short, width), aligned_zeros(short * ahead, width)
-    product = aligned_zeros(rank, PANEL + STRIP)
+    product = aligned(rank, _PANEL)
     by_item(B, 0, short, other)
-    for first in range(0, len(V.pointers) - 1, PANEL):
-        count, at = min(PANEL, len(V.pointers) - 1 - first), V.start + first
+    for at in range(first, last, _PANEL):
+        count = min(_PANEL, last - at)
         if update:
-            whole_strips = -(-count // STRIP) * STRIP
             if rule.kind != PLAIN:
                 by_item(A, at, count, panel)
-            gathered.fill(0.0)
-            _gather(V, panel, other, rule.kind, first, count, gathered)
-            _by_component(gathered, whole_strips, product)
-            apply(rule, A, free, product, at, at + whole_strips, at)
+            clear(gathered)
+            _gather(V, panel, other, rule.kind, at - V.start, count, gathered)
+            _by_component(gathered, _PANEL, product)
+            apply(rule, A, free, product, at, at + _PANEL, at)
         if ahead:
             by_item(A, at, count, panel)
-            _scatter(V, panel, other, rule.kind, first, count, scattered)
+            _scatter(V, panel, other, rule.kind, at - V.start, count, scattered)
     if ahead:
-        _by_component(scattered, short, out)
+        _by_component(scattered, short, shares[block])
 
 
 @inner
@@ -175,15 +172,15 @@ def _excess(pairs: Floats, kind: int) -> float:
     return total
 
 
-@loss.register(Rows)
+@block_loss.register(Rows)
 @kernel
-def _loss(V: Rows, A: Floats, B: Floats, kind: int) -> float:
+def _loss(V: Rows, A: Floats, B: Floats, kind: int, first: int, last: int) -> float:
     """Return the loss less that of a matrix of zeros, which the caller adds once."""
     width = -(-len(A) // LANES) * LANES
     item, other = aligned_zeros(1, width), aligned_zeros(B.shape[1], width)
     pairs, held, total = aligned_zeros(2, _CELLS_AT_ONCE), 0, 0.0
     by_item(B, 0, B.shape[1], other)
-    for i in range(len(V.pointers) - 1):
+    for i in range(first - V.start, min(last - V.start, len(V.pointers) - 1)):
         by_item(A, V.start + i, 1, item)
         for cell in range(V.pointers[i], V.pointers[i + 1], _GROUP):
             fitted, values = _fitted(V, item, 0, other, cell), _four(V.values, cell)

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.kernels.dense import Tiles, for_this_host
-from pynmfr.kernels.factor import Flags, Floats, padded
-from pynmfr.kernels.simd import WIDEST_STRIP
-from pynmfr.kernels.sweep import PANEL, Keep, loss, sweep
-from pynmfr.models.packing import Facts, Packed, facts_of, pack_slab
+from pynmfr.kernels.factor import Factor, Floats, lone_factor
+from pynmfr.kernels.facts import facts_of, joined
+from pynmfr.kernels.sweep import PANEL, Keep, Pass, block_loss, loss, sweep, sweep_block
+from pynmfr.kernels.tiling import for_this_host
+from pynmfr.models.packing import Packed, pack
 from pynmfr.models.stored import REMOTE_SLAB_CELLS
 from pynmfr.models.table import Table, as_table
 
@@ -75,54 +75,59 @@ class Remote:
             yield from zip(islice(spans, len(results)), results, strict=True)
 
 
-def _local(slab: Any, A: Floats, B: Floats) -> tuple[Any, Floats, Floats]:
+def _local(slab: Any, items: Floats, other: Floats) -> tuple[Any, Floats, Floats]:
     """Lay out what has arrived for this host, whose vectors may be of another width."""
-    slab = for_this_host(slab) if isinstance(slab, Tiles) else slab
-    return slab, padded(A, room=WIDEST_STRIP), padded(B)
+    return for_this_host(slab), lone_factor(items).values, lone_factor(other).values
 
 
-def _sweep_there(
-    items: Floats, free: Flags, other: Floats, rule: Any, update: bool, ahead: bool, slab: Any
-) -> tuple[Floats | None, Floats | None]:
-    V, A, B = _local(slab, items, other)
-    free, rule, out = free.copy(), copy.deepcopy(rule), np.zeros_like(B)  # writable, for numba
-    changed = np.zeros_like(A) if isinstance(rule, Keep) else A
-    rule = Keep(rule.kind, changed) if isinstance(rule, Keep) else rule
-    sweep(V, A, free, B, rule, update, ahead, out)
-    return (
-        changed[:, : items.shape[1]] if update else None,
-        out[:, : other.shape[1]] if ahead else None,
+def _sweep_there(items: Floats, job: Pass, slab: Any) -> tuple[Floats | None, Floats | None]:
+    V, A, B = _local(slab, items, job.B)
+    rule, changed, out = copy.deepcopy(job.rule), A, np.empty_like(B)  # writable, as numba needs
+    if isinstance(rule, Keep):
+        rule = Keep(rule.kind, changed := np.zeros_like(A))
+    sweep_block(
+        V, job._replace(A=A, free=job.free.copy(), B=B, rule=rule), out[None], 0, 0, A.shape[1]
     )
+    return changed[:, : items.shape[1]] if job.update else None, out if job.ahead else None
 
 
 @sweep.register(Remote)
-def _sweep(
-    V: Remote, A: Floats, free: Flags, B: Floats, rule: Any, update: bool, ahead: bool, out: Floats
-) -> None:
+def _sweep(V: Remote, A: Factor, B: Factor, job: Pass, out: Floats) -> None:
     """The rule travels whole, so none of its arrays may be laid out like A, but for `Keep`'s."""
-    changed = rule.kept if isinstance(rule, Keep) else A
-    rule = Keep(rule.kind, np.zeros((0, 0))) if isinstance(rule, Keep) else rule
-    if ahead:
+    rule, changed, nothing = job.rule, A.values, np.zeros((0, 0))
+    if isinstance(rule, Keep):
+        rule, changed = Keep(rule.kind, nothing), rule.kept
+    if job.ahead:
         out.fill(0.0)
-    for span, (items, share) in V.map(_sweep_there, A, free, B, rule, update, ahead):
-        if update:
+    for span, (items, share) in V.map(_sweep_there, A.values, job._replace(A=nothing, rule=rule)):
+        if job.update:
             changed[:, span] = items
-        if ahead:
+        if job.ahead:
             out += share
 
 
 def _loss_there(items: Floats, other: Floats, kind: int, slab: Any) -> float:
-    return float(loss(*_local(slab, items, other), kind))
+    V, A, B = _local(slab, items, other)
+    return float(block_loss(V, A, B, kind, 0, A.shape[1]))
 
 
 @loss.register(Remote)
-def _loss(V: Remote, A: Floats, B: Floats, kind: int) -> float:
-    return float(sum(part for _, part in V.map(_loss_there, A, B, kind)))
+def _loss(V: Remote, A: Factor, B: Factor, kind: int) -> float:
+    return float(sum(part for _, part in V.map(_loss_there, A.values, B.values, kind)))
 
 
-def distribute(table: Table, client: Any) -> Packed:
+def _packed(table: Table, wide: bool, dtype: Any) -> Any:
+    return pack(table, wide, dtype=dtype)[0]
+
+
+def _facts_there(slab: Any, short: int) -> Any:
+    return facts_of(for_this_host(slab), short)
+
+
+def distribute(table: Table, client: Any, dtype: Any) -> Packed:
     """Pack the slabs of a dask array on the workers."""
     axis = table.cells.axis
-    spans, slabs = on_workers(client, table, axis, partial(pack_slab, axis=axis))
-    facts = Facts.total(client.gather(client.map(facts_of, slabs, pure=False)))
-    return Packed([Remote(client, spans, slabs)], facts, None, axis == 1)
+    spans, slabs = on_workers(client, table, axis, partial(_packed, wide=axis == 1, dtype=dtype))
+    looks = client.map(_facts_there, slabs, short=table.shape[1 - axis], pure=False)
+    facts = joined(client.gather(looks), spans)
+    return Packed(Remote(client, spans, slabs), facts, None, axis == 1)

@@ -1,40 +1,61 @@
 """A target on disk: each slab is read and packed for one sweep, and then let go."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pynmfr.kernels.factor import Floats
-from pynmfr.kernels.sweep import loss, sweep
-from pynmfr.models.packing import Facts, Packed, facts_of, pack_slab
+import numpy as np
+
+from pynmfr.kernels.factor import Factor, Floats
+from pynmfr.kernels.facts import facts_of, joined
+from pynmfr.kernels.sweep import Pass, block_loss, loss, sweep, sweep_block
+from pynmfr.models.packing import Packed, pack
 from pynmfr.models.stored import SLAB_CELLS
 from pynmfr.models.table import Table
 
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+
 
 @dataclass(frozen=True)
-class Slab:
-    """A storage that holds only the place of its cells."""
+class Slabs:
+    """A storage that holds only the places of its cells, and a `map` that keeps their order."""
 
     table: Table
     axis: int
-    span: slice
+    spans: Sequence[slice]
+    dtype: Any
+    map: Mapper = map
 
-    def read(self) -> Any:
-        part = pack_slab(self.table.slab(self.axis, self.span), self.axis)
-        return part._replace(start=self.span.start)
-
-
-@sweep.register(Slab)
-def _sweep(V: Slab, *arguments: Any) -> None:
-    sweep(V.read(), *arguments)
+    def read(self, span: slice) -> Any:
+        slab = pack(self.table.slab(self.axis, span), self.axis == 1, dtype=self.dtype)[0]
+        return slab._replace(start=span.start)
 
 
-@loss.register(Slab)
-def _loss(V: Slab, A: Floats, B: Floats, kind: int) -> float:
-    return float(loss(V.read(), A, B, kind))
+@sweep.register(Slabs)
+def _sweep(V: Slabs, A: Factor, B: Factor, job: Pass, out: Floats) -> None:
+    def share_of(span: slice) -> Floats:
+        share = np.empty_like(out)
+        sweep_block(V.read(span), job, share[None], 0, span.start, A.cuts[-1])
+        return share
+
+    if job.ahead:
+        out.fill(0.0)
+    for share in V.map(share_of, V.spans):
+        if job.ahead:
+            out += share
 
 
-def stream(table: Table) -> Packed:
+@loss.register(Slabs)
+def _loss(V: Slabs, A: Factor, B: Factor, kind: int) -> float:
+    def share_of(span: slice) -> Any:
+        return block_loss(V.read(span), A.values, B.values, kind, span.start, A.cuts[-1])
+
+    return float(sum(V.map(share_of, V.spans)))
+
+
+def stream(table: Table, dtype: Any) -> Packed:
     """Cut a table on disk into slabs, and read each once for its facts."""
     axis = table.cells.axis
-    slabs = [Slab(table, axis, span) for span in table.cells.spans(axis, SLAB_CELLS)]
-    return Packed(slabs, Facts.total([facts_of(slab.read()) for slab in slabs]), None, axis == 1)
+    V = Slabs(table, axis, table.cells.spans(axis, SLAB_CELLS), dtype)
+    parts = [facts_of(V.read(span), table.shape[1 - axis]) for span in V.spans]
+    return Packed(V, joined(parts, V.spans), None, axis == 1)

@@ -1,6 +1,7 @@
 """V, checked and packed once, behind the few operations that algorithms need."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -8,22 +9,26 @@ import numpy as np
 
 from pynmfr.arguments import flag
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.blocks import Blocks, Mapper
-from pynmfr.kernels.factor import Factor, Floats, gram, inner_products, padded, totals
+from pynmfr.kernels.blocks import cuts
+from pynmfr.kernels.crew import ALONE, MOST_BLOCKS, Board
+from pynmfr.kernels.factor import Factor, Floats, blank_factors, gram, inner_products, totals
 from pynmfr.kernels.masked import Masked, hidden
-from pynmfr.kernels.sweep import PLAIN, SQUARES, WEIGHTED, loss, product_for
+from pynmfr.kernels.sparse import Rows
+from pynmfr.kernels.sweep import PLAIN, SQUARES, WEIGHTED, loss
 from pynmfr.models.fit_accessors import isNMFfit, minfit
 from pynmfr.models.labels import refuse_reordered
-from pynmfr.models.packing import Packed, pack_dense, pack_sparse, pieces
+from pynmfr.models.packing import Packed, hold, pack, pieces
 from pynmfr.models.remote import client_for, distribute
 from pynmfr.models.standard import NMF
 from pynmfr.models.stored import SLAB_CELLS
-from pynmfr.models.streaming import stream
+from pynmfr.models.streaming import Mapper, Slabs, stream
 from pynmfr.models.table import Table, open_table, unusable
 
 T = TypeVar("T")
-# Beyond these, the squares of the products of a random start leave the range of a double.
-SMALLEST_SCALE, LARGEST_SCALE = 1e-70, 1e70
+# Beyond these, the squares of the products of a random start leave the range of the type.
+_LARGEST_SCALE = {np.float64: 1e70, np.float32: 1e9}
+# Each sparse block transposes the short factor, which this many cells an item outweigh.
+_CELLS_AN_ITEM = 200
 IF_MISSING = "Fill it in, or leave missing cells out of the fit with nmf(..., na_rm=True)."
 
 
@@ -41,9 +46,13 @@ class Target:
         Whether negative cells are allowed, and missing ones.
     client : dask.distributed.Client, optional
         Whose workers hold a dask array; by default, the client in use.
+    dtype : {"float64", "float32"}, optional
+        The precision in which a dense V is held and multiplied.
 
     Attributes
     ----------
+    sums : pair of arrays
+        The sums of the rows, and of the columns.
     holes : sparse matrix or None
         The missing cells. Everything else here takes them for zeros, except `loss`.
     """
@@ -56,21 +65,33 @@ class Target:
         signed: bool = False,
         na_rm: bool = False,
         client: Any = None,
+        dtype: Any = None,
     ) -> None:
         table, self.na_rm = open_table(x, name), flag(na_rm, "na_rm")
+        self.dtype = _precision(dtype)
         self.shape = n, p = table.shape
         self.features, self.samples = table.rows, table.columns
         if n == 0 or p == 0:
             raise NMFValueError(f"{name} is empty: it has {n} rows and {p} columns.")
-        self.table, packed = _packed(table, self.na_rm, client_for(table, client))
-        self.parts, facts, self.holes, self.wide = packed
+        self.table, packed = _packed(table, self.na_rm, client_for(table, client), self.dtype)
+        self._known, facts, self.holes, self.wide = packed
         self.sparse, self.streamed = self.table.is_sparse, self.table.is_stored
-        self._hole_parts = [] if self.holes is None else pack_sparse(self.holes, False).parts
+        self._absent = None if self.holes is None else pack(Table(name, self.holes), self.wide)[0]
         self.missing: int = 0 if self.holes is None else self.holes.nnz
         if self.missing == n * p:
             raise NMFValueError(f"Every cell of {name} is missing.")
-        self.lowest, highest, self.sum_of_squares, self.nonzeros, size = facts
+        self.lowest, highest, self.sum_of_squares, self.nonzeros, size, along, across = facts
+        self.sums = (across, along[:p]) if self.wide else (along[:n], across)
         self.work = size + self.missing + n + p  # what a pass reads
+        # The cells, where each long-side item's begin if they differ, and the most blocks.
+        self._cutting = size, ALONE[:0], 1 if self.streamed else MOST_BLOCKS
+        if isinstance(self._known, Rows):
+            each = size // min(n, p)
+            self._cutting = (
+                size,
+                self._known.pointers,
+                max(each // _CELLS_AN_ITEM, min(each // 32, 2)),
+            )
         self.largest = max(highest, -self.lowest)  # in absolute value
         self.maximum = highest if highest > 0 else self.largest
         self._derived: dict[Any, Any] = {}
@@ -78,57 +99,65 @@ class Target:
 
     def check(self, signed: bool) -> None:
         """Name the first cell that cannot be fitted, if there is one."""
-        if not np.isfinite(self.largest) or (self.lowest < 0 and not signed):
+        if not np.isfinite(self.sum_of_squares) or (self.lowest < 0 and not signed):
             _refuse_a_cell(
                 self.table, lambda cells: unusable(cells, signed) & ~(self.na_rm & np.isnan(cells))
             )
-        if self.largest and not SMALLEST_SCALE <= self.largest <= LARGEST_SCALE:
+        limit = _LARGEST_SCALE[self.dtype]
+        # Single precision turns tiny cells into zeros, so there a matrix of zeros is suspect.
+        if (self.largest or self.dtype is np.float32) and not 1 / limit <= self.largest <= limit:
             raise NMFValueError(
                 f"The scale of {self.table.name} is out of range: its largest value is "
-                f"{self.largest:g}, and must lie between {SMALLEST_SCALE:g} and "
-                f"{LARGEST_SCALE:g}. Divide it by a constant."
+                f"{self.largest:g}, and must lie between {1 / limit:g} and "
+                f"{limit:g} for {self.dtype.__name__}. Divide it by a constant."
             )
 
-    @property
-    def blocks(self) -> int:
-        """How many threads one pass can keep busy."""
-        return max(len(self.parts), len(self._hole_parts))
+    def blocks(self, rank: int) -> int:
+        """Count the threads that one pass can keep busy."""
+        if self.streamed:
+            return len(self._known.spans)
+        return len(cuts(self.shape[self.wide], rank, *self._cutting)) - 1
 
     def storage(self, mapper: Mapper = map) -> Any:
-        """Return what the kernels take for V; `mapper` runs the blocks of a large one."""
-        known = _joined(self.parts, mapper)
-        return Masked(known, _joined(self._hole_parts, mapper)) if self.missing else known
+        """Return what the kernels take for V; `mapper` runs the slabs of one on disk."""
+        if isinstance(self._known, Slabs):
+            return replace(self._known, map=mapper)
+        return Masked(self._known, self._absent) if self.missing else self._known
 
-    def cells_by_item(self, long: bool) -> list[Any]:
-        """Return sparse storages of the non-zero cells, by the items of the long or short side."""
+    def cells_by_item(self, long: bool) -> Any:
+        """Return a sparse storage of the non-zero cells, by the items of the long or short side."""
         from scipy.sparse import csr_array  # slow to import
 
-        def build() -> list[Any]:
-            cells = self.table.cells if self.sparse else csr_array(self.matrix)
-            return pack_sparse(cells, self.na_rm, long).parts
+        def build() -> Any:
+            table = self.table if self.sparse else Table("x", csr_array(self.matrix))
+            return pack(table, self.wide == long, self.na_rm)[0]
 
-        return self.parts if self.sparse and long else self.derived(("cells", long), build)
+        return self._known if self.sparse and long else self.derived(("cells", long), build)
 
-    def factors(self, W: Floats, H: Floats) -> tuple[Factor, Factor]:
-        """Copy W and H into the kernels' layout.
+    def factors(self, W: Floats, H: Floats, board: Board = ALONE) -> tuple[Factor, Factor]:
+        """Copy W and H into the kernels' layout, for the threads at `board` to work on.
 
         Every factor that reaches a kernel is made here, so this is the one check of
         shapes that stands between a user and an unchecked read.
         """
         require_shapes(self.table.name, self.shape, W, H)
-        return _factor(W.T, not self.wide), _factor(H, self.wide)
+        long, short = self.shape[self.wide], self.shape[not self.wide]
+        A, B = blank_factors(len(H), long, short, *self._cutting, board)
+        basis, coef = (B, A) if self.wide else (A, B)
+        basis.values[:, : basis.length], coef.values[:, : coef.length] = W.T, H
+        return basis, coef
 
     def loss(self, W: Factor, H: Factor, kind: int, mapper: Mapper = map) -> float:
         """Return the sum of squares, or the divergence, over the cells that are not missing."""
         A, B = (H, W) if self.wide else (W, H)
-        total = loss(_joined(self.parts, mapper), A.values, B.values, kind)
+        total = loss(self._known if self.missing else self.storage(mapper), A, B, kind)
         if self.sparse and kind == SQUARES:
-            total += np.vdot(gram(A.values, A.values), gram(B.values, B.values))
+            total += np.vdot(gram(A), gram(B))
         elif self.sparse:
-            total += np.vdot(totals(A.values), totals(B.values))
+            total += np.vdot(totals(A), totals(B))
         if self.missing:
             share = hidden(self.storage(mapper), A, B, WEIGHTED if kind == SQUARES else PLAIN)
-            total -= inner_products(A.values, share).sum()
+            total -= inner_products(A, share).sum()
         # The kernels report an infinite divergence as NaN; cancellation can leave -1e-16.
         return np.inf if np.isnan(total) and _finite(W, H) else max(float(total), 0.0)
 
@@ -137,13 +166,6 @@ class Target:
         if key not in self._derived:
             self._derived[key] = build()
         return self._derived[key]  # type: ignore[no-any-return]
-
-    @cached_property
-    def sums(self) -> tuple[Floats, Floats]:
-        """The sums of the rows, and of the columns."""
-        (n, p), V = self.shape, self.storage()
-        W, H = self.factors(np.ones((n, 1)), np.ones((1, p)))
-        return product_for(V, W, H, PLAIN)[0, :n], product_for(V, H, W, PLAIN)[0, :p]
 
     @property
     def mean(self) -> float:
@@ -164,15 +186,24 @@ class Target:
         return values
 
 
-def _packed(table: Table, na_rm: bool, client: Any) -> tuple[Table, Packed]:
+def _precision(dtype: Any) -> Any:
+    for known in _LARGEST_SCALE:
+        if dtype is known or str(dtype or "float64") == known.__name__:
+            return known
+    if dtype is float:
+        return np.float64
+    raise NMFValueError(f'dtype must be "float64" or "float32", not {dtype!r}.')
+
+
+def _packed(table: Table, na_rm: bool, client: Any, dtype: Any) -> tuple[Table, Packed]:
     """Choose where V lives during a fit: on a cluster's workers, on disk, or in memory."""
     if table.is_stored and not na_rm:
         if client is not None:
-            return table, distribute(table, client)
+            return table, distribute(table, client, dtype)
         if not table.cells.is_small:
-            return table, stream(table)
+            return table, stream(table, dtype)
     table = table.loaded()
-    return table, pack_sparse(table.cells, na_rm) if table.is_sparse else pack_dense(table, na_rm)
+    return table, hold(table, na_rm, dtype)
 
 
 def _refuse_a_cell(table: Table, is_bad: Callable[[Floats], Any]) -> None:
@@ -211,24 +242,5 @@ def require_shapes(name: str, shape: tuple[int, ...], W: Floats, H: Floats) -> N
         )
 
 
-def _joined(parts: list[Any], mapper: Mapper) -> Any:
-    return Blocks(parts, mapper) if len(parts) > 1 else parts[0]
-
-
 def _finite(*factors: Factor) -> bool:
     return all(np.isfinite(factor.values).all() for factor in factors)
-
-
-def _factor(items: Floats, long: bool) -> Factor:
-    rank, length = items.shape
-    values = padded(items)
-    return Factor(
-        values=values,
-        length=length,
-        long=long,
-        free=np.ones(rank, bool),
-        unit=np.ones(rank),
-        empty=np.zeros(0, np.int64),
-        product=np.zeros((0, 0) if long else values.shape),
-        ready=np.zeros(1, bool),
-    )

@@ -14,7 +14,7 @@ import pynmfr as p
 from pynmfr import memory
 from pynmfr.cli.commands import main
 from pynmfr.engine import projection
-from pynmfr.kernels import dense
+from pynmfr.kernels import dense, tiling
 from pynmfr.models import stored, streaming
 from tests.algorithms.catalogue import METHODS, needs
 from tests.matrices import planted
@@ -87,8 +87,10 @@ def test_every_algorithm_takes_a_target_on_disk(method, tmp_path):
 
 @pytest.mark.parametrize(("method", "extra"), [("brunet", 2), ("lee", 0), ("hals", 0)])
 def test_an_iteration_is_one_pass(method, extra, tmp_path, monkeypatch):
-    x, reads, read = memmap(TALL, tmp_path), [], streaming.Slab.read
-    monkeypatch.setattr(streaming.Slab, "read", lambda slab: reads.append(slab.span) or read(slab))
+    x, reads, read = memmap(TALL, tmp_path), [], streaming.Slabs.read
+    monkeypatch.setattr(
+        streaming.Slabs, "read", lambda V, span: reads.append(span) or read(V, span)
+    )
     passes = []
     for iterations in 5, 25:
         reads.clear()
@@ -138,7 +140,7 @@ def test_files_are_streamed_from_the_command_line(form, name, tmp_path):
 
 def test_tiles_from_a_host_with_other_vectors_are_packed_anew():
     V = TALL[:40, :4]
-    expected = dense.blank_tiles(40, 4)
-    dense.pack(V, expected, 0, 0)
+    expected = tiling.blank_tiles(40, 4)
+    tiling.pack(V, expected, 0, 0)
     foreign = dense.Tiles(V.reshape(10, 4, 4).transpose(0, 2, 1), 0)
-    np.testing.assert_array_equal(dense.for_this_host(foreign).cells, expected)
+    np.testing.assert_array_equal(tiling.for_this_host(foreign).cells, expected)
