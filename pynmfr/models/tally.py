@@ -1,10 +1,12 @@
 """How often each pair of items shared a cluster, over many runs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from pynmfr.kernels.compile import kernel
 from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.memory import require_memory
 
@@ -23,54 +25,65 @@ def require_room(
     require_memory(8.0 * items * items, f"{what} of {items:,} x {items:,}", remedy, copies)
 
 
-class Tally:
-    """A consensus matrix in the making. The order of the runs does not matter."""
+@kernel
+def _count_pairs(runs: Any, counts: Any) -> None:
+    """Add to `counts` how many rows of `runs` give each pair of items the same label."""
+    for i in range(len(counts)):
+        row = counts[i]
+        for run in range(len(runs)):
+            labels = runs[run]
+            own = labels[i]
+            for j in range(len(row)):
+                row[j] += labels[j] == own
 
-    def __init__(self, items: int) -> None:
-        self.items, self.runs = items, 0
-        self.counts = np.zeros((items, items), np.int32) if items <= _MOST_COUNTED else None
-        self.labels: list[Integers] = []
+
+@dataclass(eq=False)
+class Tally:
+    """A consensus matrix in the making. The order of the runs does not matter.
+
+    It holds either the `counts` of all pairs, or the `labels` of each run.
+    """
+
+    items: int
+    runs: int = 0
+    counts: Any = None
+    labels: list[Integers] = field(default_factory=list)
 
     @classmethod
     def of(cls, runs: Sequence[Any]) -> "Tally":
-        """Count these runs, each a vector of labels from 0."""
-        tally = cls(len(runs[0]))
-        for labels in runs:
-            tally.add(labels)
-        return tally
+        """Take these runs, each a vector of labels from 0."""
+        return cls(len(runs[0]), len(runs), labels=list(runs))
 
     @classmethod
     def from_consensus(cls, matrix: Floats, runs: int) -> "Tally":
         """Recover the counts behind the consensus matrix of so many runs."""
-        tally = cls(0)
-        tally.items, tally.runs = len(matrix), runs
-        tally.counts = np.rint(matrix * runs).astype(np.int32)
-        return tally
+        return cls(len(matrix), runs, np.rint(matrix * runs).astype(np.int32, order="C"))
 
     def add(self, labels: Integers) -> None:
         """Count one run."""
+        if not self.runs and self.items <= _MOST_COUNTED:
+            self.counts = np.zeros((self.items, self.items), np.int32)
         self.runs += 1
         if self.counts is None:
             self.labels.append(labels.astype(np.min_scalar_type(labels.max())))
         else:
-            self.counts += labels[:, None] == labels
+            self._count([labels], self.counts)
+
+    def _count(self, runs: list[Integers], counts: Any) -> Any:
+        # The kernel checks no bounds, and a tally may come from a damaged file.
+        _count_pairs(np.array(runs, np.int32).reshape(len(runs), len(counts)), counts)
+        return counts
 
     def subset(self, chosen: Integers) -> "Tally":
         """Return the tally of the chosen items."""
-        part = Tally(0)
-        part.items, part.runs = len(chosen), self.runs
-        part.counts = None if self.counts is None else self.counts[np.ix_(chosen, chosen)]
-        part.labels = [labels[chosen] for labels in self.labels]
-        return part
+        counts = None if self.counts is None else self.counts[np.ix_(chosen, chosen)]
+        return Tally(len(chosen), self.runs, counts, [labels[chosen] for labels in self.labels])
 
     def matrix(self) -> Floats:
         """Return the share of runs in which each pair was together."""
         if self.counts is not None:
-            return self.counts / self.runs
+            return np.asarray(self.counts / self.runs)
         require_room(self.items)
-        # Sums of zeros and ones are exact, so the product counts as the loop above does.
-        members = np.vstack([labels == np.unique(labels)[:, None] for labels in self.labels])
-        indicators = members.astype(np.float64)
-        counts = indicators.T @ indicators
-        counts /= self.runs
-        return counts
+        shares: Floats = self._count(self.labels, np.zeros((self.items, self.items)))
+        shares /= self.runs
+        return shares

@@ -64,12 +64,6 @@ def _kept_runs(runs: list[NMFfit], runtime_all: Timing, callback: list[Any]) -> 
     return result
 
 
-def _tally(items: int, runs: int, counts: Any, labels: list[Any]) -> Tally:
-    tally = Tally(0)
-    tally.items, tally.runs, tally.counts, tally.labels = items, runs, counts, labels
-    return tally
-
-
 def _frame(index: Any, columns: Any, values: list[Any]) -> pd.DataFrame:
     return (
         pd.DataFrame(dict(enumerate(values)), pd.RangeIndex(len(index)))
@@ -120,7 +114,7 @@ CODECS: dict[str, Codec] = {
         _frame,
     ),
     "terms": _attributes(Terms, "variables positions"),
-    "tally": _attributes(Tally, "items runs counts labels", _tally),
+    "tally": _attributes(Tally, "items runs counts labels"),
     "model": Codec(NMFstd, _model_parts, _model),
     "best of runs": _attributes(NMFfitX1, f"{_RUN} nrun rng1 runtime_all tally callback"),
     "run": _attributes(NMFfit, _RUN),

@@ -15,3 +15,8 @@ def test_the_consensus_is_the_mean_connectivity_however_it_is_kept(items):
     np.testing.assert_array_equal(
         tally.subset(np.array([4, 1])).matrix(), expected[[4, 1]][:, [4, 1]]
     )
+
+
+def test_labels_of_the_wrong_length_never_reach_the_kernel():
+    with pytest.raises(ValueError, match="reshape"):
+        Tally(5, 1, labels=[np.zeros(3, int)]).matrix()
