@@ -17,6 +17,7 @@ from pynmfr.kernels.factor import Floats, Integers, by_first_appearance
 
 LINKAGES = ("average", "complete", "single", "mcquitty", "median", "centroid", "ward.D", "ward.D2")
 _AVERAGE, _COMPLETE, _SINGLE, _MCQUITTY, _MEDIAN, _CENTROID = range(6)
+_CELLS_AT_ONCE = 2**14  # few enough to stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +102,11 @@ class Dendrogram:
     def cut(self, k: int) -> Integers:
         """Undo the last ``k - 1`` merges, and number the clusters from 1 as they appear."""
         n = len(self)
-        top = np.arange(2 * n - 1)
+        top, children = list(range(2 * n - 1)), self.children.tolist()
         for step in reversed(range(n - whole_number(k, "k", 1, n))):
-            top[self.children[step]] = top[n + step]
-        return by_first_appearance(top[:n], len(top))
+            left, right = children[step]
+            top[left] = top[right] = top[n + step]
+        return by_first_appearance(np.array(top[:n], np.int64), len(top))
 
     def reordered(self, weights: Floats) -> Self:
         """Put the lighter child first, a node weighing the sum of its items."""
@@ -138,7 +140,7 @@ def _merged(method: int, ik: float, jk: float, ij: float, i: float, j: float, k:
 @inline
 def _pair(i: int, j: int, n: int) -> int:
     low, high = min(i, j), max(i, j)
-    return n * low - low * (low + 1) // 2 + high - low - 1
+    return n * low - (low * (low + 1) >> 1) + high - low - 1
 
 
 @kernel
@@ -147,25 +149,33 @@ def _agglomerate(d: Floats, n: int, method: int) -> tuple[Integers, Floats]:
     children, height = np.zeros((n - 1, 2), np.int64), np.zeros(n - 1)
     size, node = np.ones(n), np.arange(n)
     nearest, gap = np.zeros(n, np.int64), np.zeros(n)
+    alive = np.arange(n)  # in increasing order; the loops take no branch to skip the others
     i = j = 0
     for step in range(n - 1):
-        for k in range(n):
-            if size[k] and (k == i or nearest[k] == i or nearest[k] == j):
-                gap[k] = math.inf
-                for later in range(k + 1, n):
-                    if size[later] and d[_pair(k, later, n)] < gap[k]:
-                        nearest[k], gap[k] = later, d[_pair(k, later, n)]
-        i = int(np.argmin(gap))
+        for place in range(n - step):
+            k = alive[place]
+            if k == i or nearest[k] == i or nearest[k] == j:
+                row, closest, least = _pair(k, k + 1, n) - k - 1, nearest[k], math.inf
+                for later in alive[place + 1 : n - step]:
+                    if d[row + later] < least:
+                        closest, least = later, d[row + later]
+                nearest[k], gap[k] = closest, least
+        i, least = alive[0], math.inf
+        for k in alive[: n - step]:
+            if gap[k] < least:
+                i, least = k, gap[k]
         j = nearest[i]
         children[step, 0], children[step, 1] = min(node[i], node[j]), max(node[i], node[j])
-        height[step] = gap[i]
-        for k in range(n):
-            if size[k] and k != i and k != j:
+        height[step], of_i, of_j, kept = least, size[i], size[j], 0
+        for k in alive[: n - step]:
+            alive[kept] = k
+            kept += k != j
+            if k != i and k != j:
                 ik, jk = _pair(i, k, n), _pair(j, k, n)
-                d[ik] = _merged(method, d[ik], d[jk], gap[i], size[i], size[j], size[k])
-                if k < i and d[ik] < gap[k]:
-                    nearest[k], gap[k] = i, d[ik]
-        size[i], size[j], gap[j], node[i] = size[i] + size[j], 0, math.inf, n + step
+                d[ik] = merged = _merged(method, d[ik], d[jk], least, of_i, of_j, size[k])
+                if k < i and merged < gap[k]:
+                    nearest[k], gap[k] = i, merged
+        size[i], node[i] = of_i + of_j, n + step
     return children, height
 
 
@@ -188,10 +198,15 @@ def _joining_heights(children: Integers, height: Floats, order: Integers) -> Flo
 
 def row_means(values: Floats) -> Floats:
     """R's row means are in extended precision, which decides between equal weights."""
-    known = ~np.isnan(values.T)
-    columns = np.ascontiguousarray(values.T)
-    sums = columns.sum(axis=0, dtype=np.longdouble, where=known)
-    return np.asarray(sums / np.maximum(known.sum(axis=0), 1), float)
+    means = np.empty(len(values))
+    step = max(_CELLS_AT_ONCE // max(values.shape[1], 1), 1)
+    for top in range(0, len(values), step):
+        rows = values[top : top + step]
+        missing = np.isnan(rows)
+        # Unlike sum, cumsum adds from left to right, as R does.
+        sums = np.where(missing, 0, rows).cumsum(axis=1, dtype=np.longdouble)[:, -1]
+        means[top : top + step] = sums / np.maximum(rows.shape[1] - missing.sum(axis=1), 1)
+    return means
 
 
 def condensed(square: Floats) -> Floats:
@@ -203,8 +218,11 @@ def hclust(distances: Floats, method: str = "complete", labels: Any = None) -> D
     """Cluster items from their condensed distances, the upper triangle row by row."""
     name = match_name("ward.D" if method == "ward" else method, LINKAGES, "linkage")
     n = round((1 + math.sqrt(1 + 8 * len(distances))) / 2)
-    if n * (n - 1) // 2 != len(distances) or not (np.abs(distances) < 1e150).all():
+    # The kernel overwrites its distances.
+    work = np.array(distances, float)
+    bounded = work.min(initial=0) > -1e150 and work.max(initial=0) < 1e150
+    if n * (n - 1) // 2 != len(distances) or not bounded:
         raise NMFValueError("Clustering needs a finite distance for each pair of items.")
-    power = 2 if name == "ward.D2" else 1
-    children, height = _agglomerate(np.asarray(distances, float) ** power, n, LINKAGES.index(name))
-    return Dendrogram(children, height ** (1 / power), labels)
+    squared = name == "ward.D2"
+    children, height = _agglomerate(work**2 if squared else work, n, LINKAGES.index(name))
+    return Dendrogram(children, np.sqrt(height) if squared else height, labels)

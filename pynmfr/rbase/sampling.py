@@ -12,42 +12,53 @@ from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.random import current_stream
 
+_DRAWS_AT_ONCE = 2**14  # few enough to stay in the cache
+
 
 @kernel
-def _choose(uniforms: Floats, n: int, replace: bool, out: Integers) -> int:
-    """Fill each row of `out` with a sample; return the uniforms used, or -1 if too few."""
-    used = 0
-    for row in out:
-        pool, left, bits = np.arange(0 if replace else n), n, 62
-        for place in range(len(row)):
-            while bits > 0 and 1 << (bits - 1) >= left:
-                bits -= 1
-            position = left
-            while position >= left:
-                if used + bits // 16 >= len(uniforms):
-                    return -1
-                position = 0
-                for _ in range(bits // 16 + 1):
-                    position = (position << 16 | int(uniforms[used] * 65536)) & ((1 << bits) - 1)
-                    used += 1
-            row[place] = position if replace else pool[position]
-            if not replace:
-                left -= 1
-                pool[position] = pool[left]
-    return used
+def _choose(
+    uniforms: Floats, n: int, size: int, pool: Integers, out: Integers, done: int
+) -> tuple[int, int]:
+    """Go on filling `out` with samples of `size`; return the places filled and the uniforms used.
+
+    `pool` holds the positions not yet taken, and is empty for sampling with replacement.
+    """
+    used, place, bits = 0, done % size, 31
+    while done < len(out):
+        if place == 0 and len(pool):
+            bits = 31
+            for i in range(n):
+                pool[i] = i
+        left = n - place if len(pool) else n
+        while bits > 0 and 1 << (bits - 1) >= left:
+            bits -= 1
+        position = left
+        while position >= left:
+            if used + bits // 16 >= len(uniforms):
+                return done, used
+            position = 0
+            for _ in range(bits // 16 + 1):
+                position = (position << 16 | int(uniforms[used] * 65536)) & ((1 << bits) - 1)
+                used += 1
+        out[done] = position
+        if len(pool):
+            out[done], pool[position] = pool[position], pool[left - 1]
+        done, place = done + 1, place + 1 if place + 1 < size else 0
+    return done, used
 
 
 def samples(stream: Stream, n: int, size: int, times: int, replace: bool = False) -> Integers:
     """Draw `times` samples of `size` positions below `n`, one a row."""
     if size > n and not (replace and n):
         raise NMFValueError(f"Cannot take {size} of {n} items without replace=True.")
-    chosen = np.empty((times, size), np.int64)
-    # Rejection uses an unknown number of uniforms: count them on a copy of the stream.
-    supply = 2 * chosen.size * (n.bit_length() // 16 + 1) + 64
-    while (used := _choose(stream.copy().uniform(supply), n, replace, chosen)) < 0:
-        supply *= 2
-    stream.uniform(used)
-    return chosen
+    chosen, pool = np.empty(times * size, np.int64), np.empty(0 if replace else n, np.int64)
+    done, spare = 0, np.zeros(0)
+    # Rejection uses an unknown number of uniforms, but at least one for each open place.
+    while done < len(chosen):
+        uniforms = np.append(spare, stream.uniform(min(len(chosen) - done, _DRAWS_AT_ONCE)))
+        done, used = _choose(uniforms, n, size, pool, chosen, done)
+        spare = uniforms[used:]
+    return chosen.reshape(times, size)
 
 
 def sample(x: Any, size: int | None = None, replace: bool = False) -> Any:
