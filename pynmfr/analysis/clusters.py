@@ -1,20 +1,22 @@
 """Cluster labels, and how well they match known classes."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pynmfr.analysis.consensus import consensus_table, display_tree
+from pynmfr.analysis.consensus import of_runs
+from pynmfr.analysis.correlation import correlations
 from pynmfr.arguments import match_name
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.kernels.factor import Floats, Integers, by_first_appearance
+from pynmfr.kernels.factor import Floats, Integers, strongest
 from pynmfr.models.accessors import fit
-from pynmfr.models.fits import NMFfitX, NMFfitXn
+from pynmfr.models.fits import NMFfitXn
 from pynmfr.models.labels import Names, aligned, as_factor
 from pynmfr.models.standard import NMF
-from pynmfr.models.table import Table, as_table
+from pynmfr.models.table import as_table
 
 _SIDES = {"columns": "samples", "samples": "samples", "rows": "features", "features": "features"}
 
@@ -25,26 +27,36 @@ def clustering(what: str | None) -> str:
     return _SIDES.get(name, name)
 
 
-def profiles(x: NMF, side: str) -> tuple[Floats, Integers, Names]:
-    """Return a row of free loadings for each item, those components' labels, and the names."""
+class Profiles(NamedTuple):
+    """The free loadings of the samples or of the features."""
+
+    values: Floats  # components by items
+    labels: Integers  # of each item's strongest component
+    names: Names
+
+
+def profiles(x: NMF, side: str) -> Profiles:
+    """Return the loadings of the "samples" or of the "features"."""
     model = fit(x)
-    free = model.free("H" if side == "samples" else "W")
-    values, names = (model.h.T, model.samples) if side == "samples" else (model.w, model.features)
-    if not values[:, free].size or np.isnan(values[:, free]).any():
+    free = np.flatnonzero(model.free("H" if side == "samples" else "W"))
+    values, names = (model.h, model.samples) if side == "samples" else (model.w.T, model.features)
+    values = np.ascontiguousarray(values[free])
+    if not values.size or np.isnan(values).any():
         raise NMFValueError(f"The model has no loadings for its {side}, so it has no clusters.")
-    return values[:, free], np.flatnonzero(free) + 1, names
+    labels = free[strongest(values, values.shape[1], np.ones(len(free), bool))] + 1
+    return Profiles(values, labels, names)
 
 
-def consensus_clusters(x: NMF, kind: str) -> tuple[Integers, Integers, Table]:
-    """Cut the consensus tree at the rank: the labels, the order of display, and the matrix."""
-    if not isinstance(x, NMFfitX):
-        raise NMFValueError(f"what={kind!r} needs several runs; give nmf() an nrun above 1.")
-    table = consensus_table(x)
-    tree = display_tree(table)
-    labels, order = tree.cut(min(x.shape[2], len(tree))), tree.order
-    if kind == "consensus":
-        labels[order] = by_first_appearance(labels[order], len(tree) + 1)
-    return labels, order, table
+def levels(labels: Integers) -> tuple[Integers, Integers]:
+    """Return the labels in use, which are small and not negative, and each item's among them."""
+    used = np.bincount(labels) > 0
+    return np.flatnonzero(used), (np.cumsum(used) - 1)[labels]
+
+
+def as_clusters(labels: Integers) -> "pd.Categorical[Any]":
+    """Return cluster labels as a factor."""
+    used, codes = levels(labels)
+    return pd.Categorical.from_codes(codes, pd.Index(used), validate=False)
 
 
 def predict(x: NMF, what: str = "columns", prob: bool = False, dmatrix: bool = False) -> Any:
@@ -74,40 +86,47 @@ def predict(x: NMF, what: str = "columns", prob: bool = False, dmatrix: bool = F
     """
     kind = clustering(what)
     if kind in ("consensus", "chc"):
-        labels, order, table = consensus_clusters(x, kind)
-        result: Any = pd.Series(pd.Categorical(labels), table.rows)
-        result.attrs = {"iOrd": order.tolist()} if kind == "consensus" else {}
-        similarity: Callable[[], Any] = table.numbers
+        found = of_runs(x, kind)
+        result: Any = pd.Series(as_clusters(found.clusters(kind)), found.table.rows)
+        result.attrs = {"iOrd": found.order.tolist()} if kind == "consensus" else {}
+        similarity: Callable[[], Floats] = found.table.numbers
     else:
-        values, components, names = profiles(x, kind)
-        sizes = np.abs(values)
-        result = pd.Series(pd.Categorical(components[sizes.argmax(axis=1)]), names)
+        values, labels, names = profiles(x, kind)
         if prob:
-            shares = pd.Series(sizes.max(axis=1), names) / sizes.sum(axis=1)
-            result = pd.DataFrame({"predict": result.array, "prob": shares.array}, result.index)
-        similarity = pd.DataFrame(values.T).corr
+            sizes = np.abs(values)
+            with np.errstate(invalid="ignore"):
+                shares = sizes.max(axis=0) / sizes.sum(axis=0)
+            result = pd.DataFrame({"predict": as_clusters(labels), "prob": shares}, names)
+        else:
+            result = pd.Series(as_clusters(labels), names)
+        similarity = partial(correlations, values, values)
     if dmatrix:
-        result.attrs["dmatrix"] = 1 - np.asarray(similarity())
+        result.attrs["dmatrix"] = 1 - similarity()
     return result
 
 
-def _contingency(x: Any, y: Any) -> Floats:
-    """Count the samples by cluster, in rows, and by level of the class."""
+def _contingencies(x: Any, y: Any) -> list[Floats]:
+    """For each run, count the samples by cluster, in rows, and by level of the class."""
     if y is None:
         if isinstance(x, NMF) or np.ndim(x) != 2:
             raise NMFTypeError("Give the known classes as y, or a contingency table alone.")
-        return as_table(x, "x").checked()
-    found = predict(x) if isinstance(x, NMF) else x
-    clusters, classes = (
-        as_factor(found, "x"),
-        as_factor(aligned(y, getattr(found, "index", None)), "y"),
-    )
-    if len(clusters) != len(classes):
-        raise NMFValueError(f"There are {len(clusters)} samples but {len(classes)} classes.")
-    known = (clusters.codes >= 0) & (classes.codes >= 0)
-    counts = np.zeros((len(clusters.categories), len(classes.categories)))
-    np.add.at(counts, (clusters.codes[known], classes.codes[known]), 1)
-    return counts
+        return [as_table(x, "x").checked()]
+    if isinstance(x, NMF):
+        runs = x if isinstance(x, NMFfitXn) else [x]
+        found, names = [levels(profiles(run, "samples").labels)[1] for run in runs], x.fit.samples
+    else:
+        found, names = [as_factor(x, "x").codes.astype(np.int64)], getattr(x, "index", None)
+    classes = as_factor(aligned(y, names), "y")
+    if len(found[0]) != len(classes):
+        raise NMFValueError(f"There are {len(found[0])} samples but {len(classes)} classes.")
+    codes, width = classes.codes, len(classes.categories)
+
+    def counted(clusters: Integers) -> Floats:
+        known, height = (clusters >= 0) & (codes >= 0), clusters.max(initial=-1) + 1
+        counts = np.bincount((clusters * width + codes)[known], minlength=height * width)
+        return counts.reshape(height, width).astype(float)
+
+    return [counted(clusters) for clusters in found]
 
 
 def _over_runs(
@@ -115,8 +134,7 @@ def _over_runs(
 ) -> float:
     pick = np.mean if match_name(method or "best", ("best", "mean"), "method") == "mean" else best
     with np.errstate(divide="ignore", invalid="ignore"):
-        runs = x if isinstance(x, NMFfitXn) else [x]
-        return float(pick([measure(_contingency(run, y)) for run in runs]))
+        return float(pick([measure(counts) for counts in _contingencies(x, y)]))
 
 
 def purity(x: Any, y: Any = None, method: str = "best") -> float:

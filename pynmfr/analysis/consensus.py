@@ -1,5 +1,7 @@
 """How often samples fall in the same cluster, and how clear-cut that is."""
 
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,7 @@ import pandas as pd
 
 from pynmfr.arguments import match_name
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import strongest
+from pynmfr.kernels.factor import Floats, Integers, by_first_appearance, strongest
 from pynmfr.models.accessors import fit
 from pynmfr.models.fits import NMFfitX, NMFfitXn, sample_groups
 from pynmfr.models.labels import Matrix, as_factor, labelled
@@ -15,6 +17,8 @@ from pynmfr.models.standard import NMF
 from pynmfr.models.table import Table, as_table
 from pynmfr.models.tally import Tally, require_room
 from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, row_means
+
+_NAME = "The consensus matrix"
 
 
 def connectivity(x: Any) -> Matrix:
@@ -63,19 +67,75 @@ def consensus(x: NMF, what: str = "samples") -> Matrix:
         runs = kept_runs(x, "The features' consensus") if isinstance(x, NMFfitX) else [x]
         groups = [strongest(fit(run).w.T.copy(), run.shape[0], run.fit.free("W")) for run in runs]
         return labelled(Tally.of(groups).matrix(), x.fit.features, x.fit.features)
+    return labelled(_sample_tally(x).matrix(), x.fit.samples, x.fit.samples)
+
+
+def _sample_tally(x: NMF) -> Tally:
+    return x.tally if isinstance(x, NMFfitX) else Tally.of([sample_groups(fit(x))])
+
+
+class Consensus:
+    """A consensus matrix with its tree, built once for all that is read from them.
+
+    Parameters
+    ----------
+    x : fit, model or consensus matrix
+    linkage : str
+        By R's name for it.
+    """
+
+    def __init__(self, x: Any, linkage: str = "average") -> None:
+        self.source, self.linkage = x, linkage
+        if isinstance(x, NMF):
+            require_room(x.shape[1], copies=3.5)
+            x = Table(_NAME, _sample_tally(x).matrix(), x.fit.samples, x.fit.samples)
+        table = as_table(x, _NAME)
+        if table.shape[0] != table.shape[1] or not table.shape[0]:
+            raise NMFValueError(f"A consensus matrix is square; this one is {table.shape}.")
+        self.table = replace(table, cells=table.checked())
+
+    @cached_property
+    def distances(self) -> Floats:
+        distances = condensed(self.table.cells)
+        return np.subtract(1, distances, out=distances)
+
+    @cached_property
+    def tree(self) -> Dendrogram:
+        return hclust(self.distances, self.linkage, self.table.rows)
+
+    @cached_property
+    def order(self) -> Integers:
+        """The positions of the samples as the heatmap shows them."""
+        return self.tree.reordered(row_means(self.table.cells)).order
+
+    def clusters(self, kind: str) -> Integers:
+        """Cut the tree at the rank, and number the clusters for "consensus" or for "chc"."""
+        labels = self.tree.cut(min(self.source.shape[2], len(self.tree)))
+        if kind == "consensus":
+            labels[self.order] = by_first_appearance(labels[self.order], len(labels) + 1)
+        return labels
+
+    def cophcor(self) -> float:
+        lowest, highest = self.distances.min(initial=np.inf), self.distances.max(initial=-np.inf)
+        if not lowest < highest:
+            apart = (self.distances == 1).all() and np.ptp(self.table.cells.diagonal()) == 0
+            return 1.0 if apart else np.nan
+        if not np.ptp(self.tree.height):
+            return np.nan
+        a, b = self.distances - self.distances.mean(), self.tree.cophenetic()
+        b -= b.mean()
+        return float(np.clip(a @ b / np.sqrt((a @ a) * (b @ b)), -1, 1))
+
+    def dispersion(self) -> float:
+        centred = self.table.cells - 0.5
+        return 4 * float(np.vdot(centred, centred)) / int(centred.size)
+
+
+def of_runs(x: NMF, kind: str) -> Consensus:
+    """Return the consensus of several runs, which the clustering `kind` needs."""
     if not isinstance(x, NMFfitX):
-        return connectivity(fit(x))
-    return labelled(x.tally.matrix(), x.fit.samples, x.fit.samples)
-
-
-def consensus_table(x: Any) -> Table:
-    """Accept a fit, or a consensus matrix itself."""
-    if isinstance(x, NMF):
-        require_room(x.shape[1], copies=3.5)
-    table = as_table(consensus(x) if isinstance(x, NMF) else x, "The consensus matrix")
-    if table.shape[0] != table.shape[1] or not table.shape[0]:
-        raise NMFValueError(f"A consensus matrix is square; this one is {table.shape}.")
-    return Table(table.name, table.checked(), table.rows, table.columns)
+        raise NMFValueError(f"what={kind!r} needs several runs; give nmf() an nrun above 1.")
+    return Consensus(x)
 
 
 def consensushc(x: Any, method: str = "average", what: str = "consensus") -> Dendrogram:
@@ -96,8 +156,7 @@ def consensushc(x: Any, method: str = "average", what: str = "consensus") -> Den
     """
     if match_name(what, ("consensus", "fit"), "what") == "fit":
         x = fit(x)
-    table = consensus_table(x)
-    return hclust(1 - condensed(table.cells), method, table.rows)
+    return Consensus(x, method).tree
 
 
 def cophcor(x: Any, linkage: str = "average") -> float:
@@ -110,14 +169,7 @@ def cophcor(x: Any, linkage: str = "average") -> float:
     >>> round(cophcor([[1, 0.2, 0.9], [0.2, 1, 0.4], [0.9, 0.4, 1]]), 4)
     0.9608
     """
-    C = consensus_table(x).cells
-    direct = 1 - condensed(C)
-    if (direct == 1).all() and np.ptp(C.diagonal()) == 0:
-        return 1.0
-    if np.ptp(direct) == 0:
-        return np.nan
-    through_tree = hclust(direct, linkage).cophenetic()
-    return float(np.corrcoef(direct, through_tree)[0, 1]) if np.ptp(through_tree) else np.nan
+    return Consensus(x, linkage).cophcor()
 
 
 def dispersion(x: Any) -> float:
@@ -128,10 +180,4 @@ def dispersion(x: Any) -> float:
     >>> dispersion([[1, 0.5], [0.5, 1]])
     0.5
     """
-    centred = consensus_table(x).cells - 0.5
-    return 4 * float(np.vdot(centred, centred)) / int(centred.size)
-
-
-def display_tree(table: Table) -> Dendrogram:
-    """Return the tree of a consensus matrix in the order that its heatmap shows."""
-    return consensushc(table).reordered(row_means(table.cells))
+    return Consensus(x).dispersion()

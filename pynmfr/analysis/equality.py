@@ -7,6 +7,7 @@ import numpy as np
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import dimnames, fit, iterms
+from pynmfr.models.labels import Names
 from pynmfr.models.standard import NMF
 
 # The default of R's all.equal.
@@ -17,6 +18,8 @@ def _close(a: Any, b: Any, tolerance: float) -> bool:
     """Compare the mean difference with the mean size, over the entries that differ."""
     if a is None or b is None:
         return a is b
+    if np.array_equal(a, b):
+        return True
     a, b = np.atleast_1d(a), np.atleast_1d(b)
     if a.shape != b.shape or (np.isnan(a) != np.isnan(b)).any():
         return False
@@ -24,12 +27,15 @@ def _close(a: Any, b: Any, tolerance: float) -> bool:
     return bool(np.abs(a - b)[differ].sum() <= tolerance * np.abs(a[differ]).sum())
 
 
+def _same_names(a: Names, b: Names) -> bool:
+    return a is b if a is None or b is None else a.equals(b)
+
+
 def _same(x: NMF, y: NMF, tolerance: float) -> bool:
     first, second = fit(x), fit(y)
-    names = [[None if axis is None else list(axis) for axis in dimnames(z)] for z in (x, y)]
     return (
         type(first) is type(second)
-        and names[0] == names[1]
+        and all(map(_same_names, dimnames(x), dimnames(y)))
         and np.array_equal(iterms(x), iterms(y))
         and all(
             _close(getattr(first, part), getattr(second, part), tolerance)

@@ -13,7 +13,7 @@ import pandas as pd
 from pynmfr.arguments import match_name, number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
-from pynmfr.models.accessors import basis
+from pynmfr.models.accessors import factor_table
 from pynmfr.models.expression_set import ExpressionSet
 from pynmfr.models.labels import component_names
 from pynmfr.models.standard import NMF
@@ -24,13 +24,15 @@ _MAD_TO_SD = 1.4826
 
 
 def _basis_table(x: Any) -> Table:
-    table = as_table(basis(x) if isinstance(x, NMF) else x, "The basis")
+    name = "The basis"
+    table = factor_table(x, "W", name) if isinstance(x, NMF) else as_table(x, name)
     return Table(table.name, table.checked(signed=True), table.rows, table.columns)
 
 
 def _specificity(W: Floats) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
-        shares = np.abs(W) / np.abs(W).sum(axis=1, keepdims=True)
+        shares = np.abs(W)
+        shares /= shares.sum(axis=1, keepdims=True)
         information = np.where(shares == 0, 0, shares * np.log2(shares)).sum(axis=1)
         return 1 + information / np.log2(W.shape[1])  # type: ignore[no-any-return]
 
@@ -59,6 +61,14 @@ def _descending(values: Floats) -> Integers:
     return np.argsort(-values, kind="stable")
 
 
+def _top(values: Floats, count: int) -> Integers:
+    """Return the start of `_descending`, without sorting the rest."""
+    if not 0 < count < len(values):
+        return _descending(values)[:count]
+    candidates = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return candidates[_descending(values[candidates])[:count]]
+
+
 def _outstanding(W: Floats) -> list[Integers]:
     scores, sizes = _specificity(W), np.abs(W)
     scored = scores[~np.isnan(scores)]
@@ -74,11 +84,12 @@ def _outstanding(W: Floats) -> list[Integers]:
 def _leading(W: Floats) -> list[Integers]:
     largest = W.max(axis=1, keepdims=True) == W
     alone = largest & (largest.sum(axis=1, keepdims=True) == 1)
-    orders = (_descending(column) for column in W.T)
-    return [
-        np.arange(len(W)) if own.all() else order[: own[order].argmin()]
-        for order, own in zip(orders, alone.T, strict=True)
-    ]
+    chosen = []
+    for column, own in zip(W.T, alone.T, strict=True):
+        # Nothing below the largest loading of another component's feature can be reached.
+        order = _top(column, int(np.count_nonzero(column >= column[~own].max(initial=-np.inf))))
+        chosen.append(np.arange(len(W)) if own.all() else order[: own[order].argmin()])
+    return chosen
 
 
 def _by_number(W: Floats, method: Any) -> list[Integers]:
@@ -87,7 +98,7 @@ def _by_number(W: Floats, method: Any) -> list[Integers]:
         raise NMFValueError(f"method needs one number, or one for each of {W.shape[1]} components.")
     limits = np.resize([number(limit, "method") for limit in given], W.shape[1])
     if all(isinstance(limit, Integral) for limit in given) or (limits > 1).all():
-        return [_descending(column)[: int(k)] for column, k in zip(W.T, limits, strict=True)]
+        return [_top(column, int(k)) for column, k in zip(W.T, limits, strict=True)]
     with np.errstate(invalid="ignore"):
         return [np.flatnonzero(enough) for enough in (W / W.sum(axis=1, keepdims=True) >= limits).T]
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pynmfr.analysis.correlation import correlations, for_reducing
 from pynmfr.arguments import match_name
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats
 from pynmfr.kernels.sweep import SQUARES
-from pynmfr.models.accessors import basis, coef
+from pynmfr.models.accessors import factor_table
 from pynmfr.models.labels import Matrix, labelled
 from pynmfr.models.standard import NMF
 from pynmfr.models.table import as_columns
@@ -31,8 +31,8 @@ def sparseness(x: Any) -> Any:
     1.0
     """
     if isinstance(x, NMF):
-        return pd.Series({"basis": sparseness(x.fit.w), "coef": sparseness(x.fit.h)})
-    sizes = np.abs(as_columns(x, "x").numbers())
+        return pd.Series([sparseness(x.fit.w), sparseness(x.fit.h)], ["basis", "coef"])
+    sizes = np.abs(for_reducing(as_columns(x, "x").numbers()))
     if len(sizes) < 2 or not sizes.size:
         return np.nan
     with np.errstate(invalid="ignore"):
@@ -88,10 +88,10 @@ def _correlations(x: Any, y: Any, method: str) -> Matrix:
     left, right = as_columns(x, "x"), as_columns(x if y is None else y, "y")
     if left.shape[0] != right.shape[0]:
         raise NMFValueError(f"x has {left.shape[0]} items to correlate, and y {right.shape[0]}.")
-    both = pd.DataFrame(np.hstack([left.numbers(), right.numbers()]))
-    name: Any = match_name(method, ("pearson", "spearman", "kendall"), "method")
-    values: Floats = both.corr(name).to_numpy()[: left.shape[1], left.shape[1] :].copy()
-    return labelled(values, left.columns, right.columns)
+    name = match_name(method, ("pearson", "spearman", "kendall"), "method")
+    return labelled(
+        correlations(left.numbers(), right.numbers(), name), left.columns, right.columns
+    )
 
 
 def basiscor(x: Any, y: Any = None, method: str = "pearson") -> Matrix:
@@ -102,7 +102,7 @@ def basiscor(x: Any, y: Any = None, method: str = "pearson") -> Matrix:
     >>> basiscor(nmfModel(W=[[1, 3], [2, 2], [3, 1]])).tolist()
     [[1.0, -1.0], [-1.0, 1.0]]
     """
-    first, second = (basis(z) if isinstance(z, NMF) else z for z in (x, y))
+    first, second = (factor_table(z, "W") if isinstance(z, NMF) else z for z in (x, y))
     return _correlations(first, second, method)
 
 
@@ -115,6 +115,7 @@ def profcor(x: Any, y: Any = None, method: str = "pearson") -> Matrix:
     [[-1.0]]
     """
     first, second = (
-        coef(z).T if isinstance(z, NMF) else z if z is None else np.transpose(z) for z in (x, y)
+        factor_table(z.fit.T, "W") if isinstance(z, NMF) else z if z is None else np.transpose(z)
+        for z in (x, y)
     )
     return _correlations(first, second, method)

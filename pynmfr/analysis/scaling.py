@@ -9,7 +9,7 @@ import pandas as pd
 from pynmfr.arguments import match_name, number, whole_number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats
-from pynmfr.models.accessors import basis, coef, fit
+from pynmfr.models.accessors import basis, coef, factor_table, fit
 from pynmfr.models.labels import Matrix
 from pynmfr.models.standard import NMF
 from pynmfr.models.table import as_columns, as_table
@@ -72,7 +72,7 @@ def scoef(x: Any, scale: float = 1) -> Matrix:
     >>> scoef([[1], [3]]).tolist()
     [[0.25], [0.75]]
     """
-    table = as_table(coef(x) if isinstance(x, NMF) else x, "x")
+    table = factor_table(x, "H") if isinstance(x, NMF) else as_table(x, "x")
     H = table.numbers()
     with np.errstate(invalid="ignore", divide="ignore"):
         return table.relabel(H / (H.sum(axis=0) / number(scale, "scale")))
@@ -103,9 +103,13 @@ def nmfApply(
     W, H = basis(X), coef(X)
     parts = [(W,), (H.T,), (W.T, H), (W.T,), (H,)][whole_number(MARGIN, "MARGIN", 1, 5) - 1]
     results = [FUN(*rows, *extra, **named) for rows in zip(*map(np.asarray, parts), strict=True)]
-    if not simplify or len({np.shape(result) for result in results}) != 1:
+    if not (simplify and results):
         return results
-    stacked, names = np.array(results).T, getattr(parts[0], "index", None)
+    try:
+        stacked = np.array(results).T
+    except ValueError:  # they differ in shape
+        return results
+    names = getattr(parts[0], "index", None)
     if names is None or stacked.ndim > 2:
         return stacked
     return pd.Series(stacked, names) if stacked.ndim == 1 else pd.DataFrame(stacked, columns=names)

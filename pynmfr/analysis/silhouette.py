@@ -1,49 +1,62 @@
 """Silhouette widths (Rousseeuw 1987), in memory that is linear in the items."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pynmfr.analysis.clusters import clustering, consensus_clusters, profiles
+from pynmfr.analysis.clusters import Profiles, clustering, levels, profiles
+from pynmfr.analysis.consensus import Consensus, of_runs
+from pynmfr.analysis.correlation import deviations
 from pynmfr.kernels.factor import Floats, Integers
-from pynmfr.models.labels import Names, positions
+from pynmfr.models.labels import positions
 from pynmfr.models.standard import NMF
 
 
-def _standardised(values: Floats) -> Floats:
-    """Scale the rows so that their dot products are correlations; a constant row is NaN."""
-    spread = np.ptp(values, axis=1, keepdims=True)
-    centred = (values - values.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, np.nan)
-    return centred / np.linalg.norm(centred, axis=1, keepdims=True)  # type: ignore[no-any-return]
+class Widths(NamedTuple):
+    """Each item's silhouette, and its mean distance to each of the other clusters."""
+
+    labels: Integers
+    width: Floats
+    clusters: Integers
+    distances: Floats  # clusters by items
 
 
-def _members(labels: Integers, usable: Any) -> tuple[Integers, Integers, Floats]:
-    clusters, own = np.unique(labels, return_inverse=True)
-    return clusters, own, ((own[:, None] == np.arange(len(clusters))) & usable[:, None]) * 1.0
+def widths(labels: Integers, similarity: Floats, factored: bool) -> Widths:
+    """Score each item, a column of `similarity`, on the distance ``1 - similarity``.
 
-
-def widths(labels: Integers, names: Names, similarity: Floats, factored: bool) -> pd.DataFrame:
-    """Score each item on the distance ``1 - similarity``.
-
-    If `factored`, the similarities are the dot products of the rows given. An item's total
-    similarity to a cluster is then one dot product, with the sum of that cluster's rows.
+    If `factored`, the similarities are the dot products of the columns given. An item's total
+    similarity to a cluster is then one dot product, with the sum of that cluster's columns.
     """
-    usable = ~np.isnan(similarity[:, 0])
-    clusters, own, members = _members(labels, usable)
-    sizes, items = members.sum(axis=0), np.arange(len(labels))
-    totals = similarity @ (np.nan_to_num(similarity).T @ members if factored else members)
-    distances = np.maximum(sizes - totals, 0)
+    usable, (clusters, own) = ~np.isnan(similarity[0]), levels(labels)
+    members = ((own == np.arange(len(clusters))[:, None]) & usable) * 1.0
+    sizes = members.sum(axis=1, keepdims=True)
+    if factored:
+        members = members @ (similarity if usable.all() else np.where(usable, similarity, 0)).T
+    distances = np.maximum(sizes - members @ similarity, 0)
+    own_cells, own_sizes = own * len(own) + np.arange(len(own)), sizes.take(own)
     with np.errstate(divide="ignore", invalid="ignore"):
-        inside = distances[items, own] / (sizes[own] - 1)
-        distances = np.where(sizes > 0, distances / sizes, np.inf)
-        distances[items, own] = np.inf
-        outside = distances.min(axis=1)
+        inside = distances.take(own_cells) / (own_sizes - 1)
+        distances /= sizes
+        distances[sizes[:, 0] == 0] = np.inf
+        distances.put(own_cells, np.inf)
+        outside = distances.min(axis=0)
         width = (outside - inside) / np.maximum(outside, inside)
-    width[(sizes[own] == 1) | (outside == inside)] = 0
-    width[~usable | (not 1 < np.count_nonzero(sizes) < usable.sum())] = np.nan
-    neighbor = np.where(np.isnan(width), np.nan, clusters[distances.argmin(axis=1)])
-    return pd.DataFrame({"cluster": labels, "neighbor": neighbor, "sil_width": width}, names)
+    width[(own_sizes == 1) | (outside == inside)] = 0
+    width[~usable | (not 1 < np.count_nonzero(sizes) < np.count_nonzero(usable))] = np.nan
+    return Widths(labels, width, clusters, distances)
+
+
+def profile_widths(items: Profiles) -> Widths:
+    """Score the items on the correlation of their loadings."""
+    centred = deviations(items.values)
+    centred /= np.linalg.norm(centred, axis=0)
+    return widths(items.labels, centred, factored=True)
+
+
+def consensus_widths(found: Consensus, kind: str = "chc") -> Widths:
+    """Score the samples on their consensus."""
+    return widths(found.clusters(kind), found.table.cells, factored=False)
 
 
 def silhouette(x: NMF, what: str | None = None, order: Any = None) -> pd.DataFrame:
@@ -75,13 +88,16 @@ def silhouette(x: NMF, what: str | None = None, order: Any = None) -> pd.DataFra
     """
     kind = clustering(what)
     if kind in ("consensus", "chc"):
-        labels, shown, table = consensus_clusters(x, kind)
-        result = widths(labels, table.rows, table.cells, factored=False)
-        order = shown if order is None and kind == "consensus" else order
+        found = of_runs(x, kind)
+        scores, names = consensus_widths(found, kind), found.table.rows
+        order = found.order if order is None and kind == "consensus" else order
     else:
-        values, components, names = profiles(x, kind)
-        labels = components[np.abs(values).argmax(axis=1)]
-        result = widths(labels, names, _standardised(values), factored=True)
+        items = profiles(x, kind)
+        scores, names = profile_widths(items), items.names
+    nearest = scores.clusters[scores.distances.argmin(axis=0)]
+    neighbor = np.where(np.isnan(scores.width), np.nan, nearest)
+    columns = {"cluster": scores.labels, "neighbor": neighbor, "sil_width": scores.width}
+    result = pd.DataFrame(columns, names, copy=False)
     if np.ndim(order) == 0:
         return result
     return result.iloc[positions(order, len(result), result.index, "item")]

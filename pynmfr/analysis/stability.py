@@ -75,15 +75,15 @@ def consensusBasis(x: NMF) -> ConsensusBasis:
         if np.array_equal(matches, previous):
             break
         aligned = directions[np.arange(count)[:, None], matches]
-        median = np.median(_unit_rows(aligned, 1), axis=0)
+        # Sorting is vectorised, and several times as fast as the selection in np.median.
+        ordered = np.sort(_unit_rows(aligned, 1), axis=0)
+        median = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
     rank = len(median)
     if rank == 1:
         scores = aligned[:, 0] @ _unit_rows(median, 2).T
     else:
-        table = widths(
-            np.tile(np.arange(rank), count), None, aligned.reshape(count * rank, -1), factored=True
-        )
-        scores = table["sil_width"].to_numpy().reshape(count, rank)
+        labels, components = np.tile(np.arange(rank), count), aligned.reshape(count * rank, -1)
+        scores = widths(labels, components.T, factored=True).width.reshape(count, rank)
     basis = _unit_rows(median, 1).T
     names = model.component_labels
     return ConsensusBasis(

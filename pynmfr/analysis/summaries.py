@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.clusters import entropy, profiles, purity
-from pynmfr.analysis.consensus import consensus_table, cophcor, dispersion
+from pynmfr.analysis.consensus import Consensus
 from pynmfr.analysis.measures import explained, rss, sparseness
-from pynmfr.analysis.silhouette import silhouette
+from pynmfr.analysis.silhouette import consensus_widths, profile_widths
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.arguments import match_name, refuse_unknown
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.models.accessors import fit
 from pynmfr.models.collections import NMFList, unique_names
-from pynmfr.models.fit_accessors import Fit, getRNG1, minfit, nrun, runtime_all
+from pynmfr.models.fit_accessors import Fit, getRNG1, minfit, nrun
 from pynmfr.models.fits import NMFfitX, NMFfitXn
 from pynmfr.models.standard import NMF
 from pynmfr.models.target import as_target
@@ -26,16 +26,18 @@ _HIGHER_IS_BETTER = ("sparseness", "purity", "evar", "silhouette", "cophenetic",
 
 def _mean_width(x: NMF, what: str) -> float:
     """Average the widths, without those of empty rows and columns, which have no cluster."""
-    widths = silhouette(x, what)["sil_width"].to_numpy()
-    if what != "chc":
-        sizes = np.abs(profiles(x, what)[0]).max(axis=1)
+    items = profiles(x, what)
+    widths = profile_widths(items).width
+    if np.isnan(widths).any():
+        sizes = np.abs(items.values).max(axis=0)
         widths = widths[~np.isnan(widths) | (sizes >= _EMPTY * sizes.max())]
     return float(widths.mean())
 
 
 def _measures(x: NMF, classes: Any, target: Any) -> dict[str, float]:
     model = fit(x)
-    row = {"rank": model.shape[2], **sparseness(model).add_prefix("sparseness.")}
+    row: dict[str, float] = {"rank": model.shape[2]}
+    row |= {"sparseness.basis": sparseness(model.w), "sparseness.coef": sparseness(model.h)}
     if classes is not None:
         row |= {"purity": purity(model, classes), "entropy": entropy(model, classes)}
     if target is not None:
@@ -47,7 +49,8 @@ def _measures(x: NMF, classes: Any, target: Any) -> dict[str, float]:
     if isinstance(x, Fit):
         best = minfit(x)
         row |= {"residuals": best.residuals, "niter": best.niter, "cpu": best.runtime.cpu}
-        row |= {"cpu.all": runtime_all(x)["cpu"], "nrun": nrun(x)}
+        total = x.runtime_all if isinstance(x, NMFfitX) else x.runtime
+        row |= {"cpu.all": total.cpu, "nrun": nrun(x)}
     if isinstance(x, NMFfitX):
         row |= zip(
             ("cophenetic", "dispersion", "silhouette.consensus"), _of_consensus(x), strict=True
@@ -57,11 +60,11 @@ def _measures(x: NMF, classes: Any, target: Any) -> dict[str, float]:
 
 def _of_consensus(x: NMFfitX) -> tuple[float, float, float]:
     try:
-        C = consensus_table(x)
+        found = Consensus(x)
     except NMFValueError as error:  # too large, which must not cost a survey its fits
         warn(f"The measures of the consensus are left out. {error}")
         return np.nan, np.nan, np.nan
-    return cophcor(C), dispersion(C), _mean_width(x, "chc")
+    return found.cophcor(), found.dispersion(), float(consensus_widths(found).width.mean())
 
 
 def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) -> Any:
@@ -94,7 +97,8 @@ def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) ->
     if isinstance(x, NMFRank | NMFList | list | tuple | dict):
         fits = x.fit if isinstance(x, NMFRank) else x
         return compare(fits, class_=class_, target=target, **arguments)
-    return pd.Series(_measures(x, class_, target), dtype=float)
+    row = _measures(x, class_, target)
+    return pd.Series(np.array([*row.values()], float), list(row))
 
 
 def named_fits(given: tuple[Any, ...]) -> dict[Any, Fit]:

@@ -9,7 +9,7 @@ from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.models.labels import Matrix, Names
 from pynmfr.models.standard import NMF, NMFstd
-from pynmfr.models.table import open_table
+from pynmfr.models.table import Table, open_table
 from pynmfr.models.variants import NMFOffset
 
 
@@ -51,6 +51,18 @@ def coef(x: NMF, all: bool = True) -> Matrix:
     """
     H = fit(x).H
     return H.copy() if all else H.take(icoef(x), axis=0)
+
+
+def factor_table(x: NMF, factor: str, name: str = "x") -> Table:
+    """Return "W" or "H" with the labels of `basis` or `coef`, in the model's own memory."""
+    model = fit(x)
+    values, items = (model.w, model.features) if factor == "W" else (model.h, model.samples)
+    if not model.is_labelled:
+        return Table(name, values)
+    if items is None:
+        items = pd.RangeIndex(model.shape[factor == "H"])
+    labels = items, model.component_labels
+    return Table(name, values, *(labels if factor == "W" else labels[::-1]))
 
 
 loadings = metagenes = basis

@@ -93,8 +93,10 @@ def aligned(values: Any, names: Any) -> Any:
     """Put a Series in the order of `names`, if these are real labels and it has them all."""
     if not isinstance(names, pd.Index) or isinstance(names, pd.RangeIndex):
         return values
-    matches = isinstance(values, pd.Series) and values.index.is_unique
-    return values.loc[names] if matches and names.isin(values.index).all() else values
+    if not isinstance(values, pd.Series) or values.index.equals(names):
+        return values
+    places = values.index.get_indexer(names) if values.index.is_unique else None
+    return values if places is None or (places < 0).any() else values.iloc[places]
 
 
 def as_factor(values: Any, name: str) -> "pd.Categorical[Any]":
@@ -104,10 +106,10 @@ def as_factor(values: Any, name: str) -> "pd.Categorical[Any]":
             f"{name} must be a vector of labels, not of the shape {np.shape(values)}."
         )
     factor: pd.Categorical[Any] = pd.Categorical(values)
-    levels = list(factor.categories)
-    if getattr(values, "dtype", None) == "category" or not all(
-        isinstance(level, str) for level in levels
-    ):
+    if isinstance(getattr(values, "dtype", None), pd.CategoricalDtype):
+        return factor
+    levels = factor.categories.tolist()
+    if not all(isinstance(level, str) for level in levels):
         return factor
     return factor.reorder_categories(
         sorted(levels, key=lambda level: (level.lower(), level.swapcase()))

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pynmfr.analysis.clusters import predict
-from pynmfr.analysis.consensus import consensus_table, consensushc
+from pynmfr.analysis.clusters import as_clusters, predict, profiles
+from pynmfr.analysis.consensus import Consensus
 from pynmfr.analysis.features import extractFeatures
-from pynmfr.analysis.silhouette import silhouette
+from pynmfr.analysis.silhouette import consensus_widths
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.arguments import match_name, whole_number
 from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import Floats
 from pynmfr.models.accessors import basis, coef
 from pynmfr.models.collections import NMFList
 from pynmfr.models.fit_accessors import Fit, algorithm
@@ -23,6 +26,7 @@ from pynmfr.models.table import Table, as_table
 from pynmfr.plots.heatmap import Heatmap, compose, show_heatmaps
 from pynmfr.plots.ordering import is_na
 from pynmfr.plots.tracks import named_vectors
+from pynmfr.rbase.hclust import Dendrogram, hclust
 
 # For each special track, what gives it for the rows and for the columns.
 Specials = dict[str, tuple[Callable[[], Any] | None, Callable[[], Any] | None]]
@@ -36,15 +40,15 @@ def _components(x: NMF, positions: Any) -> "pd.Categorical[Any]":
 
 
 def _strongest(x: NMF, what: str) -> Callable[[], Any]:
-    return lambda: _components(x, np.asarray(predict(x, what)) - 1)
+    return lambda: _components(x, profiles(x, what).labels - 1)
 
 
-def _of_consensus(x: Any) -> dict[str, Callable[[], Any]]:
+def _of_consensus(x: Any, found: Callable[[], Consensus]) -> dict[str, Callable[[], Any]]:
     if not isinstance(x, NMFfitX):
         return {}
     return {
-        "consensus": lambda: predict(x, "consensus").array,
-        "silhouette": lambda: silhouette(x, "chc")["sil_width"].to_numpy(),
+        "consensus": lambda: as_clusters(found().clusters("consensus")),
+        "silhouette": lambda: consensus_widths(found()).width,
     }
 
 
@@ -125,12 +129,13 @@ def coefmap(
     >>> coefmap(nmf(esGolub()[:200, :], 3, seed=1), figure=Figure())
     <Heatmap of 3 x 38>
     """
+    found = cache(lambda: Consensus(x))
     if isinstance(Colv, str) and Colv in ("basis", "samples"):
         Colv = np.argsort(np.asarray(predict(x)), kind="stable")
     elif isinstance(Colv, str) and Colv in ("consensus", "cmap"):
-        Colv = consensushc(x)
+        Colv = found().tree
     defaults = {"color": "YlOrRd:50", "scale": "c1", "Rowv": None, "main": "Mixture coefficients"}
-    specials: Specials = {name: (None, make) for name, make in _of_consensus(x).items()}
+    specials: Specials = {name: (None, make) for name, make in _of_consensus(x, found).items()}
     specials["basis"] = lambda: _components(x, range(x.shape[2])), _strongest(x, "samples")
     arguments |= {"Colv": Colv, "tracks": tracks}
     heatmap = _map(x, as_table(coef(x), "The coefficients"), specials, defaults | arguments)
@@ -139,17 +144,25 @@ def coefmap(
 
 
 def _consensus_map(x: Any, arguments: dict[str, Any]) -> Heatmap:
-    makers = _of_consensus(x) | ({"basis": _strongest(x, "samples")} if isinstance(x, NMF) else {})
+    found = Consensus(x)
+
+    def tree(distances: Floats) -> Dendrogram:
+        """The tracks' tree serves, unless a subset or another distance was asked for."""
+        same = np.array_equal(distances, found.distances)
+        return replace(found.tree, labels=None) if same else hclust(distances, found.linkage)
+
+    makers = _of_consensus(x, lambda: found)
+    makers |= {"basis": _strongest(x, "samples")} if isinstance(x, NMF) else {}
     single = isinstance(x, NMF) and not isinstance(x, NMFfitX)
     defaults = {
         "color": "-RdYlBu",
         "distfun": lambda C: 1 - C,
-        "hclustfun": "average",
+        "hclustfun": tree,
         "Colv": "Rowv",
         "main": "Connectivity matrix" if single else "Consensus matrix",
     }
     specials: Specials = {name: (make, make) for name, make in makers.items()}
-    heatmap = _map(x, consensus_table(x), specials, defaults | arguments)
+    heatmap = _map(x, found.table, specials, defaults | arguments)
     heatmap.style["limits"] = (0.0, 1.0) if heatmap.style["scale"] == "none" else None
     return heatmap
 

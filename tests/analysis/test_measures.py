@@ -124,3 +124,18 @@ def test_a_tree_cannot_be_made_invalid():
     for children, height in (tree.merge, tree.height), (tree.children, tree.height[1:]):
         with pytest.raises(p.NMFValueError, match="do not describe a tree"):
             p.Dendrogram(children, height)
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman"])
+@pytest.mark.parametrize("cell", [1.0, np.nan])
+def test_correlations_are_those_of_pandas_with_constant_columns_and_missing_cells(method, cell):
+    W = np.column_stack([A, np.ones(len(A))])
+    W[0, 0] = cell
+    np.testing.assert_allclose(p.basiscor(W, method=method), pd.DataFrame(W).corr(method))
+
+
+@pytest.mark.parametrize("count", [1, 5, 40])
+def test_top_features_that_tie_keep_their_order(count):
+    W = np.random.default_rng(0).integers(0, 3, (30, 2))
+    for found, column in zip(p.extractFeatures(W, count).values(), W.T, strict=True):
+        np.testing.assert_array_equal(found, np.argsort(-column, kind="stable")[:count])

@@ -202,3 +202,10 @@ def test_notebooks_get_tables_in_which_names_stay_text(survey):
     assert all(
         f"<th>{name}</th>" in survey._repr_html_() for name in pd.Index(survey.measures.columns)
     )
+
+
+def test_a_subset_of_a_consensus_map_gets_a_tree_of_its_own(survey):
+    runs, kept = next(iter(survey.fit.values())), [0, 2, 3, 5]
+    part = p.consensusmap(runs, subsetRow=kept, subsetCol=kept, figure=Figure())
+    expected = p.consensushc(np.asarray(p.consensus(runs))[np.ix_(kept, kept)])
+    np.testing.assert_array_equal(part.Rowv.height, expected.height)

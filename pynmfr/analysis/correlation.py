@@ -1,0 +1,36 @@
+"""Correlations between the columns of two matrices."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.kernels.factor import Floats
+
+
+def for_reducing(values: Floats) -> Floats:
+    """Make the longer side contiguous: NumPy pays for each stretch that it sums along or across."""
+    return np.asarray(values, order="F" if len(values) > values.shape[1] else "C")
+
+
+def deviations(values: Floats) -> Floats:
+    """Centre each column, on a scale whose squares cannot overflow. A constant one is NaN."""
+    spread = np.ptp(values, axis=0)
+    centred: Floats = values - values.mean(axis=0)
+    centred /= np.where(spread > 0, spread, np.nan)
+    return centred
+
+
+def correlations(left: Floats, right: Floats, method: Any = "pearson") -> Floats:
+    """Correlate each column of `left` with each of `right`, over the rows where both are known."""
+    if method == "kendall" or not (
+        len(left) and np.isfinite(left).all() and np.isfinite(right).all()
+    ):
+        both, width = pd.DataFrame(np.hstack([left, right])), left.shape[1]
+        return both.corr(method).to_numpy()[:width, width:].copy()
+    if method == "spearman":
+        left, right = (pd.DataFrame(side).rank().to_numpy() for side in (left, right))
+    a, b = deviations(for_reducing(left)), deviations(for_reducing(right))
+    products: Floats = a.T @ b
+    products /= np.sqrt(np.outer(np.einsum("ij,ij->j", a, a), np.einsum("ij,ij->j", b, b)))
+    return np.clip(products, -1, 1, out=products)
