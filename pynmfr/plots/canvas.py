@@ -107,15 +107,20 @@ def heading(font: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+@functools.lru_cache(2**14)
+def _width(line: str, size: float, families: tuple[str, ...], file: str) -> float:
+    """A layout measures each label many times. `file` tells when a family means another font."""
+    properties = font_manager.FontProperties(family=list(families), size=size)
+    renderer: Any = RendererAgg(1, 1, 4 * POINTS)  # type: ignore[no-untyped-call]
+    return float(renderer.get_text_width_height_descent(line, properties, False)[0] / 4)
+
+
 def widest(labels: Iterable[str], size: float, font: dict[str, Any]) -> float:
     """Return the width in points of the widest label, allowing for hinting at low resolution."""
-    properties = font_manager.FontProperties(family=font["fontfamily"], size=size)
-    renderer: Any = RendererAgg(1, 1, 4 * POINTS)  # type: ignore[no-untyped-call]
+    families = tuple(font["fontfamily"])
+    file = font_manager.findfont(font_manager.FontProperties(family=list(families)))
     lines = {line for label in labels for line in label.splitlines()}
-    return 1.07 * max(
-        (renderer.get_text_width_height_descent(line, properties, False)[0] / 4 for line in lines),
-        default=0,
-    )
+    return 1.07 * max((_width(line, size, families, file) for line in lines), default=0)
 
 
 def thinning(count: int, room: float, size: float) -> tuple[int, float]:
