@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 import numpy as np
 import pandas as pd
@@ -94,11 +94,33 @@ def _lines_are_whole(file: TextFile, layout: Layout, sep: str) -> bool:
         )
 
 
+def _plain_body(file: TextFile, layout: Layout, sep: str) -> Matrix | None:
+    """Read, exactly, lines that hold only simple names and numbers; None if any holds more."""
+    mark = re.escape(sep)
+    name = rf'(?:"([^"]*)"|(?! )([^"{mark}]*)){mark}'
+    # A row begins with its names, and goes on to something that is not blank.
+    names_end = re.compile(name * layout.left + r"(?=\S)").match
+    with file.open(layout.start - 1) as stream:
+        rows = [names_end(line) for line in stream if line[0] not in "\r\n"]
+    if not rows or not all(rows):
+        return None
+    found = cast(list[re.Match[str]], rows)
+    numbers = (row.string[row.end() :] for row in found)
+    try:
+        values = np.loadtxt(numbers, delimiter=sep, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    if values.shape != (len(found), layout.width - layout.left):
+        return None
+    return layout.matrix(values, (row[1] or row[2] or "" for row in found))
+
+
 def _body(file: TextFile, layout: Layout, sep: str, decimal: str, exact: bool | None) -> Matrix:
     if exact is None:
         exact = file.path.stat().st_size < _EXACT_BYTES
     if exact:
-        return layout.read(file.records(sep), decimal)
+        plain = _plain_body(file, layout, sep) if sep in ",;\t" and decimal == "." else None
+        return layout.read(file.records(sep), decimal) if plain is None else plain
     try:
         with file.open(layout.start - 1) as stream, warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -204,7 +226,8 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     lines = io.StringIO()
     writer = csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerow([corner, *map(label, frame.columns)])
-    for name, row in zip(frame.index, frame.to_numpy(object), strict=True):
-        writer.writerow([label(name), *map(cell, row)])
+    plain = all(kind.kind in "iuf" for kind in frame.dtypes) and not frame.isna().to_numpy().any()
+    for name, row in zip(frame.index.tolist(), frame.to_numpy(object), strict=True):
+        writer.writerow([label(name), *(row.tolist() if plain else map(cell, row))])
     # Excel takes a file for UTF-8 only if it has a byte-order mark.
     write_atomically(path, lines.getvalue().encode("utf-8-sig"))

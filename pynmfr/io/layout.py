@@ -82,7 +82,7 @@ class Layout:
         for line, cells in records:
             if line < self.start:
                 continue
-            if len(cells) < self.width or _filled(cells) > self.width:
+            if len(cells) < self.width or "".join(cells[self.width :]).strip():
                 raise NMFValueError(
                     f"On line {line} there are {len(cells)} fields, where {self.width} are "
                     "expected. Complete or remove the line, and quote names that hold a separator."

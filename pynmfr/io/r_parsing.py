@@ -2,9 +2,11 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +33,10 @@ _BYTECODE_PARTS = {kind.value for kind in BYTECODE_SPECIAL_SET}
 # Type codes of R's format that rdata does not read, and the ones that stand in for them.
 _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 24, 248, 250, 252
 _NAMESPACE, _GLOBAL = 249, 253
+_STRING, _LATIN1 = 9, int(CharFlags.LATIN1)
 _HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
 _MAY_BE_TAGGED = {2, 3, 5, 6, 17, 255}  # pairlists and their kin; in a reference the bit is data
+_info = lru_cache(parse_r_object_info)
 
 
 class _BoundedParser(Parser):  # type: ignore[misc]
@@ -44,6 +48,8 @@ class _BoundedParser(Parser):  # type: ignore[misc]
         self.unread: list[int] = []
 
     def parse_string(self, length: int) -> bytes:
+        if 0 <= length <= _CHUNK and len(whole := self.stream.read(length)) == length:
+            return whole  # type: ignore[no-any-return]
         require_possible(length, 1)
         chunks = []
         while length:
@@ -83,6 +89,9 @@ class _BoundedParser(Parser):  # type: ignore[misc]
         code = flags & 0xFF
         if flags & _HAS_TAG and code not in _MAY_BE_TAGGED:
             raise NMFValueError("it is corrupt: an object has flags that its type cannot have.")
+        if code == _STRING and not flags & _HAS_ATTRIBUTES:  # one for each label, so kept short
+            length = self.parse_int()
+            return RObject(_info(flags), None if length == -1 else self.parse_string(length), None)
         if code == _RAW:
             self.parse_string(self.parse_int())
             attributes = self.parse_R_object(references) if flags & _HAS_ATTRIBUTES else None
@@ -102,7 +111,7 @@ class _Converter:
     def text(self, node: Any) -> Any:
         if node.value is None:
             return None
-        if node.info.gp & CharFlags.LATIN1:
+        if node.info.gp & _LATIN1:
             return node.value.decode("cp1252", "replace")
         try:
             return node.value.decode("utf-8")
@@ -175,7 +184,8 @@ def parse(path: str | os.PathLike[str]) -> RValue | dict[str, RValue]:
     """Return the object of an .rds file, or those of an .RData file under their names."""
     with reading(path), Path(path).expanduser().open("rb") as file:
         opener = _OPENERS.get(file.peek(2)[:2])
-        with opener(file) if opener else file as stream:
+        # Most reads are of four bytes, for which a decompressor's own method is slow.
+        with io.BufferedReader(opener(file)) if opener else file as stream:
             mark = stream.read(2)
             is_workspace = mark == b"RD"
             if is_workspace:

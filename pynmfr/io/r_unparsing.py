@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import struct
 from typing import Any
 
 from pynmfr.extras import needs_extra
@@ -22,11 +23,21 @@ with needs_extra():
 
 _TYPES = {"logical": "LGL", "integer": "INT", "double": "REAL", "NULL": "NILVALUE", "S4": "S4"}
 _S4_FLAG = 1 << 4
+_ASCII, _UTF8 = (
+    pack_r_object_info(RObjectInfo(RObjectType.CHAR, False, False, False, encoding, 0))
+    for encoding in (CharFlags.ASCII, CharFlags.UTF8)
+)
 _R_3_5 = 0x030500  # the first R that reads version 3 of the format
 
 
 class _S4Unparser(UnparserXDR):  # type: ignore[misc]
+    def unparse_int(self, value: int) -> None:
+        self.file.write(struct.pack(">i", value))
+
     def unparse_r_object(self, obj: Any) -> None:
+        if isinstance(obj, bytes):
+            self.file.write(obj)
+            return
         if obj.info.type is RObjectType.S4:
             self.unparse_int(pack_r_object_info(obj.info))
             obj = obj.attributes
@@ -38,10 +49,10 @@ def _node(kind: str, value: Any = None, attributes: Any = None, tag: Any = None)
     return RObject(info, value, attributes, tag)
 
 
-def _text(text: str) -> Any:
-    node = _node("CHAR", text.encode())
-    node.info.gp = CharFlags.ASCII if text.isascii() else CharFlags.UTF8
-    return node
+def _text(text: str) -> bytes:
+    """Write out a string here: there is one for each label, and rdata's nodes are slow."""
+    encoded = text.encode()
+    return struct.pack(">ii", _ASCII if text.isascii() else _UTF8, len(encoded)) + encoded
 
 
 def _tree(x: RValue) -> Any:
@@ -67,4 +78,5 @@ def unparse(x: RValue) -> bytes:
     contents = io.BytesIO()
     whole = RData(RVersions(3, _R_3_5, _R_3_5), RExtraInfo("UTF-8"), _tree(x))
     _S4Unparser(contents).unparse_r_data(whole)
-    return gzip.compress(contents.getbuffer(), compresslevel=6, mtime=0)
+    # The digits of the factors hardly compress, however long one tries.
+    return gzip.compress(contents.getbuffer(), compresslevel=1, mtime=0)

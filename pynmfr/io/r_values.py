@@ -141,7 +141,8 @@ def plain(x: RValue) -> Any:
 
 def r_strings(values: Iterable[Any], **attributes: RValue) -> RValue:
     """Make a character vector."""
-    return RValue("character", [str(value) for value in values], attributes)
+    listed = values.tolist() if isinstance(values, pd.Index) else values  # slow to iterate
+    return RValue("character", [str(value) for value in listed], attributes)
 
 
 def r_numbers(values: Any, **attributes: RValue) -> RValue:

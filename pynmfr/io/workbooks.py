@@ -1,6 +1,7 @@
 """A matrix on a sheet of an Excel workbook."""
 
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 from pynmfr.errors import NMFValueError
@@ -10,14 +11,16 @@ from pynmfr.io.layout import HEAD, Record, find_layout
 from pynmfr.models.labels import Matrix
 
 
-def _sheets(path: Path, values: bool) -> dict[str, list[tuple[object, ...]]]:
+def _sheets(
+    path: Path, values: bool, most: int | None = None
+) -> dict[str, list[tuple[object, ...]]]:
     with needs_extra():
         from openpyxl import load_workbook
 
     with closing(load_workbook(path, read_only=True, data_only=values)) as book:
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # the declared size may be wrong, or enormous
-        return {sheet.title: list(sheet.values) for sheet in book.worksheets}
+        return {sheet.title: list(islice(sheet.values, most)) for sheet in book.worksheets}
 
 
 def read_workbook(
@@ -27,8 +30,10 @@ def read_workbook(
     sheets = _sheets(path, values=True)
     name = choose(name, [title for title, rows in sheets.items() if any(rows)], "sheet")
     rows = sheets[name]
-    if any(None in row for row in rows):
-        for line, pair in enumerate(zip(rows, _sheets(path, values=False)[name], strict=True), 1):
+    # Often only the corner is empty, and the rest need not be read again.
+    if last := max((line for line, row in enumerate(rows, 1) if None in row), default=0):
+        formulas = _sheets(path, values=False, most=last)[name]
+        for line, pair in enumerate(zip(rows[:last], formulas, strict=True), 1):
             if any(value is None and typed for value, typed in zip(*pair, strict=True)):
                 raise NMFValueError(
                     f"A formula on line {line} has no saved value. Save it from a spreadsheet."

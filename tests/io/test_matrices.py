@@ -188,3 +188,11 @@ def test_totals_are_not_taken_for_data(text, side, tmp_path):
         read_matrix(tmp_path / "x.csv")
     (tmp_path / "x.csv").write_text(text.replace("1,2", "5,5"))
     assert read_matrix(tmp_path / "x.csv").size == 6
+
+
+@pytest.mark.parametrize(
+    ("written", "name"), [('"a,b"', "a,b"), ('"a""b"', 'a"b'), (' "a"', "a"), ('"a\n1"', "a\n1")]
+)
+def test_quoted_names_and_every_digit_survive(tmp_path, written, name):
+    path = saved(tmp_path, "V.csv", f",s\n{written},0.30000000000000004\ng,1e-320\n")
+    assert_is(read_matrix(path), pd.DataFrame({"s": [0.1 + 0.2, 1e-320]}, [name, "g"]))
