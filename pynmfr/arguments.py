@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 def is_number(value: object) -> bool:
     """Tell whether `value` is one real number. True and False are not numbers."""
-    return isinstance(value, Real) and not isinstance(value, bool)
+    return type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
 
 
 def number(value: Any, name: str, low: float = 0.0, high: float = math.inf) -> float:

@@ -19,7 +19,8 @@ from pynmfr.rbase.random import runif
 Pair = tuple[float, float]
 # A penalty can kill a component for good, so each gets only so many new lives.
 _LIVES = 3
-_MOST_SWEEPS = 4
+# The products cost far less here than the usual count assumes, and later sweeps gain little.
+_MOST_SWEEPS = 8
 
 
 def _pair(value: Any, name: str) -> Pair:

@@ -1,10 +1,10 @@
 """Single steps and single iterations, on the kernels that `nmf` itself runs."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from pynmfr.algorithms import direct
 from pynmfr.algorithms.brunet import EPSILON, Brunet
 from pynmfr.algorithms.lee import DELTA, Lee, basis_step, sample_weights
 from pynmfr.algorithms.nonsmooth import Nonsmooth
@@ -12,16 +12,16 @@ from pynmfr.algorithms.offset import Offset
 from pynmfr.algorithms.solver import Run, Solver
 from pynmfr.arguments import flag, number, whole_number
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.kernels.factor import Factor, Floats, gram, scratch
+from pynmfr.kernels.factor import Floats, gram, scratch
 from pynmfr.kernels.multiplicative import divergence_step, euclidean_step
 from pynmfr.models.accessors import fit
 from pynmfr.models.labels import Matrix
 from pynmfr.models.standard import NMF, NMFstd
-from pynmfr.models.table import as_table
+from pynmfr.models.table import as_table, open_table
 from pynmfr.models.target import Target
 from pynmfr.models.variants import NMFOffset
 
-Step = Callable[[Any, Factor, Factor], None]
+_DOUBLE = np.dtype(np.float64)
 
 
 def require_writable(array: Any, name: str, remedy: str, dtype: type = np.float64) -> None:
@@ -45,7 +45,7 @@ def _require_finite(values: Floats) -> Floats:
 
 def _update(
     which: str,
-    step: Step,
+    eps: float | None,
     v: Any,
     w: Any,
     h: Any,
@@ -53,40 +53,61 @@ def _update(
     ncterms: int = 0,
     copy: bool = True,
     offset: Any = None,
+    weight: Any = None,
 ) -> Matrix:
-    """Check and pack the arguments, run `step`, and return the factor `which`."""
-    fixed = {"w": whole_number(nbterms, "nbterms"), "h": whole_number(ncterms, "ncterms")}[which]
-    given = w if which == "w" else h
-    if not flag(copy, "copy"):
+    """Return the factor `which` after a least-squares step, or a divergence step for no `eps`."""
+    given, fixed = (w, nbterms) if which == "w" else (h, ncterms)
+    if not (type(nbterms) is type(ncterms) is int and 0 <= nbterms | ncterms < 2**62):
+        counts = whole_number(nbterms, "nbterms"), whole_number(ncterms, "ncterms")
+        fixed = counts[which == "h"]
+    if copy is not True and not flag(copy, "copy"):
         require_writable(given, which, "copy=True")
-    target, basis, coef = Target(v, "v"), as_table(w, "w"), as_table(h, "h")
-    factors = basis.checked(), coef.checked()
+    values = None
+    if offset is weight is None and (arrays := _doubles(v, w, h)):
+        step = direct.divergence() if eps is None else direct.euclidean()
+        values = step(*arrays, which == "w", fixed, eps or 0.0)
+    if values is None or not len(values):
+        values = _through_target(which, eps, v, w, h, fixed, offset, weight)
+    if not copy:
+        given[...] = values
+        return given  # type: ignore[no-any-return]
+    return values if type(given) is np.ndarray else as_table(given, which).relabel(values)
+
+
+def _doubles(v: Any, w: Any, h: Any) -> tuple[Floats, Floats, Floats] | None:
+    """Return the three as arrays of doubles, or None if `v` is not dense and in memory."""
+    for x in v, w, h:
+        if not (type(x) is np.ndarray and x.dtype is _DOUBLE and x.ndim == 2 and x.flags.aligned):
+            break
+    else:
+        return v, w, h
+    tables = open_table(v, "v"), as_table(w, "w"), as_table(h, "h")
+    if tables[0].is_stored or tables[0].is_sparse:
+        return None
+    V, W, H = (np.require(table.numbers(), None, "A") for table in tables)
+    return V, W, H
+
+
+def _through_target(
+    which: str, eps: float | None, v: Any, w: Any, h: Any, fixed: int, offset: Any, weight: Any
+) -> Floats:
+    target, factors = Target(v, "v"), (as_table(w, "w").checked(), as_table(h, "h").checked())
+    rank = len(factors[1])
     if offset is not None:
         model = NMFOffset(*factors, offset=offset)
         model.check("the model")
         factors = model.as_product()
-    W, H = target.factors(*factors)
-    X, rank = W if which == "w" else H, coef.shape[0]
+    V, (W, H) = target.storage(), target.factors(*factors)
+    X, Y = (W, H) if which == "w" else (H, W)
     X.free[max(rank - fixed, 0) :] = False
-    step(target.storage(), W, H)
+    if eps is None:
+        divergence_step(V, X, Y, False)
+    elif weight is None:
+        euclidean_step(V, X, Y, gram(Y), eps, False)
+    else:
+        basis_step(V, W, H, scratch(H), sample_weights(weight, H.length), eps, False)
     values = _require_finite(X.values[:rank, : X.length])
-    values = values.T if which == "w" else values
-    if copy:
-        return (basis if which == "w" else coef).relabel(values.copy())
-    given[...] = values
-    return given  # type: ignore[no-any-return]
-
-
-def _euclidean_h(eps: float) -> Step:
-    floor = number(eps, "eps")
-    return lambda V, W, H: euclidean_step(V, H, W, gram(W), floor, False)
-
-
-def _euclidean_w(eps: float, weight: Any = None) -> Step:
-    floor = number(eps, "eps")
-    return lambda V, W, H: basis_step(
-        V, W, H, scratch(H), sample_weights(weight, H.length), floor, False
-    )
+    return (values.T if which == "w" else values).copy()
 
 
 def nmf_update_KL_h(
@@ -108,9 +129,7 @@ def nmf_update_KL_h(
     >>> nmf_update_KL_h([[2, 4]], [[1]], [[1, 1]]).tolist()
     [[2.0, 4.0]]
     """
-    return _update(
-        "h", lambda V, W, H: divergence_step(V, H, W, False), v, w, h, nbterms, ncterms, copy
-    )
+    return _update("h", None, v, w, h, nbterms, ncterms, copy)
 
 
 def nmf_update_KL_w(
@@ -125,9 +144,7 @@ def nmf_update_KL_w(
     >>> nmf_update_KL_w([[2, 4]], [[1]], [[1, 1]]).tolist()
     [[3.0]]
     """
-    return _update(
-        "w", lambda V, W, H: divergence_step(V, W, H, False), v, w, h, nbterms, ncterms, copy
-    )
+    return _update("w", None, v, w, h, nbterms, ncterms, copy)
 
 
 def nmf_update_euclidean_h(
@@ -148,7 +165,7 @@ def nmf_update_euclidean_h(
     >>> nmf_update_euclidean_h([[2, 4]], [[1]], [[1, 1]], eps=0).tolist()
     [[2.0, 4.0]]
     """
-    return _update("h", _euclidean_h(eps), v, w, h, nbterms, ncterms, copy)
+    return _update("h", number(eps, "eps"), v, w, h, nbterms, ncterms, copy)
 
 
 def nmf_update_euclidean_w(
@@ -171,7 +188,7 @@ def nmf_update_euclidean_w(
     >>> nmf_update_euclidean_w([[2, 4]], [[1]], [[1, 1]], eps=0, weight=[3, 1]).tolist()
     [[2.5]]
     """
-    return _update("w", _euclidean_w(eps, weight), v, w, h, nbterms, ncterms, copy)
+    return _update("w", number(eps, "eps"), v, w, h, nbterms, ncterms, copy, weight=weight)
 
 
 def nmf_update_euclidean_offset_h(
@@ -184,7 +201,7 @@ def nmf_update_euclidean_offset_h(
     >>> nmf_update_euclidean_offset_h([[2, 4]], [[1]], [[1, 1]], [1], eps=0).tolist()
     [[1.0, 2.0]]
     """
-    return _update("h", _euclidean_h(eps), v, w, h, copy=copy, offset=offset)
+    return _update("h", number(eps, "eps"), v, w, h, copy=copy, offset=offset)
 
 
 def nmf_update_euclidean_offset_w(
@@ -197,7 +214,7 @@ def nmf_update_euclidean_offset_w(
     >>> nmf_update_euclidean_offset_w([[2, 4]], [[1]], [[1, 1]], [1], eps=0).tolist()
     [[1.5]]
     """
-    return _update("w", _euclidean_w(eps), v, w, h, copy=copy, offset=offset)
+    return _update("w", number(eps, "eps"), v, w, h, copy=copy, offset=offset)
 
 
 def require_class(x: NMF, needed: type[NMFstd]) -> NMFstd:

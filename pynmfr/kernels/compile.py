@@ -12,11 +12,28 @@ F = TypeVar("F", bound=Callable[..., Any])
 # NumPy's error model divides without a test for zero, which would block vectorisation.
 _SETTINGS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
 _UNCOUNTED = _SETTINGS | {"_nrt": False}
+MATRIX = numba.types.Array(numba.float64, 2, "A", readonly=True)  # any array of doubles
 
 
 def kernel(function: F) -> F:
     """Compile on first use, keep the machine code on disk, and run without the GIL."""
     return cast(F, numba.njit(cache=True, nogil=True, **_SETTINGS)(function))
+
+
+def kernel_taking(*signatures: tuple[Any, ...]) -> Callable[[F], Callable[[], F]]:
+    """As `kernel`, for these types only, so that no new layout of an array compiles it again.
+
+    The result is a function that returns the kernel.
+    """
+
+    def prepare(function: F) -> F:
+        dispatcher: Any = kernel(function)
+        for signature in signatures:
+            dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return cast(F, dispatcher)
+
+    return lambda function: functools.cache(functools.partial(prepare, function))
 
 
 def inner(function: F) -> F:

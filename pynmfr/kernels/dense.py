@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pynmfr.kernels.compile import inline, inner, kernel
+from pynmfr.kernels.compile import inline, inner, kernel, spliced
 from pynmfr.kernels.factor import TINY, Floats, aligned, aligned_zeros, clear
 from pynmfr.kernels.simd import (
     LANES,
@@ -155,7 +155,7 @@ def _copy_strips(X: Any, i: int, out: Any, at: int) -> None:
         store(out, (k, at), x)
 
 
-class _Room(NamedTuple):
+class Room(NamedTuple):
     """The workspace of a block, in the precision of the tiles."""
 
     B: Any
@@ -166,7 +166,7 @@ class _Room(NamedTuple):
 
 
 @inner
-def _sweep_panels(V: Tiles, job: Pass, room: _Room, first: int, last: int, out: Floats) -> None:
+def sweep_panels(V: Tiles, job: Pass, room: Room, first: int, last: int, out: Floats) -> None:
     for top in range(first, last, len(room.panel) * STRIP):
         count = min(len(room.panel), (last - top) // STRIP)
         for tile in range(count):
@@ -184,24 +184,29 @@ def _sweep_panels(V: Tiles, job: Pass, room: _Room, first: int, last: int, out: 
             _scatter(V, top, room.panel[:count], room.B, job.rule.kind, room.sums, out)
 
 
-@sweep_block.register(Tiles)
-@kernel
-def _sweep(V: Tiles, job: Pass, shares: Floats, block: int, first: int, last: int) -> None:
-    (tiles, short, _), rank, dtype = V.cells.shape, len(job.A), V.cells.dtype
-    last, B = min(last, V.start + tiles * STRIP), job.B.view(dtype)
-    if B.itemsize < 8:
-        B = aligned(rank, job.B.shape[1], dtype)
-        for j in range(0, short, STRIP):
-            _copy_strips(job.B, j, B, j)
-    height = min(max(_PANEL_CELLS // short, 16 * rank, 64), PANEL) // STRIP
+@spliced
+def room_for(job: Pass, cells: Any, out: Floats) -> Room:
+    """Set up a block's workspace for tiles like `cells`, and clear its product."""
+    short, rank, dtype = cells.shape[1], len(job.A), cells.dtype
+    B = aligned(rank, job.B.shape[1], dtype)  # a copy in one go beats fetching it from another core
+    for j in range(0, short, STRIP):
+        _copy_strips(job.B, j, B, j)
+    height = min(max(_PANEL_CELLS // short, 16 * rank, 64), PANEL, len(cells) * STRIP) // STRIP
     groups = min(short, _PARTIAL_SUMS // rank + COLUMNS) // COLUMNS if job.ahead else 0
     sums = aligned_zeros(groups, rank * COLUMNS * LANES * 8 // B.itemsize, dtype)
     panel = aligned(height * rank, STRIP, dtype).reshape(height, rank, STRIP)
     product = aligned(rank, STRIP)
     gathered = aligned(rank, STRIP, dtype) if B.itemsize < 8 else product.view(dtype)
     if job.ahead:
-        clear(shares[block])
-    _sweep_panels(V, job, _Room(B, panel, gathered, product, sums), first, last, shares[block])
+        clear(out)
+    return Room(B, panel, gathered, product, sums)
+
+
+@sweep_block.register(Tiles)
+@kernel
+def _sweep(V: Tiles, job: Pass, shares: Floats, block: int, first: int, last: int) -> None:
+    room, end = room_for(job, V.cells, shares[block]), V.start + len(V.cells) * STRIP
+    sweep_panels(V, job, room, first, min(last, end), shares[block])
 
 
 @block_loss.register(Tiles)

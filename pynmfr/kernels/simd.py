@@ -256,6 +256,37 @@ def add_lane_sums(_: Any, array: Any, index: Any, four: Any) -> Typed:
     return types.none(array, index, four), codegen
 
 
+@intrinsic
+def copy_transposed(_: Any, source: Any, corner: Any, target: Any, place: Any) -> Typed:
+    """Copy a square of LANES rows from `corner`, so that its columns become rows from `place`."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def row(side: slice, offset: int) -> Any:
+            (array, index), kinds = values[side], signature.args[side]
+            first = builder.extract_value(index, 0)
+            moved = builder.insert_value(index, builder.add(first, first.type(offset)), 0)
+            return _address(context, builder, kinds, (array, moved), LANES)
+
+        kind, half = Vector(LANES), LANES // 2
+        rows = [
+            builder.load(row(slice(2), i), align=_ALIGNMENT, typ=kind.llvm) for i in range(LANES)
+        ]
+        zipped = [lane + side for lane in range(LANES) for side in (0, LANES)]
+        for _ in range(LANES.bit_length() - 1):  # so many perfect shuffles transpose a square
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [
+                _pick(builder, *pair, lanes)
+                for pair in pairs
+                for lanes in (zipped[:LANES], zipped[LANES:])
+            ]
+        for i, value in enumerate(rows):
+            written = _converted(context, builder, value, kind, Vector(LANES, target.dtype))
+            builder.store(written, row(slice(2, 4), i), align=_ALIGNMENT)
+        return context.get_dummy_value()
+
+    return types.none(source, corner, target, place), codegen
+
+
 @inline
 def columns_from(j: int, last: int = 2**62) -> tuple[Any, Any, Any, Any]:
     """Return four indices that stop at `last`, unsigned to spare the test for a negative one."""

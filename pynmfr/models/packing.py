@@ -22,16 +22,12 @@ class Packed(NamedTuple):
     wide: bool  # whether the long side is that of the samples
 
 
-def pieces(table: Table) -> Iterator[tuple[int, int, Any]]:
-    """Yield a dense table in blocks that start on whole strips, each with its top and left."""
-    n, p = table.shape
-    by_rows = isinstance(table.cells, np.ndarray) and table.cells.flags.c_contiguous
-    along = min(p if by_rows else n, _CELLS_AT_ONCE // STRIP)
-    across = _CELLS_AT_ONCE // along // STRIP * STRIP
-    height, width = (across, along) if by_rows else (along, across)
-    for left in range(0, p, width):
-        for top in range(0, n, height):
-            yield top, left, table.block(slice(top, top + height), slice(left, left + width))
+def pieces(table: Table, wide: bool = False) -> Iterator[tuple[int, Any]]:
+    """Yield the rows of a dense table, or its columns, in whole strips, and where each starts."""
+    count = -(-_CELLS_AT_ONCE // table.shape[not wide] // STRIP) * STRIP
+    for first in range(0, table.shape[wide], count):
+        span = slice(first, first + count)
+        yield first, table.block(columns=span).T if wide else table.block(rows=span)
 
 
 def _pattern(found: list[tuple[Any, Any]], shape: tuple[int, int]) -> Any:
@@ -43,18 +39,15 @@ def _pattern(found: list[tuple[Any, Any]], shape: tuple[int, int]) -> Any:
     return csr_array((np.ones(len(rows), bool), (rows, columns)), shape)
 
 
-@np.errstate(over="ignore")  # a cell too large for single precision is refused later
 def _dense(table: Table, wide: bool, na_rm: bool, dtype: Any) -> tuple[Tiles, Any]:
-    tiles, missing = tiling.blank_tiles(table.shape[wide], table.shape[not wide], dtype), []
-    for top, left, block in pieces(table):
+    tiles, missing = tiling.room_for_tiles(table.shape[wide], table.shape[not wide], dtype), []
+    for first, block in pieces(table, wide):
         if na_rm:
-            rows, columns = np.nonzero(absent := np.isnan(block))
-            missing.append(((rows + top).astype(np.int32), (columns + left).astype(np.int32)))
+            items, others = np.nonzero(absent := np.isnan(block))
+            found = (items + first).astype(np.int32), others.astype(np.int32)
+            missing.append(found[::-1] if wide else found)
             block = np.where(absent, 0, block)
-        if wide:
-            tiling.pack(block.T, tiles, left, top)
-        else:
-            tiling.pack(block, tiles, top, left)
+        tiling.pack(block, tiles, first)
     return Tiles(tiles, 0), _pattern(missing, table.shape)
 
 

@@ -26,7 +26,7 @@ from pynmfr.models.table import Table, open_table, unusable
 
 T = TypeVar("T")
 # Beyond these, the squares of the products of a random start leave the range of the type.
-_LARGEST_SCALE = {np.float64: 1e70, np.float32: 1e9}
+LARGEST_SCALE = {np.float64: 1e70, np.float32: 1e9}
 # Each sparse block transposes the short factor, which this many cells an item outweigh.
 _CELLS_AN_ITEM = 200
 IF_MISSING = "Fill it in, or leave missing cells out of the fit with nmf(..., na_rm=True)."
@@ -103,7 +103,7 @@ class Target:
             _refuse_a_cell(
                 self.table, lambda cells: unusable(cells, signed) & ~(self.na_rm & np.isnan(cells))
             )
-        limit = _LARGEST_SCALE[self.dtype]
+        limit = LARGEST_SCALE[self.dtype]
         # Single precision turns tiny cells into zeros, so there a matrix of zeros is suspect.
         if (self.largest or self.dtype is np.float32) and not 1 / limit <= self.largest <= limit:
             raise NMFValueError(
@@ -187,7 +187,7 @@ class Target:
 
 
 def _precision(dtype: Any) -> Any:
-    for known in _LARGEST_SCALE:
+    for known in LARGEST_SCALE:
         if dtype is known or str(dtype or "float64") == known.__name__:
             return known
     if dtype is float:
@@ -215,9 +215,9 @@ def _refuse_a_cell(table: Table, is_bad: Callable[[Floats], Any]) -> None:
         for at in np.flatnonzero(is_bad(cells.data))[:1]:
             table.refuse(cells.row[at], cells.col[at], cells.data[at], IF_MISSING)
     else:
-        for top, left, block in pieces(table):
+        for top, block in pieces(table):
             for i, j in np.argwhere(is_bad(block))[:1]:
-                table.refuse(top + i, left + j, block[i, j], IF_MISSING)
+                table.refuse(top + i, j, block[i, j], IF_MISSING)
 
 
 def as_target(x: Any, name: str, model: Any, na_rm: bool = False, signed: bool = True) -> Target:

@@ -2,23 +2,33 @@
 
 import sys
 
-from benchmarks import iterations, reading, resources, scale, sparse, whole_fits
+from benchmarks import (
+    breadth,
+    iterations,
+    least_squares,
+    reading,
+    resources,
+    scale,
+    sparse,
+    updates,
+    whole_fits,
+)
 
 JOBS = {
-    "runs": whole_fits.thirty_runs,
     "survey": whole_fits.survey,
     "algorithms": whole_fits.each_algorithm,
-    "measures": whole_fits.measures,
-    "plots": whole_fits.consensus_map,
     "csv": reading.csv,
     "iterations": iterations.dense,
     "resources": resources.first_use_and_memory,
     "sparse": sparse.iteration,
-    "hals": sparse.hals,
+    "hals": least_squares.hals,
     "poisson": sparse.poisson,
     "huge": sparse.huge,
     "disk": scale.on_disk,
     "cluster": scale.cluster,
+    "steps": updates.steps,
+    "nnls": updates.least_squares,
+    "breadth": breadth.jobs,
     "growth": scale.growth,
 }
 

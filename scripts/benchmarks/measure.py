@@ -3,6 +3,7 @@
 import subprocess
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +29,8 @@ class Row:
     unit: str = "s"
 
     def _shown(self, value: float) -> str:
+        if self.unit == "s" and value < 1e-4:
+            return f"{value * 1e6:.3g} µs"
         if self.unit == "s" and value < 0.1:
             return f"{value * 1000:.3g} ms"
         return f"{value:.3g} {self.unit}" if value < 1000 else f"{value:.0f} {self.unit}"
@@ -47,6 +50,13 @@ def timed(call: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
         result = call()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def per_call(call: Callable[[], Any]) -> tuple[float, Any]:
+    """Do as `timed`, for a call too short to time alone."""
+    seconds, result = timed(call)
+    count = int(0.05 / seconds) + 1
+    return min(timeit.repeat(call, number=count, repeat=3)) / count, result
 
 
 def per_iteration(fit: Callable[[int], Any], count: int, repeats: int = 3) -> float:

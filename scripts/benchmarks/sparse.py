@@ -1,55 +1,24 @@
 """Sparse counts: the pbmc3k matrix beside the peers, and a matrix of 60 million non-zeros."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
-import numpy as np
-import scipy.sparse as sp
-
+from benchmarks import data
 from benchmarks.iterations import against_scikit_learn
-from benchmarks.measure import PEAK_MEMORY, Row, timed, timed_in_r
-from pynmfr import deviance, evar, nmf, residuals
+from benchmarks.measure import PEAK_MEMORY, Row, timed
+from pynmfr import deviance, nmf, residuals
 
 SEEDS = 1, 2, 3
 
 
-def _pbmc() -> Any:
-    if "PBMC3K" not in os.environ:
-        sys.exit("Set PBMC3K to an .npz file of the pbmc3k counts, genes by cells.")
-    return sp.csc_array(sp.load_npz(os.environ["PBMC3K"]), dtype=float)
-
-
 def iteration() -> Iterator[Row]:
-    yield against_scikit_learn("pbmc3k", _pbmc(), 10, "brunet", 10)
-
-
-def hals() -> Iterator[Row]:
-    V = _pbmc().log1p()
-    setup = (
-        "library(Matrix); RcppML::setRcppMLthreads(2)\n"
-        f"A <- sparseMatrix(i = c(i), p = c(p), x = c(x), dims = c{V.shape}, index1 = FALSE)"
-    )
-    parts = {"i": V.indices[:, None], "p": V.indptr[:, None], "x": V.data[:, None]}
-    loss = "RcppML::mse(A, result$w, result$d, result$h) * prod(dim(A)) / sum(x^2)"
-    for rank in 10, 30:
-        ours, theirs = [], []
-        for seed in SEEDS:
-            call = f"RcppML::nmf(A, {rank}, seed = {seed}, verbose = FALSE)"
-            theirs.append(np.append(*timed_in_r(call, loss, setup, **parts)))
-            seconds, res = timed(lambda: nmf(V, rank, "hals", seed=seed, options="p2"))  # noqa: B023
-            ours.append((seconds, 1 - evar(res, V)))
-        (time_here, loss_here), (time_there, loss_there) = np.mean(ours, 0), np.mean(theirs, 0)
-        assert loss_here < 1.001 * loss_there
-        job = f"hals, pbmc3k log1p, rank {rank}, RSS share {loss_here:.4f}"
-        yield Row(job, time_here, f"RcppML, {loss_there:.4f}", time_there)
+    yield against_scikit_learn("pbmc3k", data.pbmc(), 10, "brunet", 10)
 
 
 def poisson() -> Iterator[Row]:
-    V = _pbmc()
+    V = data.pbmc()
     nmf(V, 10, "poisson", maxIter=11), nmf(V, 10, maxIter=1)
     for seed in range(1, 6):
         theirs, res = timed(lambda: nmf(V, 10, seed=seed, stop=2000), 1)  # noqa: B023

@@ -140,7 +140,7 @@ def test_files_are_streamed_from_the_command_line(form, name, tmp_path):
 
 def test_tiles_from_a_host_with_other_vectors_are_packed_anew():
     V = TALL[:40, :4]
-    expected = tiling.blank_tiles(40, 4)
-    tiling.pack(V, expected, 0, 0)
+    expected = tiling.room_for_tiles(40, 4)
+    tiling.pack(V, expected)
     foreign = dense.Tiles(V.reshape(10, 4, 4).transpose(0, 2, 1), 0)
     np.testing.assert_array_equal(tiling.for_this_host(foreign).cells, expected)
