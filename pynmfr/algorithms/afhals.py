@@ -8,8 +8,10 @@ from pynmfr.algorithms.updates import require_writable
 from pynmfr.arguments import flag, number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.coordinate import Coordinate, sweep_until_settled
-from pynmfr.kernels.factor import Factor, Floats, lone_factor, totals
+from pynmfr.kernels.factor import Floats
+from pynmfr.kernels.simd import STRIP
 from pynmfr.kernels.sweep import PLAIN
+from pynmfr.kernels.tiling import tiled, unpack
 from pynmfr.models.labels import Matrix
 from pynmfr.models.table import as_table
 
@@ -23,10 +25,15 @@ def sweeps_for(rho: float, alpha: float = ALPHA) -> int:
     return int(min(1 + alpha * rho, _MOST_SWEEPS))
 
 
-def update_whole(X: Factor, product: Floats, rule: Coordinate, eps: float) -> None:
-    """Sweep over all of X at once, and leave no component exactly zero."""
-    sweep_until_settled(rule, X.values, product, eps)
-    X.values[totals(X) == 0, : X.length] = _ALMOST_ZERO
+def updated(W: Floats, product: Floats, rule: Coordinate, eps: float) -> Floats:
+    """Sweep over all of W at once, and leave no column exactly zero."""
+    tiles, result = tiled(W), np.empty(W.shape)
+    sweep_until_settled(rule, tiles, tiled(product), eps)
+    unpack(tiles, result)
+    for k in np.flatnonzero(~result[:STRIP].any(axis=0)):  # the first rows clear nearly all
+        if not tiles[:, k].any():
+            result[:, k] = _ALMOST_ZERO
+    return result
 
 
 def afhals(
@@ -84,11 +91,8 @@ def afhals(
         number(lmbda, "lmbda"),
         sweeps,
     )
-    factor = lone_factor(W.T)
-    factor.product[:, : len(W)] = product.T
-    update_whole(factor, factor.product, rule, number(eps, "eps"))
-    X = factor.values
+    result = updated(W, product, rule, number(eps, "eps")) if W.size else W.copy()
     if not inplace:
-        return start.relabel(X[:, : len(W)].T)
-    w0[...] = X[:, : len(W)].T
+        return start.relabel(result)
+    w0[...] = result
     return w0  # type: ignore[no-any-return]

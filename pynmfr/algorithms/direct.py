@@ -12,6 +12,7 @@ from numba import types
 from pynmfr.kernels.compile import MATRIX, inner, kernel_taking, portable
 from pynmfr.kernels.crew import ALONE
 from pynmfr.kernels.factor import Factor, Floats, blank_factors, gram
+from pynmfr.kernels.facts import all_usable
 from pynmfr.kernels.multiplicative import divergence_step, euclidean_step
 from pynmfr.kernels.simd import WIDEST_STRIP
 from pynmfr.kernels.tiling import Unpacked
@@ -19,15 +20,6 @@ from pynmfr.models.target import LARGEST_SCALE
 
 _LIMIT = LARGEST_SCALE[np.float64]
 _ARGUMENTS = MATRIX, MATRIX, MATRIX, types.boolean, types.intp, types.float64
-
-
-@inner
-def _is_usable(factor: Floats) -> bool:
-    usable = True
-    for k in range(len(factor)):
-        for i in range(factor.shape[1]):
-            usable &= (factor[k, i] >= 0) & (factor[k, i] < np.inf)
-    return usable
 
 
 @inner
@@ -50,7 +42,7 @@ def _laid_out(
             W.values[k, np.uint64(i)] = w[np.uint64(i), k]
         for j in range(h.shape[1]):
             H.values[k, np.uint64(j)] = h[k, np.uint64(j)]
-    if not (_is_usable(W.values) and _is_usable(H.values)):
+    if not (all_usable(W.values, False) and all_usable(H.values, False)):
         V.extent[0] = -1
     X, Y = (W, H) if of_w else (H, W)
     for k in range(len(h) - fixed, len(h)):
@@ -61,7 +53,7 @@ def _laid_out(
 @portable
 def _result(V: Unpacked, X: Factor, of_w: bool) -> Floats:
     rank, (low, high) = len(X.values), V.extent
-    if low < 0 or not (WIDEST_STRIP / _LIMIT <= high <= _LIMIT and _is_usable(X.values)):
+    if low < 0 or not (WIDEST_STRIP / _LIMIT <= high <= _LIMIT and all_usable(X.values, False)):
         return np.empty((0, 0))
     result = np.empty((X.length, rank) if of_w else (rank, X.length))
     items = result.T if of_w else result

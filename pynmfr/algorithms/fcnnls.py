@@ -8,9 +8,8 @@ import numpy as np
 
 from pynmfr.arguments import flag
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats, lone_factor
-from pynmfr.kernels.nnls import WEAK_PIVOT, Exact
-from pynmfr.kernels.sweep import PLAIN, apply_to_all
+from pynmfr.kernels.factor import Floats
+from pynmfr.kernels.nnls import WEAK_PIVOT, solve_all
 from pynmfr.models.labels import Matrix, labelled, refuse_reordered
 from pynmfr.models.table import Table, as_columns
 
@@ -82,15 +81,12 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFi
     refuse_reordered(design.rows, target.rows, "rows of x and y")
     A, B = design.checked(signed=True).copy(), target.checked(signed=True).copy()
     # On columns of about unit size, the products can neither overflow nor vanish.
-    sizes = np.ldexp(1.0, np.frexp(np.abs(A).max(axis=0))[1])
+    sizes = np.ldexp(1.0, np.frexp(np.abs(A.T, order="C").max(axis=1))[1])
     scaled = A / sizes
     gram = scaled.T @ scaled
     if not flag(pseudo, "pseudo") and np.linalg.matrix_rank(gram, rtol=WEAK_PIVOT) < len(gram):
         raise NMFValueError("The columns of x depend on each other. Use pseudo=True.")
-    K = lone_factor(np.ones((len(gram), B.shape[1])))
-    K.product[:, : K.length] = scaled.T @ B
-    apply_to_all(Exact(PLAIN, gram), K, K.product)
-    solution = labelled(K.values[:, : B.shape[1]] / sizes[:, None], design.columns, target.columns)
+    solution = labelled(solve_all(gram, scaled.T @ B, sizes), design.columns, target.columns)
     result = NNLSFit(A, Table("y", B, target.rows, target.columns), solution, pseudo)
     if verbose:
         print(result)

@@ -1,37 +1,47 @@
-"""The Kullback-Leibler objective, by whichever method is faster on the data.
+"""The Kullback-Leibler objective, by multiplicative updates with Nesterov's momentum.
 
-On sparse counts, coordinate descent reaches a given loss several times sooner than
-extrapolated multiplicative updates. On dense ones, its division for every cell and
-component makes it the slower. The choice follows the share of zeros and not the storage,
-so that a sparse and a dense copy of a matrix give the same fit.
+Each iteration starts from beyond the last one's result. Both factors move together: momentum on
+each in turn feeds the drift of scale between them, and diverges. A falling entry is carried on by
+its reciprocal, so that it stays positive.
 """
 
 from typing import Any
 
-import numpy as np
-
-from pynmfr.algorithms.solver import FIXED, MISSING, SPARSE, Run, Solver
+from pynmfr.algorithms.solver import Run, Solver
 from pynmfr.algorithms.stopping import Relative
-from pynmfr.kernels.compile import kernel, spliced
-from pynmfr.kernels.factor import Factor, Floats, totals
-from pynmfr.kernels.multiplicative import Extrapolated, divergence_rule
-from pynmfr.kernels.newton import descend
-from pynmfr.kernels.sweep import RATIO, step
-from pynmfr.models.target import Target
+from pynmfr.kernels.compile import inner, kernel
+from pynmfr.kernels.crew import each_block
+from pynmfr.kernels.factor import TINY, Factor, Floats, clear_unused, scratch, totals
+from pynmfr.kernels.multiplicative import divergence_step
+from pynmfr.kernels.simd import STRIP, if_less, maximum, store, strip
 
-_DENSEST_FOR_DESCENT = 0.25
-# Coordinate descent makes good use of a start only once its scale is right.
-_WARM_UP = 10
-_SWEEPS = 2
+_MOST_MOMENTUM = 0.96  # with more, the loss swings
+# A floor, this share of a component's mean over the square of the iteration, lets an entry come
+# back from near zero.
+_FLOOR = 0.1
 
 
-@spliced
-def _extrapolated_step(V: Any, X: Factor, Y: Factor, previous: Floats, i: int) -> None:
-    # The floor, which sinks as the fit settles, lets an entry come back from near zero. It waits
-    # an iteration, because the start may be on quite another scale than the result.
-    floor = totals(X) * (0.01 * (i > 1) / (i * i * X.length))
-    rule = Extrapolated(RATIO, divergence_rule(V, X, Y), previous, (i - 1) / (i + 2), floor)
-    step(V, X, Y, rule, True)
+@inner
+def _carry(
+    X: Factor, previous: Floats, sums: Floats, i: int, block: int, first: int, last: int
+) -> None:
+    # The start may be on quite another scale than the result, so the first steps set no pace.
+    momentum = min((i - 2) / (i + 1), _MOST_MOMENTUM) if i > 3 else 0.0
+    for k in range(len(sums)):
+        if X.free[k]:
+            floor = _FLOOR * sums[k] / (X.length * i * i)
+            for at in range(first, last, STRIP):
+                now = maximum(strip(X.values, (k, at)), floor)
+                change = (now - strip(previous, (k, at))) * momentum
+                falling = now * (now / (now - change + TINY))
+                store(X.values, (k, at), if_less(change, 0.0, falling, now + change))
+                store(previous, (k, at), now)
+
+
+@kernel
+def _extrapolate(X: Factor, previous: Floats, i: int) -> None:
+    each_block(X.board, X.cuts, _carry, (X, previous, totals(X), i))
+    clear_unused(X)
 
 
 @kernel
@@ -39,35 +49,21 @@ def _iterations(
     V: Any, W: Factor, H: Factor, previous_w: Floats, previous_h: Floats, done: int, upto: int
 ) -> None:
     for i in range(done + 1, upto + 1):
-        _extrapolated_step(V, H, W, previous_h, i)
-        _extrapolated_step(V, W, H, previous_w, i)
-
-
-def descent_step(target: Target, X: Factor, Y: Factor) -> None:
-    """Update X by coordinate descent."""
-    rule = divergence_rule(target.storage(), X, Y)
-    descend(target.cells_by_item(X.long), X, Y, rule, _SWEEPS)
+        if i > 1:
+            _extrapolate(W, previous_w, i)
+            _extrapolate(H, previous_h, i)
+        divergence_step(V, H, W, True)
+        divergence_step(V, W, H, False)
 
 
 class Poisson(Solver):
     distance = "KL"
-    stop = Relative(tol=1e-6, check_interval=5)
-    supports = frozenset({FIXED, SPARSE, MISSING})
+    stop = Relative(tol=1e-6, check_interval=10)
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.lift_zeros()
-        n, p = self.target.shape
-        self.descends = self.target.nonzeros <= _DENSEST_FOR_DESCENT * n * p
-        self.previous = [X.values.copy() for X in (self.W, self.H)]
-        self.W, self.H = (
-            X._replace(empty=np.flatnonzero(sums == 0))
-            for X, sums in zip((self.W, self.H), self.target.sums, strict=True)
-        )
+        self.previous = [scratch(X).values for X in (self.W, self.H)]
 
     def advance(self, done: int, upto: int) -> None:
-        switch = min(max(done, _WARM_UP), upto) if self.descends else upto
-        self.call(_iterations, *self.previous, done, switch)
-        for _ in range(switch, upto):
-            descent_step(self.target, self.H, self.W)
-            descent_step(self.target, self.W, self.H)
+        self.call(_iterations, *self.previous, done, upto)

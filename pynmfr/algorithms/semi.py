@@ -6,7 +6,7 @@ Ding, Li and Jordan (2010), IEEE Transactions on Pattern Analysis and Machine In
 
 import numpy as np
 
-from pynmfr.algorithms.afhals import EPS, sweeps_for, update_whole
+from pynmfr.algorithms.afhals import EPS, sweeps_for, updated
 from pynmfr.algorithms.solver import SPARSE, STREAMED, Run, Solver, distance
 from pynmfr.algorithms.stopping import Relative
 from pynmfr.arguments import number
@@ -53,7 +53,10 @@ class Semi(Solver):
             self._solve_h()
         for _ in range(done, upto):
             rule = Coordinate(PLAIN, gram(H), np.zeros((0, 0)), self.sparsity, self.sweeps)
-            update_whole(W, product_for(self.V, W, H, PLAIN), rule, EPS)
+            basis, product = (
+                X[:, : W.length].T for X in (W.values, product_for(self.V, W, H, PLAIN))
+            )
+            basis[:] = updated(basis, product, rule, EPS)
             self._solve_h()
 
     def objective(self) -> float:

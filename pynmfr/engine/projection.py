@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from pynmfr.algorithms.objectives import DISTANCES
-from pynmfr.algorithms.poisson import descent_step
 from pynmfr.algorithms.semi import Semi, unconstrained
 from pynmfr.algorithms.strategy import ALGORITHMS
 from pynmfr.arguments import match_name
@@ -16,7 +15,8 @@ from pynmfr.engine.team import Team
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.kernels.factor import Factor, Floats, gram
 from pynmfr.kernels.masked import hidden
-from pynmfr.kernels.multiplicative import divergence_step
+from pynmfr.kernels.multiplicative import divergence_rule, divergence_step
+from pynmfr.kernels.newton import descend
 from pynmfr.kernels.nnls import Exact
 from pynmfr.kernels.sweep import PLAIN, WEIGHTED, apply_to_all, product_for
 from pynmfr.models.accessors import fit
@@ -30,7 +30,7 @@ from pynmfr.models.target import Target
 from pynmfr.models.variants import NMFns
 
 _TOLERANCE = 1e-11  # on a step's change to a sample, as a share of its largest coefficient
-_MOST_STEPS = 10_000
+_MOST_STEPS, _SWEEPS = 10_000, 2
 Step = Callable[[], None]
 
 
@@ -69,8 +69,10 @@ def _settle(step: Step, H: Factor) -> None:
 
 
 def _by_divergence(target: Target, W: Factor, H: Factor) -> None:
-    divergence_step(target.storage(), H, W, False)  # brings each sample to its scale
-    _settle(lambda: descent_step(target, H, W), H)
+    V, cells = target.storage(), target.cells_by_item(H.long)
+    divergence_step(V, H, W, False)  # brings each sample to its scale
+    rule = divergence_rule(V, H, W)
+    _settle(lambda: descend(cells, H, W, rule, _SWEEPS), H)
 
 
 def _by_squares(

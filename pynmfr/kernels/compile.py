@@ -1,7 +1,10 @@
 """The decorators that compile this package, so that every kernel has the same settings."""
 
 import functools
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,12 +15,25 @@ F = TypeVar("F", bound=Callable[..., Any])
 # NumPy's error model divides without a test for zero, which would block vectorisation.
 _SETTINGS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
 _UNCOUNTED = _SETTINGS | {"_nrt": False}
+_SOURCE_DIGEST = zlib.crc32(
+    b"".join(
+        path.read_bytes()
+        for folder in ("kernels", "algorithms")
+        for path in sorted(Path(__file__).parents[1].glob(f"{folder}/*.py"))
+    )
+)
 MATRIX = numba.types.Array(numba.float64, 2, "A", readonly=True)  # any array of doubles
 
 
 def kernel(function: F) -> F:
     """Compile on first use, keep the machine code on disk, and run without the GIL."""
-    return cast(F, numba.njit(cache=True, nogil=True, **_SETTINGS)(function))
+    dispatcher, name = numba.njit(nogil=True, **_SETTINGS)(function), function.__qualname__
+    # numba names its files after the function, and notices no change in the kernels that it calls.
+    function.__qualname__ = f"{name}-{_SOURCE_DIGEST:08x}"
+    with suppress(RuntimeError):  # nowhere to write, so each process compiles for itself
+        dispatcher.enable_caching()
+    function.__qualname__ = name
+    return cast(F, dispatcher)
 
 
 def kernel_taking(*signatures: tuple[Any, ...]) -> Callable[[F], Callable[[], F]]:
@@ -78,7 +94,7 @@ def generic(function: Callable[..., Any]) -> Any:
     def counted(first: Any, *_: Any) -> Any:
         return getattr(dispatcher.dispatch(first.instance_class), "py_func", None)
 
-    @overload(dispatcher, strict=False, jit_options=_UNCOUNTED)
+    @overload(dispatcher, strict=False, jit_options=_UNCOUNTED | {"forceinline": True})
     def uncounted(first: Any, *_: Any) -> Any:
         chosen = dispatcher.dispatch(first.instance_class)
         return None if hasattr(chosen, "py_func") else chosen

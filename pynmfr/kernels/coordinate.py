@@ -89,12 +89,12 @@ def _coordinate(
 
 @kernel
 def sweep_until_settled(rule: Coordinate, X: Floats, product: Floats, eps: float) -> None:
-    """Sweep over all of X, and stop early once it moves by `eps` of what it first did."""
-    free, enough = np.ones(len(X), np.bool_), -1.0
+    """Sweep over all the tiles of X, until they move by `eps` of what they first did."""
+    free, enough = np.ones(X.shape[1], np.bool_), -1.0
     for sweep in range(rule.sweeps):
         moved = vector_of(0.0)
-        for i in range(0, X.shape[1], STRIP):
-            moved += sweep_strip(rule, X, free, product, i, i)
+        for tile in range(len(X)):
+            moved += sweep_strip(rule, X[tile, : len(rule.gram)], free, product[tile], 0, 0)
         if sweep == 0:
             enough = eps * eps * lane_sum(moved)
         elif lane_sum(moved) <= enough:

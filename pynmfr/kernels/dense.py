@@ -36,7 +36,6 @@ from pynmfr.kernels.sweep import (
     PLAIN,
     RATIO,
     SQUARES,
-    WEIGHTED,
     Pass,
     apply,
     block_loss,
@@ -51,6 +50,7 @@ _PARTIAL_SUMS = 1024
 _PANEL_CELLS = 2**16
 # How many columns ahead memory is asked for: the hardware's own guess comes too late.
 _LEAD = 32
+_CELLS_NEARBY = 2**19  # so few stay in the caches, where asking only costs time
 # In single precision: what stands in for `TINY`, and what has no product with its like.
 _TINY_SINGLE, _NEGLIGIBLE = 1e-26, 1e-19
 
@@ -72,38 +72,39 @@ def _cells(V: Tiles, i: int, j: int) -> tuple[Any, Any, Any, Any]:
 @inline
 def _announce(V: Tiles, i: int, j: int) -> None:
     tile = np.uint64(i - V.start) // np.uint64(STRIP)
-    for c in range(COLUMNS):
-        prefetch(V.cells, (tile, j + c, 0))
+    if V.cells.size > _CELLS_NEARBY:
+        for c in range(COLUMNS):
+            prefetch(V.cells, (tile, j + c, 0))
 
 
 @inline
-def _operands(V: Tiles, i: int, j: int, A: Any, at: int, B: Any, kind: int) -> Any:
-    """Return what `kind` multiplies, for item `i` of V, which is item `at` of A."""
+def _operands(V: Tiles, i: int, j: int, a: Any, B: Any, kind: int) -> Any:
+    """Return what `kind` multiplies, for the strip `a` of A, whose first item is `i`."""
     if kind == PLAIN:
         return _cells(V, i, j)
-    tiny = TINY if A.itemsize == 8 else _TINY_SINGLE
-    e0, e1, e2, e3 = combinations(A, at, B, columns_from(j), tiny)
+    tiny = TINY if a.itemsize == 8 else _TINY_SINGLE
+    e0, e1, e2, e3 = combinations(a, 0, B, columns_from(j), tiny)
     v0, v1, v2, v3 = _cells(V, i, j)
     if kind == RATIO:
         return v0 / e0, v1 / e1, v2 / e2, v3 / e3
     return v0 * e0, v1 * e1, v2 * e2, v3 * e3
 
 
-@inner
+@inline
 def _gather(V: Tiles, i: int, a: Any, B: Any, kind: int, out: Any) -> None:
     """Write the product for the strip `a` of A, whose first item is `i`."""
     for k in range(len(B)):
         store(out, (k, 0), strip_of(0.0))
     for j in range(0, V.cells.shape[1], COLUMNS):
         _announce(V, i, j + _LEAD)
-        q0, q1, q2, q3 = _operands(V, i, j, a, 0, B, kind)
+        q0, q1, q2, q3 = _operands(V, i, j, a, B, kind)
         j0, j1, j2, j3 = columns_from(j)
         for k in range(len(B)):
             total = fma(q1, B[k, j1], fma(q0, B[k, j0], strip(out, (k, 0))))
             store(out, (k, 0), fma(q3, B[k, j3], fma(q2, B[k, j2], total)))
 
 
-@inner
+@inline
 def _scatter(V: Tiles, first: int, panel: Any, B: Any, kind: int, sums: Any, out: Floats) -> None:
     """Add the share of the strips in `panel`, from item `first` on, to the product for B.
 
@@ -118,7 +119,7 @@ def _scatter(V: Tiles, first: int, panel: Any, B: Any, kind: int, sums: Any, out
             i, strips = first + tile * STRIP, panel[tile]
             for g in range(groups):
                 _announce(V, i + STRIP, left + g * COLUMNS)
-                q0, q1, q2, q3 = _operands(V, i, left + g * COLUMNS, strips, 0, B, kind)
+                q0, q1, q2, q3 = _operands(V, i, left + g * COLUMNS, strips, B, kind)
                 for k in range(rank):
                     a, at = strip(strips, (k, 0)), k * COLUMNS * lanes
                     _add_dot(sums, (g, at), a, q0)
@@ -239,8 +240,9 @@ def _weighted_loss(
     for i in range(first, min(last, len(V.Z.cells) * STRIP), STRIP):
         tile = strip_of(0.0)
         for j in range(0, V.Z.cells.shape[1], COLUMNS):
-            fitted, cells = _operands(V.Z, i, j, A, i, B, WEIGHTED), _cells(V.ZV, i, j)
+            fitted = combinations(A, i, B, columns_from(j), 0.0)
+            cells, weights = _cells(V.ZV, i, j), _cells(V.Z, i, j)
             for c in range(COLUMNS):
-                tile += loss_term(cells[c], fitted[c], SQUARES)
+                tile += loss_term(cells[c], weights[c] * fitted[c], SQUARES)
         total += lane_sum(tile)
     return total

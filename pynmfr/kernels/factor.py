@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pynmfr.kernels.blocks import cuts
 from pynmfr.kernels.compile import inner, kernel, portable
-from pynmfr.kernels.crew import ALONE, Board, each_block
+from pynmfr.kernels.crew import Board, each_block
 from pynmfr.kernels.simd import (
     CACHE_LINE,
     LANES,
@@ -103,14 +103,6 @@ def blank_factors(
     A = _blank(rank, long, cuts(long, rank, cells, pointers, most), 0, board)
     edges = cuts(short, rank, 0, pointers[:0], len(A.cuts))
     return A, _blank(rank, short, edges, len(A.cuts) - 1, board)
-
-
-def lone_factor(items: Floats) -> Factor:
-    """Copy a components by items array into a factor that has no V, but room for a product."""
-    rank, length = items.shape
-    X = blank_factors(rank, 1, length, 0, ALONE[:0], 1, ALONE)[1]
-    X.values[:, :length] = items
-    return X
 
 
 def scratch(X: Factor) -> Factor:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 
-from pynmfr.kernels.compile import generic, kernel
+from pynmfr.kernels.compile import MATRIX, generic, inner, kernel, kernel_taking
 from pynmfr.kernels.dense import Tiles
 from pynmfr.kernels.factor import Floats, aligned_zeros
 from pynmfr.kernels.simd import (
@@ -88,6 +89,26 @@ def _of_rows(V: Rows, short: int) -> Facts:
             count += x != 0
         along[i], squares = total, squares + square
     return Facts(lowest, highest, squares, count, len(V.values), along, across)
+
+
+@inner
+def all_usable(matrix: Floats, signed: bool) -> bool:
+    """Tell whether every cell is finite and, unless `signed`, not negative."""
+    least, faults = -np.finfo(np.float64).max if signed else 0.0, strip_of(0.0)
+    whole = matrix.shape[1] // STRIP * STRIP if matrix.strides[1] == matrix.itemsize else 0
+    for i in range(len(matrix)):
+        for j in range(0, whole, STRIP):
+            x = strip(matrix, (i, j))
+            faults += if_less(x, least, 1.0, x - x)  # x - x is NaN unless x is finite
+        for j in range(whole, matrix.shape[1]):
+            if not least <= matrix[i, np.uint64(j)] < np.inf:
+                return False
+    return bool(lane_sum(faults) == 0)
+
+
+@kernel_taking((MATRIX, types.boolean))
+def is_usable(matrix: Floats, signed: bool) -> bool:
+    return all_usable(matrix, signed)
 
 
 def joined(parts: list[Facts], spans: Sequence[slice]) -> Facts:

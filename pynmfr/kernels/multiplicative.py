@@ -11,7 +11,6 @@ from pynmfr.kernels.simd import (
     STRIP,
     columns_from,
     combinations,
-    fma,
     maximum,
     store,
     strip,
@@ -28,15 +27,6 @@ class Divergence(NamedTuple):
     hidden: Floats  # the missing cells' share of the totals, or empty
 
 
-@inline
-def divergence_update(rule: Divergence, X: Floats, product: Floats, k: int, i: int, at: int) -> Any:
-    """Return the new values of the strip at (`k`, `i`), whose product is in column `at`."""
-    above = strip(X, (k, i)) * strip(product, (k, at))
-    if len(rule.hidden):
-        return above / (without(strip_of(rule.totals[k]), strip(rule.hidden, (k, i))) + TINY)
-    return above * (1 / (rule.totals[k] + TINY))
-
-
 @apply.register(Divergence)
 def _divergence(
     rule: Divergence, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
@@ -44,7 +34,12 @@ def _divergence(
     for k in range(X.shape[0]):
         if free[k]:
             for i in range(first, last, STRIP):
-                store(X, (k, i), divergence_update(rule, X, product, k, i, i - origin))
+                above = strip(X, (k, i)) * strip(product, (k, i - origin))
+                if len(rule.hidden):
+                    seen = without(strip_of(rule.totals[k]), strip(rule.hidden, (k, i)))
+                    store(X, (k, i), above / (seen + TINY))
+                else:
+                    store(X, (k, i), above * (1 / (rule.totals[k] + TINY)))
 
 
 @spliced
@@ -142,31 +137,3 @@ def penalised_step(V: Any, X: Factor, Y: Factor, gram: Floats, l1: float) -> Non
         Euclidean(PLAIN, gram, np.zeros((0, 0)), hidden(V, X, Y, WEIGHTED), floor, guard),
         True,
     )
-
-
-class Extrapolated(NamedTuple):
-    """The divergence step, carried further along the entries that are growing.
-
-    Hien, Leplat and Gillis (2024), arXiv:2401.06646.
-    """
-
-    kind: int
-    plain: Divergence
-    previous: Floats  # the last result before it was carried further
-    momentum: float
-    floor: Floats
-
-
-@apply.register(Extrapolated)
-def _extrapolated(
-    rule: Extrapolated, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
-) -> None:
-    for k in range(X.shape[0]):
-        if free[k]:
-            for i in range(first, last, STRIP):
-                new = maximum(
-                    divergence_update(rule.plain, X, product, k, i, i - origin), rule.floor[k]
-                )
-                growth = maximum(new - strip(rule.previous, (k, i)), 0.0)
-                store(rule.previous, (k, i), new)
-                store(X, (k, i), fma(growth, rule.momentum, new))

@@ -14,7 +14,16 @@ from pynmfr.kernels.compile import inner, kernel, portable
 from pynmfr.kernels.crew import MOST_BLOCKS, each_block
 from pynmfr.kernels.factor import TINY, Factor, Flags, Floats, aligned, aligned_zeros
 from pynmfr.kernels.multiplicative import Divergence
-from pynmfr.kernels.simd import LANES, fma, lane_sum, maximum, store, vector, vector_of
+from pynmfr.kernels.simd import (
+    LANES,
+    copy_transposed,
+    fma,
+    lane_sum,
+    maximum,
+    store,
+    vector,
+    vector_of,
+)
 from pynmfr.kernels.sparse import Rows, by_item
 
 # The rows of the workspace; the other factor's components follow from _OTHER on.
@@ -22,15 +31,18 @@ _CELLS, _FITTED, _OTHER = range(3)
 
 
 @inner
-def _lay_out(V: Rows, item: int, x: Floats, other: Floats, work: Floats) -> int:
+def _lay_out(V: Rows, item: int, x: Floats, other: Floats, square: Floats, work: Floats) -> int:
     """Copy an item's cells, and the other factor there, into whole vectors; return how far."""
     first, count = V.pointers[item], V.pointers[item + 1] - V.pointers[item]
     length = -(-count // LANES) * LANES
-    for c in range(length):
-        cell, at = np.uint64(first + min(c, count - 1)), np.uint64(c)
-        work[_CELLS, at] = V.values[cell] if c < count else 0.0
-        for k in range(len(x)):
-            work[np.uint64(_OTHER + k), at] = other[V.indices[cell], np.uint64(k)]
+    for c in range(0, length, LANES):
+        for lane in range(LANES):
+            cell = np.uint64(first + min(c + lane, count - 1))
+            work[_CELLS, np.uint64(c + lane)] = V.values[cell] if c + lane < count else 0.0
+            for k in range(0, other.shape[1], LANES):
+                store(square, (lane, k), vector(other, (V.indices[cell], k)))
+        for k in range(0, other.shape[1], LANES):
+            copy_transposed(square, (0, k), work, (_OTHER + k, c))
     for c in range(0, length, LANES):
         fitted = vector_of(TINY)
         for k in range(len(x)):
@@ -55,12 +67,12 @@ def _descend(
     items = range(first, min(last, len(V.pointers) - 1))
     for item in items:
         longest = max(longest, V.pointers[item + 1] - V.pointers[item])
-    work = aligned_zeros(_OTHER + rank, (longest // LANES + 1 | 1) * LANES)
-    x = np.zeros(rank)
+    work = aligned(_OTHER + other.shape[1], (longest // LANES + 1 | 1) * LANES)
+    x, square = np.zeros(rank), aligned(LANES, other.shape[1])
     for i in items:
         for k in range(rank):
             x[k] = X[k, i]
-        length = _lay_out(V, i, x, other, work)
+        length = _lay_out(V, i, x, other, square, work)
         moved, change = 0, 0.0  # the last step, which the next pass adds to the fitted values
         for turn in range(sweeps * rank):
             k = turn % rank
@@ -89,7 +101,7 @@ def _descend(
 @kernel
 def descend(V: Rows, X: Factor, Y: Factor, rule: Divergence, sweeps: int) -> None:
     """Update X, whose items are the rows of V, with `sweeps` steps for each component."""
-    rank, other = len(X.values), aligned(Y.length, len(Y.values))
+    rank, other = len(X.values), aligned_zeros(Y.length, -(-len(Y.values) // LANES) * LANES)
     by_item(Y.values, 0, Y.length, other)
     edges = cuts(X.length, rank, len(V.values), V.pointers, MOST_BLOCKS)
     each_block(X.board, edges, _descend, (V, X.values, X.free, other, rule, sweeps))

@@ -12,10 +12,12 @@ settle starts again by Lawson and Hanson's method, which is slower but always de
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pynmfr.kernels.compile import inline, inner, kernel
 from pynmfr.kernels.factor import TINY, Flags, Floats, aligned
 from pynmfr.kernels.simd import STRIP, fma, if_less, lane_sum, maximum, store, strip, strip_of
-from pynmfr.kernels.sweep import apply
+from pynmfr.kernels.sweep import PLAIN, apply
 
 # A pivot below this share of its diagonal entry is rounding: the variable depends on others.
 WEAK_PIVOT = 1e-14
@@ -146,3 +148,20 @@ def _exact(
                         _put(work, row, k, if_less(0.0, unfinished, 0.0, _get(work, row, k)))
         for k in range(rank):
             store(X, (k, i), _get(work, _FEASIBLE, k) + 0.0)  # the sum turns -0.0 into 0.0
+
+
+@kernel
+def solve_all(gram: Floats, product: Floats, sizes: Floats) -> Floats:
+    """Solve for each column of `product`, and divide each variable by its size."""
+    rank, count = product.shape
+    X, wanted, solution = aligned(rank, STRIP), aligned(rank, STRIP), np.empty(product.shape)
+    for first in range(0, count, STRIP):
+        width = min(STRIP, count - first)
+        for k in range(rank):
+            for i in range(STRIP):
+                X[k, i], wanted[k, i] = 1.0, product[k, first + i] if i < width else 0.0
+        apply(Exact(PLAIN, gram), X, np.ones(rank, np.bool_), wanted, 0, STRIP, 0)
+        for k in range(rank):
+            for i in range(width):
+                solution[k, first + i] = X[k, i] / sizes[k]
+    return solution

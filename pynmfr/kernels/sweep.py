@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pynmfr.kernels.compile import extensible, generic, inner, kernel, portable
+from pynmfr.kernels.compile import extensible, generic, inner, kernel, spliced
 from pynmfr.kernels.crew import each_block
 from pynmfr.kernels.factor import Factor, Flags, Floats, blank_like, clear_unused
 from pynmfr.kernels.simd import STRIP, store, strip
@@ -143,7 +143,7 @@ def _keep(
             store(rule.kept, (k, i), strip(product, (k, i - origin)))
 
 
-@portable
+@spliced
 def product_for(V: Any, X: Factor, Y: Factor, kind: int) -> Floats:
     """Return the product of V with Y, laid out like X."""
     A, B = (X, Y) if X.long else (Y, X)

@@ -64,7 +64,27 @@ def _pack(matrix: Floats, cells: Any, first: int) -> None:
 
 def pack(rows: Any, cells: Any, first: int = 0) -> None:
     """Write whole rows of any numeric type to the tiles, from `first`, a multiple of STRIP."""
-    _pack()(np.require(rows, np.float64, "A"), cells, first)
+    _pack()(rows.astype(np.float64, copy=not rows.flags.aligned), cells, first)
+
+
+@kernel
+def unpack(cells: Floats, matrix: Floats) -> None:
+    """Undo `pack`, into a contiguous matrix."""
+    rows, columns = matrix.shape
+    whole = rows // LANES * LANES if columns >= LANES else 0
+    for i in range(0, whole, LANES):
+        for j in range(0, columns, LANES):
+            left = min(j, columns - LANES)
+            copy_transposed(cells[i // STRIP], (left, i % STRIP), matrix, (i, left))
+    for i in range(whole, rows):
+        for j in range(columns):
+            matrix[i, j] = cells[i // STRIP, j, i % STRIP]
+
+
+def tiled(matrix: Any, dtype: Any = np.float64) -> Any:
+    """Return the tiles of a matrix, whose rows are the items."""
+    pack(matrix, cells := room_for_tiles(len(matrix), matrix.shape[1], dtype))
+    return cells
 
 
 def for_this_host(V: Any) -> Any:
@@ -72,8 +92,7 @@ def for_this_host(V: Any) -> Any:
     if not isinstance(V, Tiles) or V.cells.shape[2] == STRIP:
         return V
     matrix = V.cells.transpose(0, 2, 1).reshape(-1, V.cells.shape[1])
-    pack(matrix, cells := room_for_tiles(len(matrix), matrix.shape[1], V.cells.dtype))
-    return Tiles(cells, V.start)
+    return Tiles(tiled(matrix, V.cells.dtype), V.start)
 
 
 class Unpacked(NamedTuple):

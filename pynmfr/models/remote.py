@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.kernels.factor import Factor, Floats, lone_factor
+from pynmfr.kernels.crew import ALONE
+from pynmfr.kernels.factor import Factor, Floats, blank_factors
 from pynmfr.kernels.facts import facts_of, joined
 from pynmfr.kernels.sweep import PANEL, Keep, Pass, block_loss, loss, sweep, sweep_block
 from pynmfr.kernels.tiling import for_this_host
@@ -77,7 +78,9 @@ class Remote:
 
 def _local(slab: Any, items: Floats, other: Floats) -> tuple[Any, Floats, Floats]:
     """Lay out what has arrived for this host, whose vectors may be of another width."""
-    return for_this_host(slab), lone_factor(items).values, lone_factor(other).values
+    A, B = blank_factors(len(items), items.shape[1], other.shape[1], 0, ALONE[:0], 1, ALONE)
+    A.values[:, : A.length], B.values[:, : B.length] = items, other
+    return for_this_host(slab), A.values, B.values
 
 
 def _sweep_there(items: Floats, job: Pass, slab: Any) -> tuple[Floats | None, Floats | None]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Flags, Floats, Integers
+from pynmfr.kernels.facts import is_usable
 from pynmfr.models.expression_set import ExpressionSet
 from pynmfr.models.labels import Matrix, Names, label_at, labelled
 from pynmfr.models.stored import Stored
@@ -122,8 +123,10 @@ class Table:
     def checked(self, signed: bool = False) -> Floats:
         """Return `numbers`, provided they are finite and, unless `signed`, not negative."""
         values = self.numbers()
-        if (bad := unusable(values, signed)).any():
-            i, j = np.argwhere(bad)[0]
+        if not is_usable()(
+            (values if values.flags.aligned else values.copy()).ravel("K")[None], signed
+        ):
+            i, j = np.argwhere(unusable(values, signed))[0]
             self.refuse(i, j, values[i, j])
         return values
 
@@ -188,6 +191,8 @@ def open_table(x: Any, name: str) -> Table:
     """Do as `as_table`, but leave an array on disk or on a cluster where it is."""
     if isinstance(x, Table):
         return x
+    if type(x) is np.ndarray and x.ndim == 2 and x.dtype.kind in _NUMERIC:
+        return Table(name, x)
     if is_anndata(x):
         return Table(name, open_table(x.X, f"{name}.X").cells.T, x.var_names, x.obs_names)
     if (stored := Stored.of(x)) and len(x.shape) == 2:

@@ -18,15 +18,26 @@ def iteration() -> Iterator[Row]:
 
 
 def poisson() -> Iterator[Row]:
-    V = data.pbmc()
-    nmf(V, 10, "poisson", maxIter=11), nmf(V, 10, maxIter=1)
-    for seed in range(1, 6):
-        theirs, res = timed(lambda: nmf(V, 10, seed=seed, stop=2000), 1)  # noqa: B023
-        track = residuals(nmf(V, 10, "poisson", seed=seed, stop=300, options="t1"), track=True)
-        needed = int(track.index[track <= deviance(res)][0])
-        ours = timed(partial(nmf, V, 10, "poisson", seed=seed, stop=needed), 1)[0]
-        job = f"poisson to brunet's loss, pbmc3k, rank 10, seed {seed}: {needed} iterations"
-        yield Row(job, ours, "2,000 of our brunet", theirs)
+    for name, V, rank in (
+        ("pbmc3k", data.pbmc(), 10),
+        ("breast560", data.dense("breast560_sbs96"), 10),
+    ):
+        nmf(V, rank, "poisson", maxIter=11), nmf(V, rank, maxIter=1)
+        for seed in range(1, 6):
+            theirs, res = timed(partial(nmf, V, rank, seed=seed, stop=2000), 1)
+            fit = partial(nmf, V, rank, "poisson", seed=seed)
+            track = residuals(fit(stop=600, options="t1"), track=True)
+            job, reached = (
+                f"poisson, {name}, rank {rank}, seed {seed}",
+                track[track <= deviance(res)],
+            )
+            if len(reached):
+                ours = timed(partial(fit, stop=int(reached.index[0])), 2)[0]
+                yield Row(f"{job}: {reached.index[0]} iterations", ours, "2,000 of brunet", theirs)
+            else:
+                yield Row(
+                    f"{job}: ends above it by", 100 * (track.min() / deviance(res) - 1), unit="%"
+                )
 
 
 _HUGE = """

@@ -109,7 +109,7 @@ def test_a_truncated_file_is_refused(tmp_path, compressed):
             readRDS(tmp_path / "cut.rds")
 
 
-@pytest.mark.parametrize("contents", [b"", b"a,b\n1,2\n", gzip.compress(b"a,b\n1,2\n")])
+@pytest.mark.parametrize("contents", [b"", b"a,b\n1,2\n", gzip.compress(b"a,b\n1,2\n", mtime=0)])
 def test_a_foreign_file_is_refused(tmp_path, contents):
     (tmp_path / "x.rds").write_bytes(contents)
     with pytest.raises(NMFValueError, match=r"not an \.rds"):

@@ -120,7 +120,11 @@ def test_a_bad_cell_is_named_by_its_place_in_the_whole(form, value, word, tmp_pa
 
 def test_what_needs_the_whole_target_reads_it_if_there_is_room(tmp_path, monkeypatch):
     x = in_zarr(TALL, tmp_path)
-    calls = [{"method": "poisson", "seed": 1}, {"seed": "nndsvd"}, {"na_rm": True, "seed": 1}]
+    calls = [
+        {"method": "ls-nmf", "weight": 1, "seed": 1},
+        {"seed": "nndsvd"},
+        {"na_rm": True, "seed": 1},
+    ]
     for call in calls:
         assert_same(p.nmf(x, 2, **call, maxIter=3).H, p.nmf(TALL, 2, **call, maxIter=3).H)
     monkeypatch.setattr(memory, "fits_in_memory", lambda size: False)
