@@ -1,9 +1,12 @@
-"""Run the chosen jobs, or all, and print a Markdown table."""
+"""Run the chosen jobs, or all, and print Markdown tables. The headline jobs redraw the chart."""
 
 import sys
+from functools import partial
+from statistics import geometric_mean
 
 from benchmarks import (
     breadth,
+    chart,
     iterations,
     least_squares,
     reading,
@@ -17,29 +20,44 @@ from benchmarks import (
 JOBS = {
     "survey": whole_fits.survey,
     "algorithms": whole_fits.each_algorithm,
-    "csv": reading.csv,
-    "iterations": iterations.dense,
-    "resources": resources.first_use_and_memory,
-    "sparse": sparse.iteration,
+    "kl": partial(iterations.grid, "brunet"),
+    "lee": partial(iterations.grid, "lee"),
+    "sparse": iterations.sparse,
     "hals": least_squares.hals,
+    "flops": iterations.flop_rate,
+    "threads": iterations.threads,
+    "float32": iterations.single_precision,
+    "avx2": iterations.without_avx512,
     "poisson": sparse.poisson,
-    "huge": sparse.huge,
-    "disk": scale.on_disk,
-    "cluster": scale.cluster,
     "steps": updates.steps,
     "nnls": updates.least_squares,
-    "breadth": breadth.jobs,
+    "disk": scale.on_disk,
+    "cluster": scale.cluster,
     "growth": scale.growth,
+    "breadth": breadth.jobs,
+    "csv": reading.csv,
+    "resources": resources.first_use_and_memory,
+    "huge": sparse.huge,
 }
 
 
 def main() -> None:
     if unknown := set(sys.argv[1:]) - set(JOBS):
         sys.exit(f"Unknown job: {', '.join(unknown)}. Choose from: {', '.join(JOBS)}.")
-    print("| Job | pynmfr | Peer | Peer's figure | Ratio |\n|---|--:|---|--:|--:|")
+    ratios: dict[str, list[float]] = {}
     for name in sys.argv[1:] or JOBS:
-        for row in JOBS[name]():
+        for index, row in enumerate(JOBS[name]()):
+            if not index:
+                print(
+                    f"\n| {name} | pynmfr | Peer | Peer's figure | Ratio |\n|---|--:|---|--:|--:|"
+                )
             print(row, flush=True)
+            if row.theirs is not None:
+                ratios.setdefault(name, []).append(row.theirs / row.ours)
+        if name in chart.HEADLINES:
+            print(f"| Geometric mean | | | | {geometric_mean(ratios[name]):.3g} |", flush=True)
+            if ratios.keys() >= chart.HEADLINES.keys():
+                chart.draw(ratios)
 
 
 if __name__ == "__main__":

@@ -1,53 +1,155 @@
-"""The cost of one iteration on one thread, beside scikit-learn's."""
+"""The cost of one iteration: beside the peers, the hardware, and our own other settings."""
 
+import os
+import subprocess
+import sys
+import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.decomposition import non_negative_factorization
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import Row, per_iteration, require_close
+from benchmarks import data
+from benchmarks.measure import Row, per_iteration, require_close, timed
 from pynmfr import esGolub, nmf, nmfModel
 
 LOSSES = {"brunet": "kullback-leibler", "lee": "frobenius"}
+SMALL = (2500, 40), (96, 1050), (317, 317)
+MEDIUM = (20_000, 150), (150, 20_000), (1750, 1750)
+LARGE = (200_000, 500), (500, 200_000), (10_000, 10_000)
+RANKS = 2, 10, 50
+Fit = Callable[[int], Any]  # does so many iterations, and returns H
 
 
-def against_scikit_learn(name: str, V: Any, rank: int, method: str, count: int) -> Row:
-    draw = np.random.default_rng(0).random
-    W, H = draw((V.shape[0], rank)) + 0.1, draw((rank, V.shape[1])) + 0.1
-    own = {"rescale": False} if method == "lee" else {}
-    # scikit-learn updates its W first, so it gets the transposed problem.
+def _uniform(*shape: int) -> Any:
+    return np.random.default_rng(shape).random(shape) + 0.1
+
+
+def _ours(V: Any, rank: int, method: str, **arguments: Any) -> Fit:
+    start = nmfModel(_uniform(V.shape[0], rank), _uniform(rank, V.shape[1]))
+    arguments |= {"rescale": False} if method == "lee" else {}
+    return lambda count: nmf(V, start, method, stop=count, **arguments).H
+
+
+def _scikit_learn(V: Any, rank: int, method: str) -> Fit:
+    """It updates its W first, so it gets the transposed problem."""
+    W, H = _uniform(V.shape[0], rank), _uniform(rank, V.shape[1])
     X = np.ascontiguousarray(V.T) if isinstance(V, np.ndarray) else V.T.tocsr()
+    settings = {"init": "custom", "solver": "mu", "beta_loss": LOSSES[method], "tol": 0}
 
-    def ours(iterations: int) -> Any:
-        return nmf(V, nmfModel(W, H), method, stop=iterations, options="-p", **own).H
+    def fit(count: int) -> Any:
+        with warnings.catch_warnings(action="ignore"):
+            start = H.T.copy(), W.T.copy()
+            return non_negative_factorization(X, *start, rank, max_iter=count, **settings)[0].T
 
-    def theirs(iterations: int) -> Any:
-        return non_negative_factorization(
-            X,
-            H.T.copy(),
-            W.T.copy(),
-            rank,
-            init="custom",
-            solver="mu",
-            beta_loss=LOSSES[method],
-            tol=0,
-            max_iter=iterations,
-        )[0].T
-
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        require_close(ours(9), theirs(9), tolerance=1e-6)  # the two guard against zero differently
-        times = per_iteration(ours, count), per_iteration(theirs, count)
-    return Row(f"{method} iteration, {name}, rank {rank}", times[0], "scikit-learn", times[1])
+    return fit
 
 
-def dense() -> Iterator[Row]:
-    draw = np.random.default_rng(1).random
-    problems = [("esGolub", esGolub().exprs.to_numpy(), rank) for rank in (3, 8)]
-    for n, p, rank in (96, 1000, 10), (2000, 500, 10), (10_000, 2000, 20):
-        problems.append((f"{n} x {p}", draw((n, p)) + 0.1, rank))
+def _nmf_rs(V: Any, rank: int, method: str) -> Fit:
+    import nmf_rs
+
+    start = {"W0": _uniform(V.shape[0], rank), "H0": _uniform(rank, V.shape[1])}
+    return lambda count: nmf_rs.nmf(V, rank, method, max_iter=count, rescale=False, **start).H
+
+
+def _cost(fit: Fit, V: Any, rank: int, work: float = 2e9) -> float:
+    """Time as many iterations as make up about so much `work`."""
+    count = int(work / (V.size * (rank + 4)))
+    time.sleep(0.2)  # until the threads of whatever ran before have stopped spinning
+    return per_iteration(fit, max(count, 1), repeats=3 if count >= 4 else 1)
+
+
+def _beside(peers: dict[str, Any], V: Any, rank: int, method: str, name: str = "") -> Row:
+    """Compare with the fastest of the peers, each of which must give our answer."""
+    ours, theirs = _ours(V, rank, method), {}
+    seconds, answer = _cost(ours, V, rank, max(2e9, 10 * V.size * (rank + 4))), ours(1)
+    for peer, make in peers.items():
+        fit = make(V, rank, method)
+        once, found = timed(partial(fit, 1), 1)
+        require_close(answer, found, tolerance=1e-6)  # they guard against zero differently
+        # A peer whose first iteration takes ten times the best is not worth minutes more.
+        if once < 1 or once < 10 * min(theirs.values(), default=once):
+            theirs[peer] = _cost(fit, V, rank, max(3e8, 2 * V.size * (rank + 4)))
+    best = min(theirs, key=theirs.get)
+    size = name or f"{V.shape[0]:,} x {V.shape[1]:,}"
+    return Row(f"{method} iteration, {size}, rank {rank}", seconds, best, theirs[best])
+
+
+def grid(method: str) -> Iterator[Row]:
+    for shape in *SMALL, *MEDIUM, *LARGE:
+        V = _uniform(*shape)
+        for rank in RANKS:
+            yield _beside({"scikit-learn": _scikit_learn, "nmf-rs": _nmf_rs}, V, rank, method)
+
+
+def sparse() -> Iterator[Row]:
+    for rank in 10, 30:
+        yield _beside({"scikit-learn": _scikit_learn}, data.pbmc(), rank, "brunet", "pbmc3k")
+
+
+def without_avx512() -> Iterator[Row]:
+    """Run in a process in which numba, NumPy and OpenBLAS all keep to AVX2."""
+    if os.environ.get("NUMBA_CPU_NAME") != "haswell":
+        settings = {
+            "NUMBA_CPU_NAME": "haswell",
+            "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
+            "OPENBLAS_CORETYPE": "Haswell",
+            "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+        }
+        subprocess.run(
+            [sys.executable, "-m", "benchmarks", "avx2"], env=os.environ | settings, check=True
+        )
+        return
     for method in LOSSES:
-        for name, V, rank in problems:
-            yield against_scikit_learn(name, V, rank, method, 10 + 10 * (10**7 // V.size))
+        for shape in SMALL[0], MEDIUM[2]:
+            for rank in RANKS:
+                row = _beside({"scikit-learn": _scikit_learn}, _uniform(*shape), rank, method)
+                yield replace(row, job=f"AVX2: {row.job}")
+
+
+def flop_rate() -> Iterator[Row]:
+    """Compare the time for 8 n p r flops, on one thread, with that of a large dgemm."""
+    square = _uniform(2000, 2000)
+    with threadpool_limits(1):
+        a_flop = timed(lambda: square @ square, 5)[0] / (2 * 2000**3)
+    for shape in (5000, 40), *MEDIUM:
+        V = _uniform(*shape)
+        for rank in 8, 16, 50:
+            seconds = _cost(_ours(V, rank, "brunet", options="-p"), V, rank)
+            job = f"brunet iteration on one thread, {shape[0]:,} x {shape[1]:,}, rank {rank}"
+            yield Row(
+                job, seconds, f"dgemm, {1e-9 / a_flop:.0f} GFLOP/s", 8 * V.size * rank * a_flop
+            )
+
+
+def single_precision() -> Iterator[Row]:
+    V = _uniform(20_000, 1000)
+    for method in LOSSES:
+        for rank in 2, 20:
+            single, double = (_ours(V, rank, method, dtype=t) for t in ("float32", "float64"))
+            require_close(single(10), double(10), tolerance=1e-4)
+            times = [_cost(fit, V, rank, 1e10) for fit in (single, double)]
+            yield Row(
+                f"{method} iteration in float32, 20,000 x 1,000, rank {rank}",
+                times[0],
+                "float64",
+                times[1],
+            )
+
+
+def threads() -> Iterator[Row]:
+    calls = {
+        "One fit, 20,000 x 1,000, rank 10": partial(nmf, _uniform(20_000, 1000), 10, stop=200),
+        "One fit, pbmc3k, rank 10": partial(nmf, data.pbmc(), 10, stop=200),
+        "One fit, esGolub, rank 4": partial(nmf, esGolub(), 4),
+        "40 runs, esGolub, rank 4": partial(nmf, esGolub(), 4, nrun=40),
+    }
+    for job, call in calls.items():
+        (two, ours), (one, alone) = (timed(partial(call, seed=1, options=o)) for o in ("p2", "-p"))
+        require_close(ours.H, alone.H, tolerance=0)
+        yield Row(job, two, "one thread", one)

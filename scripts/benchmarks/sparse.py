@@ -1,4 +1,4 @@
-"""Sparse counts: the pbmc3k matrix beside the peers, and a matrix of 60 million non-zeros."""
+"""Counts: poisson beside brunet, and a matrix of 60 million non-zeros."""
 
 import subprocess
 import sys
@@ -6,15 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks import data
-from benchmarks.iterations import against_scikit_learn
 from benchmarks.measure import PEAK_MEMORY, Row, timed
 from pynmfr import deviance, nmf, residuals
-
-SEEDS = 1, 2, 3
-
-
-def iteration() -> Iterator[Row]:
-    yield against_scikit_learn("pbmc3k", data.pbmc(), 10, "brunet", 10)
 
 
 def poisson() -> Iterator[Row]:
