@@ -72,8 +72,8 @@ def _beside(peers: dict[str, Any], V: Any, rank: int, method: str, name: str = "
         fit = make(V, rank, method)
         once, found = timed(partial(fit, 1), 1)
         require_close(answer, found, tolerance=1e-6)  # they guard against zero differently
-        # A peer whose first iteration takes ten times the best is not worth minutes more.
-        if once < 1 or once < 10 * min(theirs.values(), default=once):
+        # A peer this slow, whatever its set-up, cannot be the fastest, and would take minutes more.
+        if once < 2 + 3 * min(theirs.values(), default=once):
             theirs[peer] = _cost(fit, V, rank, max(3e8, 2 * V.size * (rank + 4)))
     best = min(theirs, key=theirs.get)
     size = name or f"{V.shape[0]:,} x {V.shape[1]:,}"
