@@ -15,8 +15,8 @@ from pynmfr.arguments import match_name, refuse_unknown
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.models.accessors import fit
 from pynmfr.models.collections import NMFList, unique_names
-from pynmfr.models.fit_accessors import Fit, getRNG1, minfit, nrun
-from pynmfr.models.fits import NMFfitX, NMFfitXn
+from pynmfr.models.fit_accessors import Fit, minfit, nrun
+from pynmfr.models.fits import NMFfitX, NMFfitXn, rng_digest
 from pynmfr.models.standard import NMF
 from pynmfr.models.target import as_target
 
@@ -114,16 +114,18 @@ def named_fits(given: tuple[Any, ...]) -> dict[Any, Fit]:
 
 
 def _provenance(fits: Mapping[Any, Fit]) -> pd.DataFrame:
-    """Say how each fit was made. Fits that began from the same state share an "rng" code."""
-    runs, states = map(minfit, fits.values()), [getRNG1(x).tobytes() for x in fits.values()]
+    """Say how each fit was made. Best runs that began from one state share an "rng" code."""
+    runs = [minfit(x) for x in fits.values()]
+    digests = [rng_digest(run.rng) for run in runs]
+    codes = {digest: code for code, digest in enumerate(sorted(set(digests)), 1)}
     rows = [
         (
             run.method,
             run.seed,
-            states.index(state) + 1,
+            codes[digest],
             run.distance if isinstance(run.distance, str) else "<function>",
         )
-        for run, state in zip(runs, states, strict=True)
+        for run, digest in zip(runs, digests, strict=True)
     ]
     return pd.DataFrame(rows, list(fits), ["method", "seed", "rng", "metric"])
 

@@ -1,6 +1,7 @@
 """The results of one run and of many."""
 
 import copy
+import hashlib
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -15,6 +16,8 @@ from pynmfr.models.display import html_table
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.models.tally import Tally
 
+_R_INTEGER_VECTOR = 13  # the code of the type in R's serialisation
+
 
 class Timing(NamedTuple):
     """Seconds of processor time and of clock time."""
@@ -27,6 +30,12 @@ class Timing(NamedTuple):
 
     def lines(self) -> list[str]:
         return [f"{'cpu':>7} {'elapsed':>7}", f"{self.cpu:7.3f} {self.elapsed:7.3f}"]
+
+
+def rng_digest(state: NDArray[np.int32]) -> str:
+    """Return R's ``RNGdigest``: the MD5 sum of the state, serialised as an integer vector."""
+    serialised = np.r_[_R_INTEGER_VECTOR, len(state), state].astype(">i4")
+    return hashlib.md5(serialised.tobytes(), usedforsecurity=False).hexdigest()
 
 
 def _r_integers(state: NDArray[np.int32]) -> str:
@@ -147,7 +156,7 @@ class NMFfit(_Result):
         details = [
             f"algorithm:  {self.method}",
             f"seed:  {self.seed}",
-            f"RNG: {_r_integers(self.rng)}",
+            f"RNG: {_r_integers(self.rng)} [{rng_digest(self.rng)}]",
             f"distance metric:  {repr(self.distance) if named else '<function>'}",
             f"residuals:  {self.residuals:.7g}",
             *([f"parameters: {given}"] if given else []),

@@ -139,3 +139,12 @@ def test_top_features_that_tie_keep_their_order(count):
     W = np.random.default_rng(0).integers(0, 3, (30, 2))
     for found, column in zip(p.extractFeatures(W, count).values(), W.T, strict=True):
         np.testing.assert_array_equal(found, np.argsort(-column, kind="stable")[:count])
+
+
+def test_the_digests_of_the_generator_and_their_codes_are_those_of_r():
+    V = p.esGolub()[:200, :]
+    fits = [p.nmf(V, 2, seed=seed, maxIter=10) for seed in (1, 2, 3, 1)]
+    assert "-689249108L [e0d3d05f1b721ce7d02aa5d9b936a60e]" in repr(fits[0])
+    assert p.compare(fits)["rng"].tolist() == [2, 1, 3, 2]
+    survey = p.nmf(V, range(2, 6), nrun=4, seed=1, maxIter=20)
+    assert p.summary(survey)["rng"].tolist() == [2, 1, 3, 2]
