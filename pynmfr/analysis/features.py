@@ -122,7 +122,8 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
     Returns
     -------
     dict, positions or the type of x
-        Positions count from 0. For labelled data they are a Series indexed by feature.
+        Positions count from 0. For labelled data they are a Series indexed by feature,
+        so ``.index`` gives the names.
 
     Examples
     --------

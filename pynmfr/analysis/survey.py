@@ -21,6 +21,7 @@ class NMFRank:
         The ranks that were tried, in increasing order.
     measures : DataFrame
         The `summary` of each rank, in that order. A rank that failed has a row of NaN.
+        Write ``measures["rank"]``, since ``measures.rank`` is a method of pandas.
     fit : dict
         The fit of each rank that succeeded.
 
@@ -39,6 +40,10 @@ class NMFRank:
     def consensus(self) -> dict[int, Matrix]:
         """The consensus matrix of each rank."""
         return {rank: consensus(runs) for rank, runs in self.fit.items()}
+
+    @property
+    def _first_fit(self) -> str | None:
+        return next((f".fit[{rank}]" for rank in self.fit), None)
 
     def _repr_html_(self) -> str:
         method = minfit(next(iter(self.fit.values()))).method

@@ -1,6 +1,6 @@
 """R's functions for reading a model. Each takes a fit as well."""
 
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,25 @@ from pynmfr.models.table import Table, open_table
 from pynmfr.models.variants import NMFOffset
 
 
+@runtime_checkable
+class Regression(Protocol):
+    """The result of `fcnnls`, which R's generic functions read as well."""
+
+    @property
+    def fitted(self) -> Matrix: ...
+    @property
+    def residuals(self) -> Matrix: ...
+    @property
+    def deviance(self) -> float: ...
+
+
+def wrong_kind(needed: str, x: object) -> NMFTypeError:
+    """Say what is needed in place of `x`, and how to take one fit from it if it holds several."""
+    key = getattr(x, "_first_fit", None)
+    remedy = f" Choose one of its fits, as in x{key}." if isinstance(key, str) else ""
+    return NMFTypeError(f"{needed} is needed, not {type(x).__name__}.{remedy}")
+
+
 def fit(x: NMF) -> NMFstd:
     """Return the model of a fit, or of the best of several.
 
@@ -23,7 +42,7 @@ def fit(x: NMF) -> NMFstd:
     """
     model = getattr(x, "fit", None)
     if not isinstance(model, NMFstd):
-        raise NMFTypeError(f"A model or a fit is needed, not {type(x).__name__}.")
+        raise wrong_kind("A model or a fit", x)
     return model
 
 
@@ -69,12 +88,12 @@ loadings = metagenes = basis
 coefficients = metaprofiles = coef
 
 
-def fitted(x: NMF, W: Any = None, H: Any = None, **slots: Any) -> Matrix:
+def fitted(x: NMF | Regression, W: Any = None, H: Any = None, **slots: Any) -> Matrix:
     """Return the model's estimate of V.
 
     Parameters
     ----------
-    x : model or fit
+    x : model, fit or result of `fcnnls`
     W, H : matrix, optional
         Used in place of the model's own.
     **slots
@@ -86,7 +105,11 @@ def fitted(x: NMF, W: Any = None, H: Any = None, **slots: Any) -> Matrix:
     >>> fitted(x).item(), fitted(x, theta=0).item()
     (3.0, 4.0)
     """
-    return fit(x).fitted(W, H, **slots)
+    if isinstance(x, NMF) or not isinstance(x, Regression):
+        return fit(x).fitted(W, H, **slots)
+    if W is not None or H is not None or slots:
+        raise NMFTypeError("A result of fcnnls has no factors to replace.")
+    return x.fitted.copy()
 
 
 def smoothing(x: NMF, theta: float | None = None) -> Floats:

@@ -27,6 +27,10 @@ class NMFList(Sequence[NMFfit | NMFfitX]):
     def names(self) -> list[str]:
         return list(self.fits)
 
+    @property
+    def _first_fit(self) -> str | None:
+        return next((f"[{name!r}]" for name in self.fits), None)
+
     def __len__(self) -> int:
         return len(self.fits)
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pynmfr.arguments import number, whole_number
 from pynmfr.errors import NMFTypeError
+from pynmfr.models.accessors import Regression, wrong_kind
 from pynmfr.models.collections import NMFList
 from pynmfr.models.fits import NMFfit, NMFfitX, NMFfitXn
 from pynmfr.rbase.random import current_stream
@@ -25,7 +26,7 @@ def minfit(x: Fit) -> NMFfit:
     'NMFfit'
     """
     if not isinstance(x, Fit):
-        raise NMFTypeError(f"A result of nmf() is needed, not {type(x).__name__}.")
+        raise wrong_kind("A result of nmf()", x)
     return x.best if isinstance(x, NMFfitX) else x
 
 
@@ -88,12 +89,13 @@ def seeding(x: Fit) -> str:
     return minfit(x).seed
 
 
-def residuals(x: Fit, track: bool = False, niter: int | None = None) -> Any:
+def residuals(x: Fit | Regression, track: bool = False, niter: int | None = None) -> Any:
     """Return the final value of the objective, as R does, and not a matrix.
 
     Parameters
     ----------
     x : fit
+        Or a result of `fcnnls`, whose residuals are a matrix.
     track : bool
         Return every recorded value, as a Series by iteration. The option "t" records them.
     niter : int, optional
@@ -105,6 +107,10 @@ def residuals(x: Fit, track: bool = False, niter: int | None = None) -> Any:
     >>> residuals(res, track=True).index.tolist()
     [0, 30, 60, 70]
     """
+    if not isinstance(x, Fit) and isinstance(x, Regression):
+        if track or niter is not None:
+            raise NMFTypeError("A result of fcnnls has no track.")
+        return x.residuals.copy()
     run = minfit(x)
     if niter is not None:
         return run.track.get(niter, np.nan)

@@ -148,3 +148,20 @@ def test_the_digests_of_the_generator_and_their_codes_are_those_of_r():
     assert p.compare(fits)["rng"].tolist() == [2, 1, 3, 2]
     survey = p.nmf(V, range(2, 6), nrun=4, seed=1, maxIter=20)
     assert p.summary(survey)["rng"].tolist() == [2, 1, 3, 2]
+
+
+def test_fitted_and_residuals_read_a_result_of_fcnnls():
+    solved = p.fcnnls(np.eye(2), [3, -2])
+    assert (p.fitted(solved).tolist(), p.residuals(solved).tolist()) == ([[3], [0]], [[0], [-2]])
+    with pytest.raises(p.NMFTypeError, match="no factors"):
+        p.fitted(solved, W=np.eye(2))
+    with pytest.raises(p.NMFTypeError, match="no track"):
+        p.residuals(solved, track=True)
+
+
+@pytest.mark.parametrize("read", [p.basis, p.predict, p.consensus, p.niter])
+def test_several_fits_in_place_of_one_get_the_remedy(read):
+    with pytest.raises(p.NMFTypeError, match=r"not NMFRank\. .* x\.fit\[2\]"):
+        read(p.nmf(X, [2, 3], nrun=2, maxIter=5))
+    with pytest.raises(p.NMFTypeError, match=r"not NMFList\. .* x\['lee'\]"):
+        read(p.nmf(X, 2, ["lee", "brunet"], maxIter=5))
