@@ -129,6 +129,7 @@ from pynmfr.models.fit_accessors import (
 from pynmfr.models.fits import NMFfit, NMFfitX, NMFfitX1, NMFfitXn
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.variants import NMFns, NMFOffset
+from pynmfr.plots.document import pdf
 from pynmfr.plots.front import plot, profplot
 from pynmfr.plots.heatmap import Heatmap, aheatmap
 from pynmfr.plots.maps import basismap, coefmap, consensusmap
@@ -283,6 +284,7 @@ __all__ = [
     "objective",
     "offset",
     "parity",
+    "pdf",
     "plot",
     "posneg",
     "predict",

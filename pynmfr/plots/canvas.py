@@ -16,11 +16,10 @@ from matplotlib.figure import Figure, FigureBase
 from pynmfr.arguments import match_name, number
 from pynmfr.errors import NMFTypeError
 from pynmfr.files import write_atomically
+from pynmfr.plots.document import DPI, LARGEST_INCHES, open_document
 
 POINTS = 72  # to an inch
-_DPI = 200
 _LONGEST = 40
-_LARGEST_INCHES = 100
 
 
 @contextmanager
@@ -36,8 +35,12 @@ def canvas(
 
     pyplot gets to know only of a figure that is neither the caller's nor for a file.
     """
+    document = open_document.get() if figure is None and filename is None else None
+    if document is not None:
+        width = document.width if width is None else width
+        height = document.height if height is None else height
     inches = [
-        min(own, _LARGEST_INCHES) if given is None else number(given, name, 1, _LARGEST_INCHES)
+        min(own, LARGEST_INCHES) if given is None else number(given, name, 1, LARGEST_INCHES)
         for own, given, name in zip(size, (width, height), ("width", "height"), strict=True)
     ]
     if filename is not None:
@@ -47,7 +50,7 @@ def canvas(
         parent: Any = figure.figure
         figure.remove()
         figure = parent.add_subfigure(place)
-    elif figure is None and filename is None:
+    elif figure is None and filename is None and document is None:
         from matplotlib import pyplot
 
         figure = pyplot.figure(figsize=inches, layout=layout)
@@ -56,9 +59,11 @@ def canvas(
     elif not isinstance(figure, FigureBase):
         raise NMFTypeError(f"figure must be a Figure, a SubFigure or a subplot, not {figure!r}.")
     yield figure
+    if document is not None:
+        document.pages.append(figure)
     if filename is not None:
         picture = io.BytesIO()
-        figure.get_figure(root=True).savefig(picture, format=file_format, dpi=_DPI)
+        figure.get_figure(root=True).savefig(picture, format=file_format, dpi=DPI)
         write_atomically(filename, picture.getvalue())
 
 

@@ -244,6 +244,7 @@ def aheatmap(
         Tracks. Floats are continuous, and all else is categorical.
     annColors : dict, optional
         For a track's name: a palette, a list of colours, or a dict from level to colour.
+        R's ``rainbow(k)`` is the palette "rainbow", in other shades.
     labRow, labCol : list, True or None
         Labels, the matrix's own, or none. Where not all fit, every few are shown.
     subsetRow, subsetCol : positions, names or mask, optional

@@ -209,3 +209,42 @@ def test_a_subset_of_a_consensus_map_gets_a_tree_of_its_own(survey):
     part = p.consensusmap(runs, subsetRow=kept, subsetCol=kept, figure=Figure())
     expected = p.consensushc(np.asarray(p.consensus(runs))[np.ix_(kept, kept)])
     np.testing.assert_array_equal(part.Rowv.height, expected.height)
+
+
+def page_sizes(path):
+    boxes = re.findall(rb"/MediaBox \[ 0 0 (\S+) (\S+) \]", path.read_bytes())
+    return [(float(width) / 72, float(height) / 72) for width, height in boxes]
+
+
+def test_every_plot_in_a_pdf_block_is_a_page_in_its_order(survey, tmp_path):
+    with p.pdf(tmp_path / "all.pdf") as pages:
+        figures = [draw().figure for draw in every_plot(survey).values()]
+    assert pages == figures
+    np.testing.assert_allclose(
+        page_sizes(tmp_path / "all.pdf"), [figure.get_size_inches() for figure in figures]
+    )
+    assert all(figure.canvas.manager is None for figure in figures)
+
+
+def test_a_plots_own_size_and_destination_come_before_those_of_the_pdf(tmp_path):
+    with p.pdf(tmp_path / "outer.pdf", width=6, height=5) as pages:
+        p.aheatmap(X)
+        p.profplot(X, filename=tmp_path / "own.png")
+        p.profplot(X, figure=Figure())
+        with p.pdf(tmp_path / "inner.pdf", 3, 3):
+            p.profplot(X)
+        p.profplot(X, width=8)
+        pages.append(Figure((2, 2)))
+    assert page_sizes(tmp_path / "outer.pdf") == [(6, 5), (8, 5), (2, 2)]
+    assert page_sizes(tmp_path / "inner.pdf") == [(3, 3)]
+
+
+def test_a_pdf_block_that_fails_or_draws_nothing_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "old.pdf").write_text("old")
+    with pytest.raises(p.NMFValueError, match="Unknown scale"), p.pdf(path):
+        [p.profplot(X, scale=scale) for scale in ("none", "z")]
+    with pytest.warns(p.NMFWarning, match="Nothing was drawn"), p.pdf(path):
+        pass
+    with pytest.raises(p.NMFValueError, match="width"), p.pdf(path, width=0):
+        pass
+    assert path.read_text() == "old"

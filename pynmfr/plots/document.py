@@ -1,0 +1,79 @@
+"""`pdf`: several plots in one file."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from pynmfr.arguments import number
+from pynmfr.errors import warn
+from pynmfr.extras import needs_extra
+from pynmfr.files import write_atomically
+
+DPI = 200
+LARGEST_INCHES = 100
+
+
+class Document(NamedTuple):
+    """The figures of a file that is still open, and their size unless a plot has its own."""
+
+    pages: list[Any]
+    width: float | None
+    height: float | None
+
+
+open_document: ContextVar[Document | None] = ContextVar("open_document", default=None)
+
+
+@contextmanager
+def pdf(
+    file: str | os.PathLike[str], width: float | None = None, height: float | None = None
+) -> Iterator[list[Any]]:
+    """Save the plots of a ``with`` block as the pages of a PDF, like R's ``pdf`` and ``dev.off``.
+
+    Plots with a `filename` or a `figure` of their own are left out. The file is written when
+    the block ends, so a page can be changed until then, and an error leaves the old file.
+
+    Parameters
+    ----------
+    file : path
+    width, height : float, optional
+        Of the pages, in inches. By default each has the size that suits its plot.
+
+    Yields
+    ------
+    list of Figure
+        The pages so far. Append a figure of your own to make it a page.
+
+    Examples
+    --------
+    >>> res = nmf(esGolub()[:30, :], 3, seed=1)
+    >>> with pdf(folder / "maps.pdf") as pages:
+    ...     maps = basismap(res), coefmap(res)
+    >>> len(pages)
+    2
+    """
+    with needs_extra():
+        from matplotlib.backends.backend_pdf import PdfPages
+
+    path = os.fspath(file)
+    inches = [
+        None if given is None else number(given, name, 1, LARGEST_INCHES)
+        for name, given in (("width", width), ("height", height))
+    ]
+    document = Document([], *inches)
+    token = open_document.set(document)
+    try:
+        yield document.pages
+    finally:
+        open_document.reset(token)
+    if not document.pages:
+        warn(f"Nothing was drawn, so {path!r} is not written.")
+        return
+    contents = io.BytesIO()
+    with PdfPages(contents) as book:
+        for figure in document.pages:
+            book.savefig(figure, dpi=DPI)
+    write_atomically(path, contents.getvalue())
