@@ -55,11 +55,11 @@ class _Page:
 
 def _paint(axes: Any, colours: Any, border: Any = None) -> None:
     rows, columns = colours.shape[:2]
+    # The image also lies under shapes, between which PDF viewers would let the paper show.
+    axes.imshow(colours, extent=(0, columns, rows, 0), aspect="auto", interpolation="none")
     if rows * columns <= _MOST_SHAPES and max(rows, columns) <= 500:
         edges = "none" if is_na(border) else colour(border)
         axes.pcolormesh(colours / 255, edgecolors=edges, linewidth=0.5)
-    else:
-        axes.imshow(colours, extent=(0, columns, rows, 0), aspect="auto", interpolation="none")
     axes.set(xlim=(0, columns), ylim=(rows, 0))
 
 

@@ -248,3 +248,10 @@ def test_a_pdf_block_that_fails_or_draws_nothing_leaves_the_old_file(tmp_path):
     with pytest.raises(p.NMFValueError, match="width"), p.pdf(path, width=0):
         pass
     assert path.read_text() == "old"
+
+
+def test_an_image_of_the_cells_lies_under_them_so_that_no_seams_show():
+    heatmap = p.aheatmap(X, figure=Figure())
+    axes = next(axes for axes in heatmap.figure.axes if axes.get_label() == "cells")
+    np.testing.assert_allclose(axes.images[0].get_array() / 255, colours_of(heatmap, "cells"))
+    assert axes.images[0].zorder < axes.collections[0].zorder
