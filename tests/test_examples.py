@@ -1,0 +1,77 @@
+"""The scripts in scripts/examples. Every literal is from the same steps in R's NMF."""
+
+import re
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import pynmfr as p
+
+EXAMPLES = Path(__file__).parents[1] / "scripts" / "examples"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run an example in an empty folder, and return its variables."""
+    monkeypatch.chdir(tmp_path)
+    return lambda name: SimpleNamespace(**runpy.run_path(str(EXAMPLES / f"{name}.py")))
+
+
+def assert_close(ours, in_r):
+    np.testing.assert_allclose(ours, in_r, rtol=0, atol=1e-9)
+
+
+def test_every_example_is_run():
+    assert {f"test_{path.stem}" for path in EXAMPLES.glob("*.py")} <= set(globals())
+
+
+def test_subtypes(run):
+    found = run("subtypes")
+    assert_close(found.stability, [0.975862130883, 0.997247553331, 0.986641157602, 0.979172146424])
+    assert_close(
+        found.shuffled.measures["evar"],
+        [0.392204778326, 0.419190554085, 0.445357510639, 0.472026177545],
+    )
+    assert found.rank == 3
+    assert found.samples.to_numpy().tolist() == [[0, 0, 10], [18, 0, 1], [1, 8, 0]]
+    assert found.markers.to_dict("list") == {
+        1: ["M11147_at", "Y00433_at", "M69043_at"],
+        2: ["X00274_at", "X57351_s_at", "M25079_s_at"],
+        3: ["X00437_s_at", "M25079_s_at", "M12886_at"],
+    }
+    assert len(re.findall(rb"/Type /Page\b", Path("subtypes.pdf").read_bytes())) == 4
+
+
+def test_imputation(run):
+    found = run("imputation")
+    assert list(found.ranking["niter"].items()) == [
+        ("offset", 1700),
+        ("lee", 1110),
+        ("brunet", 1840),
+        ("nsNMF", 1820),
+    ]
+    assert_close(
+        found.ranking["evar"], [0.975668185814, 0.974800702345, 0.974751640852, 0.974490822512]
+    )
+    assert_close(found.ranking["purity"], np.array([29, 27, 27, 27]) / 38)
+    assert_close(found.errors[["mean of the gene", "ls-nmf"]], [1.33421748968, 1.26397160298])
+    # With weights of 0 and 1, both ways minimise the same loss, though neither to the end.
+    assert found.errors["na_rm"] == pytest.approx(1.26397160298, rel=0.01)
+
+
+def test_deconvolution(run):
+    found = run("deconvolution")
+    assert list(found.shares.index) == ["B", "T", "NK"]
+    assert p.niter(found.fit) == 420
+    assert_close(
+        found.shares,
+        [
+            [0.8232567728548, 0, 0.0864031588086],
+            [0.0893103270962, 0.498585971459, 0.1931339245142],
+            [0.0874329000491, 0.501414028541, 0.7204629166772],
+        ],
+    )
+    np.testing.assert_allclose(found.shares, found.truth, atol=0.03)
