@@ -1,6 +1,8 @@
 import inspect
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -19,3 +21,14 @@ def test_importing_loads_no_optional_library():
 )
 def test_every_public_function_has_an_example(name):
     assert ">>>" in getattr(pynmfr, name).__doc__
+
+
+def test_the_citation_and_the_changelog_name_the_current_version():
+    root = Path(__file__).parents[1]
+    project, citation, changelog = (
+        (root / name).read_text(encoding="utf-8")
+        for name in ("pyproject.toml", "CITATION.cff", "CHANGELOG.md")
+    )
+    version = tomllib.loads(project)["project"]["version"]
+    assert f"\nversion: {version}\n" in citation
+    assert f"\n## {version}\n" in changelog
