@@ -42,6 +42,7 @@ autodoc_typehints = "none"  # the docstrings say more than `Any` does
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
 napoleon_use_ivar = True
+napoleon_use_param = False  # types such as "model" are words, and no links
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 html_theme_options = {"page_width": "1140px", "sidebar_width": "250px"}
@@ -65,7 +66,7 @@ def entry(name: str, value: Any) -> str:
 def write_reference(app: Any) -> None:
     pages = defaultdict(list, {part: [] for part in TITLES})
     names = dict(public_names(pynmfr)) | dict(public_names(pynmfr.estimator))
-    for name in sorted(names, key=str.lower):
+    for name in sorted(names, key=lambda name: (name != "pynmfr.nmf", name.lower())):
         pages[names[name].__module__.split(".")[1]].append(entry(name, names[name]))
     folder = HERE / "api"
     shutil.rmtree(folder, ignore_errors=True)
