@@ -11,7 +11,7 @@ TIMES = ["cpu", "cpu.all"]
 def measures(table):
     """Return a summary, or a table of them, without the times and with its names."""
     table = pd.DataFrame(table).T if table.ndim == 1 else table
-    table = table.drop(columns=[*TIMES, "rng"], errors="ignore")
+    table = table.drop(columns=TIMES, errors="ignore")
     text = table.columns.isin(["method", "seed", "metric"])
     return {
         f"{'exact' if is_text else 'fit'}:{name}": table[name]
@@ -147,6 +147,5 @@ def several_methods(m, sort_by):
     table = m.compare(fits, class_=GROUPS, target=X, sort_by=sort_by)
     return measures(table) | {
         "exact:rows": table.index,
-        "exact:rng": table["rng"],
         "exact:after": m.runif(1),
     }
