@@ -64,14 +64,17 @@ class Checkpoint:
         self.folder = Path(folder).expanduser()
         methods = {plan.label: _settings(plan) for plan in plans}
         self._names = {label: f"{i}-{label}" for i, label in enumerate(sorted(methods, key=str), 1)}
-        settings = {"data": fingerprint.of_table(target.table, int(target.wide), client)} | {
+        stored = self._manifest()
+        # The digest depends on the axis, and which one is cut on where V is, so on pbackend.
+        axis = (stored or {}).get("axis", int(target.wide))
+        settings = {"data": fingerprint.of_table(target.table, axis, client)} | {
             f"{name} of {label}": fingerprint.of_value(value)
             for label, own in methods.items()
             for name, value in own.items()
         }
-        manifest = {"format": FORMAT, "settings": settings, "rng": stream.state}
-        if (self.folder / _MANIFEST).exists():
-            self._require_same(load(self.folder / _MANIFEST), settings, stream)
+        manifest = {"format": FORMAT, "settings": settings, "rng": stream.state, "axis": axis}
+        if stored:
+            self._require_same(stored, settings, stream)
         else:
             try:
                 self.folder.mkdir(parents=True, exist_ok=True)
@@ -88,9 +91,15 @@ class Checkpoint:
             "Only nrun and the ranks may change. Repeat that call, or name another folder."
         )
 
-    def _require_same(self, stored: Any, settings: Mapping[str, str], stream: Stream) -> None:
+    def _manifest(self) -> dict[str, Any] | None:
+        if not (self.folder / _MANIFEST).exists():
+            return None
+        stored = load(self.folder / _MANIFEST)
         if not isinstance(stored, dict) or stored.get("format", FORMAT + 1) > FORMAT:
             raise NMFValueError(f"{str(self.folder)!r} needs a later pynmfr. Upgrade it.")
+        return stored
+
+    def _require_same(self, stored: Any, settings: Mapping[str, str], stream: Stream) -> None:
         theirs = stored["settings"]
         changed = [name for name in settings | theirs if settings.get(name) != theirs.get(name)]
         if any(name.startswith("method of") for name in changed):

@@ -1,7 +1,9 @@
 """Digests of a call's data and arguments, the same in every process and on every machine."""
 
+import dis
 import hashlib
 import inspect
+import logging
 from collections.abc import Iterator, Mapping
 from functools import partial
 from numbers import Number
@@ -53,21 +55,36 @@ def _is_users(function: Any) -> bool:
     return not (function.__module__ or "").startswith("pynmfr.")
 
 
-def _names_in(code: Any) -> Iterator[str]:
-    yield from code.co_names
+def _names_in(code: Any) -> Iterator[tuple[str, bool]]:
+    """Yield each name in the code, and whether it is a global's and not, say, an attribute's."""
+    loads = ("LOAD_GLOBAL", "LOAD_NAME")
+    read = {step.argval for step in dis.get_instructions(code) if step.opname in loads}
+    yield from ((name, name in read) for name in code.co_names)
     for inner in filter(inspect.iscode, code.co_consts):
         yield from _names_in(inner)
 
 
+def _contents(cell: Any) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # the variable has no value yet
+        return None
+
+
 def _parts_of_function(function: Any) -> list[Any]:
     """List a function's code, and what it reads from around it in its own module."""
-    around = {name: function.__globals__.get(name) for name in _names_in(function.__code__)}
-    own = {
-        name: value
-        for name, value in around.items()
-        if not callable(value) or getattr(value, "__module__", None) == function.__module__
-    }
-    closure = [cell.cell_contents for cell in function.__closure__ or ()]
+    names = list(_names_in(function.__code__))
+    own: dict[str, Any] = {name: None for name, _ in names}
+    for name in {name for name, is_global in names if is_global}:
+        value = function.__globals__.get(name)
+        foreign = callable(value) and getattr(value, "__module__", None) != function.__module__
+        if not foreign or isinstance(value, partial):
+            own[name] = value
+        elif (real_name := getattr(value, "__name__", type(value).__name__)) != name:
+            own[name] = real_name  # as in ``loss = np.square``
+        else:
+            del own[name]
+    closure = list(map(_contents, function.__closure__ or ()))
     return [function.__code__, function.__defaults__, function.__kwdefaults__, closure, own]
 
 
@@ -101,11 +118,17 @@ def _parts(value: Any) -> list[Any] | bytes:
         return [value.__func__, value.__self__]
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
+    if isinstance(value, logging.Logger):  # it changes with use, and leads to every other one
+        return [value.name]
     if hasattr(value, "__name__"):  # a class, a module, or a function of ours or in machine code
         return [value.__name__, getattr(value, "__wrapped__", None)]
-    if not hasattr(value, "__dict__"):
-        return [type(value), str(value) if " at 0x" not in str(value) else None]
-    return [type(value), vars(value), getattr(type(value), "__call__", None)]  # noqa: B004
+    if hasattr(value, "__dict__"):
+        state = vars(value)
+    elif " at 0x" not in str(value):
+        return [type(value), str(value)]
+    elif (state := object.__getstate__(value)) is None:  # it has no slots either
+        return [type(value), None]
+    return [type(value), state, getattr(type(value), "__call__", None)]  # noqa: B004
 
 
 def of_value(value: Any, within: tuple[int, ...] = ()) -> str:

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 import pynmfr as p
 from pynmfr.engine import batch
+from pynmfr.models import stored
 from tests.algorithms.catalogue import METHODS, needs
 from tests.matrices import LABELLED, X, assert_identical
 
@@ -176,3 +177,50 @@ def test_a_place_that_is_no_folder_is_refused(tmp_path):
         p.nmf(X, 2, checkpoint=tmp_path / "file")
     with pytest.raises(p.NMFTypeError, match="name of a folder"):
         p.nmf(X, 2, checkpoint=True)
+
+
+SCRIPT = """
+import functools, logging, numpy as np
+log = logging.getLogger("script")
+class Limit:
+    __slots__ = ("count",)
+    def __init__(self, count): self.count = count
+    def __call__(self): return self.count
+limit, larger, rounded = Limit(3), functools.partial(max, 2), np.floor
+def enclose():
+    def stop(strategy, i, v, x):
+        log.debug("%s", x.shape)
+        return i >= rounded(larger(limit())) if i >= 0 else unset
+    return stop
+    unset = None
+stop = enclose()
+"""
+
+
+def run_script(change, folder):
+    script = {"__name__": "script"}
+    exec(SCRIPT + change, script)
+    return p.nmf(X, 2, seed=1, stop=script["stop"], checkpoint=folder)
+
+
+@pytest.mark.parametrize("change", ["shape = 1", "logging.getLogger('script.other')"])
+def test_what_a_function_does_not_depend_on_may_change(change, tmp_path, done):
+    assert_identical(run_script("", tmp_path), run_script(change, tmp_path))
+    assert len(done) == 1
+
+
+@pytest.mark.parametrize(
+    "change", ["limit = Limit(4)", "larger = functools.partial(max, 5)", "rounded = np.exp"]
+)
+def test_a_change_to_a_callable_that_a_function_uses_is_refused(change, tmp_path):
+    run_script("", tmp_path)
+    with pytest.raises(p.NMFValueError, match="differs in the stop"):
+        run_script(change, tmp_path)
+
+
+def test_a_target_may_be_streamed_in_one_call_and_held_in_the_next(tmp_path, done, monkeypatch):
+    monkeypatch.setattr(stored, "MOST_BYTES_HELD", 0)
+    np.save(tmp_path / "V.npy", V := np.random.default_rng(0).random((600, 700)))
+    for x in np.load(tmp_path / "V.npy", "r"), V:  # cut by rows, and by columns
+        p.nmf(x, 2, seed=1, maxIter=2, checkpoint=tmp_path / "runs")
+    assert len(done) == 1
