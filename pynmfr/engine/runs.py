@@ -43,7 +43,9 @@ class Runs:
         plan = self.plan
         for message in outcome.warnings:
             warn(message)
-        if self.nrun == 1:  # the caller's generator moves on, wherever the draws were made
+        # The caller's generator follows draws that were made elsewhere. One that has moved must
+        # not be set back, or calls from other threads would repeat each other's starts.
+        if self.nrun == 1 and (self.stream.state == outcome.rng).all():
             self.stream.restore(outcome.rng_after)
         self.kept[number] = run = NMFfit(
             model=plan.start.labelled(outcome.model),

@@ -1,6 +1,7 @@
 """The global generator, and R's draws from it."""
 
 import math
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,14 @@ from pynmfr.arguments import number, whole_number
 from pynmfr.kernels.factor import Floats
 from pynmfr.rbase.generators import MersenneTwister, Stream, stream_from
 
-_UNSEEDED = MersenneTwister.seeded(secrets.randbits(31))
+
+def _unpredictable() -> Stream:
+    return MersenneTwister.seeded(secrets.randbits(31))
+
+
+_UNSEEDED = _unpredictable()
+if hasattr(os, "register_at_fork"):  # else the workers of a pool would all make the same draws
+    os.register_at_fork(after_in_child=lambda: _UNSEEDED.restore(_unpredictable().state))
 # The generator in use is the one element of a list. A run sets a list of its own, so that
 # a user's function inside it draws from that run's stream, whichever thread it is on.
 _GLOBAL: list[Stream] = [_UNSEEDED]
