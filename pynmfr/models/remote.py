@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -16,7 +16,7 @@ from pynmfr.kernels.sweep import PANEL, Keep, Pass, block_loss, loss, sweep, swe
 from pynmfr.kernels.tiling import for_this_host
 from pynmfr.models.packing import Packed, pack
 from pynmfr.models.stored import REMOTE_SLAB_CELLS
-from pynmfr.models.table import Table, as_table
+from pynmfr.models.table import Table
 
 _RESULTS_AT_ONCE = 64
 
@@ -32,8 +32,10 @@ def client_for(table: Table, given: Any = None) -> Any:
     return getattr(get_scheduler(), "__self__", None)  # a client's bound `get`, if one is in use
 
 
-def _on_cells(work: Callable[[Table], Any], blank: Table, turned: bool, cells: Any) -> Any:
-    return work(replace(blank, cells=as_table(cells.T if turned else cells, blank.name).cells))
+def _on_cells(
+    work: Callable[[Table], Any], blank: Table, shape: tuple[int, int], turned: bool, cells: Any
+) -> Any:
+    return work(blank.filled(cells.T if turned else cells, shape))
 
 
 def on_workers(
@@ -49,9 +51,10 @@ def on_workers(
     spans, own_axis = stored.spans(axis, REMOTE_SLAB_CELLS, unit), int(axis != stored.transposed)
     chunks = {own_axis: tuple(span.stop - span.start for span in spans), 1 - own_axis: -1}
     slabs = stored.array.rechunk(chunks).to_delayed().ravel()
+    places = [(table.labels_of(axis, span), table.shape_of(axis, span)) for span in spans]
     tasks = [
-        delayed(partial(_on_cells, work, table.labels_of(axis, span), stored.transposed))(slab)
-        for span, slab in zip(spans, slabs, strict=True)
+        delayed(partial(_on_cells, work, *place, stored.transposed))(slab)
+        for place, slab in zip(places, slabs, strict=True)
     ]
     return spans, client.compute(tasks)
 

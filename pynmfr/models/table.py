@@ -44,7 +44,25 @@ class Table:
         """Return the table with all of its cells in memory."""
         if not self.is_stored:
             return self
-        return replace(self, cells=as_table(self.cells.whole(self.name), self.name).cells)
+        return self.filled(self.cells.whole(self.name), self.shape)
+
+    def filled(self, cells: Any, shape: tuple[int, int]) -> "Table":
+        """Return the table with cells that were just read, provided they have the promised shape.
+
+        Kernels check no bounds, and dask takes the shape of a computed array on trust.
+        """
+        cells = as_table(cells, self.name).cells
+        if cells.shape != shape:
+            raise NMFValueError(
+                f"A part of {self.name} has the shape {cells.shape}, and should have {shape}. "
+                "Either it changed while it was read, or its chunks are declared wrongly."
+            )
+        return replace(self, cells=cells)
+
+    def shape_of(self, axis: int, span: slice) -> tuple[int, int]:
+        """Return the shape of a slab."""
+        count = len(range(self.shape[axis])[span])
+        return (self.shape[0], count) if axis else (count, self.shape[1])
 
     def labels_of(self, axis: int, span: slice) -> "Table":
         """Return a table without cells that names those of a slab as the whole does."""
@@ -56,7 +74,7 @@ class Table:
     def slab(self, axis: int, span: slice) -> "Table":
         """Read some rows (axis 0) or columns of a stored table into memory."""
         cells = self.cells[(slice(None), span) if axis else (span, slice(None))]
-        return replace(self.labels_of(axis, span), cells=as_table(cells, self.name).cells)
+        return self.labels_of(axis, span).filled(cells, self.shape_of(axis, span))
 
     def block(self, rows: slice = slice(None), columns: slice = slice(None)) -> Any:
         """Return part of the matrix as an array of some numeric type; a missing cell is NaN."""
@@ -88,7 +106,11 @@ class Table:
                 f"{self.name} has {cells[i, j]!r} at {self.cell(top + i, left + j)}, which is "
                 "not a real number. Convert it, or move a column of names to the index."
             )
-        return cells.astype(np.float64)  # type: ignore[no-any-return]
+        try:
+            return cells.astype(np.float64)  # type: ignore[no-any-return]
+        except OverflowError:
+            i, j = np.argwhere(abs(cells) > sys.float_info.max)[0]
+            self.refuse(top + i, left + j, np.inf)
 
     def numbers(self) -> Floats:
         """Return the whole matrix as doubles. The result may be the user's own memory."""
@@ -166,7 +188,11 @@ def _compressed(x: Any, name: str) -> Any:
 def _is_sparse_frame(x: pd.DataFrame) -> bool:
     kinds = set(x.dtypes)
     return bool(kinds) and all(
-        isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds
+        isinstance(kind, pd.SparseDtype)
+        and kind.kind in _NUMERIC
+        and kind.fill_value is not pd.NA
+        and kind.fill_value == 0
+        for kind in kinds
     )
 
 
@@ -180,6 +206,13 @@ def annotations(x: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     if is_anndata(x):
         return x.var, x.obs
     return (x.fData, x.pData) if isinstance(x, ExpressionSet) else (pd.DataFrame(), pd.DataFrame())
+
+
+def _as_array(x: Any) -> Any:
+    """Do as `np.asarray`, but keep the mask of an array or of its rows."""
+    parts = x if isinstance(x, list | tuple) else [x]
+    masked = any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, parts)))
+    return np.ma.asarray(x) if masked else np.asarray(x)
 
 
 def as_table(x: Any, name: str) -> Table:
@@ -207,7 +240,7 @@ def open_table(x: Any, name: str) -> Table:
     if is_sparse(x):
         return Table(name, _compressed(x, name))
     try:
-        cells = x if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
+        cells = _as_array(x)
     except ValueError:
         raise NMFValueError(f"The rows of {name} differ in length.") from None
     if cells.ndim == 0:
@@ -216,6 +249,8 @@ def open_table(x: Any, name: str) -> Table:
         raise NMFValueError(
             f"{name} must be a matrix, with two dimensions; its shape is {cells.shape}."
         )
+    if cells.dtype.kind in "mM":  # their nanoseconds would pass for numbers
+        raise NMFTypeError(f"{name} holds times ({cells.dtype}), not real numbers. Convert them.")
     return Table(name, np.asarray(x, object) if cells.dtype.kind in "USc" else cells)
 
 
@@ -224,5 +259,5 @@ def as_columns(x: Any, name: str, read: Callable[[Any, str], Table] = as_table) 
     if isinstance(x, pd.Series):
         x = x.to_frame()
     elif len(getattr(x, "shape", ())) != 2 and np.ndim(x) == 1:
-        x = np.asarray(x)[:, None]
+        x = _as_array(x)[:, None]
     return read(x, name)

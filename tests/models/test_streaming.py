@@ -148,3 +148,12 @@ def test_tiles_from_a_host_with_other_vectors_are_packed_anew():
     tiling.pack(V, expected)
     foreign = dense.Tiles(V.reshape(10, 4, 4).transpose(0, 2, 1), 0)
     np.testing.assert_array_equal(tiling.for_this_host(foreign).cells, expected)
+
+
+@pytest.mark.parametrize("held", [0, 2**28], ids=["streamed", "held"])
+@pytest.mark.parametrize("change", [lambda b: b[:, :5], lambda b: np.tile(b, (1, 3))])
+def test_chunks_of_another_shape_than_declared_reach_no_kernel(change, held, monkeypatch):
+    monkeypatch.setattr(stored, "MOST_BYTES_HELD", held)
+    x = da.from_array(TALL, (512, -1)).map_blocks(change, dtype=float)
+    with pytest.raises(p.NMFValueError, match="declared wrongly"):
+        p.nmf(x, 2, seed=1)

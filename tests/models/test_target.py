@@ -61,8 +61,22 @@ def test_a_bad_cell_is_found_in_a_large_matrix(shape, order):
 
 
 def test_a_masked_cell_is_missing():
+    V = np.ma.masked_greater(X, 5)
+    for x in V, list(V):
+        with pytest.raises(p.NMFValueError, match="missing value"):
+            p.nmf(x, 2)
     with pytest.raises(p.NMFValueError, match="missing value"):
-        p.nmf(np.ma.masked_greater(X, 5), 2)
+        p.project(p.nmf(X, 2, seed=1), np.ma.array(X[:, 0], mask=np.arange(12) == 3))
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    ["Int64", "Float32", "category", pd.SparseDtype(float, pd.NA), pd.SparseDtype(object, 0)],
+    ids=str,
+)
+def test_the_type_of_a_frames_columns_does_not_change_the_fit(dtype):
+    fits = [p.nmf(x, 2, seed=1) for x in (LABELLED.round(), LABELLED.round().astype(dtype))]
+    np.testing.assert_array_equal(fits[0].H, fits[1].H)
 
 
 @pytest.mark.parametrize(
@@ -73,6 +87,8 @@ def test_a_masked_cell_is_missing():
         ([[1, 2], [3]], "differ in length"),
         (np.ones((0, 3)), "empty"),
         (None, "must be a matrix"),
+        (np.ones((2, 2), "m8[ns]"), "holds times"),
+        ([[1, 2], [3, 10**400]], "infinite value at row 1, column 1"),
         (LABELLED.reset_index(), "'g1' at row 0, column 'index'.* to the index"),
     ],
 )
