@@ -123,9 +123,9 @@ class _Reader:
         try:
             with np.errstate(all="ignore"):
                 return pd.Series(self.value(node))
-        except NMFError:
+        except (NMFError, RecursionError):
             raise
-        except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        except Exception as error:  # each type of column has errors of its own
             raise self.fail(f"cannot evaluate {self.spelling(node)}: {error}") from None
 
 
@@ -140,10 +140,14 @@ def read_formula(
         raise NMFTypeError(f"data must be a dict or a DataFrame, not {type(data).__name__}.")
     reader = _Reader(text, {} if data is None else data)
     try:
-        left, right = reader.parse()
-        signed_terms = list(reader.terms(right))
+        return _read(reader, rank, target, shape)
     except RecursionError:
         raise reader.fail("it is nested too deeply.") from None
+
+
+def _read(reader: _Reader, rank: Any, target: Any, shape: tuple[int, int] | None) -> Formula:
+    left, right = reader.parse()
+    signed_terms = list(reader.terms(right))
     if left is not None:
         target = reader.lookup(left)
         table = open_table(target, reader.spelling(left))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.errors import NMFValueError
+from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Integers
 from pynmfr.models.labels import as_factor
 
@@ -61,6 +61,8 @@ def coded(variables: pd.DataFrame) -> pd.DataFrame:
         if not _is_factor(column):
             columns.append(column)
             continue
+        if column.dtype == object and not all(map(pd.api.types.is_hashable, column)):
+            raise NMFTypeError(f"The term {name!r} must hold one number or label for each item.")
         if column.dtype.kind == "b":
             column = pd.Series(
                 pd.Categorical.from_codes(column.astype(int), pd.Index(["FALSE", "TRUE"]))
@@ -70,4 +72,6 @@ def coded(variables: pd.DataFrame) -> pd.DataFrame:
         )
         columns += [indicator for _, indicator in indicators.iloc[:, first_level:].items()]
         first_level = 1
+    if not columns:
+        raise NMFValueError(f"The term {variables.columns[0]!r} has no values.")
     return pd.concat(columns, axis=1).astype(float)

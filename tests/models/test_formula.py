@@ -52,11 +52,21 @@ def test_a_square_target_takes_a_term_for_its_samples():
         ("V ~ short", "2 values, for 12 features and 8 samples"),
         ("V ~ holed", "missing at position 1"),
         ("V ~ " + "g + " * 600 + "g", "longer than"),
+        ("V ~ I(" + "b+" * 900 + "b)", "nested too deeply"),
+        ("b" + "*b" * 900 + " ~ 2", "nested too deeply"),
+        ("V ~ I(g^complex)", "cannot evaluate"),
+        ("V ~ nested", "one number or label for each item"),
     ],
 )
 def test_f13_a_bad_formula_names_its_fault(formula, message):
+    odd = {"short": [1, 2], "holed": ["a", None] * 4, "nested": [[1]] * 8, "complex": [1j] * 8}
     with pytest.raises(p.NMFError, match=message):
-        p.nmf(formula, 2, data=DATA | {"short": [1, 2], "holed": ["a", None] * 4})
+        p.nmf(formula, 2, data=DATA | odd)
+
+
+def test_a_term_without_values_is_refused():
+    with pytest.raises(p.NMFValueError, match="no values"):
+        p.nmfModel("~ g", data={"g": None})
 
 
 @settings(max_examples=500)
