@@ -14,6 +14,9 @@ from pynmfr.kernels.coordinate import Coordinate
 from pynmfr.kernels.factor import Floats, divide_components, gram, inner_products, totals
 from pynmfr.kernels.sweep import PLAIN, product_for
 
+# A start that is this many times too large drowns V, and data this small meet the floor of AF-HALS.
+_FAR_OFF, _SMALL = 1e3, 1e-6
+
 
 def unconstrained(gram: Floats, product: Floats) -> Floats:
     """Solve the normal equations by a pseudoinverse that no component's scale affects."""
@@ -40,6 +43,13 @@ class Semi(Solver):
         self.sparsity = number(sparsity, "sparsity")
         n, p, rank = run.start.shape
         self.sweeps = sweeps_for(1 + (n * p + n * rank) / (p * rank + p))
+        self.unit = self.target.largest if 0 < self.target.largest < _SMALL else 1.0
+
+    def _match_scale(self) -> None:
+        """Shrink a W that is far too large: it alone carries the scale, and sweeps stop early."""
+        wanted, size = np.sqrt([self.target.sum_of_squares, gram(self.W).trace()])
+        if size > _FAR_OFF * wanted > 0:
+            self.W.values[:] *= wanted / size
 
     def _solve_h(self) -> None:
         W, H = self.W, self.H
@@ -48,15 +58,19 @@ class Semi(Solver):
         divide_components(H, np.sqrt(inner_products(H, H.values)), H.free)
 
     def advance(self, done: int, upto: int) -> None:
-        W, H = self.W, self.H
+        W, H, unit = self.W, self.H, self.unit
         if done == 0:
+            self._match_scale()
             self._solve_h()
         for _ in range(done, upto):
-            rule = Coordinate(PLAIN, gram(H), np.zeros((0, 0)), self.sparsity, self.sweeps)
+            rule = Coordinate(PLAIN, gram(H), np.zeros((0, 0)), self.sparsity / unit, self.sweeps)
             basis, product = (
                 X[:, : W.length].T for X in (W.values, product_for(self.V, W, H, PLAIN))
             )
-            basis[:] = updated(basis, product, rule, EPS)
+            if unit == 1:
+                basis[:] = updated(basis, product, rule, EPS)
+            else:
+                basis[:] = unit * updated(basis / unit, product / unit, rule, EPS)
             self._solve_h()
 
     def objective(self) -> float:

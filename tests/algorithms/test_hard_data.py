@@ -1,10 +1,14 @@
 """Data on which R's multiplicative updates fail (F2, F3), and that they must descend."""
 
+import itertools
+import pickle
+
 import numpy as np
 import pytest
 from scipy.special import kl_div
 
 import pynmfr as p
+from tests.algorithms.catalogue import needs
 from tests.matrices import X, explained
 
 METHODS = ["brunet", "KL", "lee", "Frobenius", "nsNMF", "offset"]
@@ -97,3 +101,20 @@ def test_f2_an_empty_sample_among_small_values_gets_no_loadings():
 )
 def test_f3_nor_does_scale_spoil_the_other_algorithms(scale, arguments):
     assert explained(p.nmf(X * scale, 3, seed=1, nrun=3, **arguments), X * scale) > 0.935
+
+
+@pytest.mark.parametrize("scale", [1e-8, 1e-20, 1e-60])
+@pytest.mark.parametrize("rank", [8, 20])
+@pytest.mark.filterwarnings("ignore:The rank")
+def test_semi_with_spare_components_fits_small_data(scale, rank):
+    assert explained(p.nmf(X * scale, rank, "semi", seed=1), X * scale) > 0.99
+
+
+@pytest.mark.filterwarnings("ignore::pynmfr.errors.NMFWarning")
+@pytest.mark.parametrize("method", [m for m in p.nmfAlgorithm() if m != "siNMF"])
+def test_degenerate_targets_give_fits_that_beat_zero_and_pickle(method):
+    shapes = [[2.0]], X[:1], X[:, :1], np.ones((6, 5)), X[:, [0, 0, 1, 1]], X[::-2, ::-1]
+    for V, rank in itertools.product(map(np.asarray, shapes), (1, 3)):
+        res = p.nmf(V, method=method, seed=1, maxIter=25, **needs(method, V, rank))
+        assert np.sum((p.fitted(res) - V) ** 2) < np.sum(V**2)
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(res)).H, res.H)
