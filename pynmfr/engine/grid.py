@@ -18,11 +18,13 @@ from pynmfr.models.collections import unique_names
 from pynmfr.models.factory import MAX_RANK, is_matrix
 from pynmfr.models.fit_accessors import Fit
 from pynmfr.models.labels import listed
-from pynmfr.models.standard import NMF
+from pynmfr.models.standard import AXES, NMF
 from pynmfr.models.table import open_table
 from pynmfr.models.target import Target
 
 MAX_RUNS = 1_000_000
+# With a mean below this share of the start's scale, an item's loadings vanish from the products.
+_FAINT_IN_SINGLES = 1e-17
 # An algorithm's name and a surveyed rank, or 0 outside a survey.
 Cell = tuple[str, int]
 
@@ -73,9 +75,7 @@ def fit_grid(
     strategies = _strategies(method if is_several(method) else [method], cls, arguments)
     shares = share_arguments(strategies, cls, arguments, parameters)
     target = _target(x, list(strategies.values()), na_rm, dtype, settings.client)
-    if target.lowest >= 0 and len(empty := np.flatnonzero(target.sums[1] == 0)):
-        names = listed(target.samples, empty)
-        warn(f"These samples are all zero, so their clusters mean nothing: {names}.")
+    _warn_of_faint_items(target)
 
     plans: dict[Cell, Plan] = {}
     outcomes: dict[Cell, Any] = {}
@@ -110,6 +110,22 @@ def _target(x: Any, strategies: list[NMFStrategy], na_rm: bool, dtype: Any, clie
         table = table.loaded()
     signed = any(strategy.mixed for strategy in strategies)
     return Target(table, signed=signed, na_rm=na_rm, client=client, dtype=dtype)
+
+
+def _warn_of_faint_items(target: Target) -> None:
+    if target.lowest < 0:
+        return
+    if len(empty := np.flatnonzero(target.sums[1] == 0)):
+        names = listed(target.samples, empty)
+        warn(f"These samples are all zero, so their clusters mean nothing: {names}.")
+    if target.dtype is np.float32 and not target.sparse:
+        least = _FAINT_IN_SINGLES * max(target.largest, 1)
+        for what, sums, count in zip(AXES, target.sums, target.shape[::-1], strict=False):
+            if len(faint := np.flatnonzero((sums > 0) & (sums < least * count))):
+                warn(
+                    f"These {what} are too small for float32, and may spoil the fit: "
+                    f"{listed(getattr(target, what), faint)}. Drop them, or use float64."
+                )
 
 
 def _strategies(methods: Any, cls: Any, arguments: dict[str, Any]) -> dict[str, NMFStrategy]:

@@ -48,3 +48,9 @@ def test_a_scale_beyond_float32_is_refused(scale):
 def test_other_types_are_refused():
     with pytest.raises(p.NMFValueError, match='"float64" or "float32"'):
         p.nmf(X, 2, dtype="float16")
+
+
+@pytest.mark.parametrize(("turn", "what"), [(np.asarray, "samples"), (np.transpose, "features")])
+def test_items_too_small_for_float32_are_named(turn, what):
+    with pytest.warns(p.NMFWarning, match=f"{what} are too small for float32.*: 8"):
+        p.nmf(turn(np.column_stack([X, X[:, 0] * 1e-20])), 2, seed=1, dtype="float32")
