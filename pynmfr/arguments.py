@@ -20,11 +20,19 @@ def is_number(value: object) -> bool:
     return type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
 
 
+def _is_finite(value: Any) -> bool:
+    """Tell whether a real number is finite as a double, which a huge integer is not."""
+    try:
+        return math.isfinite(value)
+    except OverflowError:
+        return False
+
+
 def number(value: Any, name: str, low: float = 0.0, high: float = math.inf) -> float:
     """Return `value` as a float, provided it is finite and within the closed bounds."""
     if not is_number(value):
         raise NMFTypeError(f"{name} must be a number, not {value!r}.")
-    if not (low <= value <= high and math.isfinite(value)):
+    if not (low <= value <= high and _is_finite(value)):
         bounds = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
         raise NMFValueError(f"{name} must be finite and {bounds}, not {value}.")
     return float(value)

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from pynmfr.arguments import flag, is_number, match_name, refuse_unknown, whole_number
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.models.stored import is_instance
@@ -158,7 +156,7 @@ def _level(value: Any, name: str) -> int | None:
 def _threads(given: dict[str, Any], backend: Any) -> int | None:
     required = given.get("parallel_required", False)
     wanted = _level(required or given.get("parallel", True), "parallel")
-    if backend is False or (is_number(backend) and np.isnan(backend)):
+    if backend is False or (is_number(backend) and backend != backend):  # NaN is R's NA
         return 1
     if is_number(backend):
         wanted = whole_number(backend, "pbackend", 1) if wanted is None else wanted

@@ -190,7 +190,7 @@ def _is_sparse_frame(x: pd.DataFrame) -> bool:
     return bool(kinds) and all(
         isinstance(kind, pd.SparseDtype)
         and kind.kind in _NUMERIC
-        and kind.fill_value is not pd.NA
+        and not pd.isna(kind.fill_value)
         and kind.fill_value == 0
         for kind in kinds
     )

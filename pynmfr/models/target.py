@@ -188,9 +188,9 @@ class Target:
 
 def _precision(dtype: Any) -> Any:
     for known in LARGEST_SCALE:
-        if dtype is known or str(dtype or "float64") == known.__name__:
+        if dtype is known or str(dtype) == known.__name__:
             return known
-    if dtype is float:
+    if dtype is None or dtype is float:
         return np.float64
     raise NMFValueError(f'dtype must be "float64" or "float32", not {dtype!r}.')
 

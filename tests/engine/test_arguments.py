@@ -98,6 +98,13 @@ def test_the_packages_options_are_the_defaults_of_a_call():
     assert list(p.residuals(res, track=True).index) == [0, 4, 8, 9]
 
 
+@pytest.mark.parametrize("name", ["eps", "pbackend", "dtype"])
+@pytest.mark.parametrize("value", [10**400, np.ones(2)], ids=["huge", "array"])
+def test_what_is_no_double_is_refused_by_name(name, value):
+    with pytest.raises(p.NMFError, match=name):
+        p.nmf(X, 2, **{name: value})
+
+
 def test_a_fit_says_whether_it_converged():
     assert p.nmf(X, 2, seed=1).converged
     assert not p.nmf(X, 2, seed=1, maxIter=50).converged
