@@ -7,7 +7,7 @@ from pynmfr.algorithms.solver import Run
 from pynmfr.algorithms.strategy import ALGORITHMS, NMFStrategy
 from pynmfr.arguments import match_name
 from pynmfr.errors import NMFTypeError
-from pynmfr.models.accessors import fit
+from pynmfr.models.accessors import Regression, fit
 from pynmfr.models.fit_accessors import isNMFfit, minfit
 from pynmfr.models.target import as_target
 
@@ -33,7 +33,7 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
     if y is None:
         if method is not None or arguments:
             raise NMFTypeError("To evaluate another objective, give the target matrix as y.")
-        return minfit(x).residuals
+        return x.deviance if isinstance(x, Regression) else minfit(x).residuals
     if method is None:
         if not isNMFfit(x):
             raise NMFTypeError(

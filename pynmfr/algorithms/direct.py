@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from pynmfr.kernels.blocks import Cutting
 from pynmfr.kernels.compile import MATRIX, inner, kernel_taking, portable
 from pynmfr.kernels.crew import ALONE
 from pynmfr.kernels.factor import Factor, Floats, blank_factors, gram
@@ -19,7 +20,7 @@ from pynmfr.kernels.tiling import Unpacked
 from pynmfr.models.target import LARGEST_SCALE
 
 _LIMIT = LARGEST_SCALE[np.float64]
-_ARGUMENTS = MATRIX, MATRIX, MATRIX, types.boolean, types.intp, types.float64
+_ARGUMENTS = MATRIX, MATRIX, MATRIX, types.boolean, types.intp
 
 
 @inner
@@ -35,7 +36,7 @@ def _laid_out(
     """Return the storage, the factor to update and the other one."""
     wide, board = v.shape[1] > len(v), np.zeros(len(ALONE), np.int64)
     V = Unpacked(v.T if wide else v, np.zeros(2))
-    A, B = blank_factors(len(h), max(v.shape), min(v.shape), 0, board[:0], 1, board)
+    A, B = blank_factors(len(h), max(v.shape), min(v.shape), Cutting(0, board[:0], 1), board)
     W, H = (B, A) if wide else (A, B)
     for k in range(len(h)):
         for i in range(len(w)):
@@ -64,7 +65,7 @@ def _result(V: Unpacked, X: Factor, of_w: bool) -> Floats:
 
 
 @kernel_taking(_ARGUMENTS)
-def divergence(v: Floats, w: Floats, h: Floats, of_w: bool, fixed: int, eps: float) -> Floats:
+def divergence(v: Floats, w: Floats, h: Floats, of_w: bool, fixed: int) -> Floats:
     if not _fits(v, w, h, fixed):
         return np.empty((0, 0))
     V, X, Y = _laid_out(v, w, h, of_w, fixed)
@@ -72,7 +73,7 @@ def divergence(v: Floats, w: Floats, h: Floats, of_w: bool, fixed: int, eps: flo
     return _result(V, X, of_w)
 
 
-@kernel_taking(_ARGUMENTS)
+@kernel_taking((*_ARGUMENTS, types.float64))
 def euclidean(v: Floats, w: Floats, h: Floats, of_w: bool, fixed: int, eps: float) -> Floats:
     if not (_fits(v, w, h, fixed) and 0 <= eps < np.inf):
         return np.empty((0, 0))

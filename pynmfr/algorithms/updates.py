@@ -64,8 +64,10 @@ def _update(
         require_writable(given, which, "copy=True")
     values = None
     if offset is weight is None and (arrays := _doubles(v, w, h)):
-        step = direct.divergence() if eps is None else direct.euclidean()
-        values = step(*arrays, which == "w", fixed, eps or 0.0)
+        if eps is None:
+            values = direct.divergence()(*arrays, which == "w", fixed)
+        else:
+            values = direct.euclidean()(*arrays, which == "w", fixed, eps)
     if values is None or not len(values):
         values = _through_target(which, eps, v, w, h, fixed, offset, weight)
     if not copy:

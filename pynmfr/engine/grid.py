@@ -8,7 +8,7 @@ import numpy as np
 
 from pynmfr.algorithms.solver import STREAMED
 from pynmfr.algorithms.strategy import NMFStrategy
-from pynmfr.arguments import whole_number
+from pynmfr.arguments import keywords, whole_number
 from pynmfr.engine.batch import run_plans
 from pynmfr.engine.options import resolve_options
 from pynmfr.engine.plan import Plan, choose_strategy, make_plan, share_arguments
@@ -73,7 +73,9 @@ def fit_grid(
     ranks, cls = survey_ranks(rank), wanted_class(rank, seeding, model)
     runs = whole_number(nrun, "nrun", 1, MAX_RUNS)
     strategies = _strategies(method if is_several(method) else [method], cls, arguments)
-    shares = share_arguments(strategies, cls, arguments, parameters)
+    shares = share_arguments(
+        strategies, cls, arguments, parameters, [*keywords(fit_grid, 1), "data"]
+    )
     target = _target(x, list(strategies.values()), na_rm, dtype, settings.client)
     _warn_of_faint_items(target)
 

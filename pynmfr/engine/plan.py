@@ -1,7 +1,7 @@
 """A plan: everything about a fit that is settled, and checked, before the first run."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,23 +21,6 @@ from pynmfr.models.standard import NMFstd
 from pynmfr.models.target import Target
 
 _UNLIMITED = 2**61
-# Offered when a name is misspelt.
-_NMF_ARGUMENTS = (
-    "rank",
-    "method",
-    "seed",
-    "rng",
-    "nrun",
-    "model",
-    "options",
-    "pbackend",
-    "callback",
-    "checkpoint",
-    "data",
-    "na_rm",
-    "dtype",
-    "parameters",
-)
 
 
 @dataclass(frozen=True)
@@ -86,8 +69,12 @@ def share_arguments(
     cls: type[NMFstd] | None,
     shared: dict[str, Any],
     own: Any,
+    others: Iterable[str],
 ) -> dict[str, dict[str, Any]]:
-    """Give each algorithm those of the `shared` arguments that it takes, and its `own`."""
+    """Give each algorithm those of the `shared` arguments that it takes, and its `own`.
+
+    The call's `others` are offered too, if a name is misspelt.
+    """
     if not isinstance(own or {}, Mapping) or not all(
         isinstance(v, Mapping) for v in (own or {}).values()
     ):
@@ -105,7 +92,7 @@ def share_arguments(
         refuse_unknown(strategy.defaults | own.get(name, {}), taken, f"argument for {name}")
         result[name] = {key: value for key, value in given.items() if key in taken}
         known |= dict.fromkeys(taken)
-    refuse_unknown(shared, [*known, *_NMF_ARGUMENTS], f"argument for {' and '.join(strategies)}")
+    refuse_unknown(shared, [*known, *others], f"argument for {' and '.join(strategies)}")
     return result
 
 

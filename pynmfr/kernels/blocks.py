@@ -4,6 +4,8 @@ The cuts depend on the matrix and the rank alone, and the blocks' sums are added
 so the number of threads never changes a result.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,15 +18,21 @@ from pynmfr.kernels.simd import WIDEST_STRIP
 _LEAST_WORK, _LEAST_ITEMS = 1_000_000, 512
 
 
-@kernel
-def cuts(
-    length: int, rank: int, cells: int, pointers: NDArray[np.int64], most: int
-) -> NDArray[np.int64]:
-    """Return the items at which at `most` so many blocks start, and the end of the last.
+class Cutting(NamedTuple):
+    """What V has to say about the cuts along one of its sides."""
 
-    The items have so many `cells` of V between them: equal shares, unless `pointers` says where
-    each one's begin.
-    """
+    cells: int  # that a pass reads
+    pointers: NDArray[np.int64]  # where each item's cells begin; empty if all have as many
+    most: int  # blocks
+
+
+UNCUT = Cutting(0, np.zeros(0, np.int64), 1)
+
+
+@kernel
+def cuts(length: int, rank: int, cutting: Cutting) -> NDArray[np.int64]:
+    """Return the items at which blocks of about equal work start, and the end of the last."""
+    cells, pointers, most = cutting
     work = cells * (rank + 4) + length * rank * (rank + 4)
     eighths = min(8 * work // _LEAST_WORK, 8 * length // _LEAST_ITEMS)
     count = 1  # a power of two divides evenly among the cores

@@ -1,4 +1,12 @@
-"""The decorators that compile this package, so that every kernel has the same settings."""
+"""The decorators that compile this package, so that every kernel has the same settings.
+
+=================  ================================================================
+`kernel`           what Python calls; `kernel_taking` if its arrays are the user's
+`inner`, `inline`  loops inside kernels, which allocate nothing
+`portable`         runs in kernels and as plain Python; `spliced` if it is thin
+`generic`          one name for each storage or rule; `extensible` if only Python varies
+=================  ================================================================
+"""
 
 import functools
 import zlib

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pynmfr.kernels.blocks import cuts
+from pynmfr.kernels.blocks import Cutting, cuts
 from pynmfr.kernels.compile import inner, kernel, portable
 from pynmfr.kernels.crew import Board, each_block
 from pynmfr.kernels.simd import (
@@ -84,12 +84,8 @@ def _blank(rank: int, length: int, edges: Integers, others: int, board: Board) -
     width = (-(-length // WIDEST_STRIP) | 1) * WIDEST_STRIP
     values, product = aligned_zeros(rank, width), aligned_zeros(rank * (others > 0), width)
     shares = aligned(others * rank, width).reshape(others, rank, width)
-    free, unit, empty, ready = (
-        np.ones(rank, np.bool_),
-        np.ones(rank),
-        edges[:0],
-        np.zeros(1, np.bool_),
-    )
+    free, unit = np.ones(rank, np.bool_), np.ones(rank)
+    empty, ready = edges[:0], np.zeros(1, np.bool_)
     return Factor(
         values, length, not others, free, unit, empty, product, ready, edges, shares, board
     )
@@ -97,11 +93,11 @@ def _blank(rank: int, length: int, edges: Integers, others: int, board: Board) -
 
 @kernel
 def blank_factors(
-    rank: int, long: int, short: int, cells: int, pointers: Integers, most: int, board: Board
+    rank: int, long: int, short: int, cutting: Cutting, board: Board
 ) -> tuple[Factor, Factor]:
-    """Return zeros for the long and the short side of V. The rest is as for `cuts`."""
-    A = _blank(rank, long, cuts(long, rank, cells, pointers, most), 0, board)
-    edges = cuts(short, rank, 0, pointers[:0], len(A.cuts))
+    """Return zeros for the long and the short side of V."""
+    A = _blank(rank, long, cuts(long, rank, cutting), 0, board)
+    edges = cuts(short, rank, Cutting(0, cutting.pointers[:0], len(A.cuts)))
     return A, _blank(rank, short, edges, len(A.cuts) - 1, board)
 
 

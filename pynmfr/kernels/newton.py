@@ -9,18 +9,18 @@ therefore lowers the divergence, and none reaches a negative value.
 
 import numpy as np
 
-from pynmfr.kernels.blocks import cuts
+from pynmfr.kernels.blocks import Cutting, cuts
 from pynmfr.kernels.compile import inner, kernel, portable
 from pynmfr.kernels.crew import MOST_BLOCKS, each_block
 from pynmfr.kernels.factor import TINY, Factor, Flags, Floats, aligned, aligned_zeros
 from pynmfr.kernels.multiplicative import Divergence
 from pynmfr.kernels.simd import (
     LANES,
-    copy_transposed,
     fma,
     lane_sum,
     maximum,
     store,
+    transpose,
     vector,
     vector_of,
 )
@@ -41,8 +41,7 @@ def _lay_out(V: Rows, item: int, x: Floats, other: Floats, square: Floats, work:
             work[_CELLS, np.uint64(c + lane)] = V.values[cell] if c + lane < count else 0.0
             for k in range(0, other.shape[1], LANES):
                 store(square, (lane, k), vector(other, (V.indices[cell], k)))
-        for k in range(0, other.shape[1], LANES):
-            copy_transposed(square, (0, k), work, (_OTHER + k, c))
+        transpose(square, 0, 0, LANES, other.shape[1], work[_OTHER:], c)
     for c in range(0, length, LANES):
         fitted = vector_of(TINY)
         for k in range(len(x)):
@@ -103,5 +102,5 @@ def descend(V: Rows, X: Factor, Y: Factor, rule: Divergence, sweeps: int) -> Non
     """Update X, whose items are the rows of V, with `sweeps` steps for each component."""
     rank, other = len(X.values), aligned_zeros(Y.length, -(-len(Y.values) // LANES) * LANES)
     by_item(Y.values, 0, Y.length, other)
-    edges = cuts(X.length, rank, len(V.values), V.pointers, MOST_BLOCKS)
+    edges = cuts(X.length, rank, Cutting(len(V.values), V.pointers, MOST_BLOCKS))
     each_block(X.board, edges, _descend, (V, X.values, X.free, other, rule, sweeps))

@@ -257,7 +257,7 @@ def add_lane_sums(_: Any, array: Any, index: Any, four: Any) -> Typed:
 
 
 @intrinsic
-def copy_transposed(_: Any, source: Any, corner: Any, target: Any, place: Any) -> Typed:
+def _copy_square(_: Any, source: Any, corner: Any, target: Any, place: Any) -> Typed:
     """Copy a square of LANES rows from `corner`, so that its columns become rows from `place`."""
 
     def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -285,6 +285,26 @@ def copy_transposed(_: Any, source: Any, corner: Any, target: Any, place: Any) -
         return context.get_dummy_value()
 
     return types.none(source, corner, target, place), codegen
+
+
+@inline
+def transpose(
+    source: Any, top: int, left: int, rows: int, columns: int, target: Any, at: int
+) -> None:
+    """Write ``source[top:, left:][:rows, :columns].T`` to ``target[:, at:]``."""
+    if rows >= LANES and columns >= LANES and source.strides[1] == source.itemsize:
+        for i in range(0, rows, LANES):
+            for j in range(0, columns, LANES):
+                down, across = (
+                    min(i, rows - LANES),
+                    min(j, columns - LANES),
+                )  # the last ones overlap
+                _copy_square(source, (top + down, left + across), target, (across, at + down))
+    else:
+        for i in range(rows):
+            for j in range(columns):
+                cell = source[np.uint64(top + i), np.uint64(left + j)]
+                target[np.uint64(j), np.uint64(at + i)] = cell
 
 
 @inline

@@ -19,6 +19,7 @@ from pynmfr.kernels.simd import (
     lane_sum,
     store,
     strip,
+    transpose,
     vector,
     vector_of,
 )
@@ -69,16 +70,12 @@ def _fill(indptr: Any, indices: Any, data: Any, by_row: bool, rows: Rows) -> Non
 
 @inner
 def by_item(X: Floats, first: int, count: int, out: Floats) -> None:
-    for i in range(count):
-        for k in range(X.shape[0]):
-            out[np.uint64(i), np.uint64(k)] = X[np.uint64(k), np.uint64(first + i)]
+    transpose(X, 0, first, len(X), count, out, 0)
 
 
 @inner
 def _by_component(items: Floats, count: int, out: Floats) -> None:
-    for i in range(count):
-        for k in range(out.shape[0]):
-            out[np.uint64(k), np.uint64(i)] = items[np.uint64(i), np.uint64(k)]
+    transpose(items, 0, 0, count, len(out), out, 0)
 
 
 @inline

@@ -9,15 +9,14 @@ from pynmfr.kernels.compile import MATRIX, inner, kernel, kernel_taking, portabl
 from pynmfr.kernels.dense import COLUMNS, Tiles, room_for, sweep_panels
 from pynmfr.kernels.factor import Floats, aligned, clear
 from pynmfr.kernels.simd import (
-    LANES,
     STRIP,
-    copy_transposed,
     if_less,
     lane_sum,
     maximum,
     store,
     strip,
     strip_of,
+    transpose,
 )
 from pynmfr.kernels.sweep import Pass, sweep_block
 
@@ -35,22 +34,13 @@ def room_for_tiles(long: int, short: int, dtype: Any = np.float64) -> Any:
 def _fill_tile(matrix: Floats, top: int, tile: Any) -> None:
     """Copy a strip of rows to `tile`, with zeros beyond the matrix."""
     rows, columns = min(len(matrix) - top, STRIP), matrix.shape[1]
-    done = 0  # the columns copied in whole vectors
     if rows < STRIP:
         clear(tile)
-    elif matrix.strides[0] == matrix.itemsize:
-        done = columns
+    if rows == STRIP and matrix.strides[0] == matrix.itemsize:
         for j in range(columns):
             store(tile, (j, 0), strip(matrix, (top, j)))
-    elif matrix.strides[1] == matrix.itemsize and columns >= LANES:
-        done = columns
-        for i in range(0, STRIP, LANES):
-            for j in range(0, columns, LANES):
-                left = min(j, columns - LANES)
-                copy_transposed(matrix, (top + i, left), tile, (left, i))
-    for i in range(rows):
-        for j in range(done, columns):
-            tile[np.uint64(j), np.uint64(i)] = matrix[np.uint64(top + i), np.uint64(j)]
+    else:
+        transpose(matrix, top, 0, rows, columns, tile, 0)
     clear(tile[columns:])
 
 
@@ -70,15 +60,9 @@ def pack(rows: Any, cells: Any, first: int = 0) -> None:
 @kernel
 def unpack(cells: Floats, matrix: Floats) -> None:
     """Undo `pack`, into a contiguous matrix."""
-    rows, columns = matrix.shape
-    whole = rows // LANES * LANES if columns >= LANES else 0
-    for i in range(0, whole, LANES):
-        for j in range(0, columns, LANES):
-            left = min(j, columns - LANES)
-            copy_transposed(cells[i // STRIP], (left, i % STRIP), matrix, (i, left))
-    for i in range(whole, rows):
-        for j in range(columns):
-            matrix[i, j] = cells[i // STRIP, j, i % STRIP]
+    for top in range(0, len(matrix), STRIP):
+        rows = min(len(matrix) - top, STRIP)
+        transpose(cells[top // STRIP], 0, 0, matrix.shape[1], rows, matrix[top:], 0)
 
 
 def tiled(matrix: Any, dtype: Any = np.float64) -> Any:

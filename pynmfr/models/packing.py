@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pynmfr.kernels import sparse, tiling
+from pynmfr.kernels.blocks import UNCUT, Cutting
+from pynmfr.kernels.crew import MOST_BLOCKS
 from pynmfr.kernels.dense import Tiles
 from pynmfr.kernels.facts import Facts, facts_of
 from pynmfr.kernels.simd import STRIP
@@ -13,6 +15,9 @@ from pynmfr.models.table import Table
 
 # Input is converted this many cells at a time.
 _CELLS_AT_ONCE = 2**18
+# Each sparse block transposes the short factor, which this many cells an item outweigh. The first
+# cut is worth making sooner.
+_CELLS_AN_ITEM, _CELLS_AN_ITEM_TO_HALVE = 200, 16
 
 
 class Packed(NamedTuple):
@@ -69,3 +74,12 @@ def hold(table: Table, na_rm: bool, dtype: Any) -> Packed:
     wide = table.shape[1] > table.shape[0]
     storage, holes = pack(table, wide, na_rm, dtype)
     return Packed(storage, facts_of(storage, table.shape[not wide]), holes, wide)
+
+
+def cutting_of(storage: Any, cells: int, short: int) -> Cutting:
+    """Say how kernels may share out the long side of a storage. One outside memory has slabs."""
+    if isinstance(storage, sparse.Rows):
+        each = cells // short
+        most = max(each // _CELLS_AN_ITEM, min(each // _CELLS_AN_ITEM_TO_HALVE, 2))
+        return Cutting(cells, storage.pointers, most)
+    return Cutting(cells, UNCUT.pointers, MOST_BLOCKS) if isinstance(storage, Tiles) else UNCUT

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pynmfr.kernels.blocks import UNCUT
 from pynmfr.kernels.crew import ALONE
 from pynmfr.kernels.factor import Factor, Floats, blank_factors
 from pynmfr.kernels.facts import facts_of, joined
@@ -81,7 +82,7 @@ class Remote:
 
 def _local(slab: Any, items: Floats, other: Floats) -> tuple[Any, Floats, Floats]:
     """Lay out what has arrived for this host, whose vectors may be of another width."""
-    A, B = blank_factors(len(items), items.shape[1], other.shape[1], 0, ALONE[:0], 1, ALONE)
+    A, B = blank_factors(len(items), items.shape[1], other.shape[1], UNCUT, ALONE)
     A.values[:, : A.length], B.values[:, : B.length] = items, other
     return for_this_host(slab), A.values, B.values
 

@@ -10,14 +10,13 @@ import numpy as np
 from pynmfr.arguments import flag
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.blocks import cuts
-from pynmfr.kernels.crew import ALONE, MOST_BLOCKS, Board
+from pynmfr.kernels.crew import ALONE, Board
 from pynmfr.kernels.factor import Factor, Floats, blank_factors, gram, inner_products, totals
 from pynmfr.kernels.masked import Masked, hidden
-from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.sweep import PLAIN, SQUARES, WEIGHTED, loss
 from pynmfr.models.fit_accessors import isNMFfit, minfit
 from pynmfr.models.labels import refuse_reordered
-from pynmfr.models.packing import Packed, hold, pack, pieces
+from pynmfr.models.packing import Packed, cutting_of, hold, pack, pieces
 from pynmfr.models.remote import client_for, distribute
 from pynmfr.models.standard import NMF
 from pynmfr.models.stored import SLAB_CELLS
@@ -27,8 +26,6 @@ from pynmfr.models.table import Table, open_table, unusable
 T = TypeVar("T")
 # Beyond these, the squares of the products of a random start leave the range of the type.
 LARGEST_SCALE = {np.float64: 1e70, np.float32: 1e9}
-# Each sparse block transposes the short factor, which this many cells an item outweigh.
-_CELLS_AN_ITEM = 200
 IF_MISSING = "Fill it in, or leave missing cells out of the fit with nmf(..., na_rm=True)."
 
 
@@ -83,15 +80,7 @@ class Target:
         self.lowest, highest, self.sum_of_squares, self.nonzeros, size, along, across = facts
         self.sums = (across, along[:p]) if self.wide else (along[:n], across)
         self.work = size + self.missing + n + p  # what a pass reads
-        # The cells, where each long-side item's begin if they differ, and the most blocks.
-        self._cutting = size, ALONE[:0], 1 if self.streamed else MOST_BLOCKS
-        if isinstance(self._known, Rows):
-            each = size // min(n, p)
-            self._cutting = (
-                size,
-                self._known.pointers,
-                max(each // _CELLS_AN_ITEM, min(each // 32, 2)),
-            )
+        self._cutting = cutting_of(self._known, size, min(n, p))
         self.largest = max(highest, -self.lowest)  # in absolute value
         self.maximum = highest if highest > 0 else self.largest
         self._derived: dict[Any, Any] = {}
@@ -116,7 +105,7 @@ class Target:
         """Count the threads that one pass can keep busy."""
         if self.streamed:
             return len(self._known.spans)
-        return len(cuts(self.shape[self.wide], rank, *self._cutting)) - 1
+        return len(cuts(self.shape[self.wide], rank, self._cutting)) - 1
 
     def storage(self, mapper: Mapper = map) -> Any:
         """Return what the kernels take for V; `mapper` runs the slabs of one on disk."""
@@ -142,7 +131,7 @@ class Target:
         """
         require_shapes(self.table.name, self.shape, W, H)
         long, short = self.shape[self.wide], self.shape[not self.wide]
-        A, B = blank_factors(len(H), long, short, *self._cutting, board)
+        A, B = blank_factors(len(H), long, short, self._cutting, board)
         basis, coef = (B, A) if self.wide else (A, B)
         basis.values[:, : basis.length], coef.values[:, : coef.length] = W.T, H
         return basis, coef

@@ -105,3 +105,7 @@ def test_a_restart_is_recorded_and_repeatable():
         first, second = (p.nmf(X, 3, "snmf/r", seed=1, beta=2) for _ in range(2))
     assert p.misc(first)["restarts"] == 10
     assert p.nmf_equal(first, second)
+
+
+def test_deviance_takes_the_result_of_fcnnls():
+    assert p.deviance(p.fcnnls([[1, 0], [0, 1]], [3, -2])) == 4
