@@ -61,7 +61,8 @@ def _cost(fit: Fit, V: Any, rank: int, work: float = 2e9) -> float:
     """Time as many iterations as make up about so much `work`."""
     count = int(work / (V.size * (rank + 4)))
     time.sleep(0.2)  # until the threads of whatever ran before have stopped spinning
-    return per_iteration(fit, max(count, 1), repeats=3 if count >= 4 else 1)
+    # The shortest of three tames the noise, except where an iteration is too long to repeat.
+    return per_iteration(fit, max(count, 1), repeats=3 if count >= 4 or V.size < 10**7 else 1)
 
 
 def _beside(peers: dict[str, Any], V: Any, rank: int, method: str, name: str = "") -> Row:
@@ -74,7 +75,7 @@ def _beside(peers: dict[str, Any], V: Any, rank: int, method: str, name: str = "
         require_close(answer, found, tolerance=1e-6)  # they guard against zero differently
         # A peer this slow, whatever its set-up, cannot be the fastest, and would take minutes more.
         if once < 2 + 3 * min(theirs.values(), default=once):
-            theirs[peer] = _cost(fit, V, rank, max(3e8, 2 * V.size * (rank + 4)))
+            theirs[peer] = _cost(fit, V, rank, max(5e8, 2 * V.size * (rank + 4)))
     best = min(theirs, key=theirs.get)
     size = name or f"{V.shape[0]:,} x {V.shape[1]:,}"
     return Row(f"{method} iteration, {size}, rank {rank}", seconds, best, theirs[best])

@@ -62,6 +62,8 @@ def per_call(call: Callable[[], Any]) -> tuple[float, Any]:
 def per_iteration(fit: Callable[[int], Any], count: int, repeats: int = 3) -> float:
     """Take the difference of a long and a short fit, so that set-up counts for neither side."""
     short, long = (timed(partial(fit, 1 + more), repeats)[0] for more in (0, count))
+    if long <= short:  # noise has outweighed the iterations
+        return per_iteration(fit, 2 * count, repeats)
     return (long - short) / count
 
 
