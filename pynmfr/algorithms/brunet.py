@@ -6,6 +6,8 @@ Brunet, Tamayo, Golub and Mesirov (2004), PNAS 101(12), 4164-4169.
 import sys
 from typing import Any
 
+import numpy as np
+
 from pynmfr.algorithms.solver import Run, Solver
 from pynmfr.arguments import number
 from pynmfr.kernels.compile import kernel
@@ -39,6 +41,11 @@ class Brunet(Solver):
         self.eps = number(eps, "eps")
         if eps == EPSILON and self.target.mean < _SWAMPED_BELOW:
             self.measure_in(self.target.mean)
+        if not run.literal:  # the floor must give no loadings to an item that has no data
+            self.W, self.H = (
+                X._replace(empty=np.flatnonzero(sums == 0))
+                for X, sums in zip((self.W, self.H), self.target.sums, strict=True)
+            )
         self.lift_zeros()
 
     def advance(self, done: int, upto: int) -> None:

@@ -20,7 +20,7 @@ class Custom(Solver):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.current = run.start.copy()
+        self.current, self.matches_fixed = run.start.copy(), False
 
     def accept(self, result: Any) -> None:
         """Take what the user's function returned as the current model."""

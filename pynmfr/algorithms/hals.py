@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pynmfr.algorithms.afhals import sweeps_for
-from pynmfr.algorithms.solver import Run, Solver, distance
-from pynmfr.algorithms.stopping import Relative
+from pynmfr.algorithms.solver import MAX_ITER_TO_SETTLE, Run, Solver, distance
+from pynmfr.algorithms.stopping import Settled
 from pynmfr.arguments import is_number, number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.compile import kernel, spliced
@@ -41,15 +41,25 @@ def _step(V: Any, X: Factor, Y: Factor, l1: float, l2: float, sweeps: int) -> No
 
 @kernel
 def _iteration(V: Any, W: Factor, H: Factor, l1: Pair, l2: Pair, sweeps: tuple[int, int]) -> None:
-    _step(V, H, W, l1[1], l2[1], sweeps[1])
-    _step(V, W, H, l1[0], l2[0], sweeps[0])
+    # With the longer factor first, both steps share one pass over V.
+    (X, x), (Y, y) = ((W, 0), (H, 1)) if W.length >= H.length else ((H, 1), (W, 0))
+    _step(V, X, Y, l1[x], l2[x], sweeps[x])
+    _step(V, Y, X, l1[y], l2[y], sweeps[y])
+
+
+@kernel
+def _extrapolate(values: Floats, previous: Floats, momentum: float) -> None:
+    for k in range(len(values)):
+        for i in range(values.shape[1]):
+            now = values[k, i]
+            values[k, i], previous[k, i] = max(now + momentum * (now - previous[k, i]), 0.0), now
 
 
 class Hals(Solver):
     """Lowers ``RSS / 2 + l1 * sum(X) + l2 * sum(X**2) / 2``, with X each factor in turn."""
 
     distance = "hals"
-    stop = Relative(tol=1e-5, check_interval=1)
+    stop, max_iter = Settled(), MAX_ITER_TO_SETTLE
 
     def __init__(self, run: Run, l1: Any = 0, l2: Any = 0) -> None:
         super().__init__(run)
@@ -60,7 +70,9 @@ class Hals(Solver):
             for own, other in ((n, p), (p, n))
         )
         self.lives = np.where(self.W.free & self.H.free, _LIVES, 0)
-        self.begun = False
+        self.normalises = not any((*self.l1, *self.l2))  # else the penalties set the scale
+        self.previous = [X.values.copy() for X in (self.W, self.H)]
+        self.streak, self.lowest = 0, np.inf  # iterations since the momentum was last dropped
 
     @classmethod
     def coef_penalty(cls, rank: int, arguments: dict[str, Any]) -> tuple[Floats, float]:
@@ -77,22 +89,33 @@ class Hals(Solver):
                 X.values[X.free] *= (overlap / size) ** np.where(Y.free, 0.5, 1)[X.free, None]
 
     def _revive(self) -> None:
-        """Give a dead component a random column of W. Its H is zero, so the fit is unchanged."""
-        sizes = totals(self.W)
-        for k in np.flatnonzero((sizes * totals(self.H) == 0) & (self.lives > 0)):
+        """Draw a dead component anew in one factor. The other is zero, so the fit is unchanged."""
+        first, second = (self.W, self.H) if self.W.length >= self.H.length else (self.H, self.W)
+        sizes = totals(second)
+        for k in np.flatnonzero((sizes * totals(first) == 0) & (self.lives > 0)):
             self.lives[k] -= 1
-            typical = sizes.max() / self.W.length or np.sqrt(self.target.mean)
-            self.W.values[k, : self.W.length] = typical * runif(self.W.length) ** 4
-            self.H.values[k] = 0
-            self.W.ready[0] = self.H.ready[0] = False
+            typical = sizes.max() / second.length or np.sqrt(self.target.mean)
+            second.values[k, : second.length] = typical * runif(second.length) ** 4
+            first.values[k] = 0
+            self.streak = 0
 
     def advance(self, done: int, upto: int) -> None:
-        if not self.begun:
+        if done == 0:
             self._match_scale()
-            self.begun = True
+        factors = self.W, self.H
         for _ in range(done, upto):
             self._revive()
+            momentum = self.streak / (self.streak + 3)
+            for X, previous in zip(factors, self.previous, strict=True):
+                _extrapolate(X.values, previous, momentum)
+                X.ready[0] = False
             self.call(_iteration, self.l1, self.l2, self.sweeps)
+            if (value := self._estimate()) <= self.lowest or not self.streak:
+                self.streak, self.lowest = self.streak + 1, value
+            else:  # it overshot
+                self.streak = 0
+                for X, previous in zip(factors, self.previous, strict=True):
+                    X.values[:] = previous
 
     def _penalty(self) -> float:
         return sum(
@@ -104,12 +127,12 @@ class Hals(Solver):
     def objective(self) -> float:
         return distance(self.target, self.W, self.H, "euclidean", self.run.mapper) + self._penalty()
 
-    def estimate(self) -> float:
-        """After an iteration, the short factor's product is that of the final long factor."""
-        if self.target.missing or not self.begun:
-            return self.objective()
+    def _estimate(self) -> float:
+        """Return the objective from the product that the last step used, with no pass over V."""
         W, H = self.W, self.H
-        short = self.W if self.H.long else self.H
-        overlap = inner_products(short, short.product).sum()
+        last = H if W.length >= H.length else W
+        if self.target.missing or last.long:
+            return Hals.objective(self)
+        overlap = inner_products(last, last.product).sum()
         rss = self.target.sum_of_squares - 2 * overlap + np.vdot(gram(W), gram(H))
         return float(rss) / 2 + self._penalty()

@@ -81,13 +81,13 @@ def _iterations(
     weights: Floats,
     count: int,
     eps: float,
-    rescale: bool,
+    column_sum: float,
 ) -> None:
     for _ in range(count):
         euclidean_step(V, H, W, gram(W), eps, len(weights) == 0)
         basis_step(V, W, H, weighted, weights, eps, True)
-        if rescale:
-            sums = totals(W)
+        if column_sum:
+            sums = totals(W) / column_sum
             divide_components(W, sums, W.free)
             if not H.long:
                 divide_components(H, sums, W.free, True)
@@ -103,11 +103,11 @@ class Lee(Multiplicative):
         self, run: Run, rescale: bool = True, eps: float = DELTA, weight: Any = None
     ) -> None:
         super().__init__(run, eps)
-        self.rescale = flag(rescale, "rescale")
+        self.rescaled_to = self.column_sum if flag(rescale, "rescale") else 0.0
         self.weights = sample_weights(weight, self.H.length)
         if weight is not None and self.target.missing:
             raise NMFValueError("lee cannot weigh samples that have missing cells; ls-nmf can.")
         self.weighted = self.H if weight is None else scratch(self.H)
 
     def advance(self, done: int, upto: int) -> None:
-        self.call(_iterations, self.weighted, self.weights, upto - done, self.eps, self.rescale)
+        self.call(_iterations, self.weighted, self.weights, upto - done, self.eps, self.rescaled_to)

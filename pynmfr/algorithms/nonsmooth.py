@@ -27,7 +27,14 @@ def _smooth(values: Floats, theta: float, out: Floats) -> None:
 
 @kernel
 def _iterations(
-    V: Any, W: Factor, H: Factor, WS: Factor, SH: Factor, count: int, theta: float
+    V: Any,
+    W: Factor,
+    H: Factor,
+    WS: Factor,
+    SH: Factor,
+    count: int,
+    theta: float,
+    column_sum: float,
 ) -> None:
     # Each step needs the whole of the factor just updated, so none can look ahead.
     for _ in range(count):
@@ -35,7 +42,7 @@ def _iterations(
         divergence_step(V, H, WS, False)
         _smooth(H.values, theta, SH.values)
         divergence_step(V, W, SH, False)
-        divide_components(W, totals(W), W.free)
+        divide_components(W, totals(W) / column_sum, W.free)
 
 
 class Nonsmooth(Solver):
@@ -51,7 +58,7 @@ class Nonsmooth(Solver):
         self.lift_zeros()
 
     def advance(self, done: int, upto: int) -> None:
-        self.call(_iterations, self.WS, self.SH, upto - done, self.theta)
+        self.call(_iterations, self.WS, self.SH, upto - done, self.theta, self.column_sum)
 
     def objective(self) -> float:
         _smooth(self.H.values, self.theta, self.SH.values)

@@ -7,8 +7,8 @@ Ding, Li and Jordan (2010), IEEE Transactions on Pattern Analysis and Machine In
 import numpy as np
 
 from pynmfr.algorithms.afhals import EPS, sweeps_for, updated
-from pynmfr.algorithms.solver import SPARSE, STREAMED, Run, Solver, distance
-from pynmfr.algorithms.stopping import Relative
+from pynmfr.algorithms.solver import MAX_ITER_TO_SETTLE, SPARSE, STREAMED, Run, Solver, distance
+from pynmfr.algorithms.stopping import Settled
 from pynmfr.arguments import number
 from pynmfr.kernels.coordinate import Coordinate
 from pynmfr.kernels.factor import Floats, divide_components, gram, inner_products, totals
@@ -34,7 +34,7 @@ class Semi(Solver):
     """
 
     distance = "semi"
-    stop = Relative(tol=1e-6, check_interval=5)
+    stop, max_iter = Settled(), MAX_ITER_TO_SETTLE
     signed = True
     supports = frozenset({SPARSE, STREAMED})
 

@@ -139,6 +139,7 @@ class SparseRight(Solver):
                     f"A component died {_MOST_RESTARTS} times, and the fit was given up. "
                     f"beta, {self.beta:g}, or the rank is too large for these data."
                 )
+                self.given_up = True
                 return
             if self.restarts > restarts:
                 restarts, steady, before = self.restarts, 0, None

@@ -8,13 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pynmfr.kernels.crew import ALONE, Board
-from pynmfr.kernels.factor import Factor, Floats, Integers, raise_to, strongest
+from pynmfr.kernels.factor import Factor, Floats, Integers, raise_to, strongest, totals
 from pynmfr.kernels.sweep import DIVERGENCE, SQUARES
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.streaming import Mapper
 from pynmfr.models.target import Target
 
-DEFAULT_MAX_ITER = 2000
+DEFAULT_MAX_ITER = 2000  # as in R
+MAX_ITER_TO_SETTLE = 10_000  # for the methods that run until their components stand still
 _LIFT = 1e-9  # of a factor's largest entry
 # What an algorithm may support.
 FIXED, SPARSE, MISSING = "fixed terms", "a sparse target", "missing cells"
@@ -40,6 +41,12 @@ def distance(target: Target, W: Factor, H: Factor, name: str, mapper: Mapper = m
     return target.loss(W, H, SQUARES, mapper) / 2
 
 
+def loss_size(target: Target, name: Any) -> float:
+    """Return the size of the sums that make up an objective, leaving out any huge cells."""
+    total = target.typical_total
+    return total if name == "KL" else total**2 / max(target.nonzeros, 1)
+
+
 class Solver(ABC):
     """One run of an algorithm: it sets up buffers, iterates, and scores the fit.
 
@@ -62,6 +69,26 @@ class Solver(ABC):
             factor.free[:rank], factor.free[rank:] = run.start.free(name), False
         self.scale = 1.0  # the unit in which V is measured
         self.resolved: dict[str, Any] = {}  # arguments whose value depends on the data
+        self.given_up = self.begun = False
+        self.normalises = False  # whether the free columns of the final W sum to `column_sum`
+        # Beside fixed columns of W, the free ones get the same sum, so that rows of H compare.
+        fixed = run.start.w[:, ~run.start.free("W")]
+        self.matches_fixed = fixed.any() and not run.literal
+        self.column_sum = fixed.sum() / fixed.shape[1] if self.matches_fixed else 1.0
+
+    def iterate(self, done: int, upto: int) -> None:
+        """Do `advance`, keeping the free columns of W on the scale of any fixed ones."""
+        self.begun = True
+        if not self.matches_fixed:
+            return self.advance(done, upto)
+        W, H = self.W, self.H
+        for i in range(done, upto):
+            self.advance(i, i + 1)
+            excess = totals(W) / self.column_sum
+            chosen = W.free & H.free & (excess > 0)
+            W.values[chosen] /= excess[chosen, None]
+            H.values[chosen] *= excess[chosen, None]
+            W.ready[0] = H.ready[0] = False
 
     @abstractmethod
     def advance(self, done: int, upto: int) -> None:
@@ -71,23 +98,10 @@ class Solver(ABC):
         """Score the current factors."""
         return distance(self.target, self.W, self.H, self.distance, self.run.mapper)
 
-    def estimate(self) -> float:
-        """Return the objective, or something close to it that costs no pass over V."""
-        return self.objective()
-
     @classmethod
     def coef_penalty(cls, rank: int, arguments: dict[str, Any]) -> tuple[Floats | float, float]:
         """Return Q and c of the penalty ``h @ Q @ h / 2 + c * sum(h)`` on each sample."""
         return 0.0, 0.0
-
-    @property
-    def loss_size(self) -> float:
-        """The size of the sums that make up the objective, and so of its rounding."""
-        return (
-            float(self.target.sums[0].sum())
-            if self.distance == "KL"
-            else self.target.sum_of_squares
-        )
 
     @property
     def loss_unit(self) -> float:
@@ -105,9 +119,12 @@ class Solver(ABC):
     def model(self) -> NMFstd:
         """Return a copy of the current model."""
         n, p, rank = self.start.shape
-        return self.start.with_factors(
-            self.W.values[:rank, :n].T.copy(), self.H.values[:rank, :p].copy()
-        )
+        W, H = self.W.values[:rank, :n].T.copy(), self.H.values[:rank, :p].copy()
+        if self.normalises and self.begun:
+            excess = W.sum(axis=0) / self.column_sum
+            excess[~(self.W.free & self.H.free & (excess > 0))] = 1
+            W, H = W / excess, H * excess[:, None]
+        return self.start.with_factors(W, H)
 
     def groups(self) -> Integers:
         """Give each sample the position of its strongest free component."""

@@ -14,11 +14,18 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
+
 from pynmfr.algorithms.brunet import EPSILON
-from pynmfr.algorithms.solver import Solver
+from pynmfr.algorithms.solver import Solver, loss_size
 from pynmfr.arguments import bound, is_number, keywords, match_name, number, whole_number
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.kernels.factor import by_first_appearance
+from pynmfr.kernels.factor import NEGLIGIBLE, TINY, Floats, by_first_appearance
+from pynmfr.models.standard import NMFstd
+
+# The objective of an exact fit goes on shrinking by the same share. So one below this share of the
+# size of V is taken to be that large.
+_NEARLY_EXACT = 1e-5
 
 
 @dataclass(frozen=True)
@@ -91,26 +98,48 @@ class Stationary(StopRule):
 
 
 @dataclass(frozen=True)
-class Relative(StopRule):
-    """Stop once an iteration changes the objective by at most the share `tol` of it."""
+class Settled(StopRule):
+    """Stop once neither the objective nor any component still changes.
 
-    tol: float
-    check_interval: int
+    The objective alone stands almost still on a plateau, while a weak component is still
+    turning into another. The components alone seem still beside one huge cell. So over two
+    stretches in a row, each an eighth of the run so far, the objective must fall by at most the
+    share `tol` an iteration, and no component may move by more than ``10 * sqrt(tol)`` of its
+    length. Stretches grow with the run, so that a slow drift adds up to something visible.
+    """
+
+    tol: float = 1e-7
+    check_interval: int = 10  # the shortest stretch
 
     def __post_init__(self) -> None:
         number(self.tol, "tol")
         whole_number(self.check_interval, "check_interval", 1)
 
     def watch(self, solver: Solver) -> Iterator[int]:
-        previous, interval = math.inf, int(self.check_interval)
-        # An exact fit goes on shrinking by the same share, until only rounding is left.
-        rounding = 10 * EPSILON * solver.loss_size
-        for i in itertools.count(interval, interval):
+        i, calm, lowest, before = 0, 0, math.inf, None
+        exact = _NEARLY_EXACT * loss_size(solver.target, solver.distance)
+        while calm < 2:
+            stretch = max(int(self.check_interval), i // 8)
+            i += stretch
             yield i
-            value = solver.estimate()
-            if abs(previous - value) <= self.tol * interval * value + rounding:
-                return
-            previous = value
+            value, now = solver.objective(), _components(solver.model())
+            falls = lowest - value > stretch * self.tol * (value + exact)
+            moves = before is None or _largest_move(before, now) > 10 * math.sqrt(self.tol)
+            calm, lowest, before = 0 if falls or moves else calm + 1, min(lowest, value), now
+
+
+def _components(model: NMFstd) -> tuple[Floats, Floats]:
+    """Return W transposed, with rows of length 1, and H to match: their scale is arbitrary."""
+    lengths = np.linalg.norm(model.w, axis=0)[:, None]
+    return model.w.T / (lengths + TINY), model.h * lengths
+
+
+def _largest_move(before: tuple[Floats, Floats], now: tuple[Floats, Floats]) -> float:
+    """Return the largest relative change of a component, unless it is too faint to matter."""
+    w, h = (np.linalg.norm(a - b, axis=1) for a, b in zip(before, now, strict=True))
+    sizes = np.linalg.norm(now[1], axis=1)
+    visible = sizes > NEGLIGIBLE * sizes.max()
+    return float(np.maximum(w[visible], h[visible] / sizes[visible]).max(initial=0))
 
 
 @dataclass(frozen=True)

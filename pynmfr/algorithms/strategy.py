@@ -148,7 +148,7 @@ class NMFStrategy:
             assert self.function
             solver = WholeFunction(run, self.function, arguments)
         if not self.solver or self.objective != solver.distance:
-            solver.objective = solver.estimate = lambda: score(  # type: ignore[method-assign]
+            solver.objective = lambda: score(  # type: ignore[method-assign]
                 self.objective, solver.model(), run.target, arguments, run.mapper
             )
         return solver

@@ -2,6 +2,7 @@
 
 import math
 import time
+import zlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pynmfr.algorithms.solver import Run, Solver
+from pynmfr.algorithms.stopping import Iterations
 from pynmfr.engine.plan import Plan
 from pynmfr.engine.team import Team
 from pynmfr.errors import NMFValueError, holding_warnings
@@ -42,22 +44,23 @@ class Outcome(NamedTuple):
     rng: NDArray[np.int32]
     rng_after: NDArray[np.int32]
     warnings: list[str]
+    start: int | None = None  # a checksum, which tells whether runs began alike
 
 
 def _iterate(
     solver: Solver, plan: Plan, report: Callable[[int], None]
 ) -> tuple[dict[int, float], bool]:
-    """Return the objective by iteration, and whether the stopping rule ended the run."""
+    """Return the objective by iteration, and whether the stopping rule found it converged."""
     interval = plan.track_interval
     stride = max(_WORK_BETWEEN_PAUSES // (solver.target.work * plan.rank + 10_000), 1)
     track = {0: solver.objective()} if interval else {}
-    i, converged = 0, True
+    i, converged = 0, not isinstance(plan.stop, Iterations)
     for wanted in plan.stop.watch(solver):
         while i < min(wanted, plan.max_iter):
             pause = min(wanted, plan.max_iter, i + stride)
             if interval:
                 pause = min(pause, (i // interval + 1) * interval)
-            solver.advance(i, pause)
+            solver.iterate(i, pause)
             i = pause
             if interval and i % interval == 0:
                 track[i] = solver.objective()
@@ -65,7 +68,8 @@ def _iterate(
         if wanted > plan.max_iter:
             converged = False
             break
-    return track | {i: track[i] if i in track else solver.objective()}, converged
+    track[i] = track[i] if i in track else solver.objective()
+    return track, converged and not solver.given_up
 
 
 def _verify(model: NMFstd, start: NMFstd, objective: float, name: str) -> None:
@@ -104,4 +108,7 @@ def fit_once(
         model = fit(strategy.onReturn(solver.model())) if strategy.onReturn else solver.model()
     _verify(model, start, track[max(track)], strategy.name)
     runtime = Timing(team.cpu_time() - cpu, time.perf_counter() - clock)
-    return Outcome(model, track, converged, solver.resolved, runtime, rng, stream.state, warnings)
+    checksum = zlib.crc32(start.h.tobytes(), zlib.crc32(start.w.tobytes()))
+    return Outcome(
+        model, track, converged, solver.resolved, runtime, rng, stream.state, warnings, checksum
+    )

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.algorithms.registry import getNMFMethod
-from pynmfr.algorithms.solver import FIXED, MISSING, SPARSE
-from pynmfr.algorithms.stopping import Iterations, NMFStop, SolversOwn, StopRule
+from pynmfr.algorithms.solver import FIXED, MISSING, SPARSE, loss_size
+from pynmfr.algorithms.stopping import Iterations, NMFStop, Settled, SolversOwn, StopRule
 from pynmfr.algorithms.strategy import ALGORITHMS, NMFStrategy
 from pynmfr.arguments import is_number, match_name, refuse_unknown, whole_number
 from pynmfr.engine.options import nmf_getOption
@@ -34,6 +34,11 @@ class Plan:
     max_iter: int
     track_interval: int
     arguments: dict[str, Any]
+    max_iter_given: bool
+    # Runs tie if their objectives differ by this share of the lowest, plus this margin.
+    tie_share: float
+    tie_margin: float
+    total: float  # of V
 
     @property
     def rank(self) -> int:
@@ -153,4 +158,19 @@ def make_plan(
         arguments["dtype"] = "float32"
     stop = _stop_rule(strategy, arguments.pop("stop", None)).configured(arguments, strategy)
     max_iter = _max_iter(arguments.get("maxIter"), strategy, stop)
-    return Plan(label, strategy, start, stop, max_iter, track_interval, arguments)
+    given = arguments.get("maxIter") is not None or nmf_getOption("maxIter") is not None
+    share = 1e-7 if target.dtype is np.float32 else 1e-10 if isinstance(stop, Settled) else 1e-13
+    margin = 0.0 if callable(strategy.objective) else 2e-15 * loss_size(target, strategy.objective)
+    return Plan(
+        label,
+        strategy,
+        start,
+        stop,
+        max_iter,
+        track_interval,
+        arguments,
+        given,
+        share,
+        margin,
+        target.typical_total,
+    )

@@ -13,7 +13,7 @@ from pynmfr.arguments import match_name
 from pynmfr.engine.options import Options, resolve_options
 from pynmfr.engine.team import Team
 from pynmfr.errors import NMFValueError, warn
-from pynmfr.kernels.factor import Factor, Floats, gram
+from pynmfr.kernels.factor import NEGLIGIBLE, Factor, Floats, gram
 from pynmfr.kernels.masked import hidden
 from pynmfr.kernels.multiplicative import divergence_rule, divergence_step
 from pynmfr.kernels.newton import descend
@@ -185,6 +185,9 @@ def project(
     divergence = match_name(loss, DISTANCES, "loss") == "KL"
     rank, basis = model.shape[2], _effective_basis(model)
     Table("The basis", basis, model.features).checked(signed=not divergence)
+    # A feature that the fit never saw has at most a floor, whose proportions mean nothing.
+    unseen = (np.abs(basis) <= NEGLIGIBLE * np.abs(basis).max(axis=0, initial=0)).all(axis=1)
+    basis = np.where(unseen[:, None], 0, basis)
     penalty = solver.coef_penalty(rank, arguments) if solver else (0.0, 0.0)
     problem = _Problem(
         basis,

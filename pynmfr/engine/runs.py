@@ -1,10 +1,12 @@
 """The runs of one plan, reduced to a result that the order of their arrival cannot change."""
 
 import inspect
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from pynmfr.engine.cautions import warn_of_dead_components, warn_of_unconverged_runs
 from pynmfr.engine.loop import Outcome
 from pynmfr.engine.plan import Plan
 from pynmfr.errors import warn
@@ -24,6 +26,9 @@ class Runs:
         self.stream = stream if nrun == 1 else first_of_many(stream, nrun)
         self.rng1 = self.stream.state
         self.kept: dict[int, NMFfit] = {}
+        self.objectives: dict[int, float] = {}
+        self.unconverged = 0
+        self.starts: set[int | None] = set()
         self.called: dict[int, Any] = {}
         self.errors: dict[int, Exception] = {}
         self.tally = Tally(0 if nrun == 1 or keep_all else plan.start.template.shape[1])
@@ -58,13 +63,27 @@ class Runs:
             parameters=plan.arguments | outcome.resolved,
             runtime=outcome.runtime,
         )
+        self.objectives[number] = run.residuals
+        self.unconverged += not run.converged
+        self.starts.add(outcome.start)
         self.cpu, self.ended = self.cpu + run.runtime.cpu, time.perf_counter()
         if self.tally.items:
             self.tally.add(sample_groups(run.fit))
-            best = min(self.kept, key=lambda kept: (self.kept[kept].residuals, kept))
-            self.kept = {best: self.kept[best]}
+            self._drop_beaten()
         if self.callback:
             self.called[number] = _called(self.callback, run.copy(), number or 1)
+
+    def _ties(self, objective: float, lowest: float) -> bool:
+        return objective <= lowest + self.plan.tie_share * abs(lowest) + self.plan.tie_margin
+
+    def _drop_beaten(self) -> None:
+        """Keep the runs that may yet win: near the lowest, and lower than all before them."""
+        lowest, earlier = min(self.objectives[number] for number in self.kept), math.inf
+        for number in sorted(self.kept):
+            objective = self.objectives[number]
+            if objective >= earlier or not self._ties(objective, lowest):
+                del self.kept[number]
+            earlier = min(earlier, objective)
 
     def fail(self, number: int, error: Exception) -> None:
         self.errors[number] = error
@@ -72,21 +91,31 @@ class Runs:
     def result(self) -> Fit | Exception:
         if self.errors:
             return self.errors[min(self.errors)]
-        runs = [self.kept[number] for number in sorted(self.kept)]
+        lowest = min(self.objectives.values())
+        tied = sorted(n for n, value in self.objectives.items() if self._ties(value, lowest))
+        best = self.kept[tied[0]]
+        warn_of_dead_components(best, self.plan)
+        warn_of_unconverged_runs(self.plan, self.unconverged, self.nrun)
         if self.nrun == 1:
-            return runs[0]
+            return best
+        if len(self.starts) == 1 and None not in self.starts:
+            warn(
+                f"All {self.nrun} runs had the same start ({self.plan.start.name}), so their "
+                "consensus says nothing about stability. Use a random start, or one run."
+            )
         timing = Timing(self.cpu, self.ended - self.began)
         result: NMFfitX1 | NMFfitXn
         if self.keep_all:
-            result = NMFfitXn(runs, timing)
+            result = NMFfitXn([self.kept[number] for number in sorted(self.kept)], timing)
         else:
             result = NMFfitX1(
-                **runs[0].run_fields(),
+                **best.run_fields(),
                 nrun=self.nrun,
                 rng1=self.rng1,
                 runtime_all=timing,
                 tally=self.tally,
             )
+        result.tied = [number - 1 for number in tied]
         result.callback = [self.called[number] for number in sorted(self.called)]
         return result
 

@@ -31,6 +31,8 @@ Flags = NDArray[np.bool_]
 # Added to a divisor that may be zero. It is far below any value that a fit needs to tell
 # from zero, and the largest cell allowed, divided by it, is still finite.
 TINY = 1e-200
+# Loadings below this share of the largest are what a floor, or rounding, leaves of zero.
+NEGLIGIBLE = 1e-12
 _ITEMS_IN_CACHE = 512
 
 
@@ -190,6 +192,7 @@ def raise_to(X: Factor, floor: float) -> None:
             row, least = X.values[k], floor * X.unit[k]
             for i in range(X.length):
                 row[i] = least if row[i] < least else row[i]
+    clear_unused(X)
 
 
 @inner

@@ -43,6 +43,10 @@ def _r_integers(state: NDArray[np.int32]) -> str:
     return ", ".join([*words[:2], "...", words[-1]] if len(words) > 7 else words)
 
 
+def _yes_or_no(answer: bool) -> str:
+    return "yes" if answer else "no"
+
+
 class _Result(NMF):
     """The model's own parameters and labels are read and set through a fit."""
 
@@ -85,7 +89,8 @@ class NMFfit(_Result):
     track : dict
         The objective by iteration: the last one alone, unless tracking was on.
     converged : bool
-        Whether the stopping rule ended the run, and not `maxIter`.
+        Whether the stopping rule found that the fit no longer changes. It is False after
+        `maxIter` or a fixed number of iterations, and for a fit that was given up.
     parameters : dict
         The arguments that the algorithm and its stopping rule were given.
 
@@ -130,7 +135,8 @@ class NMFfit(_Result):
             "target": f"{n:,} features x {p:,} samples",
             "seed": self.seed,
             "residuals": f"{self.residuals:.7g} ({metric})",
-            "iterations": f"{self.niter:,}{'' if self.converged else ', stopped by maxIter'}",
+            "iterations": f"{self.niter:,}",
+            "converged": _yes_or_no(self.converged),
             "time": f"{self.runtime.elapsed:.3g} s",
         }
 
@@ -161,6 +167,7 @@ class NMFfit(_Result):
             f"residuals:  {self.residuals:.7g}",
             *([f"parameters: {given}"] if given else []),
             f"Iterations: {self.niter}",
+            f"Converged: {_yes_or_no(self.converged)}",
             "Timing:",
             *self.runtime.lines(),
         ]
@@ -183,6 +190,9 @@ class NMFfitX(_Result):
         The number of runs.
     rng1 : ndarray
         The generator's state before the first run.
+    tied : list of int
+        The positions, from 0, of the runs whose objective is the lowest to within rounding.
+        The first of them is the best run. It is empty if that was not recorded, as by R.
     callback : list
         What the callback returned for each run, if one was given.
     """
@@ -191,12 +201,13 @@ class NMFfitX(_Result):
     rng1: NDArray[np.int32]
     runtime_all: Timing
     callback: list[Any]
+    tied: list[int]
     tally: Tally
 
     @property
     @abstractmethod
     def best(self) -> NMFfit:
-        """The run with the lowest objective, the first of them on a tie."""
+        """The first run whose objective is the lowest, to within rounding."""
 
     def facts(self) -> dict[str, str]:
         return self.best.facts() | {
@@ -205,7 +216,10 @@ class NMFfitX(_Result):
         }
 
     def __repr__(self) -> str:
-        lines = [f"Method: {self.best.method}", f"Runs:  {self.nrun}", "RNG:"]
+        lines = [f"Method: {self.best.method}", f"Runs:  {self.nrun}"]
+        if len(self.tied) > 1:
+            lines.append(f"Tied for best: {len(self.tied)} runs, of which the first is kept")
+        lines += [f"Converged: {_yes_or_no(self.best.converged)}", "RNG:"]
         lines += [f" {_r_integers(self.rng1)}", "Total timing:", *self.runtime_all.lines()]
         return "\n  ".join([f"<Object of class: {type(self).__name__} >", *lines])
 
@@ -226,6 +240,7 @@ class NMFfitX1(NMFfitX, NMFfit):
     runtime_all: Timing
     tally: Tally
     callback: list[Any] = field(default_factory=list)
+    tied: list[int] = field(default_factory=list)
 
     @property
     def best(self) -> NMFfit:
@@ -247,14 +262,18 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
     True
     """
 
-    def __init__(self, runs: Sequence[NMFfit], runtime_all: Timing) -> None:
-        self.runs, self.runtime_all = list(runs), runtime_all
+    def __init__(
+        self, runs: Sequence[NMFfit], runtime_all: Timing, tied: Sequence[int] = ()
+    ) -> None:
+        self.runs, self.runtime_all, self.tied = list(runs), runtime_all, list(tied)
         self.nrun, self.rng1 = len(runs), runs[0].rng
         self.callback = []
 
     @property
     def best(self) -> NMFfit:
-        return min(self.runs, key=lambda run: run.residuals)
+        return (
+            self.runs[self.tied[0]] if self.tied else min(self.runs, key=lambda run: run.residuals)
+        )
 
     @property
     def fit(self) -> NMFstd:
@@ -266,11 +285,11 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
 
     def subset(self, features: Integers, samples: Integers, components: Integers) -> "NMFfitXn":
         parts = [run.subset(features, samples, components) for run in self.runs]
-        return NMFfitXn(parts, self.runtime_all)
+        return NMFfitXn(parts, self.runtime_all, self.tied)
 
     @property
     def T(self) -> "NMFfitXn":
-        return NMFfitXn([run.T for run in self.runs], self.runtime_all)
+        return NMFfitXn([run.T for run in self.runs], self.runtime_all, self.tied)
 
     def __getattr__(self, name: str) -> Any:
         of_a_run = name in ("niter", "residuals") or name in NMFfit.__dataclass_fields__

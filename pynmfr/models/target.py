@@ -161,6 +161,14 @@ class Target:
         return float(self.sums[0].sum()) / (self.shape[0] * self.shape[1] - self.missing)
 
     @cached_property
+    def typical_total(self) -> float:
+        """The sum of V, if every row were like the median one: a few huge cells do not move it."""
+        if self.lowest < 0:  # signed cells cancel in the sums
+            return float(np.sqrt(self.sum_of_squares * self.nonzeros))
+        sums = self.sums[0][self.sums[0] > 0]
+        return float(np.median(sums)) * len(sums) if len(sums) else 0.0
+
+    @cached_property
     def matrix(self) -> Any:
         """V as a read-only array, or a sparse one, for code that cannot use the packed form."""
         table = self.table.loaded()

@@ -3,6 +3,8 @@
 Boutsidis and Gallopoulos (2008), Pattern Recognition 41(4), 1350-1362.
 """
 
+from typing import Any
+
 import numpy as np
 
 from pynmfr.arguments import match_name
@@ -15,22 +17,42 @@ from pynmfr.rbase.random import runif
 _NEGLIGIBLE = 1e-10
 # With a side this short, a whole decomposition is quicker than an iterative one.
 _SHORT_SIDE = 100
+_ROUNDS, _ROUNDS_BEFORE_ESTIMATES = 30, 5  # of estimating missing cells
+
+
+def _completed(target: Target, rank: int) -> Any:
+    """Return V with its missing cells estimated from its leading singular vectors.
+
+    The estimates begin as the products of the means of their rows and columns. Each round then
+    refines the vectors by one step of subspace iteration, and the estimates from the vectors.
+    """
+    holes, (n, p) = target.holes.astype(float).tocoo(), target.shape
+    rows, columns = holes.coords
+    row_means = target.sums[0] / np.maximum(p - np.bincount(rows, minlength=n), 1)
+    column_means = target.sums[1] / np.maximum(n - np.bincount(columns, minlength=p), 1)
+    holes.data = row_means[rows] * column_means[columns] / (target.mean or 1)
+    V, right = target.matrix, np.random.default_rng(0).random((p, rank))
+    for done in range(_ROUNDS):
+        left = np.linalg.qr(V @ right + holes @ right).Q
+        right = V.T @ left + holes.T @ left
+        if done >= _ROUNDS_BEFORE_ESTIMATES:
+            estimates = sum(left[rows, k] * right[columns, k] for k in range(rank))
+            holes.data = np.clip(estimates, target.lowest, target.maximum)
+    return V + holes
 
 
 def _leading_triplets(target: Target, rank: int) -> tuple[Floats, Floats, Floats]:
     short = min(target.shape)
     if not target.largest:
         return np.zeros((target.shape[0], rank)), np.zeros(rank), np.zeros((rank, target.shape[1]))
+    V = _completed(target, rank) if target.missing else target.matrix
     if short <= max(2 * rank, 0 if target.sparse else _SHORT_SIDE):
         # A sparse V that comes here is no larger, once dense, than twice its factors.
-        V = target.matrix.toarray() if target.sparse else target.matrix
-        U, s, Vt = np.linalg.svd(V, full_matrices=False)
+        U, s, Vt = np.linalg.svd(V.toarray() if target.sparse else V, full_matrices=False)
     else:
         from scipy.sparse.linalg import svds  # slow to import
 
-        U, s, Vt = svds(
-            target.matrix / target.largest, rank, v0=np.random.default_rng(0).random(short)
-        )
+        U, s, Vt = svds(V / target.largest, rank, v0=np.random.default_rng(0).random(short))
         s *= target.largest
     largest = np.argsort(-s, kind="stable")[:rank]
     return U[:, largest], s[largest], Vt[largest]
