@@ -71,6 +71,7 @@ class Hals(Solver):
         )
         self.lives = np.where(self.W.free & self.H.free, _LIVES, 0)
         self.normalises = not any((*self.l1, *self.l2))  # else the penalties set the scale
+        self.noise = 10 * np.finfo(self.target.dtype).eps * self.target.sum_of_squares
         self.previous = [X.values.copy() for X in (self.W, self.H)]
         self.streak, self.lowest = 0, np.inf  # iterations since the momentum was last dropped
 
@@ -109,13 +110,21 @@ class Hals(Solver):
             for X, previous in zip(factors, self.previous, strict=True):
                 _extrapolate(X.values, previous, momentum)
                 X.ready[0] = False
+            carried = [X.values.copy() for X in factors]
             self.call(_iteration, self.l1, self.l2, self.sweeps)
-            if (value := self._estimate()) <= self.lowest or not self.streak:
-                self.streak, self.lowest = self.streak + 1, value
-            else:  # it overshot
+            if (value := self._estimate()) > self.lowest + self.noise and self.streak:
                 self.streak = 0
                 for X, previous in zip(factors, self.previous, strict=True):
                     X.values[:] = previous
+            else:
+                # Unlike the objective, the steps show an overshoot in single precision too.
+                uphill = sum(
+                    ((start - X.values) * (X.values - previous)).sum(axis=1) @ gram(Y).diagonal()
+                    for X, Y, start, previous in zip(
+                        factors, factors[::-1], carried, self.previous, strict=True
+                    )
+                )
+                self.streak, self.lowest = 0 if uphill > 0 else self.streak + 1, value
 
     def _penalty(self) -> float:
         return sum(
