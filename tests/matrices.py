@@ -40,6 +40,26 @@ def planted(n, p, rank, noise=0.05):
     return np.abs(W @ H + noise * draw.normal(size=(n, p))), W, H
 
 
+def tied_labels(seed):
+    """Return labels, runs by samples, in which many samples share a pattern and distances tie."""
+    draw = np.random.RandomState(seed)
+    runs, rank = draw.choice([3, 5, 6, 7, 10, 30]), draw.randint(2, 5)
+    patterns = draw.randint(rank, size=(runs, draw.randint(6, 40)))
+    shares = draw.dirichlet(np.full(patterns.shape[1], draw.choice([0.5, 5])))
+    chosen = draw.choice(len(shares), draw.randint(20, 200), p=shares)
+    return patterns[:, np.sort(chosen) if seed % 3 == 0 else chosen]
+
+
+def runs_with_labels(labels):
+    """Return kept runs that cluster the samples as the rows of `labels` do."""
+    rank, samples = max(labels.max() + 1, 2), labels.shape[1]
+    V = np.ones((rank + 1, samples))
+    runs = p.nmf(V, rank, nrun=len(labels), maxIter=1, seed=1, options="k-p")
+    for run, own in zip(runs, labels, strict=True):
+        run.fit.H = np.eye(rank)[:, own]
+    return runs
+
+
 def assert_identical(ours, theirs):
     """Compare two results bit for bit, in all but their timings."""
     if isinstance(ours, p.NMFRank):

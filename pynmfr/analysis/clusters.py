@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pynmfr.analysis.consensus import of_runs
+from pynmfr.analysis.consensus import consensus, of_runs
 from pynmfr.analysis.correlation import correlations
 from pynmfr.arguments import match_name
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Floats, Integers, strongest
+from pynmfr.memory import require_matrix
 from pynmfr.models.accessors import fit
 from pynmfr.models.fits import NMFfitXn
 from pynmfr.models.labels import Names, aligned, as_factor
@@ -87,9 +88,9 @@ def predict(x: NMF, what: str = "columns", prob: bool = False, dmatrix: bool = F
     kind = clustering(what)
     if kind in ("consensus", "chc"):
         found = of_runs(x, kind)
-        result: Any = pd.Series(as_clusters(found.clusters(kind)), found.table.rows)
+        result: Any = pd.Series(as_clusters(found.clusters(kind)), found.names)
         result.attrs = {"iOrd": found.order.tolist()} if kind == "consensus" else {}
-        similarity: Callable[[], Floats] = found.table.numbers
+        similarity: Callable[[], Floats] = partial(consensus, x)
     else:
         values, labels, names = profiles(x, kind)
         if prob:
@@ -101,7 +102,8 @@ def predict(x: NMF, what: str = "columns", prob: bool = False, dmatrix: bool = F
             result = pd.Series(as_clusters(labels), names)
         similarity = partial(correlations, values, values)
     if dmatrix:
-        result.attrs["dmatrix"] = 1 - similarity()
+        require_matrix((len(result), len(result)), "A distance matrix", copies=3)
+        result.attrs["dmatrix"] = 1 - np.asarray(similarity())
     return result
 
 

@@ -1,5 +1,6 @@
 """How often samples fall in the same cluster, and how clear-cut that is."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,13 +11,15 @@ import pandas as pd
 from pynmfr.arguments import match_name
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats, Integers, by_first_appearance, strongest
+from pynmfr.memory import require_memory, row_blocks
 from pynmfr.models.accessors import fit
+from pynmfr.models.consensus_counts import ConsensusCounts
 from pynmfr.models.fits import NMFfitX, NMFfitXn, sample_groups
 from pynmfr.models.labels import Matrix, as_factor, labelled
 from pynmfr.models.standard import NMF
 from pynmfr.models.table import Table, as_table
-from pynmfr.models.tally import Tally, require_room
-from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, row_means
+from pynmfr.rbase.duplicates import average_linkage, with_duplicates
+from pynmfr.rbase.hclust import Dendrogram, hclust, linkage_name, row_means
 
 _NAME = "The consensus matrix"
 
@@ -39,7 +42,7 @@ def connectivity(x: Any) -> Matrix:
         groups, names = as_factor(x, "x").codes, x.index if isinstance(x, pd.Series) else None
         if (groups < 0).any():
             raise NMFValueError(f"The label at position {groups.argmin()} is missing.")
-    return labelled(Tally.of([groups]).matrix(), names, names)
+    return labelled(ConsensusCounts(len(groups), [groups]).matrix(), names, names)
 
 
 def kept_runs(x: NMF, purpose: str) -> NMFfitXn:
@@ -66,16 +69,24 @@ def consensus(x: NMF, what: str = "samples") -> Matrix:
     if match_name(what, ("samples", "features", "columns", "rows"), "what") in ("features", "rows"):
         runs = kept_runs(x, "The features' consensus") if isinstance(x, NMFfitX) else [x]
         groups = [strongest(fit(run).w.T.copy(), run.shape[0], run.fit.free("W")) for run in runs]
-        return labelled(Tally.of(groups).matrix(), x.fit.features, x.fit.features)
-    return labelled(_sample_tally(x).matrix(), x.fit.samples, x.fit.samples)
+        return labelled(
+            ConsensusCounts(x.shape[0], groups).matrix(), x.fit.features, x.fit.features
+        )
+    return labelled(_sample_counts(x).matrix(), x.fit.samples, x.fit.samples)
 
 
-def _sample_tally(x: NMF) -> Tally:
-    return x.tally if isinstance(x, NMFfitX) else Tally.of([sample_groups(fit(x))])
+def _sample_counts(x: NMF) -> ConsensusCounts:
+    if isinstance(x, NMFfitX):
+        return x.tally
+    groups = sample_groups(fit(x))
+    return ConsensusCounts(len(groups), [groups])
 
 
 class Consensus:
-    """A consensus matrix with its tree, built once for all that is read from them.
+    """A consensus with its tree, built once for all that is read from them.
+
+    Samples with the same label in every run are interchangeable. So everything but `table` is
+    computed on the distinct patterns of labels, which are often far fewer than the samples.
 
     Parameters
     ----------
@@ -85,28 +96,84 @@ class Consensus:
     """
 
     def __init__(self, x: Any, linkage: str = "average") -> None:
-        self.source, self.linkage = x, linkage
+        self.source, self.linkage = x, linkage_name(linkage)
         if isinstance(x, NMF):
-            require_room(x.shape[1], copies=3.5)
-            x = Table(_NAME, _sample_tally(x).matrix(), x.fit.samples, x.fit.samples)
-        table = as_table(x, _NAME)
-        if table.shape[0] != table.shape[1] or not table.shape[0]:
-            raise NMFValueError(f"A consensus matrix is square; this one is {table.shape}.")
-        self.table = replace(table, cells=table.checked())
+            self._counts, self.names = _sample_counts(x), x.fit.samples
+            shape = self._counts.items, self._counts.items
+        else:
+            given = as_table(x, _NAME)
+            shape, self.names = given.shape, given.rows
+        if shape[0] != shape[1] or not shape[0]:
+            raise NMFValueError(f"A consensus matrix is square; this one is {shape}.")
+        if not isinstance(x, NMF):
+            self.table = replace(given, cells=given.checked())
+            self._counts = ConsensusCounts(shape[0], counts=self.table.cells, runs=1)
+        # R's handling of duplicates is followed for average linkage alone.
+        grouped = self.linkage == "average"
+        self._pattern = self._counts.patterns() if grouped else np.arange(shape[0])
+        self._sizes = np.bincount(self._pattern).astype(float)
 
     @cached_property
-    def distances(self) -> Floats:
-        distances = condensed(self.table.cells)
-        return np.subtract(1, distances, out=distances)
+    def table(self) -> Table:
+        """The whole matrix, samples by samples."""
+        return Table(_NAME, self._counts.matrix(), self.names, self.names)
+
+    def _require_bytes_a_cell(self, size: float) -> None:
+        count = len(self._sizes)
+        require_memory(
+            size * count**2,
+            f"The consensus of {count:,} distinct samples",
+            "Subset the fit first, as in fit[:, :5000].",
+        )
+
+    @cached_property
+    def _together(self) -> Any:
+        """The number of runs in which each pair of patterns was together."""
+        if self._counts.counts is not None:
+            return self._counts.counts
+        self._require_bytes_a_cell(np.min_scalar_type(self._counts.runs).itemsize)
+        return self._counts.subset(np.unique(self._pattern, return_index=True)[1]).together()
+
+    def _shares(self) -> Iterator[tuple[slice, Floats]]:
+        """Yield the consensus of the patterns, a few rows at a time."""
+        for rows in row_blocks(*self._together.shape):
+            yield rows, self._together[rows] / self._counts.runs
+
+    def _pairs(self) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Yield stretches of the patterns' condensed distances.
+
+        Each comes as its place, the distances, and how many pairs of samples each stands for.
+        """
+        positions, done = np.arange(len(self._sizes)), 0
+        for rows, shares in self._shares():
+            later = positions > positions[rows, None]
+            weights = np.outer(self._sizes[rows], self._sizes)[later]
+            yield slice(done, done := done + len(weights)), 1 - shares[later], weights
+
+    @cached_property
+    def _tree_of_patterns(self) -> Dendrogram:
+        count = len(self._together)
+        self._require_bytes_a_cell(4)  # a double for every other cell
+        distances = np.empty(count * (count - 1) // 2)
+        for place, stretch, _ in self._pairs():
+            distances[place] = stretch
+        if count < len(self._pattern):
+            return average_linkage(distances, self._pattern)
+        return hclust(distances, self.linkage, overwrite=True)
 
     @cached_property
     def tree(self) -> Dendrogram:
-        return hclust(self.distances, self.linkage, self.table.rows)
+        return replace(with_duplicates(self._tree_of_patterns, self._pattern), labels=self.names)
 
     @cached_property
     def order(self) -> Integers:
         """The positions of the samples as the heatmap shows them."""
-        return self.tree.reordered(row_means(self.table.cells)).order
+        means = [
+            row_means(shares[rows].take(self._pattern, axis=1))
+            for _, shares in self._shares()
+            for rows in row_blocks(len(shares), len(self._pattern))
+        ]
+        return self.tree.reordered(np.concatenate(means)[self._pattern]).order
 
     def clusters(self, kind: str) -> Integers:
         """Cut the tree at the rank, and number the clusters for "consensus" or for "chc"."""
@@ -115,20 +182,44 @@ class Consensus:
             labels[self.order] = by_first_appearance(labels[self.order], len(labels) + 1)
         return labels
 
+    def totals(self, members: Floats) -> Floats:
+        """Return ``members @ C``, where C is the consensus matrix of the samples."""
+        of_patterns = np.array([np.bincount(self._pattern, row) for row in members])
+        blocks = row_blocks(*self._together.shape)
+        counts = np.hstack([of_patterns @ self._together[rows].T for rows in blocks])
+        return (counts / self._counts.runs)[:, self._pattern]
+
     def cophcor(self) -> float:
-        lowest, highest = self.distances.min(initial=np.inf), self.distances.max(initial=-np.inf)
-        if not lowest < highest:
-            apart = (self.distances == 1).all() and np.ptp(self.table.cells.diagonal()) == 0
+        heights = self._tree_of_patterns.cophenetic()
+        duplicates = self._sizes @ (self._sizes - 1) / 2
+
+        def points() -> Iterator[tuple[Floats, Floats]]:
+            """Yield distances over the heights at which they are joined, and their weights."""
+            if duplicates:
+                yield np.zeros((2, 1)), np.array([duplicates])
+            for place, distances, weights in self._pairs():
+                if len(weights):
+                    yield np.array([distances, heights[place]]), weights
+
+        sums, total = np.zeros(2), 0.0
+        lowest, highest = np.full(2, np.inf), np.full(2, -np.inf)
+        for values, weights in points():
+            sums, total = sums + (values * weights).sum(axis=1), total + weights.sum()
+            lowest = np.minimum(lowest, values.min(axis=1))
+            highest = np.maximum(highest, values.max(axis=1))
+        if not (lowest < highest).all():
+            apart = lowest[0] >= 1 >= highest[0] and np.ptp(self._together.diagonal()) == 0
             return 1.0 if apart else np.nan
-        if not np.ptp(self.tree.height):
-            return np.nan
-        a, b = self.distances - self.distances.mean(), self.tree.cophenetic()
-        b -= b.mean()
-        return float(np.clip(a @ b / np.sqrt((a @ a) * (b @ b)), -1, 1))
+        aa = ab = bb = 0.0
+        for values, weights in points():
+            a, b = values - sums[:, None] / total
+            aa, ab, bb = aa + (a * a) @ weights, ab + (a * b) @ weights, bb + (b * b) @ weights
+        return float(np.clip(ab / np.sqrt(aa * bb), -1, 1))
 
     def dispersion(self) -> float:
-        centred = self.table.cells - 0.5
-        return 4 * float(np.vdot(centred, centred)) / int(centred.size)
+        sizes = self._sizes
+        squares = sum(sizes[rows] @ (shares - 0.5) ** 2 @ sizes for rows, shares in self._shares())
+        return 4 * float(squares) / len(self._pattern) ** 2
 
 
 def of_runs(x: NMF, kind: str) -> Consensus:

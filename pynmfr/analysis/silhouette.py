@@ -1,5 +1,6 @@
 """Silhouette widths (Rousseeuw 1987), in memory that is linear in the items."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from pynmfr.analysis.clusters import Profiles, clustering, levels, profiles
 from pynmfr.analysis.consensus import Consensus, of_runs
 from pynmfr.analysis.correlation import deviations
-from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.kernels.factor import Flags, Floats, Integers
 from pynmfr.models.labels import positions
 from pynmfr.models.standard import NMF
 
@@ -22,18 +23,16 @@ class Widths(NamedTuple):
     distances: Floats  # clusters by items
 
 
-def widths(labels: Integers, similarity: Floats, factored: bool) -> Widths:
-    """Score each item, a column of `similarity`, on the distance ``1 - similarity``.
+def widths(labels: Integers, usable: Flags, totals: Callable[[Floats], Floats]) -> Widths:
+    """Score each `usable` item on the distance ``1 - similarity``.
 
-    If `factored`, the similarities are the dot products of the columns given. An item's total
-    similarity to a cluster is then one dot product, with the sum of that cluster's columns.
+    `totals` takes a row of zeros and ones for each cluster, which marks its members, and
+    returns each item's total similarity to them.
     """
-    usable, (clusters, own) = ~np.isnan(similarity[0]), levels(labels)
+    clusters, own = levels(labels)
     members = ((own == np.arange(len(clusters))[:, None]) & usable) * 1.0
     sizes = members.sum(axis=1, keepdims=True)
-    if factored:
-        members = members @ (similarity if usable.all() else np.where(usable, similarity, 0)).T
-    distances = np.maximum(sizes - members @ similarity, 0)
+    distances = np.maximum(sizes - totals(members), 0)
     own_cells, own_sizes = own * len(own) + np.arange(len(own)), sizes.take(own)
     with np.errstate(divide="ignore", invalid="ignore"):
         inside = distances.take(own_cells) / (own_sizes - 1)
@@ -51,12 +50,16 @@ def profile_widths(items: Profiles) -> Widths:
     """Score the items on the correlation of their loadings."""
     centred = deviations(items.values)
     centred /= np.linalg.norm(centred, axis=0)
-    return widths(items.labels, centred, factored=True)
+    usable = ~np.isnan(centred[0])
+    known = centred if usable.all() else np.where(usable, centred, 0)
+    # Correlations are dot products, so an item's total is one product with its cluster's sum.
+    return widths(items.labels, usable, lambda members: members @ known.T @ centred)
 
 
 def consensus_widths(found: Consensus, kind: str = "chc") -> Widths:
     """Score the samples on their consensus."""
-    return widths(found.clusters(kind), found.table.cells, factored=False)
+    labels = found.clusters(kind)
+    return widths(labels, np.ones(len(labels), bool), found.totals)
 
 
 def silhouette(x: NMF, what: str | None = None, order: Any = None) -> pd.DataFrame:
@@ -89,7 +92,7 @@ def silhouette(x: NMF, what: str | None = None, order: Any = None) -> pd.DataFra
     kind = clustering(what)
     if kind in ("consensus", "chc"):
         found = of_runs(x, kind)
-        scores, names = consensus_widths(found, kind), found.table.rows
+        scores, names = consensus_widths(found, kind), found.names
         order = found.order if order is None and kind == "consensus" else order
     else:
         items = profiles(x, kind)

@@ -1,6 +1,6 @@
 """All the measures of a fit in one row, and of several fits in a table."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,9 @@ from pynmfr.models.target import as_target
 
 _EMPTY = 1e-12  # loadings below this share of the largest are an algorithm's floor
 _HIGHER_IS_BETTER = ("sparseness", "purity", "evar", "silhouette", "cophenetic", "dispersion")
+_OF_CONSENSUS = ("cophenetic", "dispersion", "silhouette.consensus")
+# The names of some measures, and the function that computes them together.
+Group = tuple[tuple[str, ...], Callable[[], Iterable[float]]]
 
 
 def _mean_width(x: NMF, what: str) -> float:
@@ -34,37 +37,59 @@ def _mean_width(x: NMF, what: str) -> float:
     return float(widths.mean())
 
 
-def _measures(x: NMF, classes: Any, target: Any) -> dict[str, float]:
-    model = fit(x)
-    row: dict[str, float] = {"rank": model.shape[2]}
-    row |= {"sparseness.basis": sparseness(model.w), "sparseness.coef": sparseness(model.h)}
-    if classes is not None:
-        row |= {"purity": purity(model, classes), "entropy": entropy(model, classes)}
-    if target is not None:
-        V = as_target(target, "target", x)
-        row["rss"] = rss(model, V)
-        row["evar"] = explained(row["rss"], V)
-    row["silhouette.coef"] = _mean_width(model, "samples")
-    row["silhouette.basis"] = _mean_width(model, "features")
-    if isinstance(x, Fit):
-        best = minfit(x)
-        row |= {"residuals": best.residuals, "niter": best.niter, "cpu": best.runtime.cpu}
-        total = x.runtime_all if isinstance(x, NMFfitX) else x.runtime
-        row |= {"cpu.all": total.cpu, "nrun": nrun(x)}
-    if isinstance(x, NMFfitX):
-        row |= zip(
-            ("cophenetic", "dispersion", "silhouette.consensus"), _of_consensus(x), strict=True
-        )
-    return row
+def _of_errors(x: NMF, target: Any) -> tuple[float, float]:
+    V = as_target(target, "target", x)
+    error = rss(fit(x), V)
+    return error, explained(error, V)
+
+
+def _of_runs(x: Fit) -> tuple[float, ...]:
+    best = minfit(x)
+    total = x.runtime_all if isinstance(x, NMFfitX) else x.runtime
+    return best.residuals, best.niter, best.runtime.cpu, total.cpu, nrun(x)
 
 
 def _of_consensus(x: NMFfitX) -> tuple[float, float, float]:
-    try:
-        found = Consensus(x)
-    except NMFValueError as error:  # too large, which must not cost a survey its fits
-        warn(f"The measures of the consensus are left out. {error}")
-        return np.nan, np.nan, np.nan
+    found = Consensus(x)
     return found.cophcor(), found.dispersion(), float(consensus_widths(found).width.mean())
+
+
+def _groups(x: NMF, classes: Any, target: Any) -> Iterator[Group]:
+    """List the measures of `x` in R's order, grouped by what computes them."""
+    model = fit(x)
+    yield ("rank",), lambda: (model.shape[2],)
+    yield ("sparseness.basis", "sparseness.coef"), lambda: map(sparseness, (model.w, model.h))
+    if classes is not None:
+        yield ("purity", "entropy"), lambda: (purity(model, classes), entropy(model, classes))
+    if target is not None:
+        yield ("rss", "evar"), lambda: _of_errors(x, target)
+    yield ("silhouette.coef",), lambda: (_mean_width(model, "samples"),)
+    yield ("silhouette.basis",), lambda: (_mean_width(model, "features"),)
+    if isinstance(x, Fit):
+        yield ("residuals", "niter", "cpu", "cpu.all", "nrun"), lambda: _of_runs(x)
+    if isinstance(x, NMFfitX):
+        yield _OF_CONSENSUS, lambda: _of_consensus(x)
+
+
+def _measures(x: NMF, classes: Any, target: Any, tolerant: bool = False) -> dict[str, float]:
+    """Measure `x`. What fails is NaN if `tolerant`, as is a consensus that memory cannot hold."""
+    row: dict[str, float] = {}
+    for names, compute in _groups(x, classes, target):
+        try:
+            row |= zip(names, compute(), strict=True)
+        except Exception as error:
+            too_large = names == _OF_CONSENSUS and isinstance(error, NMFValueError | MemoryError)
+            if not (tolerant or too_large):
+                raise
+            cause = f"{type(error).__name__}: {error}"
+            warn(f"At rank {x.shape[2]}, these measures are left out: {', '.join(names)}. {cause}")
+            row |= dict.fromkeys(names, np.nan)
+    return row
+
+
+def available_measures(x: Fit, target: Any) -> dict[str, float]:
+    """Return the `summary` of a new fit, with NaN for what fails: no measure is worth the fit."""
+    return {name: float(value) for name, value in _measures(x, None, target, True).items()}
 
 
 def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) -> Any:

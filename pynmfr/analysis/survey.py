@@ -20,7 +20,8 @@ class NMFRank:
     ranks : list of int
         The ranks that were tried, in increasing order.
     measures : DataFrame
-        The `summary` of each rank, in that order. A rank that failed has a row of NaN.
+        The `summary` of each rank, in that order. A rank that failed has a row of NaN,
+        and a measure that failed is NaN; a warning gives the cause.
         Write ``measures["rank"]``, since ``measures.rank`` is a method of pandas.
     fit : dict
         The fit of each rank that succeeded.

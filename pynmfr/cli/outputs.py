@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from pynmfr.analysis.clusters import predict
-from pynmfr.analysis.summaries import summary
+from pynmfr.analysis.summaries import available_measures
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.errors import NMFError, NMFValueError, warn
+from pynmfr.errors import NMFValueError, warn
 from pynmfr.io.delimited import write_table
 from pynmfr.models.fit_accessors import Fit
 from pynmfr.models.table import Table
@@ -67,13 +67,13 @@ def write_results(result: Fit | NMFRank, target: Table, folder: Path, plots: boo
     else:
         save(result, folder / "fit.nmf")
         _write_factors(result, folder)
-        measures = summary(result, target=target).to_frame().T
+        measures = pd.DataFrame([available_measures(result, target)])
     measures = measures.astype({"rank": int})
     measures.index = "rank-" + measures["rank"].astype(str).rename(None)
     write_table(measures, folder / "measures.csv")
     for name, draw in usual_plots(result).items() if plots else ():
         try:
             draw(filename=folder / f"{name}.png")
-        except NMFError as error:  # a plot is not worth the fit
-            warn(f"{name}.png is left out. {error}")
+        except Exception as error:  # a plot is not worth the fit
+            warn(f"{name}.png is left out. {str(error) or type(error).__name__}")
     return measures

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.analysis.summaries import summary
+from pynmfr.analysis.summaries import available_measures
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.engine.grid import fit_grid, is_several, survey_ranks
 from pynmfr.errors import NMFTypeError, NMFValueError
@@ -71,6 +71,7 @@ def nmf(
         iteration), and v is verbose.
     pbackend : {"par", "seq"}, int or dask.distributed.Client, optional
         All cores, one, that many, or the workers of a cluster. It never changes a result.
+        "All" is OMP_NUM_THREADS where that is set, as it is inside joblib's workers.
     callback : callable, optional
         Called with each of several runs, and its number from 1 if it takes two arguments.
         The results, or the errors, are kept in ``.callback``.
@@ -140,8 +141,7 @@ def nmf(
 
 def _survey(target: Target, ranks: list[int], fits: dict[int, Fit]) -> NMFRank:
     rows = [
-        summary(fits[rank], target=target).to_dict() if rank in fits else {"rank": rank}
-        for rank in ranks
+        available_measures(fits[rank], target) if rank in fits else {"rank": rank} for rank in ranks
     ]
     measures = pd.DataFrame(rows, columns=list(max(rows, key=len)))
     return NMFRank(ranks, measures.astype({"rank": int}), fits)

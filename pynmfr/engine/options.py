@@ -1,5 +1,6 @@
 """Options: the package's own, and those of one call."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -130,6 +131,12 @@ def available_cores() -> int:
     return int(cpu_count())
 
 
+def _allowed_threads() -> int | None:
+    """Read OMP_NUM_THREADS, by which job scripts and joblib give a process its share of cores."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return (int(outermost) or None) if outermost.isdecimal() else None
+
+
 def _parse(text: str) -> dict[str, Any]:
     options: dict[str, Any] = {}
     on = True
@@ -169,7 +176,7 @@ def _threads(given: dict[str, Any], backend: Any) -> int | None:
             f"The option P asks for {wanted} cores, but there are {available_cores()}. "
             "Use p to take as many as there are."
         )
-    return wanted if wanted is None else max(wanted, 1)
+    return _allowed_threads() if wanted is None else max(wanted, 1)
 
 
 def resolve_options(options: Any, pbackend: Any, checkpoint: Any = None) -> Options:
@@ -189,7 +196,7 @@ def resolve_options(options: Any, pbackend: Any, checkpoint: Any = None) -> Opti
         keep_all=_level(given.get("keep_all", False), "keep_all") != 0,
         track_interval=interval,
         verbose=any(_level(given[name], name) != 0 for name in ("verbose", "debug")),
-        threads=_threads(given, backend) if client is None else None,
+        threads=_threads(given, backend) if client is None else _allowed_threads(),
         client=client,
         checkpoint=checkpoint,
     )

@@ -8,9 +8,9 @@ from typing import Any
 from pynmfr.engine.loop import Outcome
 from pynmfr.engine.plan import Plan
 from pynmfr.errors import warn
+from pynmfr.models.consensus_counts import ConsensusCounts
 from pynmfr.models.fit_accessors import Fit
 from pynmfr.models.fits import NMFfit, NMFfitX1, NMFfitXn, Timing, sample_groups
-from pynmfr.models.tally import Tally
 from pynmfr.rbase.generators import LEcuyer, Stream, first_of_many
 
 
@@ -26,7 +26,7 @@ class Runs:
         self.kept: dict[int, NMFfit] = {}
         self.called: dict[int, Any] = {}
         self.errors: dict[int, Exception] = {}
-        self.tally = Tally(0 if nrun == 1 or keep_all else plan.start.template.shape[1])
+        self.tally = ConsensusCounts(0 if nrun == 1 or keep_all else plan.start.template.shape[1])
         self.cpu, self.began, self.ended = 0.0, 0.0, 0.0
 
     def streams(self) -> Iterator[tuple[int, Stream]]:

@@ -11,10 +11,10 @@ from pynmfr.analysis.survey import NMFRank
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.io.r_values import NULL, RValue, data_frame, matrix_parts, numbers, plain
 from pynmfr.models.collections import NMFList, unique_names
+from pynmfr.models.consensus_counts import ConsensusCounts
 from pynmfr.models.fits import NMFfit, NMFfitX1, NMFfitXn, Timing
 from pynmfr.models.labels import component_names
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.tally import Tally
 from pynmfr.models.terms import NO_TERMS, Terms
 from pynmfr.models.variants import NMFns, NMFOffset
 
@@ -106,12 +106,13 @@ def _best_of_runs(x: RValue) -> NMFfit:
         callback = [plain(result) for result in results.data]
     else:  # R simplifies the results to a vector, or to a matrix with a column for each run
         callback = [] if results is NULL else list(np.atleast_1d(plain(results)).T)
+    counts = np.rint(consensus * nrun).astype(np.int32, order="C")
     return NMFfitX1(
         **best.run_fields(),
         nrun=nrun,
         rng1=_state(x["rng1"]),
         runtime_all=_timing(x["runtime.all"]),
-        tally=Tally.from_consensus(consensus, nrun),
+        tally=ConsensusCounts(len(counts), counts=counts, runs=nrun),
         callback=callback,
     )
 

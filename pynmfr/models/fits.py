@@ -12,9 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pynmfr.kernels.factor import Integers, strongest
+from pynmfr.models.consensus_counts import ConsensusCounts
 from pynmfr.models.display import html_table
 from pynmfr.models.standard import AXES, NMF, NMFstd
-from pynmfr.models.tally import Tally
 
 _R_INTEGER_VECTOR = 13  # the code of the type in R's serialisation
 
@@ -191,7 +191,7 @@ class NMFfitX(_Result):
     rng1: NDArray[np.int32]
     runtime_all: Timing
     callback: list[Any]
-    tally: Tally
+    tally: ConsensusCounts
 
     @property
     @abstractmethod
@@ -224,7 +224,7 @@ class NMFfitX1(NMFfitX, NMFfit):
     nrun: int
     rng1: NDArray[np.int32]
     runtime_all: Timing
-    tally: Tally
+    tally: ConsensusCounts
     callback: list[Any] = field(default_factory=list)
 
     @property
@@ -261,8 +261,8 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
         return self.best.fit
 
     @property
-    def tally(self) -> Tally:  # type: ignore[override]
-        return Tally.of([sample_groups(run.fit) for run in self.runs])
+    def tally(self) -> ConsensusCounts:  # type: ignore[override]
+        return ConsensusCounts(self.runs[0].shape[1], [sample_groups(run.fit) for run in self.runs])
 
     def subset(self, features: Integers, samples: Integers, components: Integers) -> "NMFfitXn":
         parts = [run.subset(features, samples, components) for run in self.runs]

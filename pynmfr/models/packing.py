@@ -8,9 +8,10 @@ import numpy as np
 from pynmfr.kernels import sparse, tiling
 from pynmfr.kernels.blocks import UNCUT, Cutting
 from pynmfr.kernels.crew import MOST_BLOCKS
-from pynmfr.kernels.dense import Tiles
+from pynmfr.kernels.dense import COLUMNS, Tiles
 from pynmfr.kernels.facts import Facts, facts_of
 from pynmfr.kernels.simd import STRIP
+from pynmfr.memory import require_memory
 from pynmfr.models.table import Table
 
 # Input is converted this many cells at a time.
@@ -69,9 +70,22 @@ def pack(table: Table, wide: bool, na_rm: bool = False, dtype: Any = np.float64)
     return _sparse(table, wide, na_rm) if table.is_sparse else _dense(table, wide, na_rm, dtype)
 
 
+def _packed_size(table: Table, wide: bool, dtype: Any) -> int:
+    """Count the bytes of a storage, with the zeros that pad its items."""
+    long, short = table.shape[wide], table.shape[not wide]
+    if table.is_sparse:  # a double and an index for each cell, and about two of padding an item
+        return int(12 * table.cells.nnz + 48 * long)
+    return long * -(-short // COLUMNS) * COLUMNS * int(np.dtype(dtype).itemsize)
+
+
 def hold(table: Table, na_rm: bool, dtype: Any) -> Packed:
     """Pack a table in memory, with its long side first."""
     wide = table.shape[1] > table.shape[0]
+    require_memory(
+        _packed_size(table, wide, dtype),
+        f"The working copy of {table.name}",
+        "Leave it on disk, with read_matrix(path, backed=True), or fit fewer features.",
+    )
     storage, holes = pack(table, wide, na_rm, dtype)
     return Packed(storage, facts_of(storage, table.shape[not wide]), holes, wide)
 

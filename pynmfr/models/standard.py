@@ -10,6 +10,7 @@ import pandas as pd
 from pynmfr.arguments import is_number, number
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.kernels.factor import Flags, Floats, Integers
+from pynmfr.memory import require_matrix
 from pynmfr.models.labels import (
     Matrix,
     Names,
@@ -87,6 +88,7 @@ class NMF(ABC):
             model = model.with_factors(given.w, given.h)
             model.features, model.samples = given.features, given.samples
         left, right = model.as_product(**slots)
+        require_matrix(model.shape[:2], "The dense estimate")
         return labelled(left @ right, model.features, model.samples)
 
     def smoothing(self, theta: float | None = None) -> Floats:

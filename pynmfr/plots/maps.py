@@ -26,7 +26,7 @@ from pynmfr.models.table import Table, as_table
 from pynmfr.plots.heatmap import Heatmap, compose, show_heatmaps
 from pynmfr.plots.ordering import is_na
 from pynmfr.plots.tracks import named_vectors
-from pynmfr.rbase.hclust import Dendrogram, hclust
+from pynmfr.rbase.hclust import Dendrogram, condensed, hclust
 
 # For each special track, what gives it for the rows and for the columns.
 Specials = dict[str, tuple[Callable[[], Any] | None, Callable[[], Any] | None]]
@@ -146,9 +146,13 @@ def coefmap(
 def _consensus_map(x: Any, arguments: dict[str, Any]) -> Heatmap:
     found = Consensus(x)
 
+    def one_minus(square: Floats) -> Floats:
+        distances = condensed(square)
+        return np.subtract(1, distances, out=distances)
+
     def tree(distances: Floats) -> Dendrogram:
         """The tracks' tree serves, unless a subset or another distance was asked for."""
-        same = np.array_equal(distances, found.distances)
+        same = np.array_equal(distances, one_minus(found.table.cells))
         return replace(found.tree, labels=None) if same else hclust(distances, found.linkage)
 
     makers = _of_consensus(x, lambda: found)
@@ -156,7 +160,7 @@ def _consensus_map(x: Any, arguments: dict[str, Any]) -> Heatmap:
     single = isinstance(x, NMF) and not isinstance(x, NMFfitX)
     defaults = {
         "color": "-RdYlBu",
-        "distfun": lambda C: 1 - C,
+        "distfun": lambda C: one_minus(C.T),
         "hclustfun": tree,
         "Colv": "Rowv",
         "main": "Connectivity matrix" if single else "Consensus matrix",

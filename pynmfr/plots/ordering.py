@@ -9,7 +9,7 @@ import pandas as pd
 from pynmfr.arguments import is_number, match_name, refuse_unknown
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
-from pynmfr.models.tally import require_room
+from pynmfr.memory import require_matrix
 from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, row_means
 
 _CORRELATIONS = ("correlation", "pearson", "kendall", "spearman")
@@ -70,9 +70,9 @@ def _distances(values: Floats, distfun: Any) -> Floats:
 
 
 def _cluster(values: Floats, distfun: Any, hclustfun: Any) -> Dendrogram:
-    require_room(len(values), 1.5, "A distance matrix", "Use subsetRow=, or Rowv=None.")
     if isinstance(hclustfun, Dendrogram):
         return hclustfun
+    require_matrix((len(values),) * 2, "A distance matrix", "Use subsetRow=, or Rowv=None.")
     distances = _distances(values, distfun)
     tree = hclustfun(distances) if callable(hclustfun) else hclust(distances, hclustfun)
     return tree if isinstance(tree, Dendrogram) else Dendrogram(tree[:, :2], tree[:, 2])

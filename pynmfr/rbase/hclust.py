@@ -6,7 +6,7 @@ smallest member, and of equally close pairs the lowest is merged first.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from pynmfr.arguments import match_name, whole_number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.compile import inline, kernel
 from pynmfr.kernels.factor import Floats, Integers, by_first_appearance
+from pynmfr.memory import row_blocks
 
 LINKAGES = ("average", "complete", "single", "mcquitty", "median", "centroid", "ward.D", "ward.D2")
 _AVERAGE, _COMPLETE, _SINGLE, _MCQUITTY, _MEDIAN, _CENTROID = range(6)
-_CELLS_AT_ONCE = 2**14  # few enough to stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +116,18 @@ class Dendrogram:
         )
 
 
+class Forest(NamedTuple):
+    """The clusters to be merged. Each remembers its nearest later one; -1 if it has yet to look."""
+
+    size: Floats
+    nearest: Integers
+    gap: Floats  # the distance to the nearest
+
+    @classmethod
+    def of_sizes(cls, sizes: Any) -> "Forest":
+        return cls(np.array(sizes, float), np.full(len(sizes), -1), np.full(len(sizes), np.inf))
+
+
 @inline
 def _merged(method: int, ik: float, jk: float, ij: float, i: float, j: float, k: float) -> float:
     """Lance and Williams's distance from k to the union of i and j, given the sizes.
@@ -144,13 +156,15 @@ def _pair(i: int, j: int, n: int) -> int:
 
 
 @kernel
-def _agglomerate(d: Floats, n: int, method: int) -> tuple[Integers, Floats]:
-    """Each cluster remembers its nearest later one, so that a merge usually costs O(n)."""
+def _agglomerate(
+    d: Floats, size: Floats, nearest: Integers, gap: Floats, method: int
+) -> tuple[Integers, Floats]:
+    """Thanks to the remembered neighbours, a merge usually costs O(n)."""
+    n = len(size)
     children, height = np.zeros((n - 1, 2), np.int64), np.zeros(n - 1)
-    size, node = np.ones(n), np.arange(n)
-    nearest, gap = np.zeros(n, np.int64), np.zeros(n)
+    node = np.arange(n)
     alive = np.arange(n)  # in increasing order; the loops take no branch to skip the others
-    i = j = 0
+    i = j = -1
     for step in range(n - 1):
         for place in range(n - step):
             k = alive[place]
@@ -199,13 +213,12 @@ def _joining_heights(children: Integers, height: Floats, order: Integers) -> Flo
 def row_means(values: Floats) -> Floats:
     """R's row means are in extended precision, which decides between equal weights."""
     means = np.empty(len(values))
-    step = max(_CELLS_AT_ONCE // max(values.shape[1], 1), 1)
-    for top in range(0, len(values), step):
-        rows = values[top : top + step]
+    for block in row_blocks(*values.shape):
+        rows = values[block]
         missing = np.isnan(rows)
         # Unlike sum, cumsum adds from left to right, as R does.
         sums = np.where(missing, 0, rows).cumsum(axis=1, dtype=np.longdouble)[:, -1]
-        means[top : top + step] = sums / np.maximum(rows.shape[1] - missing.sum(axis=1), 1)
+        means[block] = sums / np.maximum(rows.shape[1] - missing.sum(axis=1), 1)
     return means
 
 
@@ -214,15 +227,24 @@ def condensed(square: Floats) -> Floats:
     return np.concatenate([row[i + 1 :] for i, row in enumerate(square)])
 
 
-def hclust(distances: Floats, method: str = "complete", labels: Any = None) -> Dendrogram:
+def linkage_name(method: str) -> str:
+    """Resolve R's name for a linkage, or a prefix of one."""
+    return match_name("ward.D" if method == "ward" else method, LINKAGES, "linkage")
+
+
+def agglomerate(distances: Floats, linkage: str, forest: Forest) -> Dendrogram:
+    """Merge the clusters of a forest into one, overwriting it and their condensed `distances`."""
+    if squared := linkage == "ward.D2":
+        np.square(distances, out=distances)
+    children, height = _agglomerate(distances, *forest, LINKAGES.index(linkage))
+    return Dendrogram(children, np.sqrt(height) if squared else height)
+
+
+def hclust(distances: Floats, method: str = "complete", overwrite: bool = False) -> Dendrogram:
     """Cluster items from their condensed distances, the upper triangle row by row."""
-    name = match_name("ward.D" if method == "ward" else method, LINKAGES, "linkage")
-    n = round((1 + math.sqrt(1 + 8 * len(distances))) / 2)
-    # The kernel overwrites its distances.
-    work = np.array(distances, float)
+    name, n = linkage_name(method), round((1 + math.sqrt(1 + 8 * len(distances))) / 2)
+    work = distances if overwrite else np.array(distances, float)
     bounded = work.min(initial=0) > -1e150 and work.max(initial=0) < 1e150
     if n * (n - 1) // 2 != len(distances) or not bounded:
         raise NMFValueError("Clustering needs a finite distance for each pair of items.")
-    squared = name == "ward.D2"
-    children, height = _agglomerate(work**2 if squared else work, n, LINKAGES.index(name))
-    return Dendrogram(children, np.sqrt(height) if squared else height, labels)
+    return agglomerate(work, name, Forest.of_sizes(np.ones(n)))

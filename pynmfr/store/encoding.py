@@ -16,11 +16,11 @@ from pynmfr.analysis.stability import ConsensusBasis
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.errors import NMFTypeError, warn
 from pynmfr.models.collections import NMFList
+from pynmfr.models.consensus_counts import ConsensusCounts
 from pynmfr.models.factory import MODELS
 from pynmfr.models.fits import NMFfit, NMFfitX1, NMFfitXn, Timing
 from pynmfr.models.standard import AXES, NMFstd
 from pynmfr.models.table import Table
-from pynmfr.models.tally import Tally
 from pynmfr.models.terms import Terms
 from pynmfr.rbase.hclust import Dendrogram
 
@@ -114,7 +114,7 @@ CODECS: dict[str, Codec] = {
         _frame,
     ),
     "terms": _attributes(Terms, "variables positions"),
-    "tally": _attributes(Tally, "items runs counts labels"),
+    "tally": _attributes(ConsensusCounts, "items runs counts labels"),
     "model": Codec(NMFstd, _model_parts, _model),
     "best of runs": _attributes(NMFfitX1, f"{_RUN} nrun rng1 runtime_all tally callback"),
     "run": _attributes(NMFfit, _RUN),

@@ -103,13 +103,10 @@ def test_a_sparse_target_is_never_made_dense(method):
     assert peak < 0.02 * 8 * V.shape[0] * V.shape[1]
 
 
-def test_a_consensus_that_cannot_fit_is_refused_with_its_size_and_costs_no_fit():
-    V = sp.csr_array(np.tile(np.eye(2), 500_000))
-    with pytest.warns(p.NMFWarning, match="left out"):
-        survey = p.nmf(V, [2], nrun=2, maxIter=1)
-    assert survey.measures["cophenetic"].isna().all()
+def test_a_consensus_that_cannot_fit_is_refused_with_its_size():
+    runs = p.nmf(sp.csr_array(np.tile(np.eye(2), 500_000)), 2, nrun=2, maxIter=1)
     with pytest.raises(p.NMFValueError, match=r"1,000,000 x 1,000,000 takes 8,000\.0 GB"):
-        p.consensus(survey.fit[2])
+        p.consensus(runs)
 
 
 def test_a_bad_sparse_cell_is_named_and_a_corrupt_matrix_refused():

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from tests.matrices import GROUPS, LABELLED, X, random_problem
+from tests.matrices import GROUPS, LABELLED, X, random_problem, runs_with_labels, tied_labels
 from tests.r_reference.bridge import either, from_zero
 from tests.r_reference.harness import case
 
@@ -34,7 +34,8 @@ def measures_of_a_model(m, seed):
         "measure:sparseness": m.sparseness(x),
         "measure:of a vector": m.sparseness(V[0]),
         "measure:rss": m.rss(x, V),
-        "measure:evar": m.evar(x, V),
+        # evar is one minus this share, whose rounding it carries however near 0 it is itself.
+        "measure:unexplained": 1 - np.asarray(m.evar(x, V)),
         "measure:purity": m.purity(x, classes),
         "measure:entropy": m.entropy(x, classes),
         "measure:kim": m.featureScore(x),
@@ -84,6 +85,30 @@ def trees_full_of_ties(m, linkage):
         found[f"exact:order {seed}"] = from_zero(m, tree.order)
         found[f"measure:cophcor {seed}"] = m.cophcor(C, linkage=linkage)
         found[f"measure:dispersion {seed}"] = m.dispersion(C)
+    return found
+
+
+@case(*range(4))
+def consensus_of_duplicate_samples(m, batch):
+    """R has the whole consensus matrix, where pynmfr has only the distinct patterns of labels."""
+    runs_of = either(
+        m,
+        lambda labels, C, rank: runs_with_labels(labels),
+        "function(labels, C, rank)"
+        " new('NMFfitX1', fit = rnmf(rank, rank + 1, ncol(C)), consensus = C, nrun = nrow(labels))",
+    )
+    tree_of = either(m, m.consensushc, "function(x) consensushc(x, dendrogram = FALSE)")
+    found = {}
+    for seed in range(10 * batch, 10 * batch + 10):
+        labels = tied_labels(seed)
+        C = (labels[:, :, None] == labels[:, None, :]).mean(axis=0)
+        runs = runs_of(labels, C, int(labels.max()) + 1)
+        tree = tree_of(runs)
+        found |= {f"exact:merge {seed}": tree.merge, f"exact:height {seed}": tree.height}
+        found[f"exact:clusters {seed}"] = m.predict(runs, "consensus")
+        found[f"measure:widths {seed}"] = m.silhouette(runs, "consensus")["sil_width"]
+        found[f"measure:cophcor {seed}"] = m.cophcor(runs)
+        found[f"measure:dispersion {seed}"] = m.dispersion(runs)
     return found
 
 
