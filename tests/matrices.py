@@ -40,6 +40,10 @@ def planted(n, p, rank, noise=0.05):
     return np.abs(W @ H + noise * draw.normal(size=(n, p))), W, H
 
 
+# Seeds of `tied_labels` whose tree depends on the neighbour that R remembers from height 0.
+DECIDED_BY_A_NEIGHBOUR = 514, 916, 1016, 1132, 1538, 1781, 2822, 3580
+
+
 def tied_labels(seed):
     """Return labels, runs by samples, in which many samples share a pattern and distances tie."""
     draw = np.random.RandomState(seed)

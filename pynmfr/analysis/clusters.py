@@ -90,7 +90,7 @@ def predict(x: NMF, what: str = "columns", prob: bool = False, dmatrix: bool = F
         found = of_runs(x, kind)
         result: Any = pd.Series(as_clusters(found.clusters(kind)), found.names)
         result.attrs = {"iOrd": found.order.tolist()} if kind == "consensus" else {}
-        similarity: Callable[[], Floats] = partial(consensus, x)
+        similarity: Callable[[], Any] = partial(consensus, x)
     else:
         values, labels, names = profiles(x, kind)
         if prob:

@@ -135,7 +135,11 @@ class Consensus:
         return self._counts.subset(np.unique(self._pattern, return_index=True)[1]).together()
 
     def _shares(self) -> Iterator[tuple[slice, Floats]]:
-        """Yield the consensus of the patterns, a few rows at a time."""
+        """Yield the consensus of the patterns, a few rows at a time.
+
+        Products with them use einsum: on a busy machine, waking BLAS's threads for each small
+        block costs many times the arithmetic.
+        """
         for rows in row_blocks(*self._together.shape):
             yield rows, self._together[rows] / self._counts.runs
 
@@ -186,8 +190,10 @@ class Consensus:
         """Return ``members @ C``, where C is the consensus matrix of the samples."""
         of_patterns = np.array([np.bincount(self._pattern, row) for row in members])
         blocks = row_blocks(*self._together.shape)
-        counts = np.hstack([of_patterns @ self._together[rows].T for rows in blocks])
-        return (counts / self._counts.runs)[:, self._pattern]
+        counts = np.hstack(
+            [np.einsum("cj,ij->ci", of_patterns, self._together[rows] * 1.0) for rows in blocks]
+        )
+        return np.asarray(counts / self._counts.runs)[:, self._pattern]
 
     def cophcor(self) -> float:
         heights = self._tree_of_patterns.cophenetic()
@@ -210,15 +216,19 @@ class Consensus:
         if not (lowest < highest).all():
             apart = lowest[0] >= 1 >= highest[0] and np.ptp(self._together.diagonal()) == 0
             return 1.0 if apart else np.nan
-        aa = ab = bb = 0.0
+        moments = np.zeros((2, 2))
         for values, weights in points():
-            a, b = values - sums[:, None] / total
-            aa, ab, bb = aa + (a * a) @ weights, ab + (a * b) @ weights, bb + (b * b) @ weights
+            values -= sums[:, None] / total
+            moments += np.einsum("ik,jk->ij", values * weights, values)
+        (aa, ab), (_, bb) = moments
         return float(np.clip(ab / np.sqrt(aa * bb), -1, 1))
 
     def dispersion(self) -> float:
         sizes = self._sizes
-        squares = sum(sizes[rows] @ (shares - 0.5) ** 2 @ sizes for rows, shares in self._shares())
+        squares = sum(
+            np.einsum("i,ij,j", sizes[rows], (shares - 0.5) ** 2, sizes)
+            for rows, shares in self._shares()
+        )
         return 4 * float(squares) / len(self._pattern) ** 2
 
 

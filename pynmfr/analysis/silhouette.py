@@ -46,14 +46,21 @@ def widths(labels: Integers, usable: Flags, totals: Callable[[Floats], Floats]) 
     return Widths(labels, width, clusters, distances)
 
 
+def cosine_widths(labels: Integers, vectors: Floats) -> Widths:
+    """Score columns of length 1 on their dot products, with no matrix of all pairs.
+
+    An item's total similarity to a cluster is one dot product, with the sum of its columns.
+    """
+    usable = ~np.isnan(vectors[0])
+    known = vectors if usable.all() else np.where(usable, vectors, 0)
+    return widths(labels, usable, lambda members: members @ known.T @ vectors)
+
+
 def profile_widths(items: Profiles) -> Widths:
     """Score the items on the correlation of their loadings."""
     centred = deviations(items.values)
     centred /= np.linalg.norm(centred, axis=0)
-    usable = ~np.isnan(centred[0])
-    known = centred if usable.all() else np.where(usable, centred, 0)
-    # Correlations are dot products, so an item's total is one product with its cluster's sum.
-    return widths(items.labels, usable, lambda members: members @ known.T @ centred)
+    return cosine_widths(items.labels, centred)
 
 
 def consensus_widths(found: Consensus, kind: str = "chc") -> Widths:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.consensus import kept_runs
-from pynmfr.analysis.silhouette import widths
+from pynmfr.analysis.silhouette import cosine_widths
 from pynmfr.kernels.factor import Floats
 from pynmfr.models.labels import Matrix, labelled
 from pynmfr.models.standard import NMF
@@ -83,7 +83,7 @@ def consensusBasis(x: NMF) -> ConsensusBasis:
         scores = aligned[:, 0] @ _unit_rows(median, 2).T
     else:
         labels, components = np.tile(np.arange(rank), count), aligned.reshape(count * rank, -1)
-        scores = widths(labels, components.T, factored=True).width.reshape(count, rank)
+        scores = cosine_widths(labels, components.T).width.reshape(count, rank)
     basis = _unit_rows(median, 1).T
     names = model.component_labels
     return ConsensusBasis(

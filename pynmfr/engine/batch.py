@@ -13,7 +13,9 @@ from pynmfr.engine.loop import Outcome, Task, fit_once
 from pynmfr.engine.options import Options
 from pynmfr.engine.plan import Plan
 from pynmfr.engine.runs import Runs
+from pynmfr.engine.start import COPIES_IN_A_RUN
 from pynmfr.engine.team import Team
+from pynmfr.memory import require_memory
 from pynmfr.models.fit_accessors import Fit
 from pynmfr.models.remote import client_for
 from pynmfr.models.target import Target
@@ -58,6 +60,8 @@ def run_plans(
     team = Team(
         options.threads, total, target.blocks(max(plan.rank for plan in plans)), target.streamed
     )
+    at_once = team.size if team.shares_runs and not client else 1
+    _require_room_for_runs(target, plans, nrun if options.keep_all else 1, at_once)
     if options.verbose:
         _announce(plans, nrun, "on a cluster" if client else f"threads: {team.size}")
     steps, unit = (plans[0].max_iter, "iteration") if total == 1 else (total, "run")
@@ -101,6 +105,17 @@ def run_plans(
                 groups[index].add(number, outcome)
             bar.update(total > 1)
     return [group.result() for group in groups]
+
+
+def _require_room_for_runs(target: Target, plans: Sequence[Plan], kept: int, at_once: int) -> None:
+    """Refuse before the first run what would run out of memory after many."""
+    ranks = [plan.rank for plan in plans]
+    components = kept * sum(ranks) + (at_once * COPIES_IN_A_RUN - 1) * max(ranks)
+    require_memory(
+        8 * components * sum(target.shape),
+        f"Keeping {kept * len(plans):,} runs, with {at_once} under way,",
+        'Use lower ranks or fewer threads, or do without options="k".',
+    )
 
 
 def _announce(plans: Sequence[Plan], nrun: int, where: str) -> None:

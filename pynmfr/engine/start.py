@@ -9,6 +9,7 @@ import numpy as np
 from pynmfr.arguments import is_number, whole_number
 from pynmfr.engine.options import nmf_getOption
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
+from pynmfr.memory import require_memory
 from pynmfr.models.factory import MAX_RANK, is_matrix, model_class, nmfModel
 from pynmfr.models.fit_accessors import Fit, getRNG
 from pynmfr.models.labels import refuse_reordered
@@ -19,6 +20,9 @@ from pynmfr.models.variants import NMFOffset
 from pynmfr.rbase.generators import Stream, stream_from
 from pynmfr.rbase.random import current_stream
 from pynmfr.starts.registry import NMFSeed, nmfSeed
+
+# A run holds about so many copies of its model: the start, the working factors and the result.
+COPIES_IN_A_RUN = 5
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,8 @@ class Start:
             raise NMFTypeError("nmf needs a rank, or a model to start from.")
         else:
             count = whole_number(rank, "rank", 1, MAX_RANK)
+            size, what = 8 * count * sum(target.shape), f"A model of rank {count:,}"
+            require_memory(size, what, "Choose a lower rank.", copies=1 + COPIES_IN_A_RUN)
             self.template = nmfModel(count, target.table, model=cls, **slots)
             self.name = seeding.method.name
         self._complete_shape(target)

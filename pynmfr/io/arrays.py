@@ -14,7 +14,7 @@ from pynmfr.arguments import suggestion
 from pynmfr.errors import NMFValueError
 from pynmfr.extras import needs_extra
 from pynmfr.io.delimited import TextFile
-from pynmfr.memory import fits_in_memory
+from pynmfr.memory import require_memory
 from pynmfr.models.table import Table, as_table, open_table
 
 _MOST_DEFLATED = 1032  # bytes that one compressed byte can stand for
@@ -29,10 +29,14 @@ def choose(name: str | None, names: list[str], what: str) -> str:
     return names[0] if name is None else name
 
 
-def _require_room(size: int, shape: tuple[int, ...], held: float = math.inf) -> None:
-    if size > held or not fits_in_memory(size):
-        place = "the file holds" if size > held else "fits in free memory"
-        raise NMFValueError(f"It declares a size of {shape}, which is more than {place}.")
+def _require_held(size: int, shape: tuple[int, ...], held: int) -> None:
+    if size > held:
+        raise NMFValueError(f"It declares a size of {shape}, which is more than the file holds.")
+
+
+def _require_room(size: float, shape: tuple[int, ...] | None = None) -> None:
+    what = "Reading it" if shape is None else f"It declares a size of {shape}. Reading that"
+    require_memory(size, what, "A .npy or .h5ad file can stay on disk, with backed=True.")
 
 
 def _checked(x: Any) -> Any:
@@ -43,14 +47,18 @@ def _checked(x: Any) -> Any:
     return as_table(x, "Its array").cells
 
 
-def _check_header(stream: IO[bytes], held: int, backed: bool = False) -> None:
+def _check_header(stream: IO[bytes], held: int, backed: bool = False) -> int:
+    """Return the bytes that the array of a .npy stream takes."""
     npy = np.lib.format
     old = npy.read_magic(stream) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
     if dtype.hasobject:
         raise NMFValueError("It holds pickled objects, which could run code. Save plain numbers.")
+    size = int(math.prod(shape) * dtype.itemsize)
     if not backed:
-        _require_room(math.prod(shape) * dtype.itemsize, shape, held)
+        _require_held(size, shape, held)
+        _require_room(size, shape)
+    return size
 
 
 def read_npy(path: Path, backed: bool) -> Any:
@@ -70,10 +78,12 @@ def read_npz(path: Path, name: str | None) -> Any:
         members = {member.removesuffix(".npy"): member for member in archive.namelist()}
         sparse = {"format", "shape", "data"} <= set(members)
         keys = list(members) if sparse else [choose(name, list(members), "array")]
+        size = 0
         for key in keys:
             with archive.open(members[key]) as stream:
-                _check_header(stream, archive.getinfo(members[key]).file_size)
+                size += _check_header(stream, archive.getinfo(members[key]).file_size)
     if sparse:
+        _require_room(size * (1 if "indptr" in members else 2))  # other layouts are converted
         return _checked(load_npz(path))
     with np.load(path, allow_pickle=False) as arrays:
         return _checked(arrays[keys[0]])
@@ -83,11 +93,13 @@ def read_market(path: Path) -> Any:
     """Read a Matrix Market file."""
     from scipy.io import mminfo, mmread
 
-    n, p, entries, form, field, _ = mminfo(path)
+    n, p, entries, form, field, symmetry = mminfo(path)
     held = path.stat().st_size * (_MOST_DEFLATED if path.suffix == ".gz" else 1)
     entries = n * p if form == "array" else entries
-    _require_room(entries, (n, p, entries), held)
-    _require_room(8 * (n + p + entries), (n, p, entries))
+    _require_held(entries, (n, p, entries), held)
+    # A sparse entry is held as a triplet, and then compressed. A symmetric one stands for two.
+    each = 8 if form == "array" else 28 if symmetry == "general" else 56
+    _require_room(8 * (n + p) + each * entries, (n, p, entries))
     _require_whole_values(path, field)
     return _checked(mmread(path))
 
@@ -134,9 +146,12 @@ def read_h5ad(path: Path, name: str | None, backed: bool) -> Any:
         import h5py
         from anndata.io import read_elem, sparse_dataset
 
-    def check(_: str, node: Any) -> None:
+    sizes = []
+
+    def count(_: str, node: Any) -> None:
         if isinstance(node, h5py.Dataset) and node.shape:
-            _require_room(math.prod(node.shape) * node.dtype.itemsize, node.shape)
+            sizes.append(math.prod(node.shape) * node.dtype.itemsize)
+            _require_room(sum(sizes), node.shape)
 
     file = h5py.File(path, "r")  # if backed, it closes once nothing refers to its matrix
     with nullcontext() if backed else file:
@@ -144,7 +159,7 @@ def read_h5ad(path: Path, name: str | None, backed: bool) -> Any:
         places |= {layer: f"layers/{layer}" for layer in file.get("layers", ())}
         node = file[places[choose(name or "X", list(places), "layer")]]
         for part in file["var"], file["obs"], *([] if backed else [node]):
-            check("", part) if isinstance(part, h5py.Dataset) else part.visititems(check)
+            count("", part) if isinstance(part, h5py.Dataset) else part.visititems(count)
         if backed:
             stored = node if isinstance(node, h5py.Dataset) else sparse_dataset(node)
             cells = open_table(stored, "Its array").cells.T

@@ -66,7 +66,7 @@ class _BoundedParser(Parser):  # type: ignore[misc]
 
     def _parse_array_values(self, dtype: Any, length: int) -> Any:
         stored = np.dtype(dtype).newbyteorder(">")
-        require_possible(length, stored.itemsize)
+        require_possible(length, 3 * stored.itemsize)  # as bytes, as R's numbers, and as ours
         return np.frombuffer(self.parse_string(length * stored.itemsize), stored).astype(dtype)
 
     def parse_nullable_int_array(self) -> Any:

@@ -10,6 +10,7 @@ from pynmfr.arguments import keywords, match_name, number, refuse_unknown
 from pynmfr.errors import NMFValueError
 from pynmfr.extras import needs_extra
 from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.memory import require_memory
 from pynmfr.models.labels import Names, positions
 from pynmfr.models.table import Table, as_table
 from pynmfr.plots.ordering import Ordering, arrange, is_fixed, is_na
@@ -17,6 +18,8 @@ from pynmfr.plots.tracks import Tracks, read_tracks
 from pynmfr.rbase.hclust import Dendrogram
 
 MAX_CELLS = 200_000_000
+# As measured for a PNG of the default size. Most of it is matplotlib's, to resample the cells.
+_BYTES_A_CELL, _BYTES_A_FIGURE = 60, 85_000_000
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,8 @@ def compose(table: Table, given: dict[str, Any]) -> Heatmap:
         raise NMFValueError(
             f"A heatmap takes 1 to {MAX_CELLS:,} cells, not {len(kept[0]):,} x {len(kept[1]):,}."
         )
+    size = _BYTES_A_CELL * len(kept[0]) * len(kept[1]) + _BYTES_A_FIGURE
+    require_memory(size, "Drawing this heatmap", "Use subsetRow= or subsetCol=.")
     values = table.take(*kept)
     if np.isinf(values).any():
         i, j = np.argwhere(np.isinf(values))[0]

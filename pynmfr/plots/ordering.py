@@ -15,6 +15,7 @@ from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, row_means
 _CORRELATIONS = ("correlation", "pearson", "kendall", "spearman")
 _SCIPY_NAMES = {"euclidean": "euclidean", "maximum": "chebyshev", "manhattan": "cityblock"}
 _DISTANCES = (*_CORRELATIONS, *_SCIPY_NAMES, "canberra", "binary", "minkowski")
+_FEWER_ROWS = "Use subsetRow=, or Rowv=None."
 
 
 class Ordering(NamedTuple):
@@ -59,6 +60,7 @@ def _distances(values: Floats, distfun: Any) -> Floats:
         return condensed(given.T) if given.ndim == 2 else given
     name = match_name(distfun, _DISTANCES, "distfun")
     if name in _CORRELATIONS:  # R clusters the rows of one minus the correlation matrix
+        require_matrix((len(values), len(values)), "A correlation matrix", _FEWER_ROWS, copies=2.2)
         method: Any = "pearson" if name == "correlation" else name
         values = 1 - pd.DataFrame(values.T).corr(method).fillna(0).to_numpy()
     name = "euclidean" if name in (*_CORRELATIONS, "minkowski") else name
@@ -72,7 +74,7 @@ def _distances(values: Floats, distfun: Any) -> Floats:
 def _cluster(values: Floats, distfun: Any, hclustfun: Any) -> Dendrogram:
     if isinstance(hclustfun, Dendrogram):
         return hclustfun
-    require_matrix((len(values),) * 2, "A distance matrix", "Use subsetRow=, or Rowv=None.")
+    require_matrix((len(values), len(values)), "A distance matrix", _FEWER_ROWS, copies=1.5)
     distances = _distances(values, distfun)
     tree = hclustfun(distances) if callable(hclustfun) else hclust(distances, hclustfun)
     return tree if isinstance(tree, Dendrogram) else Dendrogram(tree[:, :2], tree[:, 2])

@@ -35,7 +35,7 @@ def _ends_nearest(
     """
 
     def beats_rival(distance: Floats, item: Integers) -> Flags:
-        return (distance < rival_distance) | ((distance == rival_distance) & (item < rival))
+        return np.where(distance == rival_distance, item < rival, distance < rival_distance)
 
     displaces = path < rival_distance
     displaces[0] = was_nearest

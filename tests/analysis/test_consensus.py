@@ -10,10 +10,10 @@ from sklearn.metrics import silhouette_samples
 
 import pynmfr as p
 from pynmfr.rbase.hclust import row_means
-from tests.matrices import runs_with_labels, tied_labels
+from tests.matrices import DECIDED_BY_A_NEIGHBOUR, runs_with_labels, tied_labels
 
 
-@pytest.mark.parametrize("seeds", np.arange(300).reshape(3, -1), ids=range(3))
+@pytest.mark.parametrize("seeds", [range(150), DECIDED_BY_A_NEIGHBOUR])
 def test_the_tree_of_duplicates_is_that_of_the_whole_matrix_to_the_last_bit(seeds):
     for seed in seeds:
         runs = runs_with_labels(tied_labels(seed))

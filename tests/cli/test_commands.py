@@ -2,6 +2,7 @@ import csv
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -131,3 +132,15 @@ def test_a_fit_saved_for_r_can_be_projected_on():
     p.saveRDS(res, "fit.rds")
     assert run("project fit.rds data.csv --out H.csv") == 0
     np.testing.assert_allclose(p.read_matrix("H.csv"), p.project(res, DATA))
+
+
+@pytest.mark.filterwarnings("default::pynmfr.errors.NMFWarning")
+@pytest.mark.parametrize("command", ["fit --rank 2", "survey --ranks 2:3"])
+def test_the_fits_are_written_though_measures_and_plots_run_out_of_memory(command, monkeypatch):
+    for failing in "analysis.summaries.rss", "plots.maps.compose":
+        monkeypatch.setattr(f"pynmfr.{failing}", Mock(side_effect=MemoryError))
+    assert run(f"{command} data.csv --nrun 2 --out out") == 0
+    assert f"{command.split()[0]}.nmf" in files("out")
+    measures = pd.read_csv("out/measures.csv")
+    assert measures["rss"].isna().all()
+    assert measures["dispersion"].notna().all()

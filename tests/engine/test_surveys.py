@@ -1,8 +1,10 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 import pynmfr as p
-from tests.matrices import GROUPS, X
+from tests.matrices import GROUPS, X, assert_identical
 from tests.r_reference.harness import recorded
 
 
@@ -63,3 +65,19 @@ def test_a_failing_method_is_dropped_with_a_warning():
 def test_several_methods_and_ranks_give_a_survey_each():
     surveys = p.nmf(X, [2, 3], ["lee", "brunet"], nrun=2, seed=1)
     assert p.nmf_equal(surveys["lee"].fit[3], p.nmf(X, 3, "lee", nrun=2, seed=1))
+
+
+@pytest.mark.parametrize("error", [MemoryError, ZeroDivisionError])
+@pytest.mark.parametrize(
+    ("failing", "lost"),
+    [("rss", ["rss", "evar"]), ("Consensus", ["cophenetic", "dispersion", "silhouette.consensus"])],
+)
+def test_a_measure_that_fails_costs_neither_the_fits_nor_the_other_measures(
+    monkeypatch, failing, lost, error
+):
+    whole = p.nmf(X, [3, 4], nrun=2, seed=1)
+    monkeypatch.setattr(f"pynmfr.analysis.summaries.{failing}", Mock(side_effect=error))
+    with pytest.warns(p.NMFWarning, match=f"{lost[-1]}. {error.__name__}"):
+        survey = p.nmf(X, [3, 4], nrun=2, seed=1)
+    whole.measures[lost] = np.nan
+    assert_identical(survey, whole)

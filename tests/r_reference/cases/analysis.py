@@ -1,7 +1,15 @@
 import numpy as np
 import pandas as pd
 
-from tests.matrices import GROUPS, LABELLED, X, random_problem, runs_with_labels, tied_labels
+from tests.matrices import (
+    DECIDED_BY_A_NEIGHBOUR,
+    GROUPS,
+    LABELLED,
+    X,
+    random_problem,
+    runs_with_labels,
+    tied_labels,
+)
 from tests.r_reference.bridge import either, from_zero
 from tests.r_reference.harness import case
 
@@ -99,7 +107,7 @@ def consensus_of_duplicate_samples(m, batch):
     )
     tree_of = either(m, m.consensushc, "function(x) consensushc(x, dendrogram = FALSE)")
     found = {}
-    for seed in range(10 * batch, 10 * batch + 10):
+    for seed in [*range(32), *DECIDED_BY_A_NEIGHBOUR][batch::4]:
         labels = tied_labels(seed)
         C = (labels[:, :, None] == labels[:, None, :]).mean(axis=0)
         runs = runs_of(labels, C, int(labels.max()) + 1)
