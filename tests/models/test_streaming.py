@@ -127,7 +127,7 @@ def test_what_needs_the_whole_target_reads_it_if_there_is_room(tmp_path, monkeyp
     ]
     for call in calls:
         assert_same(p.nmf(x, 2, **call, maxIter=3).H, p.nmf(TALL, 2, **call, maxIter=3).H)
-    monkeypatch.setattr(memory, "fits_in_memory", lambda size: False)
+    monkeypatch.setattr(memory, "fits_in_memory", lambda size: size < TALL.nbytes)
     for call in calls:
         with pytest.raises(p.NMFValueError, match=r"needs all of x in memory.*brunet, lee or hals"):
             p.nmf(x, 2, **call)
