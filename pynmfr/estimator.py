@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from pynmfr.algorithms.registry import as_strategy
 from pynmfr.algorithms.solver import SPARSE
@@ -13,7 +14,9 @@ from pynmfr.engine.projection import project
 from pynmfr.extras import needs_extra
 from pynmfr.kernels.factor import Floats
 from pynmfr.models.fit_accessors import niter
+from pynmfr.models.labels import in_order
 from pynmfr.models.standard import NMFstd
+from pynmfr.models.table import Table, as_table
 
 with needs_extra():
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -53,7 +56,7 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     components_ : ndarray
         Components by features: the transposed basis.
     fit_ : NMFfit
-        The whole result, features by samples.
+        The whole result, features by samples, with the labels of a DataFrame.
     n_iter_ : int
     reconstruction_err_ : float
         The square root of the sum of squared residuals on the training data.
@@ -92,14 +95,15 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         tags.input_tags.allow_nan = self.na_rm
         return tags
 
-    def _target(self, X: Any, reset: bool) -> Any:
+    def _target(self, X: Any, reset: bool) -> Table:
+        labels = (X.columns, X.index) if isinstance(X, pd.DataFrame) else ()
         finite = "allow-nan" if self.na_rm else True
         X = validate_data(
             self, X, reset=reset, accept_sparse=("csr", "csc"), ensure_all_finite=finite
         )
         if not as_strategy(self.method).mixed:
             check_non_negative(X, type(self).__name__)
-        return X.T
+        return Table("X", as_table(X.T, "X").cells, *labels)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the components of `X`, samples by features."""
@@ -121,7 +125,7 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _model(self, H: Floats) -> NMFstd:
         model: NMFstd = self.fit_.fit.copy()
-        model.H = H
+        model.H, model.samples = H, None
         return model
 
     def transform(self, X: Any) -> Floats:
@@ -132,6 +136,8 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def inverse_transform(self, X: Any) -> Floats:
         """Return the data that the coefficients `X` stand for."""
         check_is_fitted(self)
+        if isinstance(X, pd.DataFrame):
+            X = in_order(X.T, "X", "components", pd.Index(self.get_feature_names_out())).T
         return np.asarray(self._model(check_array(X).T).fitted()).T
 
     def score(self, X: Any, y: Any = None) -> float:

@@ -42,7 +42,7 @@ def word_matrix(
     above : float
         Keep words whose total count is above this.
     below : float
-        And below this times the number of articles.
+        And that are in less than this share of the articles.
     **vectorizer
         For scikit-learn's ``CountVectorizer``, such as `stop_words`.
 
@@ -69,12 +69,12 @@ def word_matrix(
         counts = counter.fit_transform(texts)
     except ValueError as error:
         raise NMFValueError(f"Cannot count the words: {error}") from error
-    totals, most = np.ravel(counts.sum(axis=0)), number(below, "below") * len(texts)
-    kept = np.flatnonzero((totals > number(above, "above")) & (totals < most))
+    totals, shares = np.ravel(counts.sum(axis=0)), np.ravel((counts > 0).sum(axis=0)) / len(texts)
+    kept = np.flatnonzero((totals > number(above, "above")) & (shares < number(below, "below")))
     if not len(kept):
         raise NMFValueError(
-            f"No word occurs more than {above:g} and fewer than {most:g} times. "
-            "Lower above=, or raise below=."
+            f"No word occurs more than {above:g} times and in less than {100 * below:g}% of the "
+            "articles. Lower above=, or raise below=."
         )
     words = counter.get_feature_names_out()[kept]
     table: pd.DataFrame = cast(Any, pd.DataFrame.sparse).from_spmatrix(

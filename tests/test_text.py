@@ -18,6 +18,12 @@ def test_words_are_kept_strictly_between_the_two_bounds():
     assert list(word_matrix(["aa"] * 6 + ["bb"] * 4)) == ["bb"]
 
 
+def test_a_word_is_too_common_by_the_articles_that_hold_it_and_not_by_its_count():
+    articles = ["the " + "oil " * 20] * 3 + ["the tea"] * 7
+    assert word_matrix(articles).sum().to_dict() == {"oil": 60}
+    assert list(word_matrix(["aa"] * 55 + ["bb"] * 45, below=0.55)) == ["bb"]
+
+
 @pytest.mark.parametrize(
     ("articles", "message"),
     [

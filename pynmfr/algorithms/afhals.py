@@ -73,9 +73,11 @@ def afhals(
     if flag(inplace, "inplace"):
         require_writable(w0, "w0", "inplace=False", np.floating)
     start = as_table(w0, "w0")
-    W, product, gram = (
-        table.checked(signed=True) for table in (start, as_table(vht, "vht"), as_table(hht, "hht"))
-    )
+    right = as_table(vht, "vht").in_order(0, "rows of w0", start.rows)
+    right = right.in_order(1, "components", start.columns)
+    square = as_table(hht, "hht").in_order(0, "components", start.columns, right.columns)
+    square = square.in_order(1, "components", start.columns, right.columns, square.rows)
+    W, product, gram = (table.checked(signed=True) for table in (start, right, square))
     if product.shape != W.shape or gram.shape != (W.shape[1], W.shape[1]):
         raise NMFValueError(
             f"The shapes do not match: vht is {product.shape}, hht {gram.shape} and w0 {W.shape}. "

@@ -26,8 +26,7 @@ class Custom(Solver):
         """Take what the user's function returned as the current model."""
         if not isinstance(result, NMF):
             raise NMFTypeError(f"An algorithm must return a model, not {type(result).__name__}.")
-        result.fit.require_like(self.start, "An algorithm")
-        self.current = result.fit
+        self.current = result.fit.in_place_of(self.start, "An algorithm")
 
     def model(self) -> NMFstd:
         return self.current.copy()

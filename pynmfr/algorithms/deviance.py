@@ -5,10 +5,12 @@ from typing import Any
 from pynmfr.algorithms.objectives import DISTANCES, score
 from pynmfr.algorithms.solver import Run
 from pynmfr.algorithms.strategy import ALGORITHMS, NMFStrategy
+from pynmfr.algorithms.weighted import Weighted, paired_weight, weight_matrix
 from pynmfr.arguments import match_name
 from pynmfr.errors import NMFTypeError
 from pynmfr.models.accessors import Regression, fit
 from pynmfr.models.fit_accessors import isNMFfit, minfit
+from pynmfr.models.labels import labelled, of_length
 from pynmfr.models.target import as_target
 
 
@@ -39,16 +41,33 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
             raise NMFTypeError(
                 'A model has no objective of its own: give method="KL" or "euclidean".'
             )
-        method, arguments = minfit(x).distance, minfit(x).parameters | arguments
+        method, arguments = minfit(x).distance, _own_arguments(x) | arguments
     name = (
         method
         if callable(method)
         else match_name(method, [*DISTANCES, *_own_objectives()], "method")
     )
     target = as_target(y, "y", x, arguments.pop("na_rm", False), signed=name != "KL")
+    labels = target.features, target.samples
+    model = fit(x).following("x", *labels)
     if callable(name) or name in DISTANCES:
-        return score(name, x, target, arguments)
-    return ALGORITHMS[name].begin(Run(target, fit(x), literal=True), arguments).objective()
+        return score(name, model, target, arguments)
+    strategy = ALGORITHMS[name]
+    if "weight" in arguments:
+        arguments["weight"] = paired_weight(
+            strategy.solver, arguments["weight"], labels, model.labels
+        )
+    return strategy.begin(Run(target, model, literal=True), arguments).objective()
+
+
+def _own_arguments(x: Any) -> dict[str, Any]:
+    """Return a fit's arguments. Its weights get its labels, so that they move with its items."""
+    arguments, model = dict(minfit(x).parameters), fit(x)
+    if minfit(x).distance == Weighted.distance and "weight" in arguments and model.is_labelled:
+        weight = paired_weight(Weighted, arguments["weight"], model.labels)
+        Z = weight_matrix(weight, model.shape[:2])
+        arguments["weight"] = labelled(Z, *map(of_length, model.labels, Z.shape))
+    return arguments
 
 
 def _own_objectives() -> list[str]:

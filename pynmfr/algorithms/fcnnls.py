@@ -10,7 +10,7 @@ from pynmfr.arguments import flag
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats
 from pynmfr.kernels.nnls import WEAK_PIVOT, solve_all
-from pynmfr.models.labels import Matrix, labelled, refuse_reordered
+from pynmfr.models.labels import Matrix, labelled
 from pynmfr.models.table import Table, as_columns
 
 
@@ -56,7 +56,7 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFi
     Parameters
     ----------
     x, y : matrix or vector
-        With the same rows. Either may have negative cells.
+        With the same rows, though a labelled `x` may have more. Either may have negative cells.
     verbose : bool
         Print the result.
     pseudo : bool
@@ -74,11 +74,11 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFi
     [[3.0], [0.0]]
     """
     design, target = as_columns(x, "x"), as_columns(y, "y")
+    design = design.in_order(0, "rows of y", target.rows, extra=True)
     if design.shape[0] != target.shape[0] or 0 in design.shape:
         raise NMFValueError(
             f"x and y need the same rows, and x a column: x is {design.shape}, y {target.shape}."
         )
-    refuse_reordered(design.rows, target.rows, "rows of x and y")
     A, B = design.checked(signed=True).copy(), target.checked(signed=True).copy()
     # On columns of about unit size, the products can neither overflow nor vanish.
     sizes = np.ldexp(1.0, np.frexp(np.abs(A.T, order="C").max(axis=1))[1])

@@ -29,7 +29,8 @@ def score(
 
 
 def _named_distance(name: str, x: NMF, y: Any) -> float:
-    return score(name, x, Target(y, "y", signed=name != "KL"), {})
+    target = Target(y, "y", signed=name != "KL")
+    return score(name, fit(x).following("x", target.features, target.samples), target, {})
 
 
 def nmfDistance(method: Any) -> Callable[..., float]:

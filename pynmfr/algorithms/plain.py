@@ -3,18 +3,20 @@
 They bear the names of R's plain-R versions, and like those know no fixed terms.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from pynmfr.algorithms.brunet import EPSILON, FLOOR_INTERVAL
 from pynmfr.algorithms.lee import DELTA
-from pynmfr.algorithms.updates import require_class
+from pynmfr.algorithms.updates import as_given, paired_operands, require_class
 from pynmfr.arguments import flag, number, whole_number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats
 from pynmfr.models.accessors import nterms
-from pynmfr.models.labels import Matrix
+from pynmfr.models.labels import Matrix, in_order
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.table import as_table
 from pynmfr.models.target import require_shapes
@@ -42,19 +44,30 @@ def _euclidean_w(V: Floats, W: Floats, H: Floats, E: Floats, eps: float) -> Floa
     return _over(np.maximum(W * (V @ H.T), number(eps, "eps")), E @ H.T + eps)
 
 
-def _operands(v: Any, w: Any, h: Any, wh: Any = None, offset: Any = None) -> list[Floats]:
-    """Return V, W, H and the fitted matrix E, checked."""
-    V, W, H = (as_table(x, name).checked() for x, name in zip((v, w, h), "vwh", strict=True))
+def _step(
+    which: str,
+    formula: Callable[..., Floats],
+    v: Any,
+    w: Any,
+    h: Any,
+    wh: Any,
+    offset: Any = None,
+) -> Matrix:
+    """Return the factor `which` after a `formula` of V, W, H and the fitted matrix E."""
+    target, basis, coef = paired_operands(which, v, w, h)
+    V, W, H = (table.loaded().checked() for table in (target, basis, coef))
     require_shapes("v", V.shape, W, H)
-    if offset is not None:
-        model = NMFOffset(W, H, offset)
-        model.check("the model")
+    model = NMFOffset(W, H, in_order(offset, "offset", "features", target.rows, basis.rows))
+    model.check("the model")
     if wh is None:
-        return [V, W, H, W @ H if offset is None else np.asarray(model.fitted())]
-    E = as_table(wh, "wh").checked()
+        E = np.asarray(model.fitted())
+    else:
+        estimate = as_table(wh, "wh").following(target.rows, target.columns)
+        E = estimate.following(basis.rows, coef.columns).checked()
     if E.shape != V.shape:
         raise NMFValueError(f"wh must have the shape of v, {V.shape}, not {E.shape}.")
-    return [V, W, H, E]
+    paired, given = (basis, w) if which == "w" else (coef, h)
+    return as_given(formula(V, W, H, E), paired, given)
 
 
 def nmf_update_KL_h_R(v: Any, w: Any, h: Any, wh: Any = None) -> Matrix:
@@ -65,7 +78,7 @@ def nmf_update_KL_h_R(v: Any, w: Any, h: Any, wh: Any = None) -> Matrix:
     >>> nmf_update_KL_h_R([[2, 4]], [[1]], [[1, 1]], wh=[[2, 2]]).tolist()
     [[1.0, 2.0]]
     """
-    return as_table(h, "h").relabel(_kl_h(*_operands(v, w, h, wh)))
+    return _step("h", _kl_h, v, w, h, wh)
 
 
 def nmf_update_KL_w_R(v: Any, w: Any, h: Any, wh: Any = None) -> Matrix:
@@ -76,7 +89,7 @@ def nmf_update_KL_w_R(v: Any, w: Any, h: Any, wh: Any = None) -> Matrix:
     >>> nmf_update_KL_w_R([[2, 4]], [[1]], [[1, 1]]).tolist()
     [[3.0]]
     """
-    return as_table(w, "w").relabel(_kl_w(*_operands(v, w, h, wh)))
+    return _step("w", _kl_w, v, w, h, wh)
 
 
 def nmf_update_euclidean_h_R(v: Any, w: Any, h: Any, wh: Any = None, eps: float = DELTA) -> Matrix:
@@ -87,8 +100,7 @@ def nmf_update_euclidean_h_R(v: Any, w: Any, h: Any, wh: Any = None, eps: float 
     >>> nmf_update_euclidean_h_R([[2, 4]], [[1]], [[1, 1]], eps=0).tolist()
     [[2.0, 4.0]]
     """
-    V, W, H, E = _operands(v, w, h, wh)
-    return as_table(h, "h").relabel(_euclidean_h(V, W, H, E, eps))
+    return _step("h", partial(_euclidean_h, eps=eps), v, w, h, wh)
 
 
 def nmf_update_euclidean_w_R(v: Any, w: Any, h: Any, wh: Any = None, eps: float = DELTA) -> Matrix:
@@ -99,8 +111,7 @@ def nmf_update_euclidean_w_R(v: Any, w: Any, h: Any, wh: Any = None, eps: float 
     >>> nmf_update_euclidean_w_R([[2, 4]], [[1]], [[1, 1]], eps=0).tolist()
     [[3.0]]
     """
-    V, W, H, E = _operands(v, w, h, wh)
-    return as_table(w, "w").relabel(_euclidean_w(V, W, H, E, eps))
+    return _step("w", partial(_euclidean_w, eps=eps), v, w, h, wh)
 
 
 def nmf_update_euclidean_offset_h_R(
@@ -113,7 +124,7 @@ def nmf_update_euclidean_offset_h_R(
     >>> nmf_update_euclidean_offset_h_R([[2, 4]], [[1]], [[1, 1]], [1], eps=0).tolist()
     [[1.0, 2.0]]
     """
-    return nmf_update_euclidean_h_R(v, w, h, _operands(v, w, h, wh, offset)[3], eps)
+    return _step("h", partial(_euclidean_h, eps=eps), v, w, h, wh, offset)
 
 
 def nmf_update_euclidean_offset_w_R(
@@ -126,7 +137,7 @@ def nmf_update_euclidean_offset_w_R(
     >>> nmf_update_euclidean_offset_w_R([[2, 4]], [[1]], [[1, 1]], [1], eps=0).tolist()
     [[1.5]]
     """
-    return nmf_update_euclidean_w_R(v, w, h, _operands(v, w, h, wh, offset)[3], eps)
+    return _step("w", partial(_euclidean_w, eps=eps), v, w, h, wh, offset)
 
 
 def _unpack(v: Any, x: NMF, needed: type[NMFstd]) -> tuple[NMFstd, Floats, Floats, Floats]:
@@ -134,7 +145,8 @@ def _unpack(v: Any, x: NMF, needed: type[NMFstd]) -> tuple[NMFstd, Floats, Float
     if nterms(model):
         raise NMFValueError("The plain updates cannot keep fixed terms; drop the _R from the name.")
     model.check("x")
-    V = as_table(v, "v").checked()
+    # These updates build several dense matrices of the size of V, so one more is no loss.
+    V = as_table(v, "v").following(model.features, model.samples).checked()
     require_shapes("v", V.shape, model.w, model.h)
     return model, V, model.w, model.h
 

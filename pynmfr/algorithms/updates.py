@@ -10,14 +10,15 @@ from pynmfr.algorithms.lee import DELTA, Lee, basis_step, sample_weights
 from pynmfr.algorithms.nonsmooth import Nonsmooth
 from pynmfr.algorithms.offset import Offset
 from pynmfr.algorithms.solver import Run, Solver
+from pynmfr.algorithms.weighted import paired_weight
 from pynmfr.arguments import flag, number, whole_number
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Floats, gram, scratch
 from pynmfr.kernels.multiplicative import divergence_step, euclidean_step
 from pynmfr.models.accessors import fit
-from pynmfr.models.labels import Matrix
+from pynmfr.models.labels import Matrix, in_order
 from pynmfr.models.standard import NMF, NMFstd
-from pynmfr.models.table import as_table, open_table
+from pynmfr.models.table import Table, as_table, open_table
 from pynmfr.models.target import Target
 from pynmfr.models.variants import NMFOffset
 
@@ -43,6 +44,23 @@ def _require_finite(values: Floats) -> Floats:
     return values
 
 
+def paired_operands(which: str, v: Any, w: Any, h: Any) -> tuple[Table, Table, Table]:
+    """Put the factors in the order of `v`, and the components in that of the factor `which`."""
+    V, W, H = open_table(v, "v"), as_table(w, "w"), as_table(h, "h")
+    if which == "w":
+        H = H.in_order(0, "components", W.columns)
+    else:
+        W = W.in_order(1, "components", H.rows)
+    return V, W.following(V.rows, None), H.following(None, V.columns)
+
+
+def as_given(values: Floats, paired: Table, given: Any) -> Matrix:
+    """Return the new `values` of a `paired` factor, with the labels and order it was `given` in."""
+    own = open_table(given, paired.name)
+    result = Table(paired.name, values, paired.rows, paired.columns)
+    return own.relabel(result.following(own.rows, own.columns).cells)
+
+
 def _update(
     which: str,
     eps: float | None,
@@ -62,6 +80,10 @@ def _update(
         fixed = counts[which == "h"]
     if copy is not True and not flag(copy, "copy"):
         require_writable(given, which, "copy=True")
+    if not type(v) is type(w) is type(h) is np.ndarray:
+        v, w, h = paired_operands(which, v, w, h)
+        offset = in_order(offset, "offset", "features", v.rows, w.rows)
+        weight = paired_weight(Lee, weight, (v.rows, v.columns), (w.rows, h.columns))
     values = None
     if offset is weight is None and (arrays := _doubles(v, w, h)):
         if eps is None:
@@ -73,7 +95,9 @@ def _update(
     if not copy:
         given[...] = values
         return given  # type: ignore[no-any-return]
-    return values if type(given) is np.ndarray else as_table(given, which).relabel(values)
+    return (
+        values if type(given) is np.ndarray else as_given(values, w if which == "w" else h, given)
+    )
 
 
 def _doubles(v: Any, w: Any, h: Any) -> tuple[Floats, Floats, Floats] | None:
@@ -231,9 +255,14 @@ def _iterate(solver: type[Solver], i: int, v: Any, x: NMF, copy: bool, **argumen
     number_of_iteration = whole_number(i, "i")
     model = require_class(x, solver.model_class)
     model.check("x")
-    run = solver(Run(Target(v, "v"), model, literal=True), **arguments)
+    target = Target(v, "v")
+    labels = target.features, target.samples
+    start = model.following("x", *labels)
+    if "weight" in arguments:
+        arguments["weight"] = paired_weight(solver, arguments["weight"], labels, start.labels)
+    run = solver(Run(target, start, literal=True), **arguments)
     run.advance(number_of_iteration - 1, number_of_iteration)
-    updated = run.model()
+    updated = run.model().following("x", model.features, model.samples)
     _require_finite(updated.w)
     _require_finite(updated.h)
     if flag(copy, "copy"):

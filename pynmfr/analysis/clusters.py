@@ -14,7 +14,7 @@ from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Floats, Integers, strongest
 from pynmfr.models.accessors import fit
 from pynmfr.models.fits import NMFfitXn
-from pynmfr.models.labels import Names, aligned, as_factor
+from pynmfr.models.labels import Names, as_factor, in_order
 from pynmfr.models.standard import NMF
 from pynmfr.models.table import as_table
 
@@ -115,8 +115,9 @@ def _contingencies(x: Any, y: Any) -> list[Floats]:
         runs = x if isinstance(x, NMFfitXn) else [x]
         found, names = [levels(profiles(run, "samples").labels)[1] for run in runs], x.fit.samples
     else:
-        found, names = [as_factor(x, "x").codes.astype(np.int64)], getattr(x, "index", None)
-    classes = as_factor(aligned(y, names), "y")
+        found = [as_factor(x, "x").codes.astype(np.int64)]
+        names = x.index if isinstance(x, pd.Series) else None
+    classes = as_factor(in_order(y, "the classes", "samples", names, extra=True), "y")
     if len(found[0]) != len(classes):
         raise NMFValueError(f"There are {len(found[0])} samples but {len(classes)} classes.")
     codes, width = classes.codes, len(classes.categories)

@@ -7,17 +7,25 @@ import pandas as pd
 
 from pynmfr.kernels.factor import Floats
 
+# Values that differ by less than this share of their size differ by rounding alone.
+ROUNDING = 16 * np.finfo(float).eps
+
 
 def for_reducing(values: Floats) -> Floats:
     """Make the longer side contiguous: NumPy pays for each stretch that it sums along or across."""
     return np.asarray(values, order="F" if len(values) > values.shape[1] else "C")
 
 
+def spread(lowest: Floats, highest: Floats) -> Floats:
+    """Return the width of each range, or NaN for values that are constant but for rounding."""
+    width = highest - lowest
+    return np.where(width > ROUNDING * np.maximum(np.abs(lowest), np.abs(highest)), width, np.nan)
+
+
 def deviations(values: Floats) -> Floats:
     """Centre each column, on a scale whose squares cannot overflow. A constant one is NaN."""
-    spread = np.ptp(values, axis=0)
     centred: Floats = values - values.mean(axis=0)
-    centred /= np.where(spread > 0, spread, np.nan)
+    centred /= spread(values.min(axis=0), values.max(axis=0))
     return centred
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.errors import NMFValueError
-from pynmfr.models.accessors import dimnames, fit, iterms
+from pynmfr.models.accessors import fit, iterms
 from pynmfr.models.labels import Names
 from pynmfr.models.standard import NMF
 
@@ -33,10 +33,14 @@ def _same_names(a: Names, b: Names) -> bool:
 
 def _same(x: NMF, y: NMF, tolerance: float) -> bool:
     first, second = fit(x), fit(y)
+    try:
+        second = second.following("y", *first.labels)
+    except NMFValueError:  # the labels differ in more than their order
+        return False
     return (
         type(first) is type(second)
-        and all(map(_same_names, dimnames(x), dimnames(y)))
-        and np.array_equal(iterms(x), iterms(y))
+        and all(map(_same_names, first.labels, second.labels))
+        and np.array_equal(iterms(first), iterms(second))
         and all(
             _close(getattr(first, part), getattr(second, part), tolerance)
             for part in ("w", "h", *first.slots)
@@ -53,6 +57,8 @@ def nmf_equal(
     tolerance: float | None = None,
 ) -> Any:
     """Tell whether two models or fits have the same factors, parameters and labels.
+
+    Labelled items are compared by label, so their order does not count.
 
     Parameters
     ----------

@@ -15,7 +15,7 @@ from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.models.accessors import factor_table
 from pynmfr.models.expression_set import ExpressionSet
-from pynmfr.models.labels import component_names
+from pynmfr.models.labels import component_names, in_order
 from pynmfr.models.standard import NMF
 from pynmfr.models.table import Table, as_table
 
@@ -137,7 +137,8 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
         ]
         chosen = select(table.cells)
     else:
-        chosen = _by_number(table.cells, method)
+        labels = x.fit.component_labels if isinstance(x, NMF) else table.columns
+        chosen = _by_number(table.cells, in_order(method, "method", "components", labels))
 
     def named(rows: Integers) -> Any:
         return rows if table.rows is None else pd.Series(rows, table.rows[rows])

@@ -12,7 +12,7 @@ from pynmfr.kernels.sweep import SQUARES
 from pynmfr.models.accessors import factor_table
 from pynmfr.models.labels import Matrix, labelled
 from pynmfr.models.standard import NMF
-from pynmfr.models.table import as_columns
+from pynmfr.models.table import Table, as_columns, open_table
 from pynmfr.models.target import Target, as_target
 
 
@@ -44,8 +44,9 @@ def sparseness(x: Any) -> Any:
 
 def _rss(x: Any, target: Target) -> float:
     if isinstance(x, NMF):
-        return target.loss(*target.factors(*x.fit.as_product()), SQUARES)
-    estimate = Target(x, signed=True)
+        model = x.fit.following("x", target.features, target.samples)
+        return target.loss(*target.factors(*model.as_product()), SQUARES)
+    estimate = Target(open_table(x, "x").following(target.features, target.samples), signed=True)
     if estimate.shape != target.shape:
         raise NMFValueError(f"The shapes do not match: {estimate.shape} and {target.shape}.")
     squares = (estimate.matrix - target.matrix) ** 2
@@ -84,8 +85,18 @@ def explained(squares: float, target: Target) -> float:
     return 1 - squares / target.sum_of_squares if target.sum_of_squares else np.nan
 
 
-def _correlations(x: Any, y: Any, method: str) -> Matrix:
-    left, right = as_columns(x, "x"), as_columns(x if y is None else y, "y")
+def _vectors(x: Any, name: str, factor: str) -> Table:
+    """Return the columns of a basis "W", or the rows of coefficients "H", as columns."""
+    if not isinstance(x, NMF):
+        return as_columns(x if factor == "W" else np.transpose(x), name)
+    table = factor_table(x, factor, name)
+    return table if factor == "W" else Table(name, table.cells.T, table.columns, table.rows)
+
+
+def _correlations(x: Any, y: Any, factor: str, method: str) -> Matrix:
+    left, right = _vectors(x, "x", factor), _vectors(x if y is None else y, "y", factor)
+    items = "features of x" if factor == "W" else "samples of x"
+    right = right.in_order(0, items, left.rows, extra=not isinstance(y, NMF))
     if left.shape[0] != right.shape[0]:
         raise NMFValueError(f"x has {left.shape[0]} items to correlate, and y {right.shape[0]}.")
     name = match_name(method, ("pearson", "spearman", "kendall"), "method")
@@ -97,13 +108,14 @@ def _correlations(x: Any, y: Any, method: str) -> Matrix:
 def basiscor(x: Any, y: Any = None, method: str = "pearson") -> Matrix:
     """Correlate the columns of two bases, each a model's or a matrix; by default `x` twice.
 
+    A labelled matrix `y`, such as a catalogue, may have more features than `x`.
+
     Examples
     --------
     >>> basiscor(nmfModel(W=[[1, 3], [2, 2], [3, 1]])).tolist()
     [[1.0, -1.0], [-1.0, 1.0]]
     """
-    first, second = (factor_table(z, "W") if isinstance(z, NMF) else z for z in (x, y))
-    return _correlations(first, second, method)
+    return _correlations(x, y, "W", method)
 
 
 def profcor(x: Any, y: Any = None, method: str = "pearson") -> Matrix:
@@ -114,8 +126,4 @@ def profcor(x: Any, y: Any = None, method: str = "pearson") -> Matrix:
     >>> profcor(nmfModel(H=[[1, 2, 3]]), [[3, 2, 1]]).tolist()
     [[-1.0]]
     """
-    first, second = (
-        factor_table(z.fit.T, "W") if isinstance(z, NMF) else z if z is None else np.transpose(z)
-        for z in (x, y)
-    )
-    return _correlations(first, second, method)
+    return _correlations(x, y, "H", method)

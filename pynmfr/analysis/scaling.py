@@ -10,15 +10,16 @@ from pynmfr.arguments import match_name, number, whole_number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats
 from pynmfr.models.accessors import basis, coef, factor_table, fit
-from pynmfr.models.labels import Matrix
-from pynmfr.models.standard import NMF
+from pynmfr.models.labels import Matrix, in_order
+from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.table import as_columns, as_table
 from pynmfr.models.variants import NMFns
 
 Model = TypeVar("Model", bound=NMF)
 
 
-def _per_component(given: Any, name: str, rank: int) -> Floats:
+def _per_component(given: Any, name: str, model: NMFstd) -> Floats:
+    given, rank = in_order(given, name, "components", model.component_labels), model.shape[2]
     values = as_columns(np.atleast_1d(given), name).checked()[:, 0]
     if len(values) not in (1, rank) or not values.all():
         raise NMFValueError(f"{name} needs one positive number, or one for each component.")
@@ -46,10 +47,10 @@ def scale(x: Model, center: Any = "basis", scale: Any = 1) -> Model:
     """
     result = x.copy()
     model = fit(result)
-    size = _per_component(scale, "scale", model.shape[2])
+    size = _per_component(scale, "scale", model)
     with np.errstate(divide="ignore"):
         if not isinstance(center, str):
-            factors = size / _per_component(center, "center", model.shape[2])
+            factors = size / _per_component(center, "center", model)
         elif match_name(center, ("basis", "coef"), "center") == "basis":
             factors = size / model.w.sum(axis=0)
         else:

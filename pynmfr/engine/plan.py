@@ -12,6 +12,7 @@ from pynmfr.algorithms.registry import getNMFMethod
 from pynmfr.algorithms.solver import FIXED, MISSING, SPARSE
 from pynmfr.algorithms.stopping import Iterations, NMFStop, SolversOwn, StopRule
 from pynmfr.algorithms.strategy import ALGORITHMS, NMFStrategy
+from pynmfr.algorithms.weighted import paired_weight
 from pynmfr.arguments import is_number, match_name, refuse_unknown, whole_number
 from pynmfr.engine.options import nmf_getOption
 from pynmfr.engine.start import Seeding, Start, wanted_class
@@ -141,6 +142,10 @@ def make_plan(
     if isinstance(model, Mapping):
         slots |= {name: value for name, value in model.items() if name != "model"}
     start = Start(target, rank, seeding, cls, slots)
+    if "weight" in arguments:
+        arguments["weight"] = paired_weight(
+            strategy.solver, arguments["weight"], start.template.withheld
+        )
     needs = {FIXED: nterms(start.template), SPARSE: target.sparse, MISSING: target.missing}
     for need, present in needs.items():
         if present and need not in strategy.supports:

@@ -21,7 +21,7 @@ from pynmfr.kernels.nnls import Exact
 from pynmfr.kernels.sweep import PLAIN, WEIGHTED, apply_to_all, product_for
 from pynmfr.models.accessors import fit
 from pynmfr.models.fit_accessors import Fit, minfit
-from pynmfr.models.labels import Matrix, Names, labelled, listed
+from pynmfr.models.labels import Matrix, Names, labelled, listed, real_labels
 from pynmfr.models.remote import client_for, on_workers
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.stored import SLAB_CELLS
@@ -36,27 +36,22 @@ Step = Callable[[], None]
 
 def _matched(table: Table, features: Names, count: int) -> Table:
     """Put the rows of the new data in the order of the model's features."""
-    if features is None or table.rows is None or table.rows.equals(features):
-        if table.shape[0] != count:
+    wanted, given = real_labels(features), real_labels(table.rows)
+    # Stricter than the rule for pairing: new data can have as many rows, but of other features.
+    if wanted is not None and given is not None and not given.equals(wanted):
+        absent = np.flatnonzero(~wanted.isin(given))
+        if len(absent):
             raise NMFValueError(
-                f"newdata has {table.shape[0]} rows for {count} features. Features can be "
-                "matched by name only if both the fit and newdata have names."
+                f"newdata lacks {len(absent)} of the fit's {count} features: "
+                f"{listed(wanted, absent)}. Subset the fit, or add them as NaN with na_rm=True."
             )
-        return table
-    if len(absent := np.flatnonzero(~features.isin(table.rows))):
+    table = table.following(features, None, extra=True)
+    if table.shape[0] != count:
         raise NMFValueError(
-            f"newdata lacks {len(absent)} of the fit's {count} features: "
-            f"{listed(features, absent)}. Subset the fit, or add them as NaN with na_rm=True."
+            f"newdata has {table.shape[0]} rows for {count} features. Features can be "
+            "matched by name only if both the fit and newdata have names."
         )
-    wanted = np.flatnonzero(table.rows.isin(features))
-    for names in features, table.rows[wanted]:
-        if len(repeats := np.flatnonzero(names.duplicated())):
-            raise NMFValueError(
-                f"Features cannot be matched by name: {listed(names, repeats)} repeats."
-            )
-    rows = wanted[table.rows[wanted].get_indexer(features)]
-    cells = table.cells.iloc[rows] if hasattr(table.cells, "iloc") else table.cells[rows]
-    return Table(table.name, as_columns(cells, table.name).cells, features, table.columns)
+    return table
 
 
 def _settle(step: Step, H: Factor) -> None:

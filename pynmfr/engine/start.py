@@ -11,7 +11,7 @@ from pynmfr.engine.options import nmf_getOption
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.factory import MAX_RANK, is_matrix, model_class, nmfModel
 from pynmfr.models.fit_accessors import Fit, getRNG
-from pynmfr.models.labels import refuse_reordered
+from pynmfr.models.labels import preferred
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.models.table import as_table
 from pynmfr.models.target import Target, require_shapes
@@ -88,10 +88,11 @@ class Start:
                     f"{next(iter(slots))} belongs to the model, and the start is a ready-made "
                     "model. Set it there."
                 )
-            self.template = given.copy()
+            self.template = given.following("the start", target.features, target.samples).copy()
         elif is_matrix(rank):
             factor = "W" if as_table(rank, "rank").shape[0] == target.shape[0] else "H"
-            self.template = nmfModel(model=cls, **slots | {factor: rank})
+            as_it_is: dict[str, Any] = {"force_dim": False, "use_names": False, factor: rank}
+            self.template = nmfModel(None, target.table, model=cls, **slots | as_it_is)
         elif rank is None:
             raise NMFTypeError("nmf needs a rank, or a model to start from.")
         else:
@@ -102,6 +103,11 @@ class Start:
         self.labels = self._labels(target)
         self.given = self.template if self.name == "NMF" else None  # else any rank would do
         self.template = self.template.unlabelled()
+        self.template.withheld = (
+            preferred(target.features, self.labels["features"]),
+            preferred(target.samples, self.labels["samples"]),
+            self.labels["components"],
+        )
         self.known = self._known_factors() if self.name in ("NMF", "none") else ()
         if not self.known and self.name == "NMF":
             self.name = seeding.method.name
@@ -119,13 +125,10 @@ class Start:
 
     def _labels(self, target: Target) -> dict[str, Any]:
         """Return the labels for the result: the model's, else V's."""
-        labels = {}
-        for name in AXES:
-            own = getattr(self.template, name)
-            of_target = getattr(target, name, None)
-            refuse_reordered(own, of_target, name)
-            labels[name] = of_target if own is None else own
-        return labels
+        return {
+            name: preferred(getattr(self.template, name), getattr(target, name, None))
+            for name in AXES
+        }
 
     def _known_factors(self) -> tuple[str, ...]:
         model = self.template
@@ -137,7 +140,7 @@ class Start:
         model = self.template.copy()
         if len(self.known) < 2:
             model = self.seeding.method.fill(model, target, self.seeding.arguments)
-            model.require_like(self.template, "A seeding method")
+            model = model.in_place_of(self.template, "A seeding method")
         for name in self.known:
             model.assign(getattr(self.template, name), name)
         if self.known and isinstance(model, NMFOffset):
@@ -147,6 +150,8 @@ class Start:
 
     def labelled(self, model: NMFstd) -> NMFstd:
         """Return `model` with the labels that were taken off."""
+        model = model.following("the returned model", *self.template.withheld)
         result = model.with_factors(model.w, model.h)
         vars(result).update(self.labels)
+        vars(result).pop("withheld", None)
         return result

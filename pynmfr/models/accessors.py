@@ -216,8 +216,7 @@ def dimnames(x: NMF) -> tuple[Names, Names, Names]:
     >>> dimnames(nmfModel(2, esGolub()))[0][0]
     'M12759_at'
     """
-    model = fit(x)
-    return model.features, model.samples, model.components
+    return fit(x).labels
 
 
 def modelname(x: NMF) -> str:

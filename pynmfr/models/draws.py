@@ -11,7 +11,7 @@ from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.factor import Floats
 from pynmfr.models.factory import is_matrix, nmfModel, target_shape
 from pynmfr.models.formula import is_formula
-from pynmfr.models.labels import Matrix, as_names, labelled
+from pynmfr.models.labels import Matrix, as_names, labelled, of_length
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.table import as_table
 from pynmfr.models.variants import NMFOffset
@@ -109,7 +109,9 @@ def rnmf(
         x, target = nmfModel(x, target, ncol, **arguments), None
     table = as_table(target, "target") if is_matrix(target) else None
     if isinstance(x, NMF):
-        model = x.fit.copy() if keep_names else x.fit.unlabelled()
+        wanted = map(of_length, (table.rows, table.columns), x.shape) if table else (None, None)
+        model = x.fit.following("x", *wanted)
+        model = model.copy() if keep_names else model.unlabelled()
         n, p = (
             table.shape if table else x.shape[:2] if target is None else target_shape(target, ncol)
         )
@@ -120,7 +122,7 @@ def rnmf(
     elif target is None and W is None:
         raise NMFTypeError("rnmf needs a target, a model, or W or H, to know the shape.")
     else:
-        model = nmfModel(x, table.shape if table else target, ncol, W=W, H=H, **arguments)
+        model = nmfModel(x, table or target, ncol, W=W, H=H, **{"use_names": False} | arguments)
     ceiling = np.inf
     if table:
         ceiling = float(

@@ -8,10 +8,10 @@ import pandas as pd
 from pynmfr.arguments import is_number, match_name, refuse_unknown, whole_number
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.formula import is_formula, read_formula
-from pynmfr.models.labels import pick
+from pynmfr.models.labels import Names, in_order, pick, preferred, real_labels
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.table import Table, as_table, open_table
-from pynmfr.models.terms import Terms, coded
+from pynmfr.models.terms import Terms, coded, term_table
 from pynmfr.models.variants import NMFns, NMFOffset
 
 MAX_RANK = 10_000
@@ -75,14 +75,16 @@ def nmfModel(
     model : {"NMFstd", "NMFns", "NMFOffset"} or class
         The class of model.
     W, H : matrix or float, optional
-        The factors. A number fills the whole factor.
+        The factors, which follow the labels of `target`. A number fills the whole factor.
     data : dict or DataFrame, optional
         The variables of a formula.
     bterms, cterms : DataFrame or dict, optional
         Fixed basis terms, with a row for each feature, and fixed coefficient terms, with
-        a row for each sample. Each adds components after the free ones.
+        a row for each sample. Each adds components after the free ones. Labelled terms
+        follow the labels of `target`, or else of the factors, and may hold more of them.
     force_dim : bool
-        Cut down, with a warning, factors that are larger than the rank or the target.
+        Cut down factors that are larger than the rank or the target: by label, or else to
+        their first items, with a warning.
     order_basis : bool
         Match the rows of H to the columns of W by name.
     use_names : bool
@@ -131,6 +133,9 @@ def nmfModel(
         None if given is None or is_number(given) else as_table(given, name)
         for given, name in ((W, "W"), (H, "H"))
     )
+    features, samples = (table.rows, table.columns) if table else (None, None)
+    basis = basis and basis.following(features, None, extra=force_dim)
+    coef = coef and coef.following(None, samples, extra=force_dim)
     if basis and coef and not order_basis:
         coef = Table("H", coef.cells, basis.columns, coef.columns)
     if basis and coef and (not rank or basis.shape[1] == coef.shape[0]):
@@ -138,17 +143,20 @@ def nmfModel(
         basis = Table("W", matched.w, matched.features, matched.components)
         coef = Table("H", matched.h, matched.components, matched.samples)
     rank = rank or (basis.shape[1] if basis else coef.shape[0] if coef else 0)
-    result = cls(
-        _cut(basis, n, rank, force_dim) if basis else np.full((n, rank), _fill(W)),
-        _cut(coef, rank, p, force_dim) if coef else np.full((rank, p), _fill(H)),
-        **slots,
-    )
-    if table and use_names:
-        result.features = result.features if table.rows is None else table.rows
-        result.samples = result.samples if table.columns is None else table.columns
-    for variables, factor in (bterms, "W"), (cterms, "H"):
-        if variables is not None:
-            _append_terms(result, variables, factor)
+    basis = _cut(basis, n, rank, force_dim) if basis else Table("W", np.full((n, rank), _fill(W)))
+    coef = _cut(coef, rank, p, force_dim) if coef else Table("H", np.full((rank, p), _fill(H)))
+    if "offset" in slots:
+        slots["offset"] = in_order(slots["offset"], "offset", "features", features)
+    result = cls(basis, coef, **slots)
+    components = result.component_labels
+    for variables, factor, wanted in (bterms, "W", features), (cterms, "H", samples):
+        if variables is not None and len(added := _append_terms(result, variables, factor, wanted)):
+            components = components.append(added)
+    if table:  # only a model without a target keeps the labels of its offset or its terms
+        result.features = preferred(features if use_names else None, basis.rows)
+        result.samples = preferred(samples if use_names else None, coef.columns)
+    if result.is_labelled and len(components) > rank:
+        result.components = components
     return result
 
 
@@ -183,23 +191,26 @@ def _cut(factor: Table, rows: int, columns: int, force: bool) -> Table:
     )
 
 
-def _append_terms(model: NMFstd, variables: Any, factor: str) -> None:
-    """Give `model` more components, whose share of "W" or "H" is the coded variables."""
+def _append_terms(model: NMFstd, variables: Any, factor: str, wanted: Names) -> "pd.Index[Any]":
+    """Give `model` more components, whose share of "W" or "H" is the coded variables.
+
+    The variables follow the model's labels and the `wanted` ones. Return the components' names.
+    """
     n, p, rank = model.shape
     name, count, items = ("bterms", n, "features") if factor == "W" else ("cterms", p, "samples")
-    frame = pd.DataFrame(variables)
+    frame = term_table(variables, name, items, getattr(model, items), wanted)
     if frame.columns.empty:
-        return
+        return frame.columns
     if len(frame) != count:
         raise NMFValueError(f"{name} needs a row for each of {count} {items}; it has {len(frame)}.")
     design = coded(frame)
     values = as_table(design, name).checked()
     added = values.shape[1]
     terms = Terms(frame, np.arange(rank, rank + added))
-    names = model.component_labels.append(design.columns) if model.is_labelled else None
     if factor == "W":
         model.bterms, basis, coef = terms, values, np.full((added, p), np.nan)
     else:
         model.cterms, basis, coef = terms, np.full((n, added), np.nan), values.T
     model.w, model.h = np.hstack([model.w, basis]), np.vstack([model.h, coef])
-    model.components = names
+    setattr(model, items, preferred(getattr(model, items), real_labels(frame.index)))
+    return design.columns

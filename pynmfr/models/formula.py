@@ -5,7 +5,6 @@ only arithmetic and the functions listed here are evaluated.
 """
 
 import ast
-import functools
 import operator
 import re
 from collections import ChainMap
@@ -17,8 +16,9 @@ import pandas as pd
 
 from pynmfr.arguments import suggestion
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
-from pynmfr.models.labels import Names, aligned, as_factor
+from pynmfr.models.labels import Names, as_factor, in_order, of_length, real_labels, share_labels
 from pynmfr.models.table import annotations, open_table
+from pynmfr.models.terms import term_table
 
 MAX_LENGTH = 2000
 _NAME = re.compile(r"`([^`]+)`|((?<![\w.])(?:[^\W\d]|\.(?!\d))[\w.]*)")
@@ -55,7 +55,9 @@ class _Reader:
     def __init__(self, text: str, variables: Any) -> None:
         self.text, self.variables = text, ChainMap(dict(variables))
         self.names: list[str] = []
-        self.axes: list[Names] = []  # the target's labels, which a Series follows
+        # What a Series can follow: the target's samples, its features, or an earlier variable.
+        self.axes: list[Names] = [None, None]
+        self.followed: int | None = None  # which of these the term being read follows
 
     def fail(self, problem: str) -> NMFValueError:
         return NMFValueError(f"In the formula {self.text[:80]!r}: {problem}")
@@ -101,12 +103,26 @@ class _Reader:
             )
         return self.variables[name]
 
+    def paired(self, node: ast.expr) -> Any:
+        """Look a variable up, and put it in the order of the items that its labels name."""
+        values = self.lookup(node)
+        if not isinstance(values, pd.Series) or real_labels(values.index) is None:
+            return values
+        if not any(share_labels(values.index, names) for names in self.axes):
+            self.axes.append(values.index)
+        # Features and samples can have labels in common, as numbers do. Then the length decides.
+        self.followed = min(
+            (k for k, names in enumerate(self.axes) if share_labels(values.index, names)),
+            key=lambda k: of_length(self.axes[k], len(values)) is None,
+        )
+        items = ("samples", "features", "other terms")[min(self.followed, 2)]
+        name = f"the term {self.spelling(node)!r}"
+        return in_order(values, name, items, self.axes[self.followed], extra=True)
+
     def value(self, node: ast.expr) -> Any:
         match node:
             case ast.Name():
-                return pd.Series(
-                    functools.reduce(aligned, self.axes, self.lookup(node))
-                ).reset_index(drop=True)
+                return pd.Series(self.paired(node)).reset_index(drop=True)
             case ast.Constant(int() | float() as constant):
                 return np.float64(constant)
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
@@ -120,9 +136,13 @@ class _Reader:
         )
 
     def variable(self, node: ast.expr) -> "pd.Series[Any]":
+        """Evaluate a term. It keeps labels that the target lacks, for the factors may have them."""
+        self.followed = None
         try:
             with np.errstate(all="ignore"):
-                return pd.Series(self.value(node))
+                values = pd.Series(self.value(node))
+            own = None if self.followed in (None, 0, 1) else self.axes[self.followed]
+            return values if own is None else values.set_axis(own)
         except (NMFError, RecursionError):
             raise
         except Exception as error:  # each type of column has errors of its own
@@ -134,7 +154,8 @@ def read_formula(
 ) -> Formula:
     """Read a formula, looking names up in `data` and then in the target's annotations.
 
-    A term with a value for each sample is a coefficient term, and else a basis term.
+    A term with a value for each sample is a coefficient term, unless its labels are those of
+    the features. Any other is a basis term.
     """
     if data is not None and not isinstance(data, Mapping | pd.DataFrame):
         raise NMFTypeError(f"data must be a dict or a DataFrame, not {type(data).__name__}.")
@@ -150,13 +171,16 @@ def _read(reader: _Reader, rank: Any, target: Any, shape: tuple[int, int] | None
     signed_terms = list(reader.terms(right))
     if left is not None:
         target = reader.lookup(left)
-        table = open_table(target, reader.spelling(left))
-        shape, reader.axes = table.shape, [table.rows, table.columns]
+    if left is not None or len(getattr(target, "shape", ())) == 2:
+        table = open_table(target, "target" if left is None else reader.spelling(left))
+        shape, reader.axes = table.shape, [table.columns, table.rows]
     reader.variables.maps += [dict(table) for table in reversed(annotations(target))]
-    variables = {}
+    variables, of_features = {}, set()
     for node, added in signed_terms:
         if not isinstance(node, ast.Constant):
             variables[reader.spelling(node)] = reader.variable(node)
+            if reader.followed == 1:
+                of_features.add(reader.spelling(node))
             if not added:
                 del variables[reader.spelling(node)]
         elif added and node.value != 0:  # "- 1" and "+ 0" drop an intercept, and there is none
@@ -170,8 +194,7 @@ def _read(reader: _Reader, rank: Any, target: Any, shape: tuple[int, int] | None
     for name, values in variables.items():
         if len(values) not in (n, p):
             raise reader.fail(f"{name} has {len(values)} values, for {n} features and {p} samples.")
-    cterms = {name: values for name, values in variables.items() if len(values) == p}
-    bterms = {name: values for name, values in variables.items() if name not in cterms}
-    return Formula(
-        rank, (n, p) if target is None else target, pd.DataFrame(bterms), pd.DataFrame(cterms)
-    )
+    bterms = {k: values for k, values in variables.items() if len(values) != p or k in of_features}
+    cterms = {name: values for name, values in variables.items() if name not in bterms}
+    tables = term_table(bterms, "bterms", "features"), term_table(cterms, "cterms", "samples")
+    return Formula(rank, (n, p) if target is None else target, *tables)

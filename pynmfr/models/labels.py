@@ -1,7 +1,7 @@
-"""Names of features, samples and components: finding by them, and putting them on."""
+"""Names of features, samples and components: pairing and finding by them, putting them on."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from pynmfr.kernels.factor import Floats, Integers
 
 Names: TypeAlias = "pd.Index[Any] | None"
 Matrix: TypeAlias = Floats | pd.DataFrame
+T = TypeVar("T")
 
 
 def labelled(values: Floats, rows: Names, columns: Names) -> Matrix:
@@ -37,27 +38,109 @@ def component_names(names: Names) -> Names:
     return names
 
 
-def reordering(names: Names, wanted: Names) -> Integers | None:
-    """If `names` are just the `wanted` ones in another order, return how to put them in it."""
-    if names is None or wanted is None or len(names) != len(wanted) or names.equals(wanted):
-        return None
-    if not (names.is_unique and wanted.is_unique and wanted.isin(names).all()):
-        return None
-    return names.get_indexer(wanted)
+def real_labels(names: Names) -> Names:
+    """Return `names`, unless they are only the numbers from 0 that pandas gives by default."""
+    is_default = isinstance(names, pd.RangeIndex) and (names.start, names.step) == (0, 1)
+    return None if names is None or is_default or not len(names) else names
 
 
-def refuse_reordered(names: Names, wanted: Names, what: str) -> None:
-    """Items are paired by position, as in R. Their labels can show that to be a mistake."""
-    if reordering(names, wanted) is not None:
+def preferred(first: Names, second: Names) -> Names:
+    """Return the `first` labels, or the `second` if those say more."""
+    if real_labels(first) is None and real_labels(second) is not None:
+        return second
+    return second if first is None else first
+
+
+def of_length(names: Names, count: int) -> Names:
+    """Return `names` if there are `count` of them: items of another number are other items."""
+    return names if names is not None and len(names) == count else None
+
+
+def _coded(given: "pd.Index[Any]", wanted: "pd.Index[Any]") -> tuple[Integers, Integers]:
+    """Number the labels of both sides alike, whatever their types."""
+    both = np.concatenate([names.to_flat_index().to_numpy(object) for names in (given, wanted)])
+    codes = pd.factorize(both, use_na_sentinel=False)[0]
+    return codes[: len(given)], codes[len(given) :]
+
+
+def share_labels(first: Names, second: Names) -> bool:
+    """Tell whether the two sides have a label in common."""
+    first, second = real_labels(first), real_labels(second)
+    if first is None or second is None:
+        return False
+    return first.equals(second) or bool(np.isin(*_coded(first, second)).any())
+
+
+def pairing(
+    given: Names, wanted: Names, name: str, items: str, extra: bool = False
+) -> Integers | None:
+    """Pair the items of an argument with the `wanted` ones. This is the only rule for it.
+
+    The same labels in any order pair by label. Items pair by position if one side has no
+    labels, or if each label that both have is at the same position in both. Anything else is
+    refused.
+
+    Parameters
+    ----------
+    given, wanted : Index or None
+        The argument's labels, and those to follow.
+    name, items : str
+        What to call the argument and its items in a message.
+    extra : bool
+        Whether the argument may hold more labels than are wanted, as an annotation may.
+
+    Returns
+    -------
+    ndarray or None
+        The position in `given` of each wanted item, or None to pair by position.
+    """
+    given, wanted = real_labels(given), real_labels(wanted)
+    if given is None or wanted is None or given.equals(wanted):
+        return None
+    have, want = _coded(given, wanted)
+    needed, found = np.isin(have, want), np.isin(want, have)
+    if not found.any() or (len(have) == len(want) and (have == want)[needed | found].all()):
+        return None
+    odd = {
+        "it lacks {}": wanted[~found],
+        "it also has {}": given[~needed & (not (extra and found.all()))],
+        "{} repeats": given[needed & pd.Index(have).duplicated()],
+        f"{{}} repeats among the {items}": wanted[found & pd.Index(want).duplicated()],
+    }
+    if faults := [
+        text.format(listed(names.unique(), range(names.nunique(dropna=False))))
+        for text, names in odd.items()
+        if len(names)
+    ]:
         raise NMFValueError(
-            f"The {what} have the same labels on both sides, but in another order. "
-            "Put them in the same order, for instance with .loc."
+            f"Cannot pair {name} with the {items} by label: {'; '.join(faults)}. "
+            "Make the labels agree, or drop them to pair by position."
         )
+    place = np.zeros(have.max() + 1, np.int64)
+    place[have] = np.arange(len(have))
+    return place[want]
+
+
+def in_order(values: T, name: str, items: str, *wanted: Names, extra: bool = False) -> T:
+    """Put a Series, or a DataFrame's rows, in the `wanted` order. All else has no labels.
+
+    Several `wanted` are those of arguments that are already paired, of which any may be the
+    one that has labels in common with `values`.
+    """
+    result: Any = values
+    if isinstance(values, pd.Series | pd.DataFrame):
+        for names in wanted:
+            if (order := pairing(result.index, names, name, items, extra)) is not None:
+                result = result.iloc[order]
+    return result  # type: ignore[no-any-return]
 
 
 def pick(names: Names, chosen: Integers) -> Names:
-    """Return the chosen names, if there are any."""
-    return None if names is None else names[chosen]
+    """Return the chosen names, if there are any. The start of a default index stays one."""
+    if names is None:
+        return None
+    is_start = np.array_equal(chosen, np.arange(len(chosen)))
+    return names[: len(chosen)] if is_start else names[chosen]
 
 
 def label_at(names: Names, position: int) -> str:
@@ -73,6 +156,8 @@ def listed(names: Names, chosen: Sequence[int] | Integers, most: int = 5) -> str
 
 def positions(key: Any, count: int, names: Names, what: str) -> Integers:
     """Resolve a slice, a mask, positions from 0 or names to an array of positions."""
+    if isinstance(key, pd.Series) and key.dtype.kind == "b":
+        key = in_order(key, "the mask", f"{what}s", names, extra=True)
     wanted = key if isinstance(key, slice) else np.atleast_1d(key)
     if not isinstance(wanted, slice) and wanted.size == 0:
         return np.zeros(0, np.int64)
@@ -87,16 +172,6 @@ def positions(key: Any, count: int, names: Names, what: str) -> Integers:
     if len(absent):
         raise NMFValueError(f"There is no {what} named {listed(pd.Index(wanted), absent)}.")
     return names.get_indexer_for(pd.Index(wanted))
-
-
-def aligned(values: Any, names: Any) -> Any:
-    """Put a Series in the order of `names`, if these are real labels and it has them all."""
-    if not isinstance(names, pd.Index) or isinstance(names, pd.RangeIndex):
-        return values
-    if not isinstance(values, pd.Series) or values.index.equals(names):
-        return values
-    places = values.index.get_indexer(names) if values.index.is_unique else None
-    return values if places is None or (places < 0).any() else values.iloc[places]
 
 
 def as_factor(values: Any, name: str) -> "pd.Categorical[Any]":

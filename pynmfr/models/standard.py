@@ -16,9 +16,11 @@ from pynmfr.models.labels import (
     as_names,
     component_names,
     labelled,
+    of_length,
+    pairing,
     pick,
     positions,
-    reordering,
+    preferred,
 )
 from pynmfr.models.table import Table, as_table
 from pynmfr.models.terms import NO_TERMS, Terms
@@ -81,13 +83,16 @@ class NMF(ABC):
 
     def fitted(self, W: Any = None, H: Any = None, **slots: Any) -> Matrix:
         """Return the estimate of V; see `pynmfr.fitted`."""
-        model = self.fit
+        model = shown = self.fit
         if W is not None or H is not None:
             given = NMFstd(model.W if W is None else W, model.H if H is None else H)
-            model = model.with_factors(given.w, given.h)
-            model.features, model.samples = given.features, given.samples
+            features, samples = map(of_length, model.labels[:2], given.shape)
+            shown = given.following("the factors", features, samples)
+            model = model.with_factors(shown.w, shown.h)
+            model.features = preferred(shown.features, features)
+            model.samples, model.components = shown.samples, shown.components
         left, right = model.as_product(**slots)
-        return labelled(left @ right, model.features, model.samples)
+        return labelled(left @ right, shown.features, shown.samples)
 
     def smoothing(self, theta: float | None = None) -> Floats:
         """Return the smoothing matrix; see `pynmfr.smoothing`."""
@@ -104,7 +109,7 @@ class NMF(ABC):
             raise NMFValueError(
                 "Subset with x[features, samples] or x[features, samples, components]."
             )
-        components = positions((*keys, slice(None))[2], rank, model.components, "component")
+        components = positions((*keys, slice(None))[2], rank, model.component_labels, "component")
         if np.isscalar(key):
             vector = model.w[:, components[0]].copy()
             return pd.Series(vector, model.features) if model.is_labelled else vector
@@ -138,6 +143,8 @@ class NMFstd(NMF):
     """
 
     slots: ClassVar[tuple[str, ...]] = ()  # the parameters beyond W and H
+    # During a run a model shows no labels, but what a user assigns to it is paired with these.
+    withheld: tuple[Names, Names, Names] = (None, None, None)
 
     def __init__(self, W: Any = None, H: Any = None) -> None:
         basis = None if W is None else as_table(W, "W")
@@ -149,6 +156,7 @@ class NMFstd(NMF):
                 f"W has {basis.shape[1]} columns but H has {coef.shape[0]} rows; "
                 "both must equal the rank."
             )
+        coef = coef.in_order(0, "columns of W", basis.columns)
         self.w: Floats = np.array(basis.numbers())
         self.h: Floats = np.array(coef.numbers())
         self.features: Names = basis.rows
@@ -157,7 +165,7 @@ class NMFstd(NMF):
         self.misc: dict[str, Any] = {}
         self.bterms: Terms = NO_TERMS
         self.cterms: Terms = NO_TERMS
-        self._match_components(basis.columns, coef.rows)
+        self._name_components(basis.columns, coef.rows)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in AXES:
@@ -166,9 +174,7 @@ class NMFstd(NMF):
             raise NMFTypeError(f"Fixed terms are set by nmfModel(..., {name}=) or by a formula.")
         super().__setattr__(name, value)
 
-    def _match_components(self, of_w: Names, of_h: Names) -> None:
-        if (order := reordering(of_h, of_w)) is not None:
-            self.h, of_h = self.h[order], of_w
+    def _name_components(self, of_w: Names, of_h: Names) -> None:
         of_w, of_h = component_names(of_w), component_names(of_h)
         self.components = of_h if of_w is None else of_w
         if of_w is not None and of_h is not None and not of_w.equals(of_h):
@@ -182,6 +188,11 @@ class NMFstd(NMF):
     def is_labelled(self) -> bool:
         """Whether W and H are shown as DataFrames."""
         return not (self.features is None and self.samples is None and self.components is None)
+
+    @property
+    def labels(self) -> tuple[Names, Names, Names]:
+        """The names of the features, the samples and the components."""
+        return self.features, self.samples, self.components
 
     @property
     def component_labels(self) -> "pd.Index[Any]":
@@ -201,13 +212,43 @@ class NMFstd(NMF):
         Table(f"W of {role}", self.w, self.features, self.components).checked(signed)
         Table(f"H of {role}", self.h, self.components, self.samples).checked(signed)
 
-    def require_like(self, given: "NMFstd", maker: str) -> None:
-        """Refuse what a user's function made of `given`, unless it is of its class and shape."""
+    def following(
+        self, name: str, features: Names, samples: Names, components: Names = None
+    ) -> Self:
+        """Return the model with its items in the order of these labels: itself, if they are.
+
+        Offsets and fixed terms move with their items. `name` is the model's in a message.
+        """
+        orders = [
+            pairing(own, wanted, name, items)
+            for own, wanted, items in zip(
+                self.labels, (features, samples, components), AXES, strict=True
+            )
+        ]
+        if all(order is None for order in orders):
+            return self
+        return self.subset(
+            *(
+                np.arange(count) if order is None else order
+                for order, count in zip(orders, self.shape, strict=True)
+            )
+        )
+
+    def in_place_of(self, given: "NMFstd", maker: str) -> Self:
+        """Return what a user's function made of `given`, in its order and without labels.
+
+        A model of another class or shape is refused.
+        """
         if type(self) is not type(given) or self.shape != given.shape:
             raise NMFValueError(
                 f"{maker} must return an {type(given).__name__} of the shape and rank "
                 f"{given.shape}, not an {type(self).__name__} of {self.shape}."
             )
+        if not self.is_labelled and self.withheld is given.withheld:
+            return self
+        model = self.following("the returned model", *given.withheld).unlabelled()
+        model.withheld = given.withheld
+        return model
 
     def with_factors(self, w: Floats, h: Floats) -> Self:
         """Return a model like this one that owns the given arrays."""
@@ -243,23 +284,27 @@ class NMFstd(NMF):
         old, names = (self.w, self.features) if is_basis else (self.h.T, self.samples)
         if is_number(value):
             value = np.full((self.w if is_basis else self.h).shape, value)
-        table = as_table(value, factor)
+        table, free = as_table(value, factor), self.free(factor)
+        side = int(not is_basis)  # the axis of the features in W, and of the samples in H
+        if table.shape[side] == len(old):
+            table = table.in_order(side, AXES[side], self.withheld[side], names)
+        labels = self.component_labels if self.withheld[2] is None else self.withheld[2]
+        if table.shape[1 - side] in (len(free), free.sum()):
+            labels = labels if table.shape[1 - side] == len(free) else labels[free]
+            table = table.in_order(1 - side, "components", labels)
         new = table.numbers() if is_basis else table.numbers().T
         items, components = (table.rows, table.columns)[:: 1 if is_basis else -1]
-        free = self.free(factor)
-        if (order := reordering(components, self.component_labels)) is not None:
-            new, components = new[:, order], None
         if new.shape[1] not in (len(free), free.sum()):
-            side = "columns" if is_basis else "rows"
+            parts = "columns" if is_basis else "rows"
             raise NMFValueError(
-                f"{factor} needs {len(free)} {side}, the rank; it has {new.shape[1]}."
+                f"{factor} needs {len(free)} {parts}, the rank; it has {new.shape[1]}."
             )
         if len(new) != len(old):
             self._check_resize(factor)
             old, names = np.empty((len(new), len(free))), None
         values = old.copy()
         values[:, free] = new[:, free] if new.shape[1] == len(free) else new
-        names = names if items is None else items
+        names = preferred(items, names)
         if is_basis:
             self.w, self.features = values, names
         else:

@@ -13,7 +13,7 @@ from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Flags, Floats, Integers
 from pynmfr.kernels.facts import is_usable
 from pynmfr.models.expression_set import ExpressionSet
-from pynmfr.models.labels import Matrix, Names, label_at, labelled
+from pynmfr.models.labels import Matrix, Names, label_at, labelled, pairing
 from pynmfr.models.stored import Stored
 
 _NUMERIC = "biuf"
@@ -123,6 +123,25 @@ class Table:
         if self.is_sparse:
             return np.asarray(self.cells[rows][:, columns].toarray(), np.float64)
         return self.numbers()[np.ix_(rows, columns)]
+
+    def in_order(self, axis: int, items: str, *wanted: Names, extra: bool = False) -> "Table":
+        """Pair the rows (axis 0) or the columns with `wanted`, as `labels.in_order` does.
+
+        The cells are copied only if they move, and sparse ones stay sparse.
+        """
+        table = self
+        for names in wanted:
+            labels: list[Any] = [table.rows, table.columns]
+            if (order := pairing(labels[axis], names, self.name, items, extra)) is not None:
+                cells, labels[axis] = table.loaded().cells, labels[axis][order]
+                moved = getattr(cells, "iloc", cells)[(slice(None), order) if axis else order]
+                table = Table(self.name, as_table(moved, self.name).cells, *labels)
+        return table
+
+    def following(self, features: Names, samples: Names, extra: bool = False) -> "Table":
+        """Pair the rows with `features` and the columns with `samples`."""
+        table = self.in_order(0, "features", features, extra=extra)
+        return table.in_order(1, "samples", samples, extra=extra)
 
     def relabel(self, values: Floats) -> Matrix:
         """Put this matrix's labels on `values`."""

@@ -15,10 +15,8 @@ from pynmfr.kernels.factor import Factor, Floats, blank_factors, gram, inner_pro
 from pynmfr.kernels.masked import Masked, hidden
 from pynmfr.kernels.sweep import PLAIN, SQUARES, WEIGHTED, loss
 from pynmfr.models.fit_accessors import isNMFfit, minfit
-from pynmfr.models.labels import refuse_reordered
 from pynmfr.models.packing import Packed, cutting_of, hold, pack, pieces
 from pynmfr.models.remote import client_for, distribute
-from pynmfr.models.standard import NMF
 from pynmfr.models.stored import SLAB_CELLS
 from pynmfr.models.streaming import Mapper, Slabs, stream
 from pynmfr.models.table import Table, open_table, unusable
@@ -214,11 +212,7 @@ def as_target(x: Any, name: str, model: Any, na_rm: bool = False, signed: bool =
     if isinstance(x, Target):
         return x
     na_rm = na_rm or (isNMFfit(model) and minfit(model).parameters.get("na_rm", False))
-    target = Target(x, name, signed=signed, na_rm=na_rm)
-    if isinstance(model, NMF):
-        refuse_reordered(target.features, model.fit.features, "features")
-        refuse_reordered(target.samples, model.fit.samples, "samples")
-    return target
+    return Target(x, name, signed=signed, na_rm=na_rm)
 
 
 def require_shapes(name: str, shape: tuple[int, ...], W: Floats, H: Floats) -> None:

@@ -1,5 +1,6 @@
 """Fixed terms: components of which one factor is given and never changes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Integers
-from pynmfr.models.labels import as_factor
+from pynmfr.models.labels import Names, as_factor, in_order, of_length, preferred
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,21 @@ def _outline(column: "pd.Series[Any]") -> str:
     words = [f"{value:.15g}" if isinstance(value, float) else str(value) for value in values]
     text = ", ".join([*words[:2], "...", words[-1]] if len(words) > 3 else words)
     return f"<{text}>" if _is_factor(column) else text
+
+
+def term_table(variables: Any, name: str, items: str, *wanted: Names) -> pd.DataFrame:
+    """Put the variables in one table, in the `wanted` order, or else in that of the first."""
+    if not isinstance(variables, Mapping):
+        return in_order(pd.DataFrame(variables), name, items, *wanted, extra=True)
+    columns, labels = dict(variables), None
+    for key, values in variables.items():
+        if isinstance(values, pd.Series):  # pandas would pair these by a rule of its own
+            paired = in_order(values, f"the term {key!r}", items, *wanted, labels, extra=True)
+            labels = preferred(labels, paired.index)
+            columns[key] = paired.reset_index(drop=True)
+    frame = pd.DataFrame(columns)
+    labels = of_length(labels, len(frame))
+    return frame if labels is None else frame.set_axis(labels)
 
 
 def coded(variables: pd.DataFrame) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 from pynmfr.arguments import number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.models.labels import in_order, preferred, real_labels
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.table import Table, as_table
 
@@ -50,7 +51,10 @@ class NMFns(NMFstd):
         self, S: Any = None, theta: float | None = None, **slots: Any
     ) -> tuple[Floats, Floats]:
         w, h = super().as_product(**slots)
-        between = self.smoothing(theta) if S is None else as_table(S, "S").numbers()
+        table = as_table(self.smoothing(theta) if S is None else S, "S")
+        for axis in 0, 1:
+            table = table.in_order(axis, "components", self.component_labels)
+        between = table.numbers()
         if between.shape != (len(h), len(h)):
             raise NMFValueError(f"S must be {len(h)} x {len(h)}; its shape is {between.shape}.")
         return w, between @ h
@@ -96,7 +100,14 @@ class NMFOffset(NMFstd):
 
     @offset.setter
     def offset(self, value: Any) -> None:
+        value = self._paired(value)
         self.baseline = None if value is None else self._checked(value)
+        if isinstance(value, pd.Series):
+            self.features = preferred(self.features, real_labels(value.index))
+
+    def _paired(self, offset: Any) -> Any:
+        offset = offset.squeeze() if isinstance(offset, pd.DataFrame) else offset
+        return in_order(offset, "offset", "features", self.withheld[0], self.features)
 
     def _checked(self, offset: Any) -> Floats:
         values = as_table(np.reshape(np.asarray(offset), (-1, 1)), "offset").numbers()[:, 0]
@@ -108,7 +119,7 @@ class NMFOffset(NMFstd):
 
     def as_product(self, offset: Any = None, **slots: Any) -> tuple[Floats, Floats]:
         w, h = super().as_product(**slots)
-        offset = self.baseline if offset is None else offset
+        offset = self.baseline if offset is None else self._paired(offset)
         if offset is None:
             return w, h
         return np.column_stack([w, self._checked(offset)]), np.vstack([h, np.ones(h.shape[1])])

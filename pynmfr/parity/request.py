@@ -8,6 +8,8 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from pynmfr.algorithms.strategy import ALGORITHMS
+from pynmfr.algorithms.weighted import paired_weight
 from pynmfr.arguments import is_number, whole_number
 from pynmfr.engine.grid import is_several, survey_ranks
 from pynmfr.engine.options import nmf_getOption
@@ -16,11 +18,11 @@ from pynmfr.engine.start import Seeding, given_model, read_seed, wanted_class
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import Floats
 from pynmfr.models.accessors import nterms
-from pynmfr.models.factory import MAX_RANK, is_matrix
+from pynmfr.models.factory import MAX_RANK, is_matrix, nmfModel
 from pynmfr.models.fit_accessors import Fit, getRNG
 from pynmfr.models.formula import is_formula
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.table import as_table
+from pynmfr.models.table import Table, as_table
 from pynmfr.models.target import Target, require_shapes
 
 DEFAULT_SEED = 123456
@@ -35,7 +37,7 @@ _PARTIAL = "a start that lacks W or H, or part of one, crashes R. Give both fact
 
 @dataclass(frozen=True)
 class Request:
-    """What both sides are asked. It has no labels, since R pairs items by position."""
+    """What both sides are asked. It is paired by label and then has none: R pairs by position."""
 
     target: Floats
     arguments: dict[str, Any]
@@ -81,7 +83,7 @@ def _plain(value: Any, name: str) -> Any:
     raise NMFTypeError(f"{name} is a {type(value).__name__}, which cannot be sent to R.")
 
 
-def _target(V: Any) -> Floats:
+def _target(V: Any) -> Table:
     if is_formula(V):
         _refuse("it has a formula, and most of R's algorithms overwrite fixed terms")
     table = as_table(V, "V")
@@ -91,7 +93,7 @@ def _target(V: Any) -> Floats:
         i, j = np.argwhere(np.isnan(cells))[0]
         _refuse(f"V has a missing cell at {table.cell(i, j)}, and R's NMF cannot leave it out")
     Target(V, "V")  # names a bad cell while the labels are still there
-    return cells
+    return Table("V", cells, table.rows, table.columns)
 
 
 def _method(method: Any, cls: type[NMFstd] | None) -> str:
@@ -124,6 +126,25 @@ def _start(model: NMFstd, rank: Any, target: Floats) -> dict[str, Any]:
     return {"model": type(model).__name__} | {k: v for k, v in slots.items() if v is not None}
 
 
+def _paired(
+    given: dict[str, Any], table: Table, model: NMFstd | None, method: str
+) -> dict[str, Any]:
+    """Return the arguments with the labelled factors, offset and weights in the order of V."""
+    rest, inner = dict(given), {}
+    if isinstance(given.get("model"), Mapping):
+        inner = rest["model"] = dict(given["model"])
+    parts = {k: v for k, v in (rest | inner).items() if k in ("W", "H", "offset", "order_basis")}
+    if moving := [k for k, v in parts.items() if isinstance(v, pd.Series | pd.DataFrame)]:
+        cls = "NMFOffset" if "offset" in parts else "NMFstd"
+        model = nmfModel(None, table, model=cls, force_dim=False, **parts)
+        for key in moving:
+            (inner if key in inner else rest)[key] = getattr(model, key)
+    if "weight" in rest:
+        labels = [(table.rows, table.columns), *([model.labels] if model else [])]
+        rest["weight"] = paired_weight(ALGORITHMS[method].solver, rest["weight"], *labels)
+    return rest
+
+
 def _state(value: Any) -> Any:
     value = getRNG(value) if isinstance(value, Fit) else value
     return int(value) if is_number(value) else np.asarray(value).astype(np.int64)
@@ -150,7 +171,8 @@ def _seeding(seed: Any, rng: Any, seeding: Seeding, from_model: bool) -> dict[st
 
 def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, Any]) -> Request:
     """Reduce the arguments of `nmf` to plain data, or say why R cannot be asked."""
-    target, rest = _target(V), dict(given)
+    table, rest = _target(V), dict(given)
+    target = table.cells
     local = {name: rest.pop(name) for name in _LOCAL if name in rest}
     if is_matrix(rank):
         _refuse(_PARTIAL)
@@ -164,7 +186,9 @@ def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, 
         _refuse("parameters= goes with several methods. Pass the arguments themselves")
     seeding = read_seed(seed, rng)
     model = given_model(rank, seeding)
+    model = model and model.following("the start", table.rows, table.columns)
     name = _method(method, wanted_class(rank, seeding, rest.get("model")))
+    rest = _paired(rest, table, model, name)
     if rest.get("maxIter") is None:
         rest["maxIter"] = nmf_getOption("maxIter")
     arguments = {key: _plain(value, key) for key, value in rest.items() if value is not None}

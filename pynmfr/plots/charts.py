@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from pynmfr.analysis.correlation import correlations
 from pynmfr.arguments import starting_with, suggestion
 from pynmfr.errors import NMFValueError
 from pynmfr.plots.canvas import heading, lettering, shortened, size_in_points, thinning
@@ -264,7 +265,7 @@ def draw_profiles(
 def _agreement(x: Any, y: Any, confint: bool) -> str:
     """Give R squared, and its 95% interval by Fisher's transformation of the correlation."""
     with np.errstate(all="ignore"):
-        r = pd.Series(x).corr(pd.Series(y))
+        r = correlations(x[:, None], y[:, None]).item()
         ends = np.tanh(np.arctanh(r) + np.array([-1.96, 1.96]) / np.sqrt(len(x) - 3.0))
     low = 0 if ends[0] < 0 < ends[1] else min(ends**2)
     interval = f" ({low:.2f} to {max(ends**2):.2f})" if confint and len(x) > 3 else ""

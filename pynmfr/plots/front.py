@@ -15,9 +15,9 @@ from pynmfr.extras import needs_extra
 from pynmfr.models.accessors import coef
 from pynmfr.models.collections import NMFList
 from pynmfr.models.fit_accessors import Fit, hasTrack, minfit, residuals
-from pynmfr.models.labels import aligned, as_factor, positions, reordering
+from pynmfr.models.labels import Names, as_factor, in_order, positions
 from pynmfr.models.standard import NMF
-from pynmfr.models.table import as_table
+from pynmfr.models.table import Table, as_table
 from pynmfr.plots.ordering import is_na
 
 _INCHES = 7.0, 4.5
@@ -142,8 +142,11 @@ def plot(
     return drawn
 
 
-def _profiles(x: Any, name: str, scale: Any) -> pd.DataFrame:
-    table = as_table(coef(x) if isinstance(x, NMF) else x, name)
+def _coefficients(x: Any, name: str) -> Table:
+    return as_table(coef(x) if isinstance(x, NMF) else x, name)
+
+
+def _profiles(table: Table, scale: Any) -> pd.DataFrame:
     rows, columns = (
         pd.RangeIndex(1, count + 1) if names is None else names
         for names, count in zip((table.rows, table.columns), table.shape, strict=True)
@@ -160,6 +163,10 @@ def _profiles(x: Any, name: str, scale: Any) -> pd.DataFrame:
     )
 
 
+def _by_sample(values: Any, name: str, samples: Names) -> Any:
+    return in_order(values, name, "samples", samples, extra=True)
+
+
 def _sample_order(profiles: pd.DataFrame, Colv: Any) -> tuple[Any, Any]:
     """Return the order of the samples, and the groups if those gave it."""
     if is_na(Colv):
@@ -167,7 +174,7 @@ def _sample_order(profiles: pd.DataFrame, Colv: Any) -> tuple[Any, Any]:
     if is_number(Colv):
         profile = profiles.iloc[whole_number(abs(Colv), "Colv", 1, len(profiles)) - 1].to_numpy()
         return np.argsort(np.sign(Colv) * profile, kind="stable"), None
-    values = pd.Series(aligned(Colv, profiles.columns))
+    values = pd.Series(Colv)
     if values.dtype.kind in "iu":
         return positions(values, profiles.shape[1], None, "sample"), None
     if len(values) != profiles.shape[1]:
@@ -204,7 +211,7 @@ def profplot(
     scale : {"none", "max", "c1"}
         Divide each profile by its largest value, or each sample by its sum.
     match_names : bool
-        Pair the components of `y` with those of `x` by name, where they have the same.
+        Pair the components of `y` with those of `x` by name, and not by position.
     legend, confint : bool
         With `y`, each pair's title gives its R², and with `confint` its 95% interval.
     Colv : int or vector, optional
@@ -232,17 +239,19 @@ def profplot(
         from pynmfr.plots import charts
         from pynmfr.plots.canvas import canvas
 
-    first, given = _profiles(x, "x", scale), (xlab, ylab, main)
+    table, given = _coefficients(x, "x"), (xlab, ylab, main)
+    first, samples = _profiles(table, scale), table.columns
     arguments: tuple[Any, ...]
     draw: Any
     if y is None:
-        order, groups = _sample_order(first, Colv)
+        order, groups = _sample_order(first, _by_sample(Colv, "Colv", samples))
+        labels = _by_sample(labels, "labels", samples)
         groups = (
             groups
             if annotation is True
             else None
             if is_na(annotation)
-            else aligned(annotation, first.columns)
+            else _by_sample(annotation, "annotation", samples)
         )
         for name, vector in ("annotation", groups), ("labels", labels):
             if vector is not None and np.shape(vector) != (first.shape[1],):
@@ -252,13 +261,11 @@ def profplot(
         titles = _titles(given, "Samples", "Mixture coefficient", "Mixture coefficient profiles")
         draw, arguments = charts.draw_profiles, (first, groups, legend)
     else:
-        second = _profiles(y, "y", scale)
-        if match_names and second.index.is_unique and first.index.isin(second.index).all():
-            second = second.loc[first.index]
+        second = _profiles(_coefficients(y, "y").following(None, samples), scale)
+        if match_names:
+            second = in_order(second, "y", "components of x", first.index, extra=True)
         if second.shape != first.shape:
             raise NMFValueError(f"x has the shape {first.shape}, but y has {second.shape}.")
-        if (order := reordering(second.columns, first.columns)) is not None:
-            second = second.iloc[:, order]
         titles = _titles(given, "x", "y", "Profile correlations")
         draw, arguments = charts.draw_paired, (first, second, legend, confint)
     size = _INCHES if y is None else charts.grid_inches(len(first), legend=False)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pynmfr.analysis.correlation import ROUNDING, spread
 from pynmfr.arguments import keywords, match_name, number, refuse_unknown
 from pynmfr.errors import NMFValueError
 from pynmfr.extras import needs_extra
 from pynmfr.kernels.factor import Floats, Integers
-from pynmfr.models.labels import Names, positions
+from pynmfr.models.labels import Names, in_order, positions
 from pynmfr.models.table import Table, as_table
 from pynmfr.plots.ordering import Ordering, arrange, is_fixed, is_na
 from pynmfr.plots.tracks import Tracks, read_tracks
@@ -84,7 +85,13 @@ def _scaled(values: Floats, scale: str) -> Floats:
     if kind == "none":
         return values
     table = pd.DataFrame(values.T if kind in ("row", "r1") else values)
-    table = table / table.sum() if kind.endswith("1") else (table - table.mean()) / table.std()
+    if kind.endswith("1"):
+        totals = table.sum()  # signed values can cancel, and nothing has a share of zero
+        table = table / totals.where(totals.abs() > ROUNDING * table.abs().sum())
+    else:
+        lowest = table.min().to_numpy()
+        table = table.sub(lowest).div(spread(lowest, table.max().to_numpy()))
+        table = (table - table.mean()) / table.std()
     return table.to_numpy().T if kind in ("row", "r1") else table.to_numpy()
 
 
@@ -93,6 +100,7 @@ def _labels(given: Any, names: Names, count: int, argument: str) -> list[str]:
         return []
     if given is True:
         given = range(1, count + 1) if names is None else names
+    given = in_order(given, argument, "items", names, extra=True)
     if isinstance(given, str) or not np.iterable(given) or len(given := list(given)) != count:
         raise NMFValueError(f"{argument} needs {count} labels, or None for none.")
     return [str(label) for label in given]
@@ -121,11 +129,11 @@ def compose(table: Table, given: dict[str, Any]) -> Heatmap:
     symmetric = isinstance(a["Colv"], str) and a["Colv"] == "Rowv"
     if symmetric and len(kept[0]) != len(kept[1]):
         raise NMFValueError(f'Colv="Rowv" needs a square matrix, not {values.shape}.')
-    by_row = arrange(values, kept[0], table.shape[0], a["Rowv"], "Rowv", **methods)
+    by_row = arrange(values, kept[0], table.shape[0], names[0], a["Rowv"], "Rowv", **methods)
     by_column = (
         by_row
         if symmetric
-        else arrange(values.T, kept[1], table.shape[1], a["Colv"], "Colv", **methods)
+        else arrange(values.T, kept[1], table.shape[1], names[1], a["Colv"], "Colv", **methods)
     )
     from_top = symmetric or is_fixed(a["Rowv"]) if a["revC"] is None else a["revC"]
     orders = by_row.order if from_top else by_row.order[::-1], by_column.order
@@ -154,7 +162,11 @@ def compose(table: Table, given: dict[str, Any]) -> Heatmap:
         side(0, by_row, "Row", a["cellheight"]),
         side(1, by_column, "Col", a["cellwidth"]),
     )
-    text = None if a["txt"] is None else np.asarray(a["txt"], object)
+    text = a["txt"]
+    if isinstance(text, pd.DataFrame):
+        text = in_order(text, "txt", "rows", names[0], extra=True)
+        text = in_order(text.astype(object).T, "txt", "columns", names[1], extra=True).T
+    text = None if text is None else np.asarray(text, object)
     if text is not None and text.shape != table.shape:
         raise NMFValueError(f"txt must have the shape of x, {table.shape}, not {text.shape}.")
     text = None if text is None else text[np.ix_(rows.positions, columns.positions)]
@@ -223,7 +235,8 @@ def aheatmap(
     cellwidth, cellheight, treeheight : float
         Sizes in points. `treeheight` can be a pair, for the rows and the columns.
     scale : {"none", "row", "column", "r1", "c1"}
-        Show z-scores, or shares of the sum. The clustering is of the unscaled values.
+        Show z-scores, or shares of the sum. The clustering is of the unscaled values. A
+        constant row has no z-score, nor has one that sums to zero any shares: it is left blank.
     Rowv, Colv
         True clusters and draws the tree, False clusters without drawing it, and None keeps
         the order. Also: positions from 0; float weights by which to turn the tree; a

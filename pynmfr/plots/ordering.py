@@ -9,6 +9,8 @@ import pandas as pd
 from pynmfr.arguments import is_number, match_name, refuse_unknown
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.models.labels import Names, as_names, in_order, pairing, pick
+from pynmfr.models.table import as_table
 from pynmfr.models.tally import require_room
 from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, row_means
 
@@ -51,9 +53,12 @@ def _pairwise(values: Floats, name: str) -> Floats:
     return np.concatenate(distances)
 
 
-def _distances(values: Floats, distfun: Any) -> Floats:
+def _distances(values: Floats, labels: Names, distfun: Any) -> Floats:
     from scipy.spatial.distance import pdist  # slow to import
 
+    if isinstance(distfun, pd.DataFrame):
+        table = as_table(distfun, "distfun").in_order(0, "items", labels, extra=True)
+        distfun = table.in_order(1, "items", labels, extra=True).numbers()
     if not isinstance(distfun, str):
         given = np.asarray(distfun(values) if callable(distfun) else distfun, float)
         return condensed(given.T) if given.ndim == 2 else given
@@ -69,11 +74,21 @@ def _distances(values: Floats, distfun: Any) -> Floats:
         return _pairwise(values, name)
 
 
-def _cluster(values: Floats, distfun: Any, hclustfun: Any) -> Dendrogram:
+def _paired_tree(tree: Dendrogram, name: str, labels: Names) -> Dendrogram:
+    """Number the leaves of a tree that has labels as the items to be shown are numbered."""
+    if (
+        order := pairing(as_names(tree.labels, len(tree), "leaves"), labels, name, "items")
+    ) is None:
+        return tree
+    nodes = np.r_[np.argsort(order), len(tree) : 2 * len(tree)]
+    return Dendrogram(nodes[tree.children], tree.height, labels)
+
+
+def _cluster(values: Floats, labels: Names, distfun: Any, hclustfun: Any) -> Dendrogram:
     require_room(len(values), 1.5, "A distance matrix", "Use subsetRow=, or Rowv=None.")
     if isinstance(hclustfun, Dendrogram):
-        return hclustfun
-    distances = _distances(values, distfun)
+        return _paired_tree(hclustfun, "hclustfun", labels)
+    distances = _distances(values, labels, distfun)
     tree = hclustfun(distances) if callable(hclustfun) else hclust(distances, hclustfun)
     return tree if isinstance(tree, Dendrogram) else Dendrogram(tree[:, :2], tree[:, 2])
 
@@ -91,15 +106,17 @@ def is_fixed(spec: Any) -> bool:
 
 
 def arrange(
-    values: Floats, kept: Integers, total: int, spec: Any, name: str, **methods: Any
+    values: Floats, kept: Integers, total: int, labels: Names, spec: Any, name: str, **methods: Any
 ) -> Ordering:
     """Order the rows of `values`, which are the `kept` ones of `total`, as `spec` says.
 
-    `methods` holds the defaults for `distfun`, `hclustfun` and `reorderfun`.
+    `labels` are those of all rows. `methods` holds the defaults for `distfun`, `hclustfun`
+    and `reorderfun`.
     """
     if is_na(spec) or len(values) < 2:
         return Ordering(np.arange(len(values)))
     if isinstance(spec, Dendrogram):
+        spec = _paired_tree(spec, name, labels)
         whole = len(spec) == total and np.array_equal(kept, np.arange(total))
         return (
             Ordering(spec.order, spec, True)
@@ -108,7 +125,7 @@ def arrange(
         )
     if is_fixed(spec):
         return Ordering(_given(spec, kept, total, name))
-    weights, clusters = None, 1
+    spec, weights, clusters = in_order(spec, name, "items", labels, extra=True), None, 1
     if isinstance(spec, bool | np.bool_ | float):
         weights = row_means(values)
     elif is_number(spec):
@@ -126,7 +143,7 @@ def arrange(
         weights = np.asarray(spec, float)[kept]
     else:
         raise NMFValueError(f"{name} needs a weight for each of {total} items; it has {len(spec)}.")
-    tree = _cluster(values, methods["distfun"], methods["hclustfun"])
+    tree = _cluster(values, pick(labels, kept), methods["distfun"], methods["hclustfun"])
     if len(tree) != len(values):
         raise NMFValueError(f"The clustering for {name} has {len(tree)} items, not {len(values)}.")
     if weights is not None:

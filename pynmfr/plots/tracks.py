@@ -8,7 +8,7 @@ import pandas as pd
 
 from pynmfr.errors import NMFValueError
 from pynmfr.models.expression_set import ExpressionSet
-from pynmfr.models.labels import Names, aligned, as_factor
+from pynmfr.models.labels import Names, as_factor, in_order
 from pynmfr.models.table import annotations, is_anndata
 from pynmfr.plots.ordering import is_na
 
@@ -36,11 +36,10 @@ def named_vectors(given: Any, axis: int) -> dict[str, Any]:
 
 def read_tracks(given: Any, axis: int, count: int, names: Names) -> Tracks:
     """Return each track with a value for each item. Only floats are continuous, as in R."""
-    tracks = {}
+    tracks, items = {}, "columns" if axis else "rows"
     for name, vector in named_vectors(given, axis).items():
-        values = aligned(vector, names)
+        values = in_order(vector, f"the annotation {name!r}", items, names, extra=True)
         if np.ndim(values) != 1 or len(values) != count:
-            items = "columns" if axis else "rows"
             raise NMFValueError(
                 f"The annotation {name!r} needs a value for each of {count} {items}."
             )

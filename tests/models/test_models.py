@@ -133,9 +133,3 @@ def test_a_parameter_set_on_a_fit_reaches_its_model(nrun, options):
     assert res.residuals == p.deviance(res)
     with pytest.raises(AttributeError, match="offset"):
         res.offset = BASELINE
-
-
-@pytest.mark.parametrize("call", [p.rss, lambda x, V: p.nmf(V, x), lambda x, V: p.fcnnls(x.W, V)])
-def test_the_same_labels_in_another_order_are_refused(call):
-    with pytest.raises(p.NMFValueError, match="in another order"):
-        call(p.nmf(LABELLED, 2, seed=1), LABELLED.iloc[::-1])
