@@ -121,11 +121,8 @@ CASES = dict(single_steps()) | {
         case(partial(p.nmf, V, 2, "ls-nmf", **QUICK), weight=BY_SAMPLE),
         case(partial(p.nmf, V, 2, "lee", **QUICK), weight=BY_SAMPLE),
         case(partial(p.nmf, V.to_numpy(), STD, "ls-nmf", **QUICK), weight=Z),
-        case(
-            lambda b, c: p.nmf(V, W.to_numpy(), model={"bterms": b, "cterms": {"c": c}}, **QUICK),
-            b=KNOWN[["k1"]],
-            c=CLASSES,
-        ),
+        case(lambda b: p.nmf(V, W.to_numpy(), model={"bterms": b}, **QUICK), b=KNOWN),
+        case(lambda **c: p.nmf(V, 1, model={"cterms": c}, **QUICK), g=CLASSES, dose=BY_SAMPLE),
         case(
             lambda **data: p.nmf("V ~ g + I(b * c)", 2, data={"V": V, **data}, **QUICK),
             g=CLASSES,
@@ -252,19 +249,13 @@ CASES = dict(single_steps()) | {
 }
 # Functions with several arguments that could have labels, of which no two are ever paired.
 NOTHING_TO_PAIR = {
-    "assert_matches_r": "it calls check",
-    "canFit": "it compares classes of model",
-    "Dendrogram": "its labels name its own leaves",
-    "nmfApply": "its further arguments go to the user's function",
-    "plot": "two surveys are drawn against their own ranks",
-    "rmatrix": "dimnames name what is drawn",
-    "sample": "size is a count",
-    "silhouette": "order lists positions",
-    "syntheticNMF": "its result has no labels",
-    "which_best": "its further arguments go to the user's function",
+    "assert_matches_r",  # it calls check
+    *("ConsensusBasis", "Dendrogram", "Heatmap", "NMFfit", "NMFfitX1"),  # they hold results
+    *("canFit", "NMFStrategy"),  # they describe algorithms
+    *("plot", "rmatrix", "silhouette", "syntheticNMF"),  # only one argument describes items
 }
 # The names of arguments that take any type, but never one with labels.
-SETTINGS = {"method", "options", "pbackend", "figure", "filename", "rng", "seed", "model"}
+SETTINGS = {"method", "options", "pbackend", "figure", "filename", "rng"}
 
 
 def shuffled(value, draw):
@@ -313,7 +304,8 @@ def test_the_order_of_a_labelled_argument_does_not_change_the_answer(call, label
 def could_have_labels(parameter):
     kind = str(parameter.annotation)
     takes_data = re.search(r"typing\.Any|DataFrame|Series|\.NMF\b", kind) and "Callable" not in kind
-    return bool(takes_data) and parameter.name not in SETTINGS
+    passed_on = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    return bool(takes_data) and not passed_on and parameter.name not in SETTINGS
 
 
 def test_every_public_function_of_two_labelled_arguments_is_tried():
@@ -326,7 +318,7 @@ def test_every_public_function_of_two_labelled_arguments_is_tried():
         and sum(map(could_have_labels, inspect.signature(value).parameters.values())) > 1
     }
     assert {"rss", "purity", "nmf_update_KL_h"} <= pairing_two
-    assert pairing_two - CASES.keys() - NOTHING_TO_PAIR.keys() == set()
+    assert pairing_two - CASES.keys() - NOTHING_TO_PAIR == set()
 
 
 def paired(given, wanted, extra=False):

@@ -90,7 +90,10 @@ class Start:
                 )
             self.template = given.following("the start", target.features, target.samples).copy()
         elif is_matrix(rank):
-            factor = "W" if as_table(rank, "rank").shape[0] == target.shape[0] else "H"
+            shape, n = as_table(rank, "rank").shape, target.shape[0]
+            factor = "W" if shape[0] == n else "H"
+            if factor == "H":
+                require_shapes("x", target.shape, np.empty((n, shape[0])), np.empty(shape))
             as_it_is: dict[str, Any] = {"force_dim": False, "use_names": False, factor: rank}
             self.template = nmfModel(None, target.table, model=cls, **slots | as_it_is)
         elif rank is None:
