@@ -121,7 +121,7 @@ CASES = dict(single_steps()) | {
         case(partial(p.nmf, V, 2, "ls-nmf", **QUICK), weight=BY_SAMPLE),
         case(partial(p.nmf, V, 2, "lee", **QUICK), weight=BY_SAMPLE),
         case(partial(p.nmf, V.to_numpy(), STD, "ls-nmf", **QUICK), weight=Z),
-        case(lambda b: p.nmf(V, W.to_numpy(), model={"bterms": b}, **QUICK), b=KNOWN),
+        case(lambda b: p.nmf(V, W.to_numpy(), model={"bterms": b}, **QUICK), b=KNOWN[["k1"]]),
         case(lambda **c: p.nmf(V, 1, model={"cterms": c}, **QUICK), g=CLASSES, dose=BY_SAMPLE),
         case(
             lambda **data: p.nmf("V ~ g + I(b * c)", 2, data={"V": V, **data}, **QUICK),
@@ -427,3 +427,10 @@ def test_a_sparse_target_is_not_reordered(monkeypatch):
     monkeypatch.setattr(sp.csr_array, "__getitem__", None)
     assert p.rss(STD, target) == pytest.approx(expected)
     assert p.rss(p.nmf(target, STD, maxIter=0), V) == pytest.approx(expected)
+
+
+def test_the_estimator_pairs_features_that_are_named_by_numbers():
+    X = V.set_axis(range(101, 113)).T  # scikit-learn checks only names that are text
+    fitted = estimator.NMFEstimator(2, "lee", max_iter=3, random_state=1).fit(X)
+    np.testing.assert_allclose(fitted.transform(X.iloc[:, ::-1]), fitted.transform(X))
+    assert fitted.score(X.iloc[::-1, ::-1]) == pytest.approx(fitted.score(X))
