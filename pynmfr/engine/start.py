@@ -12,7 +12,7 @@ from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.memory import require_memory
 from pynmfr.models.factory import MAX_RANK, is_matrix, model_class, nmfModel
 from pynmfr.models.fit_accessors import Fit, getRNG
-from pynmfr.models.labels import refuse_reordered
+from pynmfr.models.labels import preferred
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.models.table import as_table
 from pynmfr.models.target import Target, require_shapes
@@ -92,10 +92,14 @@ class Start:
                     f"{next(iter(slots))} belongs to the model, and the start is a ready-made "
                     "model. Set it there."
                 )
-            self.template = given.copy()
+            self.template = given.following("the start", target.features, target.samples).copy()
         elif is_matrix(rank):
-            factor = "W" if as_table(rank, "rank").shape[0] == target.shape[0] else "H"
-            self.template = nmfModel(model=cls, **slots | {factor: rank})
+            shape, n = as_table(rank, "rank").shape, target.shape[0]
+            factor = "W" if shape[0] == n else "H"
+            if factor == "H":
+                require_shapes("x", target.shape, np.empty((n, shape[0])), np.empty(shape))
+            as_it_is: dict[str, Any] = {"force_dim": False, "use_names": False, factor: rank}
+            self.template = nmfModel(None, target.table, model=cls, **slots | as_it_is)
         elif rank is None:
             raise NMFTypeError("nmf needs a rank, or a model to start from.")
         else:
@@ -108,6 +112,11 @@ class Start:
         self.labels = self._labels(target)
         self.given = self.template if self.name == "NMF" else None  # else any rank would do
         self.template = self.template.unlabelled()
+        self.template.withheld = (
+            preferred(target.features, self.labels["features"]),
+            preferred(target.samples, self.labels["samples"]),
+            self.labels["components"],
+        )
         self.known = self._known_factors() if self.name in ("NMF", "none") else ()
         if not self.known and self.name == "NMF":
             self.name = seeding.method.name
@@ -125,13 +134,10 @@ class Start:
 
     def _labels(self, target: Target) -> dict[str, Any]:
         """Return the labels for the result: the model's, else V's."""
-        labels = {}
-        for name in AXES:
-            own = getattr(self.template, name)
-            of_target = getattr(target, name, None)
-            refuse_reordered(own, of_target, name)
-            labels[name] = of_target if own is None else own
-        return labels
+        return {
+            name: preferred(getattr(self.template, name), getattr(target, name, None))
+            for name in AXES
+        }
 
     def _known_factors(self) -> tuple[str, ...]:
         model = self.template
@@ -143,7 +149,7 @@ class Start:
         model = self.template.copy()
         if len(self.known) < 2:
             model = self.seeding.method.fill(model, target, self.seeding.arguments)
-            model.require_like(self.template, "A seeding method")
+            model = model.in_place_of(self.template, "A seeding method")
         for name in self.known:
             model.assign(getattr(self.template, name), name)
         if self.known and isinstance(model, NMFOffset):
@@ -153,6 +159,8 @@ class Start:
 
     def labelled(self, model: NMFstd) -> NMFstd:
         """Return `model` with the labels that were taken off."""
+        model = model.following("the returned model", *self.template.withheld)
         result = model.with_factors(model.w, model.h)
         vars(result).update(self.labels)
+        vars(result).pop("withheld", None)
         return result
