@@ -1,15 +1,17 @@
-"""Writing a file so that it is never seen half written."""
+"""Writing files so that they are never seen half written, and one job at a time."""
 
 import os
 import secrets
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pynmfr.errors import NMFValueError
 
 _DRAFT = ".pynmfr-{}.tmp"
 _SECONDS_TO_WRITE = 3600  # a younger draft may be another job's, and still growing
+_SECONDS_TO_WAIT = 60  # for a lock; by then its job was probably killed, on another machine
 
 
 def write_atomically(path: str | os.PathLike[str], contents: bytes) -> None:
@@ -27,6 +29,28 @@ def write_atomically(path: str | os.PathLike[str], contents: bytes) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def locking(folder: Path) -> Iterator[None]:
+    """Make `folder`, and keep other jobs that lock it waiting. It is meant for a moment's work."""
+    from filelock import SoftFileLock, Timeout  # slow to import
+
+    # This kind needs no support from a network disk, and leaves no file behind.
+    lock = SoftFileLock(folder / ".pynmfr.lock", _SECONDS_TO_WAIT)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise NMFValueError(
+            f"Another job holds {lock.lock_file}. If it has ended, delete that file."
+        ) from None
+    except OSError as error:
+        raise NMFValueError(f"Cannot make files in {str(folder)!r}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def remove_stale_drafts(folder: Path) -> None:

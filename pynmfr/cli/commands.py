@@ -286,6 +286,7 @@ def project(
     elif rank is not None:
         raise NMFValueError(f"--rank chooses a fit from a survey, and {saved} is none.")
     H = project_samples(result, (source or Input()).table(file), na_rm=na_rm)
+    refuse_existing(out, force)  # another job may have written it meanwhile
     write_table(pd.DataFrame(H), out)
     print(f"Written to {out}")
 

@@ -1,8 +1,10 @@
 """The files that a command leaves: all of them or none, and never over others unasked."""
 
+import secrets
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +13,7 @@ from pynmfr.analysis.clusters import predict
 from pynmfr.analysis.summaries import summary
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.errors import NMFError, NMFValueError, warn
+from pynmfr.files import locking
 from pynmfr.io.delimited import write_table
 from pynmfr.models.fit_accessors import Fit
 from pynmfr.models.table import Table
@@ -30,23 +33,63 @@ def refuse_existing(path: Path | None, force: bool) -> None:
         raise NMFValueError(f"{path} exists. Use --force to replace it.")
 
 
-@contextmanager
-def staging(folder: Path, force: bool) -> Iterator[Path]:
-    """Provide a folder to write in, whose files move to `folder` if all goes well."""
+def _earlier_results(folder: Path, force: bool) -> list[Path]:
     earlier = [path for pattern in _OURS for path in folder.glob(pattern)]
     for path in earlier:
         refuse_existing(path, force)
+        if path.is_dir():
+            raise NMFValueError(f"{path} is a folder, where a result has to go. Move it away.")
+    return earlier
+
+
+def _move_files(moves: list[tuple[Path, Path]]) -> None:
+    """Make all of the moves or, if one fails, undo those before it."""
+    with ExitStack() as undo:
+        for source, destination in moves:
+            if not destination.parent.exists():
+                destination.parent.mkdir()
+                undo.callback(destination.parent.rmdir)
+            source.replace(destination)
+            undo.callback(shutil.move, destination, source)
+        undo.pop_all()
+
+
+def _publish(drafts: Path, folder: Path, force: bool) -> None:
+    """Set the earlier results aside, which Windows refuses for an open file, and move ours in."""
+    with locking(folder):
+        earlier = _earlier_results(folder, force)  # another job may have finished meanwhile
+        aside = folder / f".pynmfr-earlier-{secrets.token_hex(4)}"
+        moves = [(path, aside / "-".join(path.relative_to(folder).parts)) for path in earlier]
+        _move_files(
+            moves + [(path, folder / path.relative_to(drafts)) for path in drafts.rglob("*.*")]
+        )
+        shutil.rmtree(aside, ignore_errors=True)
+        for emptied in {path.parent for path in earlier} - {folder}:
+            with suppress(OSError):
+                emptied.rmdir()
+
+
+@contextmanager
+def staging(folder: Path, force: bool) -> Iterator[Path]:
+    """Provide a folder to write in, whose files move to `folder` if all goes well.
+
+    If they cannot, they are kept beside it, since they may have taken hours.
+    """
+    _earlier_results(folder, force)
     if folder.exists() and not folder.is_dir():
         raise NMFValueError(f"{folder} is a file, and --out needs a folder.")
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.is_dir())
     with tempfile.TemporaryDirectory(prefix=".pynmfr-", dir=nearest) as name:
-        yield Path(name)
-        written = {folder / path.relative_to(name): path for path in Path(name).rglob("*.*")}
-        for final, draft in written.items():
-            final.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(final)
-    for path in set(earlier) - set(written):
-        path.unlink()
+        (drafts := Path(name, "new")).mkdir()
+        yield drafts
+        try:
+            _publish(drafts, folder, force)
+        except (OSError, NMFError) as error:
+            message = f"{str(error).rstrip('.')}. Nothing in {folder} was replaced."
+            with suppress(OSError):
+                spare = folder.parent / f"{folder.resolve().name}-{secrets.token_hex(4)}"
+                message += f" The new results are in {shutil.move(drafts, spare)}."
+            raise NMFValueError(message) from error
 
 
 def _write_factors(result: Fit, folder: Path) -> None:

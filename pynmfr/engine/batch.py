@@ -1,7 +1,7 @@
 """Many runs of many plans: read from a checkpoint, or done on threads or on a cluster."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -16,6 +16,7 @@ from pynmfr.engine.runs import Runs
 from pynmfr.engine.team import Team
 from pynmfr.models.fit_accessors import Fit
 from pynmfr.models.remote import client_for
+from pynmfr.models.sources import SourceError
 from pynmfr.models.target import Target
 from pynmfr.rbase.generators import Stream
 
@@ -42,11 +43,13 @@ def run_plans(
     nrun: int,
     options: Options,
     callback: Any,
+    verify_files: Callable[[], None],
     tolerant: bool = False,
 ) -> list[Fit | Exception]:
     """Do `nrun` runs of each plan, every plan starting from the same state of `stream`.
 
-    If `tolerant`, a plan that fails has its error in place of a result.
+    `verify_files` raises if the target's files have changed, which ends the call. Otherwise,
+    if `tolerant`, a plan that fails has its error in place of a result.
     """
     client, folder, total = options.client, options.checkpoint, nrun * len(plans)
     saved = None if folder is None else Checkpoint(folder, target, plans, stream, client)
@@ -82,12 +85,22 @@ def run_plans(
         except Exception as error:
             return task, error
 
-    # The workers that hold a dask array share its slabs, and its runs are steered from here.
-    if client and not client_for(target.table, client):
-        outcomes = run_on_cluster(client, target, plans, tasks())
-    else:
-        outcomes = team.map_runs(work, tasks(), lambda: bar.update(0))
-    with team, bar, closing(outcomes):
+    def perform(todo: Iterable[Task]) -> Generator[tuple[Task, Outcome | Exception]]:
+        # The workers that hold a dask array share its slabs, and its runs are steered from here.
+        if client and not client_for(target.table, client):
+            arrivals = run_on_cluster(client, target, plans, todo)
+        else:
+            arrivals = team.map_runs(work, todo, lambda: bar.update(0))
+        with closing(arrivals):
+            for task, outcome in arrivals:
+                verify_files()
+                if isinstance(outcome, SourceError):
+                    raise outcome
+                yield task, outcome
+
+    with team, bar, closing(perform(tasks())) as outcomes:
+        if saved:
+            saved.verify_code(perform)
         for (index, number, _), outcome in outcomes:
             if isinstance(outcome, Exception):
                 if total > 1 or client:
@@ -100,6 +113,7 @@ def run_plans(
                     saved.write(plans[index], number, outcome)
                 groups[index].add(number, outcome)
             bar.update(total > 1)
+    verify_files()
     return [group.result() for group in groups]
 
 

@@ -2,52 +2,35 @@
 
 It holds ``checkpoint.nmf``, with digests of the data and the arguments, and a file for each
 run. All are in the format of `save`, and each appears whole or not at all.
+
+No digest can tell whether the code has changed, so a stored run is done again and compared. The
+runs that one version of the code made share a *lineage*, and one of them answers for all.
 """
 
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+import secrets
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from pynmfr.algorithms.stopping import UsersRule
+import numpy as np
+
 from pynmfr.engine import fingerprint
-from pynmfr.engine.loop import Outcome
+from pynmfr.engine.comparison import is_same_run, settings_of, unknown_in_format_1, users_functions
+from pynmfr.engine.loop import Outcome, Task
 from pynmfr.engine.plan import Plan
-from pynmfr.errors import NMFTypeError, NMFValueError, warn
-from pynmfr.files import remove_stale_drafts
+from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings, warn
+from pynmfr.files import locking, remove_stale_drafts
 from pynmfr.models.target import Target
-from pynmfr.rbase.generators import Stream
-from pynmfr.rbase.random import is_unseeded
+from pynmfr.rbase.generators import Stream, stream_from
 from pynmfr.store.archive import load, save
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "checkpoint.nmf"
-
-
-def _model_facts(model: Any) -> list[Any] | None:
-    if model is None:
-        return None
-    slots = {name: getattr(model, name) for name in model.slots}
-    terms = [[terms.variables, terms.positions] for terms in (model.bterms, model.cterms)]
-    return [model.w, model.h, model.features, model.samples, model.components, slots, terms]
-
-
-def _settings(plan: Plan) -> dict[str, Any]:
-    """List by name what decides a run's result, apart from the data, the rank and the stream."""
-    strategy, start, stop = plan.strategy, plan.start, plan.stop
-    functions = [strategy.function, strategy.Update, strategy.onInit, strategy.onReturn]
-    rule = getattr(stop.function, "func", None) if isinstance(stop, UsersRule) else asdict(stop)
-    given = _model_facts(start.given)
-    return plan.arguments | {
-        "method": [strategy.name, strategy.solver, strategy.objective, functions],
-        "maxIter": plan.max_iter,
-        "stop": [type(stop), rule],
-        "tracking": plan.track_interval,
-        "start": [start.name, start.seeding.method.method, start.seeding.arguments, given],
-        "model": [type(start.template), start.slots],
-    }
+Perform = Callable[[Sequence[Task]], Generator[tuple[Task, Outcome | Exception]]]
 
 
 class Checkpoint:
@@ -61,28 +44,34 @@ class Checkpoint:
     ) -> None:
         if not isinstance(folder, str | os.PathLike):
             raise NMFTypeError(f"checkpoint must be the name of a folder, not {folder!r}.")
-        self.folder = Path(folder).expanduser()
-        methods = {plan.label: _settings(plan) for plan in plans}
+        self.folder, self._target, self._plans = Path(folder).expanduser().absolute(), target, plans
+        methods = {plan.label: settings_of(plan) for plan in plans}
         self._names = {label: f"{i}-{label}" for i, label in enumerate(sorted(methods, key=str), 1)}
-        stored = self._manifest()
         # The digest depends on the axis, and which one is cut on where V is, so on pbackend.
-        axis = (stored or {}).get("axis", int(target.wide))
-        settings = {"data": fingerprint.of_table(target.table, axis, client)} | {
+        digest = cache(partial(fingerprint.of_table, target.table, client=client))
+        settings = {
             f"{name} of {label}": fingerprint.of_value(value)
             for label, own in methods.items()
             for name, value in own.items()
         }
-        manifest = {"format": FORMAT, "settings": settings, "rng": stream.state, "axis": axis}
-        if stored:
-            self._require_same(stored, settings, stream)
-        else:
-            try:
-                self.folder.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise NMFValueError(f"Cannot make {str(folder)!r}: {error.strerror}.") from error
-            save(manifest, self.folder / _MANIFEST)
-        # In each run's file too, in case two jobs began at once or files were copied in.
-        self._call = fingerprint.of_value([settings, stream.state])
+        path, axis = self.folder / _MANIFEST, int(target.wide)
+        if not path.exists():
+            manifest = {"format": FORMAT, "rng": stream.state, "axis": axis}
+            manifest["settings"] = {"data": digest(axis)} | settings
+            with locking(self.folder):  # of two jobs that start together, one is first
+                if not path.exists():
+                    save(manifest, path)
+        stored = load(path)
+        if not isinstance(stored, dict) or stored.get("format", FORMAT + 1) > FORMAT:
+            raise NMFValueError(f"{str(self.folder)!r} needs a later pynmfr. Upgrade it.")
+        data = digest(stored.get("axis", axis))
+        self._require_same(stored, {"data": data} | settings, stream)
+        # In each run's file too, in case files were copied in.
+        self._call = fingerprint.of_value([stored["settings"], stored["rng"]])
+        # By method, the lineages that are known to be this code's. New runs join the last.
+        self._lineages: dict[str, list[str | None]] = {
+            name: [secrets.token_hex(8)] for name in methods
+        }
         remove_stale_drafts(self.folder)
 
     def _refuse(self, difference: str) -> NMFValueError:
@@ -91,34 +80,28 @@ class Checkpoint:
             "Only nrun and the ranks may change. Repeat that call, or name another folder."
         )
 
-    def _manifest(self) -> dict[str, Any] | None:
-        if not (self.folder / _MANIFEST).exists():
-            return None
-        stored = load(self.folder / _MANIFEST)
-        if not isinstance(stored, dict) or stored.get("format", FORMAT + 1) > FORMAT:
-            raise NMFValueError(f"{str(self.folder)!r} needs a later pynmfr. Upgrade it.")
-        return stored
-
     def _require_same(self, stored: Any, settings: Mapping[str, str], stream: Stream) -> None:
         theirs = stored["settings"]
         changed = [name for name in settings | theirs if settings.get(name) != theirs.get(name)]
+        if stored["format"] == 1:
+            unknown = {name for plan in self._plans for name in unknown_in_format_1(plan)}
+            changed = [name for name in changed if name not in unknown & theirs.keys()]
         if any(name.startswith("method of") for name in changed):
             changed = ["method"]
-        if is_unseeded(stream) and not changed:
-            stream.restore(stored["rng"])
-        elif not is_unseeded(stream) and stream.state.tolist() != stored["rng"].tolist():
+        if stream.unseeded and stored["rng"][0] == stream.code:
+            if not changed:
+                stream.restore(stored["rng"])
+        elif not np.array_equal(stream.state, stored["rng"]):
             changed.append("seed")
         if changed:
             raise self._refuse(f"it differs in the {', the '.join(changed)}")
 
-    def _path(self, plan: Plan, number: int) -> Path:
+    def _path(self, plan: Plan, number: int | str) -> Path:
         name = re.sub(r"[^A-Za-z0-9-]+", "_", self._names[plan.label])[:40]
         return self.folder / f"{name}-rank{plan.rank}-run{number}.nmf"
 
-    def read(self, plan: Plan, number: int) -> Outcome | None:
-        """Return a run if it is there. Run 0 is that of a call with one run."""
-        if not (path := self._path(plan, number)).exists():
-            return None
+    def _load(self, plan: Plan, path: Path) -> tuple[Outcome, str | None] | None:
+        """Return a stored run and its lineage, which is None in format 1."""
         try:
             run = load(path)
         except NMFValueError as error:
@@ -126,21 +109,75 @@ class Checkpoint:
             return None
         if not isinstance(run, dict) or run.pop("call", None) != self._call:
             raise self._refuse(f"{path.name} is not from this one")
+        lineage = run.pop("lineage", None)
         model = plan.start.template.with_factors(run.pop("W"), run.pop("H"))
         for name, value in run.pop("slots").items():
             setattr(model, name, value)
-        return Outcome(model, **run)
+        return Outcome(model, **run), lineage
+
+    def _samples(self) -> list[tuple[int, Outcome, str | None]]:
+        """Choose the stored runs to do again, each with its plan's position and its lineage.
+
+        A change shows most surely in the longest run, at the highest rank, that its rule ended.
+        A user's function may treat each rank differently, so there each has its own sample.
+        """
+        chosen: dict[Any, Any] = {}
+        for index, plan in enumerate(self._plans):
+            own_rank = plan.rank if users_functions(plan) else None
+            for path in sorted(self.folder.glob(self._path(plan, "*").name)):
+                with holding_warnings():  # `read` names a damaged file
+                    found = self._load(plan, path)
+                if found:
+                    outcome, lineage = found
+                    merit = outcome.converged, plan.rank, max(outcome.track)
+                    key = plan.label, lineage, own_rank
+                    if key not in chosen or merit > chosen[key][0]:
+                        chosen[key] = merit, (index, outcome, lineage)
+        return [sample for _, sample in chosen.values()]
+
+    def verify_code(self, perform: Perform) -> None:
+        """Do a sample of the stored runs again, and refuse the folder if one differs."""
+        samples = self._samples()
+
+        def redone(numbers: Iterable[int]) -> Generator[tuple[int, Outcome]]:
+            tasks = [Task(samples[i][0], i, stream_from(samples[i][1].rng)) for i in numbers]
+            with closing(perform(tasks)) as arrivals:
+                for task, outcome in arrivals:
+                    if isinstance(outcome, Exception):
+                        outcome.add_note("In a run that was done again to check the checkpoint.")
+                        raise outcome
+                    yield task.number, outcome
+
+        for i, outcome in list(redone(range(len(samples)))):
+            index, stored, lineage = samples[i]
+            plan = self._plans[index]
+            if not is_same_run(outcome, stored, plan, self._target):
+                if not users_functions(plan) or is_same_run(
+                    outcome, dict(redone([i]))[i], plan, self._target
+                ):
+                    raise self._refuse(
+                        f"it differs in the method or the stop of {plan.label}, since a stored run "
+                        f"at rank {plan.rank} now ends otherwise. Your code or pynmfr has changed"
+                    )
+                warn(
+                    f"Runs of {plan.label} cannot be repeated, so only the code of your functions "
+                    "was compared with the checkpoint's. Draw random numbers with runif or rnorm."
+                )
+            self._lineages[plan.label].append(lineage)
+
+    def read(self, plan: Plan, number: int) -> Outcome | None:
+        """Return a run if it is there, and is this code's. Run 0 is that of a call with one run."""
+        found = self._load(plan, path) if (path := self._path(plan, number)).exists() else None
+        return found[0] if found and found[1] in self._lineages[plan.label] else None
 
     def write(self, plan: Plan, number: int, outcome: Outcome) -> None:
         """Save a finished run."""
-        run = outcome._asdict()
+        run: dict[str, Any] = outcome._asdict()
+        run |= {"call": self._call, "lineage": self._lineages[plan.label][-1]}
         model = run.pop("model")
         slots = {name: getattr(model, name) for name in (*model.slots, "misc")}
         try:
-            save(
-                run | {"call": self._call, "W": model.w, "H": model.h, "slots": slots},
-                self._path(plan, number),
-            )
+            save(run | {"W": model.w, "H": model.h, "slots": slots}, self._path(plan, number))
         except NMFValueError as error:
             raise NMFValueError(
                 f"{error} The runs saved so far are safe, and the same call carries on from them."

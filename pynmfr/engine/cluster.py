@@ -2,19 +2,32 @@
 
 import threading
 from collections.abc import Generator, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import Any
+
+import numpy as np
 
 from pynmfr.engine.loop import Outcome, Task, fit_once
 from pynmfr.engine.plan import Plan
 from pynmfr.engine.team import Team
 from pynmfr.errors import NMFValueError
+from pynmfr.models.sources import out_of_reach
+from pynmfr.models.stored import Stored
 from pynmfr.models.target import Target
 
 # A backlog keeps hundreds of workers busy, and tells an adaptive cluster to grow.
 _BACKLOG = 2048
 _PACKING = threading.Lock()
+# Workers that stay paused and idle for so many looks have nothing left to free.
+_LOOKS_AT_PAUSED_WORKERS, _SECONDS_BETWEEN_LOOKS = 5, 2
+_SHORT_OF_MEMORY = (
+    "Each worker process needs memory for x and a packed copy of it. Give the workers more, or "
+    "pass x as a Zarr or dask array."
+)
 
 
 class _Parcel:
@@ -22,24 +35,63 @@ class _Parcel:
 
     def __init__(self, target: Target, plans: Sequence[Plan]) -> None:
         self.table, self.na_rm, self.plans = target.table, target.na_rm, plans
-        self.dtype = target.dtype
+        self.dtype, self.sums, self.largest = target.dtype, target.sums, target.largest
+        # A sparse cell is a double and its index.
+        each = 12 if target.sparse else np.dtype(self.dtype).itemsize
+        self.packed_bytes = 0 if target.streamed else each * target.work
         self.version = version("pynmfr")
         self._target: Target | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_target": None}
 
+    def __sizeof__(self) -> int:
+        """Dask weighs a result once, when it arrives, so the packed copy is counted in advance."""
+        from dask.sizeof import sizeof
+
+        arguments = [value for plan in self.plans for value in plan.arguments.values()]
+        return sum(map(sizeof, [self.table.cells, *arguments])) + self.packed_bytes
+
     def arrive(self) -> "_Parcel":
         return self
 
+    def _unpacked(self) -> Target:
+        if self.version != (there := version("pynmfr")):
+            raise NMFValueError(f"A worker has pynmfr {there}, not {self.version}.")
+        table = self.table
+        if table.is_stored:  # its files are watched as this machine sees them
+            cells = Stored.of(table.cells.array)
+            assert cells
+            table = replace(table, cells=cells.T if table.cells.transposed else cells)
+        target = Target(table, signed=True, na_rm=self.na_rm, dtype=self.dtype)
+        rounding = np.sqrt(np.finfo(self.dtype).eps)
+        if table.is_stored and not all(
+            np.allclose(here, sent, rounding, rounding * self.largest)
+            for here, sent in zip(target.sums, self.sums, strict=True)
+        ):
+            raise out_of_reach(table.cells.name)
+        return target
+
     def run(self, task: Task) -> Outcome:
         with _PACKING:
-            if self._target is None:
-                if self.version != (there := version("pynmfr")):
-                    raise NMFValueError(f"A worker has pynmfr {there}, not {self.version}.")
-                self._target = Target(self.table, signed=True, na_rm=self.na_rm, dtype=self.dtype)
+            self._target = self._target or self._unpacked()
         with Team(1, 1, 1) as team:
             return fit_once(self._target, self.plans[task.plan], task.stream, team)
+
+
+def _is_stuck(dask_worker: Any) -> bool:
+    return dask_worker.status.name == "paused" and not dask_worker.state.executing_count
+
+
+def _next_arrival(client: Any, arrivals: "SimpleQueue[Any]") -> Any:
+    """Wait for a run. Dask pauses a worker that is short of memory, and would wait for ever."""
+    looks = 0
+    while looks < _LOOKS_AT_PAUSED_WORKERS:
+        with suppress(Empty):
+            return arrivals.get(timeout=_SECONDS_BETWEEN_LOOKS)
+        stuck = client.run(_is_stuck, on_error="ignore")
+        looks = looks + 1 if stuck and all(stuck.values()) else 0
+    raise NMFValueError(f"All workers have paused for lack of memory. {_SHORT_OF_MEMORY}")
 
 
 def run_on_cluster(
@@ -50,11 +102,12 @@ def run_on_cluster(
 ) -> Generator[tuple[Task, Outcome | Exception]]:
     """Yield each task's outcome as it arrives. Closing the iterator withdraws the rest."""
     import dask
-    from distributed import as_completed
+    from distributed import KilledWorker
 
     waiting = iter(tasks)
     pending: dict[Any, Task] = {}
-    arrivals, parcel = as_completed(loop=client.loop), None
+    arrivals: SimpleQueue[Any] = SimpleQueue()
+    parcel = None
     try:
         while True:
             if len(pending) <= _BACKLOG // 2 and (more := list(islice(waiting, _BACKLOG // 2))):
@@ -66,12 +119,15 @@ def run_on_cluster(
                         parcel = client.submit(_Parcel(target, plans).arrive, pure=False)
                 futures = client.map(_Parcel.run, [parcel] * len(more), more, pure=False)
                 pending |= zip(futures, more, strict=True)
-                arrivals.update(futures)
+                for future in futures:
+                    future.add_done_callback(arrivals.put)
             if not pending:
                 return
-            future = next(arrivals)
+            future = _next_arrival(client, arrivals)
             try:
                 outcome = future.result()
+            except KilledWorker:
+                outcome = NMFValueError(f"Workers died on this run. {_SHORT_OF_MEMORY}")
             except Exception as error:
                 outcome = error
             yield pending.pop(future), outcome

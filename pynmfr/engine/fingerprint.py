@@ -51,8 +51,8 @@ def of_table(table: Table, axis: int, client: Any = None) -> str:
     return of_value([b"".join(parts), table.shape, table.rows, table.columns])
 
 
-def _is_users(function: Any) -> bool:
-    return not (function.__module__ or "").startswith("pynmfr.")
+def is_users(function: Any) -> bool:
+    return not (getattr(function, "__module__", None) or "").startswith("pynmfr.")
 
 
 def _names_in(code: Any) -> Iterator[tuple[str, bool]]:
@@ -112,7 +112,7 @@ def _parts(value: Any) -> list[Any] | bytes:
         return sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
     if inspect.iscode(value):
         return [value.co_code, value.co_consts, value.co_names]
-    if inspect.isfunction(value) and _is_users(value):
+    if inspect.isfunction(value) and is_users(value):
         return _parts_of_function(value)
     if inspect.ismethod(value):
         return [value.__func__, value.__self__]

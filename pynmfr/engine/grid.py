@@ -19,8 +19,9 @@ from pynmfr.models.factory import MAX_RANK, is_matrix
 from pynmfr.models.fit_accessors import Fit
 from pynmfr.models.labels import listed
 from pynmfr.models.standard import AXES, NMF
-from pynmfr.models.table import open_table
+from pynmfr.models.table import Table, open_table
 from pynmfr.models.target import Target
+from pynmfr.rbase.random import reserving
 
 MAX_RUNS = 1_000_000
 # With a mean below this share of the start's scale, an item's loadings vanish from the products.
@@ -76,7 +77,8 @@ def fit_grid(
     shares = share_arguments(
         strategies, cls, arguments, parameters, [*keywords(fit_grid, 1), "data"]
     )
-    target = _target(x, list(strategies.values()), na_rm, dtype, settings.client)
+    table = open_table(x, "x")
+    target = _target(table, list(strategies.values()), na_rm, dtype, settings.client)
     _warn_of_faint_items(target)
 
     plans: dict[Cell, Plan] = {}
@@ -97,16 +99,19 @@ def fit_grid(
             outcomes[name, size] = error
     if plans:
         tolerant = len(plans) + len(outcomes) > 1
-        results = run_plans(
-            target, list(plans.values()), seeding.stream, runs, settings, callback, tolerant
-        )
+        verify = table.cells.verify if table.is_stored else lambda: None
+        with reserving(seeding.stream) as stream:
+            results = run_plans(
+                target, list(plans.values()), stream, runs, settings, callback, verify, tolerant
+            )
         outcomes |= zip(plans, results, strict=True)
     return Grid(target, _successes(outcomes))
 
 
-def _target(x: Any, strategies: list[NMFStrategy], na_rm: bool, dtype: Any, client: Any) -> Target:
+def _target(
+    table: Table, strategies: list[NMFStrategy], na_rm: bool, dtype: Any, client: Any
+) -> Target:
     """Pack V, or leave it on disk or on a cluster if every part of the call can reach it there."""
-    table = open_table(x, "x")
     out_of_reach = client is not None and table.is_stored and not table.cells.is_portable
     if out_of_reach or any(STREAMED not in strategy.supports for strategy in strategies):
         table = table.loaded()

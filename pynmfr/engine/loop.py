@@ -15,6 +15,7 @@ from pynmfr.errors import NMFValueError, holding_warnings
 from pynmfr.models.accessors import fit
 from pynmfr.models.fits import Timing
 from pynmfr.models.standard import NMFstd
+from pynmfr.models.streaming import require_same_cells
 from pynmfr.models.target import Target
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.random import drawing_from
@@ -102,6 +103,7 @@ def fit_once(
         )
         track, converged = _iterate(solver, plan, report)
         model = fit(strategy.onReturn(solver.model())) if strategy.onReturn else solver.model()
+    require_same_cells(target.storage(), target.sums)
     _verify(model, start, track[max(track)], strategy.name)
     runtime = Timing(team.cpu_time() - cpu, time.perf_counter() - clock)
     return Outcome(model, track, converged, solver.resolved, runtime, rng, stream.state, warnings)

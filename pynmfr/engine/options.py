@@ -7,7 +7,7 @@ from typing import Any
 
 from pynmfr.arguments import flag, is_number, match_name, refuse_unknown, whole_number
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.models.stored import is_instance
+from pynmfr.models.sources import is_instance
 
 _FACTORY: dict[str, Any] = {
     "default_algorithm": "brunet",

@@ -201,5 +201,7 @@ def project(
         if table.is_stored
         else problem.solve(table, settings.threads)
     )
+    if table.is_stored:
+        table.cells.verify()
     plain = table.columns is None and not model.is_labelled
     return values if plain else labelled(values, model.component_labels, table.columns)

@@ -43,8 +43,7 @@ class Runs:
         plan = self.plan
         for message in outcome.warnings:
             warn(message)
-        # The caller's generator follows draws that were made elsewhere. One that has moved must
-        # not be set back, or calls from other threads would repeat each other's starts.
+        # The call's generator follows draws that were made elsewhere, unless it has moved since.
         if self.nrun == 1 and (self.stream.state == outcome.rng).all():
             self.stream.restore(outcome.rng_after)
         self.kept[number] = run = NMFfit(

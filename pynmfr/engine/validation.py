@@ -8,6 +8,7 @@ import pandas as pd
 
 from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.arguments import number, whole_number
+from pynmfr.engine.checkpoint import Checkpoint
 from pynmfr.engine.grid import fit_grid, is_several, survey_ranks
 from pynmfr.engine.start import read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError
@@ -16,7 +17,7 @@ from pynmfr.kernels.sweep import DIVERGENCE, SQUARES
 from pynmfr.models.fit_accessors import Fit, minfit
 from pynmfr.models.table import Table, as_table
 from pynmfr.models.target import Target
-from pynmfr.rbase.random import drawing_from, runif
+from pynmfr.rbase.random import drawing_from, reserving, runif
 
 # A feature whose counts were all held out is fitted as zero, at an infinite divergence.
 # Estimates are raised to this share of the mean, so that it cannot decide the matter alone.
@@ -110,7 +111,9 @@ def nmfCrossValidate(
     sizes = survey_ranks(ranks if np.iterable(ranks) else [ranks])
     target, seeding = Target(as_table(x, "x"), signed=True, na_rm=na_rm), read_seed(seed, rng)
     start, records = [seeding.method, seeding.arguments], []
-    with drawing_from(seeding.stream):
+    with reserving(seeding.stream) as stream, drawing_from(stream):
+        if folder and stream.unseeded:  # a resumed call must hide the same cells
+            Checkpoint(folder, target, [], stream, None)
         for repeat in range(1, count + 1):
             cells = _held_out(target, share)
             seen, fits = fit_grid(

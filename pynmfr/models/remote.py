@@ -16,6 +16,7 @@ from pynmfr.kernels.facts import facts_of, joined
 from pynmfr.kernels.sweep import PANEL, Keep, Pass, block_loss, loss, sweep, sweep_block
 from pynmfr.kernels.tiling import for_this_host
 from pynmfr.models.packing import Packed, pack
+from pynmfr.models.sources import for_workers
 from pynmfr.models.stored import REMOTE_SLAB_CELLS
 from pynmfr.models.table import Table
 
@@ -51,7 +52,7 @@ def on_workers(
     stored = table.cells
     spans, own_axis = stored.spans(axis, REMOTE_SLAB_CELLS, unit), int(axis != stored.transposed)
     chunks = {own_axis: tuple(span.stop - span.start for span in spans), 1 - own_axis: -1}
-    slabs = stored.array.rechunk(chunks).to_delayed().ravel()
+    slabs = for_workers(stored.array, stored.sources).rechunk(chunks).to_delayed().ravel()
     places = [(table.labels_of(axis, span), table.shape_of(axis, span)) for span in spans]
     tasks = [
         delayed(partial(_on_cells, work, *place, stored.transposed))(slab)
@@ -137,4 +138,5 @@ def distribute(table: Table, client: Any, dtype: Any) -> Packed:
     spans, slabs = on_workers(client, table, axis, partial(_packed, wide=axis == 1, dtype=dtype))
     looks = client.map(_facts_there, slabs, short=table.shape[1 - axis], pure=False)
     facts = joined(client.gather(looks), spans)
+    table.cells.verify()
     return Packed(Remote(client, spans, slabs), facts, None, axis == 1)

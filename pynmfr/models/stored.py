@@ -1,7 +1,7 @@
 """Arrays that are not in this process's memory, and where to cut them for reading."""
 
 import math
-import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from pynmfr.kernels.simd import STRIP
 from pynmfr.kernels.sweep import PANEL
 from pynmfr.memory import require_memory
+from pynmfr.models.sources import MappedSource, Source, is_instance, sources_of_graph
 
 # An array up to this size is read once and held, which makes each iteration several times faster.
 MOST_BYTES_HELD = 2**28
@@ -26,25 +27,37 @@ _KINDS = {
 }
 
 
-def is_instance(x: Any, module: str, name: str) -> bool:
-    """Test for a library's class without importing it: whoever holds one already has."""
-    return isinstance(x, getattr(sys.modules.get(module), name, ()))
-
-
 @dataclass(frozen=True, eq=False)
 class Stored:
     """A matrix on disk or on a cluster, from which parts are read as they are needed."""
 
     array: Any
     kind: str
+    sources: Mapping[int, Source]  # the arrays on disk that it is read from, by their `id`
     transposed: bool = False
 
     @classmethod
     def of(cls, x: Any) -> Self | None:
         """Wrap `x` if it is such a matrix."""
         if isinstance(x, np.memmap) and x.filename is not None:
-            return cls(x, "memmap")
-        return next((cls(x, kind) for kind, at in _KINDS.items() if is_instance(x, *at)), None)
+            return cls(x, "memmap", {id(x): MappedSource(x)})
+        kind = next((kind for kind, at in _KINDS.items() if is_instance(x, *at)), None)
+        if kind is None:
+            return None
+        if kind == "dask":
+            return cls(x, kind, sources_of_graph(x))
+        source = Source(x.group if kind in ("csr", "csc") else x)
+        return cls(source.array if kind == "zarr" else x, kind, {id(x): source})
+
+    @property
+    def name(self) -> str:
+        """Its files, for messages."""
+        return " or ".join(source.name for source in self.sources.values()) or "The dask array"
+
+    def verify(self) -> None:
+        """Raise if its files have changed. It looks at every chunk, so call it once for a pass."""
+        for source in self.sources.values():
+            source.verify()
 
     def _turned(self, pair: Any) -> Any:
         return tuple(pair[::-1] if self.transposed else pair)
@@ -81,12 +94,22 @@ class Stored:
         return 8 * self.size <= MOST_BYTES_HELD
 
     def __getitem__(self, key: tuple[slice, slice]) -> Any:
-        key = self._turned(key)
-        if self.kind in ("csr", "csc"):
-            part = self._compressed(*key) if self.kind == "csr" else self._compressed(*key[::-1]).T
-        else:
-            part = self.array[key].compute() if self.kind == "dask" else np.asarray(self.array[key])
+        try:
+            part = self._read(self._turned(key))
+        except Exception:
+            self.verify()  # a changed file is the likely cause, and the clearer message
+            raise
+        if not any(source.is_zarr for source in self.sources.values()):
+            self.verify()
         return part.T if self.transposed else part
+
+    def _read(self, key: tuple[slice, slice]) -> Any:
+        if self.kind in ("csr", "csc"):
+            return self._compressed(*key) if self.kind == "csr" else self._compressed(*key[::-1]).T
+        if self.kind == "dask":
+            return self.array[key].compute()
+        (source,) = self.sources.values()
+        return source.read(key)
 
     def _compressed(self, major: slice, minor: slice) -> Any:
         """Read AnnData's three arrays directly: its own slices across the grain read them whole."""
@@ -109,9 +132,11 @@ class Stored:
                 f"This call needs all of {name} in memory, where it",
                 "To stream it, fit with brunet, lee or hals from a random start, without na_rm; "
                 "on a cluster, pass it as a Zarr or dask array.",
-                copies=1 if self.kind == "memmap" else 2,
+                copies=2,
             )
-        return self[slice(None), slice(None)]
+        cells = self[slice(None), slice(None)]
+        self.verify()
+        return cells
 
     def _grain(self) -> Any:
         """Return the shape of the pieces that the array is stored in."""

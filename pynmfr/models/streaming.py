@@ -10,6 +10,7 @@ from pynmfr.kernels.factor import Factor, Floats
 from pynmfr.kernels.facts import facts_of, joined
 from pynmfr.kernels.sweep import Pass, block_loss, loss, sweep, sweep_block
 from pynmfr.models.packing import Packed, pack
+from pynmfr.models.sources import changed
 from pynmfr.models.stored import SLAB_CELLS
 from pynmfr.models.table import Table
 
@@ -43,6 +44,7 @@ def _sweep(V: Slabs, A: Factor, B: Factor, job: Pass, out: Floats) -> None:
     for share in V.map(share_of, V.spans):
         if job.ahead:
             out += share
+    V.table.cells.verify()
 
 
 @loss.register(Slabs)
@@ -50,7 +52,9 @@ def _loss(V: Slabs, A: Factor, B: Factor, kind: int) -> float:
     def share_of(span: slice) -> Any:
         return block_loss(V.read(span), A.values, B.values, kind, span.start, A.cuts[-1])
 
-    return float(sum(V.map(share_of, V.spans)))
+    total = float(sum(V.map(share_of, V.spans)))
+    V.table.cells.verify()
+    return total
 
 
 def stream(table: Table, dtype: Any) -> Packed:
@@ -58,4 +62,17 @@ def stream(table: Table, dtype: Any) -> Packed:
     axis = table.cells.axis
     V = Slabs(table, axis, table.cells.spans(axis, SLAB_CELLS), dtype)
     parts = [facts_of(V.read(span), table.shape[1 - axis]) for span in V.spans]
+    table.cells.verify()
     return Packed(V, joined(parts, V.spans), None, axis == 1)
+
+
+def require_same_cells(V: Any, sums: Sequence[Floats]) -> None:
+    """If V is streamed, read it once more, and raise unless its rows and columns have these `sums`.
+
+    The times of files miss writes through a memory map, and some stores have no files.
+    """
+    if isinstance(V, Slabs):
+        facts = stream(V.table, V.dtype).facts
+        along, across = facts.long_sums[: V.table.shape[V.axis]], facts.short_sums
+        if not (np.array_equal(along, sums[V.axis]) and np.array_equal(across, sums[1 - V.axis])):
+            raise changed(V.table.cells.name)

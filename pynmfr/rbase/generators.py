@@ -34,6 +34,7 @@ class Stream(ABC):
     """A generator that changes as it is drawn from, and so belongs to one run."""
 
     code: ClassVar[int]  # the first element of R's .Random.seed
+    unseeded = False  # whether it began in a state that nobody chose
 
     @abstractmethod
     def __init__(self, words: list[int]) -> None: ...

@@ -16,12 +16,16 @@ from pynmfr.rbase.generators import MersenneTwister, Stream, stream_from
 
 
 def _unpredictable() -> Stream:
-    return MersenneTwister.seeded(secrets.randbits(31))
+    stream = MersenneTwister([624, *np.frombuffer(secrets.token_bytes(4 * 624), np.uint32)])
+    stream.unseeded = True
+    return stream
 
 
 _UNSEEDED = _unpredictable()
+_reserved: dict[Stream, Stream] = {}  # each generator that a call is using, with that call's copy
 if hasattr(os, "register_at_fork"):  # else the workers of a pool would all make the same draws
     os.register_at_fork(after_in_child=lambda: _UNSEEDED.restore(_unpredictable().state))
+    os.register_at_fork(after_in_child=_reserved.clear)
 # The generator in use is the one element of a list. A run sets a list of its own, so that
 # a user's function inside it draws from that run's stream, whichever thread it is on.
 _GLOBAL: list[Stream] = [_UNSEEDED]
@@ -33,11 +37,6 @@ def current_stream() -> Stream:
     return _holder.get()[0]
 
 
-def is_unseeded(stream: Stream) -> bool:
-    """Tell whether this is the generator that the process began with, whose draws nobody chose."""
-    return stream is _UNSEEDED
-
-
 @contextmanager
 def drawing_from(stream: Stream) -> Iterator[None]:
     """Make `stream` the current generator of this thread for a while."""
@@ -46,6 +45,34 @@ def drawing_from(stream: Stream) -> Iterator[None]:
         yield
     finally:
         _holder.reset(token)
+
+
+@contextmanager
+def reserving(stream: Stream) -> Iterator[Stream]:
+    """Provide a copy of `stream` that no other thread draws from, and then move `stream` on.
+
+    If a call in another thread has reserved it, provide a new, unseeded generator instead: where
+    that call's draws will end is not known yet, and waiting for it would serialise the threads.
+    """
+    own, outer = stream.copy(), _holder.get()
+    is_first = _reserved.setdefault(stream, own) is own  # one atomic step
+    if is_first:
+        own.restore(stream.state)  # the previous call may have ended since the copy was made
+        own.unseeded = stream.unseeded
+    else:
+        own = _unpredictable()
+    before, inner = own.state, [own] if outer[0] is stream else outer
+    token = _holder.set(inner)  # so that a callback's draws follow the call's
+    try:
+        yield own
+    finally:
+        _holder.reset(token)
+        if inner[0] is not own:  # a callback may have called `set_seed`
+            outer[0] = inner[0]
+        if is_first:
+            if np.array_equal(stream.state, before):  # never undo the draws of another thread
+                stream.restore(own.state)
+            del _reserved[stream]
 
 
 def set_seed(seed: Any, kind: str = "Mersenne-Twister") -> None:

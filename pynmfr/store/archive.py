@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.errors import NMFValueError
+from pynmfr.errors import NMFError, NMFValueError
 from pynmfr.files import write_atomically
 from pynmfr.store.encoding import decode, encode
 
@@ -21,7 +21,8 @@ _MANIFEST = "pynmfr.json"
 def save(x: Any, path: str | os.PathLike[str]) -> None:
     """Save a model or any result, with its labels, replacing the file in one step.
 
-    Nothing is pickled. Of a user's own function, such as an objective, only the name is kept.
+    Nothing is pickled. Of a user's own function, such as an objective, only the name is kept,
+    with a warning. Whatever is saved can be loaded.
 
     Examples
     --------
@@ -33,10 +34,19 @@ def save(x: Any, path: str | os.PathLike[str]) -> None:
     if isinstance(x, str | os.PathLike):
         raise NMFValueError("The result comes first: save(result, path).")
     arrays: list[Any] = []
-    manifest = {"format": FORMAT, "contents": encode(x, arrays, outermost=True)}
+    try:
+        manifest = json.dumps({"format": FORMAT, "contents": encode(x, arrays, outermost=True)})
+        decode(json.loads(manifest)["contents"], arrays.__getitem__)  # fail now, and not in `load`
+    except (NMFError, Warning):
+        raise
+    except Exception as error:
+        raise NMFValueError(
+            f"Nothing was saved in {os.fspath(path)!r}, since a label or a value could not be "
+            f"read back: {str(error).rstrip('.')}. Convert it to text or to numbers."
+        ) from error
     contents = io.BytesIO()
     with zipfile.ZipFile(contents, "w") as archive:
-        archive.writestr(_MANIFEST, json.dumps(manifest))
+        archive.writestr(_MANIFEST, manifest)
         for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)

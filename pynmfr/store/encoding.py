@@ -5,10 +5,9 @@ parts are the format. They stay as they are whatever becomes of the classes.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pynmfr.algorithms.fcnnls import NNLSFit
 from pynmfr.analysis.held_out import CrossValidation
@@ -23,24 +22,8 @@ from pynmfr.models.table import Table
 from pynmfr.models.tally import Tally
 from pynmfr.models.terms import Terms
 from pynmfr.rbase.hclust import Dendrogram
-
-
-class Codec(NamedTuple):
-    cls: Any
-    parts: Callable[[Any], dict[str, Any]]
-    build: Callable[..., Any]
-
-
-def _attributes(cls: type, names: str, build: Callable[..., Any] | None = None) -> Codec:
-    return Codec(cls, lambda x: {name: getattr(x, name) for name in names.split()}, build or cls)
-
-
-def _column_parts(column: Any) -> dict[str, Any]:
-    """Describe the values of a Series or an Index."""
-    if column.dtype == "category":
-        return {"values": pd.Categorical(column), "dtype": None}
-    plain = isinstance(column.dtype, np.dtype) and column.dtype != object
-    return {"values": column.to_numpy() if plain else column.tolist(), "dtype": str(column.dtype)}
+from pynmfr.store.codec import Codec, attributes
+from pynmfr.store.values import VALUES
 
 
 def _model_parts(model: NMFstd) -> dict[str, Any]:
@@ -64,74 +47,30 @@ def _kept_runs(runs: list[NMFfit], runtime_all: Timing, callback: list[Any]) -> 
     return result
 
 
-def _frame(index: Any, columns: Any, values: list[Any]) -> pd.DataFrame:
-    return (
-        pd.DataFrame(dict(enumerate(values)), pd.RangeIndex(len(index)))
-        .set_axis(index)
-        .set_axis(columns, axis=1)
-    )
-
-
 _RUN = "model method seed rng distance track converged parameters runtime"
 # A subclass comes before its base.
 CODECS: dict[str, Codec] = {
-    "timing": _attributes(Timing, "cpu elapsed"),
-    "float": Codec(float, lambda x: {"text": repr(x)}, lambda text: float(text)),
-    "tuple": Codec(tuple | range, lambda x: {"items": list(x)}, lambda items: tuple(items)),
-    "dict": Codec(
-        dict, lambda x: {"items": [[*pair] for pair in x.items()]}, lambda items: dict(items)
-    ),
-    "NA": Codec(type(pd.NA), lambda _: {}, lambda: pd.NA),
-    "time": Codec(
-        pd.Timestamp | type(pd.NaT), lambda x: {"text": str(x)}, lambda text: pd.Timestamp(text)
-    ),
-    "categorical": _attributes(
-        pd.Categorical, "codes categories ordered", pd.Categorical.from_codes
-    ),
-    "range index": _attributes(pd.RangeIndex, "start stop step name"),
-    "multi index": Codec(
-        pd.MultiIndex,
-        lambda x: {"arrays": [x.get_level_values(level) for level in range(x.nlevels)]},
-        pd.MultiIndex.from_arrays,
-    ),
-    "index": Codec(
-        pd.Index,
-        lambda x: _column_parts(x) | {"name": x.name},
-        lambda values, dtype, name: pd.Index(values, dtype, name=name, tupleize_cols=False),
-    ),
-    "series": Codec(
-        pd.Series,
-        lambda x: _column_parts(x) | {"index": x.index, "name": x.name},
-        lambda values, dtype, index, name: pd.Series(values, index, dtype, name),
-    ),
-    "frame": Codec(
-        pd.DataFrame,
-        lambda x: {
-            "index": x.index,
-            "columns": x.columns,
-            "values": [c.reset_index(drop=True) for _, c in x.items()],
-        },
-        _frame,
-    ),
-    "terms": _attributes(Terms, "variables positions"),
-    "tally": _attributes(Tally, "items runs counts labels"),
+    "timing": attributes(Timing, "cpu elapsed"),
+    "terms": attributes(Terms, "variables positions"),
+    "tally": attributes(Tally, "items runs counts labels"),
     "model": Codec(NMFstd, _model_parts, _model),
-    "best of runs": _attributes(NMFfitX1, f"{_RUN} nrun rng1 runtime_all tally callback"),
-    "run": _attributes(NMFfit, _RUN),
-    "kept runs": _attributes(NMFfitXn, "runs runtime_all callback", _kept_runs),
-    "list of fits": _attributes(NMFList, "fits"),
-    "survey": _attributes(NMFRank, "ranks measures fit"),
-    "cross-validation": _attributes(CrossValidation, "errors metric"),
-    "consensus basis": _attributes(ConsensusBasis, "basis stability matches"),
-    "tree": _attributes(Dendrogram, "children height labels"),
-    "table": _attributes(Table, "name cells rows columns"),
-    "least squares": _attributes(NNLSFit, "design target x pseudo"),
-}
+    "best of runs": attributes(NMFfitX1, f"{_RUN} nrun rng1 runtime_all tally callback"),
+    "run": attributes(NMFfit, _RUN),
+    "kept runs": attributes(NMFfitXn, "runs runtime_all callback", _kept_runs),
+    "list of fits": attributes(NMFList, "fits"),
+    "survey": attributes(NMFRank, "ranks measures fit"),
+    "cross-validation": attributes(CrossValidation, "errors metric"),
+    "consensus basis": attributes(ConsensusBasis, "basis stability matches"),
+    "tree": attributes(Dendrogram, "children height labels"),
+    "table": attributes(Table, "name cells rows columns"),
+    "least squares": attributes(NNLSFit, "design target x pseudo"),
+} | VALUES
 
 
 def encode(value: Any, arrays: list[Any], outermost: bool = False) -> Any:
     """Return `value` as JSON, moving its numeric arrays to the end of `arrays`."""
-    if isinstance(value, np.generic):
+    # As Python's own, NumPy's times would lose their unit, and its long doubles their digits.
+    if isinstance(value, np.generic) and value.dtype.char not in "MmgG":
         value = value.item()
     if (
         value is None
@@ -141,7 +80,7 @@ def encode(value: Any, arrays: list[Any], outermost: bool = False) -> Any:
         return value
     if isinstance(value, list):
         return [encode(item, arrays) for item in value]
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biufMmU":
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufcMmSU" and not np.ma.isMA(value):
         arrays.append(np.asarray(value))
         return {"type": "array", "number": len(arrays) - 1}
     for tag, codec in CODECS.items():

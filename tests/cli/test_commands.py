@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import pynmfr as p
+from pynmfr.cli import commands
 from pynmfr.cli.commands import main
 from tests.matrices import LABELLED, X
 
@@ -131,3 +132,38 @@ def test_a_fit_saved_for_r_can_be_projected_on():
     p.saveRDS(res, "fit.rds")
     assert run("project fit.rds data.csv --out H.csv") == 0
     np.testing.assert_allclose(p.read_matrix("H.csv"), p.project(res, DATA))
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+@pytest.mark.parametrize("name", ["W.csv", "fit.nmf", "measures.csv", "survey.nmf"])
+def test_force_replaces_nothing_if_a_file_is_open_on_windows(name, monkeypatch, capsys):
+    run("fit data.csv --rank 2 --no-plots --out out")
+    before, replace = contents("out"), Path.replace
+
+    def refusing(source, destination):
+        if Path("out", name) in (source, destination):
+            raise PermissionError(13, "It is being used by another process", name)
+        return replace(source, destination)
+
+    monkeypatch.setattr(Path, "replace", refusing)
+    assert run("survey data.csv --ranks 2:3 --nrun 2 --no-plots --force --out out") == 2
+    assert contents("out") == before
+    (spare,) = Path().glob("out-*")
+    assert str(spare) in capsys.readouterr().err
+    assert p.load(spare / "survey.nmf").ranks == [2, 3]
+
+
+@pytest.mark.parametrize(("flag", "status", "kept"), [("", 2, "survey"), ("--force", 0, "fit")])
+def test_jobs_that_start_together_leave_the_results_of_one(flag, status, kept, monkeypatch):
+    def overtaken(*arguments, **more):
+        monkeypatch.setattr(commands, "nmf", p.nmf)
+        assert run("survey data.csv --ranks 2:3 --nrun 2 --no-plots --out out") == 0
+        return p.nmf(*arguments, **more)
+
+    monkeypatch.setattr(commands, "nmf", overtaken)
+    assert run(f"fit data.csv --rank 2 --no-plots --out out {flag}") == status
+    assert [path.stem for path in Path("out").glob("*.nmf")] == [kept]
+    assert Path("out/rank-2").exists() != Path("out/W.csv").exists()

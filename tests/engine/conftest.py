@@ -1,5 +1,13 @@
 import pytest
 
+from pynmfr.rbase import random
+
+
+@pytest.fixture
+def unseeded():
+    """The global generator as a new process has it."""
+    random._GLOBAL[0] = random._unpredictable()
+
 
 @pytest.fixture(scope="module")
 def client():

@@ -4,7 +4,10 @@ import random
 import shutil
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +15,7 @@ import pytest
 import scipy.sparse as sp
 
 import pynmfr as p
-from pynmfr.engine import batch
+from pynmfr.engine import batch, checkpoint
 from pynmfr.models import stored
 from tests.algorithms.catalogue import METHODS, needs
 from tests.matrices import LABELLED, X, assert_identical
@@ -37,7 +40,7 @@ def test_every_algorithm_resumes_to_the_identical_result(method, tmp_path, done)
     call = needs(method, X, 2) | {"method": method, "seed": 1, "maxIter": 30}
     p.nmf(LABELLED, **call, nrun=2, checkpoint=tmp_path)
     resumed = p.nmf(LABELLED, **call, nrun=3, checkpoint=tmp_path, options="k")
-    assert len(done) == 3
+    assert len(done) == 3 + 1  # one is done again, to check the code
     assert_identical(resumed, p.nmf(LABELLED, **call, nrun=3, options="k"))
 
 
@@ -45,7 +48,7 @@ def test_more_runs_and_ranks_reuse_what_is_there(tmp_path, done):
     p.nmf(X, 2, nrun=3, seed=1, checkpoint=tmp_path)
     done.clear()
     survey = p.nmf(np.asfortranarray(X), [2, 3], nrun=5, seed=1, checkpoint=tmp_path)
-    assert sorted(done) == [2] * 2 + [3] * 5
+    assert sorted(done) == [2] * (2 + 1) + [3] * 5
     assert_identical(survey, p.nmf(X, [2, 3], nrun=5, seed=1))
 
 
@@ -74,6 +77,9 @@ def stop_at(count):
         ({}, {"maxIter": 9}, "maxIter"),
         ({}, {"eps": 1e-9}, "eps"),
         ({}, {"stopconv": 3}, "stop"),
+        ({"stop": 1e-3}, {"stop": 1.001e-3}, "stop"),
+        ({"stop": 5, "maxIter": 9}, {"stop": 6, "maxIter": 9}, "stop"),
+        ({"method": "hals"}, {"method": "hals", "tol": 1e-3}, "tol"),
         ({}, {"options": "t"}, "tracking"),
         ({}, {"seed": "nndsvd", "rng": 1}, "start"),
         ({"method": "nsNMF"}, {"method": "nsNMF", "theta": 0.1}, "model"),
@@ -114,7 +120,7 @@ def test_half_written_files_are_done_again_or_cleared(tmp_path, done):
     run.write_bytes(draft.read_bytes())
     with pytest.warns(p.NMFWarning, match="damaged.*done again"):
         assert_identical(p.nmf(X, 2, nrun=3, seed=1, checkpoint=tmp_path), expected)
-    assert len(done) == 4
+    assert len(done) == 4 + 1
     assert not draft.exists()
 
 
@@ -130,7 +136,7 @@ def test_a_full_disk_stops_the_call_and_keeps_the_finished_runs(tmp_path, done):
     assert len(list(tmp_path.iterdir())) == 4
     done.clear()
     resumed = p.nmf(X, 2, nrun=6, seed=1, checkpoint=tmp_path)
-    assert len(done) == 3
+    assert len(done) == 3 + 1
     assert_identical(resumed, p.nmf(X, 2, nrun=6, seed=1))
 
 
@@ -161,11 +167,15 @@ def test_an_unseeded_job_killed_at_random_moments_ends_as_an_unbroken_one(tmp_pa
     assert_identical(p.load(tmp_path / "survey.nmf"), expected)
 
 
-def test_a_checkpoint_of_format_1_is_reused(tmp_path, done):
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_checkpoint_of_format_1_is_reused(renamed, tmp_path, done, request):
+    for ours in p.nmfAlgorithm("brunet").solver, type(p.NMFStop("conn")), p.nmfSeed("ran").method:
+        request.addfinalizer(partial(setattr, ours, "__name__", ours.__name__))
+        ours.__name__ += "Renamed" * renamed
     shutil.copytree(Path(__file__).parent / "samples" / "checkpoint1", tmp_path / "runs")
     call = {"data": {"V": LABELLED, "g": list("aaaabbbb")}, "nrun": 2, "seed": 1, "stopconv": 5}
     resumed = p.nmf("V ~ g", 2, ["brunet", "offset"], **call, checkpoint=tmp_path / "runs")
-    assert not done
+    assert len(done) == 2  # one of each method
     for method in "brunet", "offset":
         expected = p.nmf("V ~ g", 2, method, **call)
         np.testing.assert_allclose(p.fitted(resumed[method]), p.fitted(expected), 1e-9)
@@ -206,7 +216,7 @@ def run_script(change, folder):
 @pytest.mark.parametrize("change", ["shape = 1", "logging.getLogger('script.other')"])
 def test_what_a_function_does_not_depend_on_may_change(change, tmp_path, done):
     assert_identical(run_script("", tmp_path), run_script(change, tmp_path))
-    assert len(done) == 1
+    assert len(done) == 1 + 1
 
 
 @pytest.mark.parametrize(
@@ -223,4 +233,88 @@ def test_a_target_may_be_streamed_in_one_call_and_held_in_the_next(tmp_path, don
     np.save(tmp_path / "V.npy", V := np.random.default_rng(0).random((600, 700)))
     for x in np.load(tmp_path / "V.npy", "r"), V:  # cut by rows, and by columns
         p.nmf(x, 2, seed=1, maxIter=2, checkpoint=tmp_path / "runs")
-    assert len(done) == 1
+    assert len(done) == 1 + 1
+
+
+def distort(monkeypatch, share):
+    """Make brunet's results differ by this share, as other arithmetic would."""
+    solver = p.nmfAlgorithm("brunet").solver
+    model = solver.model
+
+    def distorted(self):
+        result = model(self)
+        result.w *= 1 + share
+        return result
+
+    monkeypatch.setattr(solver, "model", distorted)
+
+
+def test_a_change_to_our_arithmetic_is_refused_unless_it_is_rounding(tmp_path, monkeypatch, done):
+    call = {"x": X, "rank": [2, 3], "nrun": 3, "seed": 1, "checkpoint": tmp_path}
+    first = p.nmf(**call)
+    distort(monkeypatch, 1e-10)
+    assert_identical(p.nmf(**call), first)
+    assert len(done) == 6 + 1
+    distort(monkeypatch, 1e-6)
+    with pytest.raises(p.NMFValueError, match="pynmfr has changed"):
+        p.nmf(**call)
+
+
+def test_ranks_that_were_fitted_by_two_versions_are_not_mixed(tmp_path, monkeypatch):
+    p.nmf(X, 2, nrun=2, seed=1, checkpoint=tmp_path)
+    distort(monkeypatch, 1e-3)
+    p.nmf(X, 3, nrun=2, seed=1, checkpoint=tmp_path)
+    with pytest.raises(p.NMFValueError, match="at rank 2"):
+        p.nmf(X, [2, 3], nrun=2, seed=1, checkpoint=tmp_path)
+
+
+@pytest.mark.parametrize("rank", [2, 3])
+def test_a_change_that_the_code_of_a_function_does_not_show_is_refused(rank, tmp_path):
+    class Settings:
+        iterations = dict.fromkeys([2, 3], 3)
+
+    def stop(strategy, i, v, x):
+        return i >= Settings.iterations[x.shape[2]]
+
+    p.nmf(X, [2, 3], seed=1, nrun=2, stop=stop, checkpoint=tmp_path)
+    Settings.iterations[rank] = 4
+    with pytest.raises(p.NMFValueError, match=f"at rank {rank}"):
+        p.nmf(X, [2, 3], seed=1, nrun=2, stop=stop, checkpoint=tmp_path)
+
+
+def test_a_function_with_a_generator_of_its_own_resumes(tmp_path):
+    def start(model, v):
+        model.W, model.H = (np.random.default_rng().random(A.shape) for A in (model.W, model.H))
+        return model
+
+    call = {"x": X, "rank": 2, "nrun": 2, "seed": start, "rng": 1, "checkpoint": tmp_path}
+    first = p.nmf(**call)
+    with pytest.warns(p.NMFWarning, match="cannot be repeated"):
+        assert_identical(p.nmf(**call), first)
+
+
+@pytest.mark.usefixtures("unseeded")
+@pytest.mark.parametrize(("seeds", "results"), [((None, None), 2), ((1, 2), 1)])
+def test_jobs_that_start_together_leave_one_calls_runs(seeds, results, tmp_path, monkeypatch):
+    together, locking, fits = threading.Barrier(2, timeout=60), checkpoint.locking, {}
+
+    def meeting(folder):
+        together.wait()
+        return locking(folder)
+
+    def job(number):
+        fits[number] = p.nmf(X, 2, nrun=4, seed=seeds[number], checkpoint=tmp_path)
+
+    monkeypatch.setattr(checkpoint, "locking", meeting)
+    with ThreadPoolExecutor(2) as pool:
+        errors = [future.exception() for future in [pool.submit(job, i) for i in (0, 1)]]
+    assert len(fits) == results
+    assert all("differs in the seed" in str(error) for error in errors if error)
+    for number, fit in fits.items():
+        assert_identical(p.nmf(X, 2, nrun=4, seed=seeds[number], checkpoint=tmp_path), fit)
+
+
+@pytest.mark.usefixtures("unseeded")
+def test_an_unseeded_cross_validation_resumes(tmp_path):
+    first, second = (p.nmfCrossValidate(X, [1, 2], checkpoint=tmp_path) for _ in range(2))
+    assert first.errors.equals(second.errors)

@@ -2,16 +2,21 @@
 
 import os
 import signal
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+import zarr
+from dask.sizeof import sizeof
 
 import pynmfr as p
 from pynmfr.cli.commands import main
-from pynmfr.models import remote
+from pynmfr.engine import cluster
+from pynmfr.models import remote, stored
+from pynmfr.models.target import Target
 from tests.matrices import LABELLED, X, assert_identical, planted
 
 V = planted(1300, 40, 3, noise=0.1)[0]
@@ -171,3 +176,68 @@ def test_a_dask_array_outlives_a_worker(client):
     call = {"rank": 3, "nrun": 3, "seed": 1, "maxIter": 5}
     ours = p.nmf(da.from_array(V, 300), **call, pbackend=client, callback=kill)
     np.testing.assert_allclose(ours.W, p.nmf(V, **call).W, 1e-10)
+
+
+ZARR_FORMS = {
+    "zarr": lambda store: store,
+    "dask": da.from_zarr,
+    "inlined": lambda store: da.from_zarr(store, inline_array=True) * 1,
+}
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    """A store by a relative path, which means nothing in the workers' directory."""
+    monkeypatch.setattr(stored, "MOST_BYTES_HELD", 0)
+    monkeypatch.chdir(tmp_path)
+    return zarr.create_array("V.zarr", data=V, chunks=(512, 40))
+
+
+@pytest.mark.parametrize("form", ZARR_FORMS)
+def test_workers_find_a_store_that_was_opened_by_a_relative_path(client, store, form):
+    x, call = ZARR_FORMS[form](store), {"rank": 3, "nrun": 2, "seed": 1, "maxIter": 3}
+    ours, theirs = p.nmf(x, **call, pbackend=client), p.nmf(V, **call)
+    np.testing.assert_allclose(ours.W, theirs.W, 1e-10)
+    with client.as_current():
+        np.testing.assert_allclose(p.project(theirs, x), p.project(theirs, V), atol=1e-8)
+
+
+@pytest.mark.skipif(not Path("/proc/self/cwd").exists(), reason="needs a path private to a process")
+@pytest.mark.parametrize("form", ZARR_FORMS)
+@pytest.mark.parametrize("there", ["nothing", "no chunks"])
+def test_a_store_that_workers_cannot_see_is_not_fitted_as_zeros(client, store, form, there):
+    elsewhere, before = Path("elsewhere").absolute(), client.run(os.getcwd).popitem()[1]
+    elsewhere.mkdir()
+    if there == "no chunks":
+        zarr.create_array(elsewhere / "V.zarr", shape=V.shape, dtype=V.dtype, chunks=store.chunks)
+    x = ZARR_FORMS[form](zarr.open("/proc/self/cwd/V.zarr", mode="r"))
+    client.run(os.chdir, elsewhere)
+    try:
+        with pytest.raises(p.NMFValueError, match=r"V\.zarr' is missing or incomplete"):
+            p.nmf(x, [2, 3], nrun=2, maxIter=2, pbackend=client)
+    finally:
+        client.run(os.chdir, before)
+
+
+def test_dask_is_told_the_memory_that_the_target_takes():
+    assert 2 * V.nbytes <= sizeof(cluster._Parcel(Target(V), [])) < 2.2 * V.nbytes
+
+
+def test_workers_paused_for_lack_of_memory_give_an_error(monkeypatch):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr(cluster, "_LOOKS_AT_PAUSED_WORKERS", 1)
+    settings = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "protocol": "tcp",
+        "silence_logs": 50,
+    }
+    with (
+        LocalCluster(n_workers=1, processes=False, memory_limit="10MB", **settings) as small,
+        Client(small, set_as_default=False) as client,
+    ):
+        while not all(client.run(cluster._is_stuck).values()):
+            pass
+        with pytest.raises(p.NMFValueError, match="lack of memory"):
+            p.nmf(X, 2, pbackend=client)

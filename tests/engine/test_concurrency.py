@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -45,3 +46,32 @@ def test_a_call_that_ends_does_not_undo_the_draws_of_another_thread(monkeypatch)
     monkeypatch.setattr(batch, "fit_once", overtaken)
     p.nmf(X, 2, maxIter=2)
     assert not np.array_equal(p.runif(3), drawn[0])
+
+
+@pytest.mark.filterwarnings("ignore::pynmfr.errors.NMFWarning")
+@pytest.mark.parametrize("nrun", [1, 2])
+@pytest.mark.parametrize(
+    "call", [{"method": "brunet"}, {"method": "hals", "l1": 30}, {"method": "snmf/r", "beta": 1e6}]
+)
+def test_fits_in_threads_overlap_start_apart_and_record_their_generator(call, nrun, monkeypatch):
+    together, fit_once = threading.Barrier(4, timeout=60), batch.fit_once
+    call = call | {"x": X, "rank": 3, "maxIter": 20, "pbackend": 1}
+
+    def meeting(*arguments):
+        together.wait()
+        return fit_once(*arguments)
+
+    with monkeypatch.context() as patch, ThreadPoolExecutor(4) as pool:
+        patch.setattr(batch, "fit_once", meeting)
+        fits = list(pool.map(lambda _: p.nmf(**call, nrun=nrun), range(12)))
+    assert len({p.getRNG(fit).tobytes() for fit in fits}) == 12
+    for fit in fits:
+        np.testing.assert_array_equal(p.nmf(**call, rng=p.getRNG(fit)).W, fit.W)
+
+
+def test_the_draws_of_a_start_a_callback_and_the_caller_follow_each_other():
+    p.set_seed(1)
+    expected, drawn = p.runif(2 * sum(X.shape) + 2)[-2:], []
+    p.set_seed(1)
+    p.nmf(X, 2, maxIter=1, callback=lambda run: drawn.extend(p.runif(1)))
+    assert [*drawn, *p.runif(1)] == expected.tolist()

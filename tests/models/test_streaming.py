@@ -1,9 +1,13 @@
 """Targets on disk, in slabs so small that every test has several."""
 
+import os
+import shutil
+import sys
 import tracemalloc
 
 import anndata
 import dask.array as da
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +19,7 @@ from pynmfr import memory
 from pynmfr.cli.commands import main
 from pynmfr.engine import projection
 from pynmfr.kernels import dense, tiling
-from pynmfr.models import stored, streaming
+from pynmfr.models import sources, stored, streaming
 from tests.algorithms.catalogue import METHODS, needs
 from tests.matrices import planted
 
@@ -157,3 +161,87 @@ def test_chunks_of_another_shape_than_declared_reach_no_kernel(change, held, mon
     x = da.from_array(TALL, (512, -1)).map_blocks(change, dtype=float)
     with pytest.raises(p.NMFValueError, match="declared wrongly"):
         p.nmf(x, 2, seed=1)
+
+
+def in_hdf5(V, folder):
+    return h5py.File(folder / "V.h5", "w").create_dataset("V", data=V)
+
+
+def cut_short(x, folder):
+    os.truncate(next(folder.glob("V.*")), 200)
+
+
+def overwrite(x, folder):
+    x[5, 5] = 99
+
+
+def delete(x, folder):
+    shutil.rmtree(folder / "V.zarr")
+
+
+CHANGES = {
+    "memmap, rewritten": (memmap, lambda x, folder: np.save(folder / "V.npy", TALL * 2)),
+    "memmap, cut short": (memmap, cut_short),
+    "memmap, written to": (lambda V, folder: np.load(memmap(V, folder).filename, "r+"), overwrite),
+    "h5ad, cut short": (FORMS["CSR h5ad"], cut_short),
+    "HDF5, written to": (in_hdf5, overwrite),
+    "zarr, written to": (in_zarr, overwrite),
+    "zarr, deleted": (in_zarr, delete),
+    "dask, deleted": (
+        lambda V, folder: da.from_zarr(in_zarr(V, folder), inline_array=True),
+        delete,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CHANGES)
+def test_a_changed_file_ends_the_call_and_no_run_on_it_is_kept(case, tmp_path):
+    make, change = CHANGES[case]
+    x = make(TALL, tmp_path)
+    call = {"seed": 1, "nrun": 2, "stop": 2, "pbackend": 1, "checkpoint": tmp_path / "runs"}
+    with pytest.raises(p.NMFValueError, match=r"V\.\w+' was changed or deleted"):
+        p.nmf(x, [2, 3], callback=lambda run: change(x, tmp_path), **call)
+    assert len(list(tmp_path.glob("runs/*-run*"))) == 1
+
+
+def test_a_write_that_leaves_the_files_time_alone_is_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources.Source, "current_stamps", lambda source: {})
+    x = np.load(memmap(TALL, tmp_path).filename, "r+")
+    with pytest.raises(p.NMFValueError, match=r"V\.npy"):
+        p.nmf(x, 2, nrun=2, stop=2, pbackend=1, callback=lambda run: overwrite(x, tmp_path))
+
+
+def test_a_file_that_is_gone_before_the_call_is_not_read_as_zeros(tmp_path):
+    fit, store, mapped = p.nmf(TALL, 2, stop=1), in_zarr(TALL, tmp_path), memmap(TALL, tmp_path)
+    lazy = da.from_zarr(store) + 0
+    delete(store, tmp_path)
+    cut_short(mapped, tmp_path)
+    for x in store, lazy, mapped:
+        with pytest.raises(p.NMFValueError, match=r"V\.(zarr|npy)"):
+            p.project(fit, x)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the map itself is read")
+def test_a_file_cut_short_just_after_its_check_does_not_kill_the_process(tmp_path, monkeypatch):
+    source = sources.MappedSource(x := memmap(TALL, tmp_path))
+    monkeypatch.setattr(source, "verify", lambda: cut_short(x, tmp_path))
+    with pytest.raises(p.NMFValueError, match=r"V\.npy"):
+        source.read((slice(None), slice(None)))
+
+
+@pytest.mark.parametrize("mode", ["r", "c"])
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[700:, 9:], np.s_[::-1], np.s_[::2, ::3]])
+def test_any_view_of_a_memmap_is_read_as_numpy_shows_it(mode, view, tmp_path):
+    x = np.load(memmap(TALL, tmp_path).filename, mode)[view]
+    if mode == "c":
+        x[0] = 7
+    for part in x, x.T:
+        np.testing.assert_array_equal(stored.Stored.of(part).whole("x"), part)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not replace a mapped file")
+def test_a_memmap_keeps_its_cells_when_another_file_takes_its_name(tmp_path):
+    x = memmap(TALL, tmp_path)
+    np.save(tmp_path / "new.npy", TALL * 2)
+    (tmp_path / "new.npy").replace(tmp_path / "V.npy")
+    np.testing.assert_array_equal(stored.Stored.of(x).whole("x"), TALL)

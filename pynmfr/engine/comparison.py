@@ -1,0 +1,103 @@
+"""What a checkpoint compares, to tell whether its runs are those of this call and this code."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pynmfr.algorithms.stopping import UsersRule
+from pynmfr.engine import fingerprint
+from pynmfr.engine.loop import Outcome
+from pynmfr.engine.plan import Plan
+from pynmfr.models.target import Target
+
+# How far another processor's rounding may move a run, as a share of a factor's largest entry:
+# after the same number of iterations, and if it also moved the iteration that the run stopped at.
+_TOLERANCES = {np.float64: (1e-7, 1e-5), np.float32: (1e-3, 0.1)}
+_MOST_DELAY = 0.2  # the share by which rounding may move the end of a run in single precision
+# R's stopping rules by the arguments of `nmf` that set them. The words here, and those in
+# `settings_of`, are part of the format, whatever the classes and functions are called.
+_RULES_OF_R = {
+    "Connectivity": ("stopconv", "check_interval"),
+    "Stationary": ("stationary_th", "check_interval", "check_niter"),
+}
+
+
+def _model_facts(model: Any) -> list[Any] | None:
+    if model is None:
+        return None
+    slots = {name: getattr(model, name) for name in model.slots}
+    terms = [[terms.variables, terms.positions] for terms in (model.bterms, model.cterms)]
+    return [model.w, model.h, model.features, model.samples, model.components, slots, terms]
+
+
+def users_functions(plan: Plan) -> list[Any]:
+    """List the functions, other than our own, that a run may call."""
+    strategy = plan.strategy
+    parts = [strategy.function, strategy.Update, strategy.onInit, strategy.onReturn]
+    parts += [strategy.objective, plan.start.seeding.method.method, *plan.arguments.values()]
+    parts.append(_stop_function(plan))
+    return [part for part in parts if callable(part) and fingerprint.is_users(part)]
+
+
+def _stop_function(plan: Plan) -> Any:
+    return getattr(plan.stop.function, "func", None) if isinstance(plan.stop, UsersRule) else None
+
+
+def _stop_facts(plan: Plan) -> list[Any] | None:
+    """Describe a user's rule or one of R's. Any other shows in the arguments, or in a run."""
+    if function := _stop_function(plan):
+        return [["UsersRule", None], function]
+    for word, names in _RULES_OF_R.items():
+        if set(names) <= set(plan.stop.argument_names()):
+            return [[word, None], {name: getattr(plan.stop, name) for name in names}]
+    return None
+
+
+def settings_of(plan: Plan) -> dict[str, Any]:
+    """List by name what decides a run's result, apart from the data, the rank and the stream."""
+    strategy, start, seeding = plan.strategy, plan.start, plan.start.seeding
+    functions = [strategy.function, strategy.Update, strategy.onInit, strategy.onReturn]
+    objective = strategy.objective if callable(strategy.objective) or not strategy.solver else None
+    fill: Any = seeding.method.method
+    if not fingerprint.is_users(fill):
+        fill = [f"{seeding.method.name.replace('none', 'random')}_start", None]
+    return plan.arguments | {
+        "method": [strategy.name, None, objective, functions],
+        "maxIter": plan.max_iter,
+        "stop": _stop_facts(plan),
+        "tracking": plan.track_interval,
+        "start": [start.name, fill, seeding.arguments, _model_facts(start.given)],
+        "model": [type(start.template), start.slots],
+    }
+
+
+def unknown_in_format_1(plan: Plan) -> Iterator[str]:
+    """Name the settings whose digests, in format 1, are those of our classes of that time."""
+    if plan.strategy.solver:
+        yield f"method of {plan.label}"
+    if _stop_facts(plan) is None:
+        yield f"stop of {plan.label}"
+
+
+def is_same_run(one: Outcome, other: Outcome, plan: Plan, target: Target) -> bool:
+    """Tell whether two outcomes differ by rounding at most."""
+    last, other_last = max(one.track), max(other.track)
+    same_end = (last, one.converged) == (other_last, other.converged)
+    # A rule that waits for the objective to stand still, to its last digit, is ended by rounding.
+    # In single precision, any rule that watches the numbers is.
+    names = [] if _stop_function(plan) else plan.stop.argument_names()
+    is_near = target.dtype is np.float32 and abs(last - other_last) <= _MOST_DELAY * last
+    if not (same_end or "stationary_th" in names or (names and is_near)):
+        return False
+    tolerance = _TOLERANCES[target.dtype][not same_end]
+    # The objective of a nearly exact fit is only the rounding of sums of this size.
+    noise = 100 * np.finfo(target.dtype).eps * max(target.sum_of_squares, target.sums[0].sum())
+    if not np.isclose(
+        one.track[last], other.track[other_last], _TOLERANCES[target.dtype][0], noise
+    ):
+        return False
+    return all(
+        np.abs(ours - theirs).max() <= tolerance * np.abs(theirs).max()
+        for ours, theirs in zip(one.model.as_product(), other.model.as_product(), strict=True)
+    )
