@@ -100,9 +100,9 @@ class Source:
         if self.is_zarr and not self.path:
             self.reopened()
 
-    def read(self, key: tuple[slice, slice]) -> Any:
-        """Copy a part of the array."""
-        return np.asarray(self.array[key])
+    def read(self, part: Any) -> Any:
+        """Return, in memory, what slicing the array gave."""
+        return np.asarray(part)
 
 
 class _ZarrOnWorker:
@@ -205,9 +205,9 @@ class MappedSource(Source):
         if array._mmap.size() < len(array._mmap):
             raise changed(self.name)
 
-    def read(self, key: tuple[slice, slice]) -> Any:
+    def read(self, part: Any) -> Any:
         self.verify()
-        part = np.asarray(self.array[key])
+        part = np.asarray(part)
         lines = part.T if (by_column := part.strides[0] < part.strides[1]) else part
         pieces = lines.reshape(1, -1) if lines.flags.c_contiguous else lines
         is_quick = len(pieces) == 1 or pieces[:1].nbytes >= _SHORTEST_READ

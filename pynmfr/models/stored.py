@@ -103,13 +103,18 @@ class Stored:
             self.verify()
         return part.T if self.transposed else part
 
+    def view(self, axis: int, span: slice) -> Self:
+        """Return some rows (axis 0) or columns of a memmap, still unread."""
+        key = (slice(None), span) if axis else (span, slice(None))
+        return replace(self, array=self.array[self._turned(key)])
+
     def _read(self, key: tuple[slice, slice]) -> Any:
         if self.kind in ("csr", "csc"):
             return self._compressed(*key) if self.kind == "csr" else self._compressed(*key[::-1]).T
         if self.kind == "dask":
             return self.array[key].compute()
         (source,) = self.sources.values()
-        return source.read(key)
+        return source.read(self.array[key])
 
     def _compressed(self, major: slice, minor: slice) -> Any:
         """Read AnnData's three arrays directly: its own slices across the grain read them whole."""

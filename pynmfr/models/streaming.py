@@ -28,7 +28,13 @@ class Slabs:
     map: Mapper = map
 
     def read(self, span: slice) -> Any:
-        slab = pack(self.table.slab(self.axis, span), self.axis == 1, dtype=self.dtype)[0]
+        cells = self.table.cells
+        if cells.kind == "memmap" and cells.array.dtype.kind in "biuf":
+            # Packing then reads it in pieces that stay in the cache, and no second slab is made.
+            table = Table(self.table.name, cells.view(self.axis, span))
+        else:
+            table = self.table.slab(self.axis, span)
+        slab = pack(table, self.axis == 1, dtype=self.dtype)[0]
         return slab._replace(start=span.start)
 
 

@@ -62,7 +62,8 @@ def _column(values: Any, dtype: str | None) -> "pd.Series[Any]":
     """Restore a column. If this pandas lacks its type, its values stay plain objects."""
     if not isinstance(values, list):
         return pd.Series(values)
-    with suppress(TypeError, ValueError, ImportError, NotImplementedError):
+    # Without pyarrow, pandas 2 raises a NameError for its types.
+    with suppress(TypeError, ValueError, ImportError, NameError, NotImplementedError):
         known = pd.api.types.pandas_dtype(dtype)
         # Before pandas 3, "str" is NumPy's type, which would turn a missing value into "nan".
         if not isinstance(known, np.dtype):

@@ -226,7 +226,7 @@ def test_a_file_cut_short_just_after_its_check_does_not_kill_the_process(tmp_pat
     source = sources.MappedSource(x := memmap(TALL, tmp_path))
     monkeypatch.setattr(source, "verify", lambda: cut_short(x, tmp_path))
     with pytest.raises(p.NMFValueError, match=r"V\.npy"):
-        source.read((slice(None), slice(None)))
+        source.read(x)
 
 
 @pytest.mark.parametrize("mode", ["r", "c"])

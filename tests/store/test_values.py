@@ -115,7 +115,7 @@ def test_what_could_not_be_read_back_is_refused_when_it_is_saved(tmp_path):
 
 @pytest.mark.parametrize(
     ("values", "dtype"),
-    [(["<Period('2020-01', 'M')>"], "period[M]"), (["a", None], "str"), ([1], "unheard[of]")],
+    [(["<Period('2020-01', 'M')>"], "period[M]"), (["a", None], "str"), ([1], "int64[pyarrow]")],
 )
 def test_labels_of_a_type_that_cannot_be_restored_still_open(values, dtype, tmp_path):
     index = {"type": "index", "values": values, "dtype": dtype, "name": None}
