@@ -83,7 +83,7 @@ def unknown_in_format_1(plan: Plan) -> Iterator[str]:
 def is_same_run(one: Outcome, other: Outcome, plan: Plan, target: Target) -> bool:
     """Tell whether two outcomes differ by rounding at most."""
     last, other_last = max(one.track), max(other.track)
-    same_end = (last, one.converged) == (other_last, other.converged)
+    same_end = last == other_last
     # A rule that waits for the objective to stand still, to its last digit, is ended by rounding.
     # In single precision, any rule that watches the numbers is.
     names = [] if _stop_function(plan) else plan.stop.argument_names()
