@@ -221,4 +221,6 @@ def which_best(x: Iterable[Fit], FUN: Callable[..., float] | None = None, **argu
     >>> runs[which_best(runs)] is minfit(runs)
     True
     """
+    if isinstance(x, NMFfitXn) and x.tied and not FUN:
+        return x.tied[0]
     return int(np.nanargmin([FUN(run, **arguments) if FUN else minfit(run).residuals for run in x]))
