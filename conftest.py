@@ -13,6 +13,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--recorded", action="store_true", help="use R's recorded answers, not R")
+
+
 @pytest.fixture(autouse=True)
 def _fresh_package(doctest_namespace, request):
     import numpy as np

@@ -1,54 +1,9 @@
 """Non-negative matrix factorisation with the interface, and the answers, of R's NMF."""
 
 from pynmfr import parity, text
-from pynmfr.algorithms.afhals import afhals
-from pynmfr.algorithms.deviance import deviance, objective
-from pynmfr.algorithms.fcnnls import fcnnls
-from pynmfr.algorithms.objectives import nmfDistance
-from pynmfr.algorithms.plain import (
-    nmf_update_brunet_R,
-    nmf_update_euclidean_h_R,
-    nmf_update_euclidean_offset_h_R,
-    nmf_update_euclidean_offset_w_R,
-    nmf_update_euclidean_w_R,
-    nmf_update_KL_h_R,
-    nmf_update_KL_w_R,
-    nmf_update_lee_R,
-    nmf_update_ns_R,
-    nmf_update_offset_R,
-)
-from pynmfr.algorithms.registry import (
-    canFit,
-    existsNMFMethod,
-    getNMFMethod,
-    is_mixed,
-    nmfAlgorithm,
-    nmfRegisterAlgorithm,
-    removeNMFMethod,
-    setNMFMethod,
-)
-from pynmfr.algorithms.stopping import (
-    NMFStop,
-    nmf_stop_connectivity,
-    nmf_stop_iteration,
-    nmf_stop_stationary,
-    nmf_stop_threshold,
-)
-from pynmfr.algorithms.strategy import NMFStrategy
-from pynmfr.algorithms.updates import (
-    nmf_update_brunet,
-    nmf_update_euclidean_h,
-    nmf_update_euclidean_offset_h,
-    nmf_update_euclidean_offset_w,
-    nmf_update_euclidean_w,
-    nmf_update_KL_h,
-    nmf_update_KL_w,
-    nmf_update_lee,
-    nmf_update_ns,
-    nmf_update_offset,
-)
 from pynmfr.analysis.clusters import entropy, predict, purity
 from pynmfr.analysis.consensus import connectivity, consensus, consensushc, cophcor, dispersion
+from pynmfr.analysis.deviance import deviance, objective
 from pynmfr.analysis.equality import nmf_equal
 from pynmfr.analysis.features import extractFeatures, featureScore
 from pynmfr.analysis.held_out import CrossValidation
@@ -59,17 +14,19 @@ from pynmfr.analysis.stability import ConsensusBasis, consensusBasis
 from pynmfr.analysis.summaries import compare, summary, which_best
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.analysis.transforms import nneg, posneg, randomize, rposneg
+from pynmfr.api.extension import name, nmfArgs, nmfCheck, nmfFormals, nmfWrapper, run, seed
+from pynmfr.api.fitting import nmf, nmfEstimateRank
+from pynmfr.api.projection import project
+from pynmfr.api.validation import nmfCrossValidate
+from pynmfr.data.expression_set import ExpressionSet
 from pynmfr.datasets.golub import esGolub
 from pynmfr.datasets.synthetic import syntheticNMF
-from pynmfr.engine.extension import name, nmfArgs, nmfCheck, nmfFormals, nmfWrapper, run, seed
-from pynmfr.engine.front import nmf, nmfEstimateRank
 from pynmfr.engine.options import nmf_getOption, nmf_options, nmf_printOptions, nmf_resetOptions
-from pynmfr.engine.projection import project
-from pynmfr.engine.validation import nmfCrossValidate
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError, NMFWarning
 from pynmfr.io.delimited import write_table
 from pynmfr.io.matrices import read_matrix
-from pynmfr.io.rds import readRDS, saveRDS
+from pynmfr.io.r.rds import readRDS, saveRDS
+from pynmfr.io.store.archive import load, save
 from pynmfr.models.accessors import (
     basis,
     basisnames,
@@ -106,11 +63,19 @@ from pynmfr.models.accessors import (
     show,
     smoothing,
 )
-from pynmfr.models.collections import NMFList
 from pynmfr.models.draws import rmatrix, rnmf
-from pynmfr.models.expression_set import ExpressionSet
 from pynmfr.models.factory import nmfModel, nmfModels
-from pynmfr.models.fit_accessors import (
+from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.variants import NMFns, NMFOffset
+from pynmfr.plots.document import pdf
+from pynmfr.plots.generic import plot, profplot
+from pynmfr.plots.heatmap import Heatmap, aheatmap
+from pynmfr.plots.maps import basismap, coefmap, consensusmap
+from pynmfr.plots.report import nmfReport
+from pynmfr.rbase.hclust import Dendrogram
+from pynmfr.rbase.random import rnorm, runif, set_seed
+from pynmfr.rbase.sampling import sample
+from pynmfr.results.accessors import (
     algorithm,
     getRNG,
     getRNG1,
@@ -126,17 +91,27 @@ from pynmfr.models.fit_accessors import (
     seqtime,
     trackError,
 )
-from pynmfr.models.fits import NMFfit, NMFfitX, NMFfitX1, NMFfitXn
-from pynmfr.models.standard import NMF, NMFstd
-from pynmfr.models.variants import NMFns, NMFOffset
-from pynmfr.plots.document import pdf
-from pynmfr.plots.front import plot, profplot
-from pynmfr.plots.heatmap import Heatmap, aheatmap
-from pynmfr.plots.maps import basismap, coefmap, consensusmap
-from pynmfr.plots.report import nmfReport
-from pynmfr.rbase.hclust import Dendrogram
-from pynmfr.rbase.random import rnorm, runif, set_seed
-from pynmfr.rbase.sampling import sample
+from pynmfr.results.collections import NMFList
+from pynmfr.results.fits import NMFfit, NMFfitX, NMFfitX1, NMFfitXn
+from pynmfr.solvers.objectives import nmfDistance
+from pynmfr.solvers.registry import (
+    canFit,
+    existsNMFMethod,
+    getNMFMethod,
+    is_mixed,
+    nmfAlgorithm,
+    nmfRegisterAlgorithm,
+    removeNMFMethod,
+    setNMFMethod,
+)
+from pynmfr.solvers.stopping import (
+    NMFStop,
+    nmf_stop_connectivity,
+    nmf_stop_iteration,
+    nmf_stop_stationary,
+    nmf_stop_threshold,
+)
+from pynmfr.solvers.strategy import NMFStrategy
 from pynmfr.starts.registry import (
     NMFSeed,
     existsNMFSeed,
@@ -145,7 +120,32 @@ from pynmfr.starts.registry import (
     removeNMFSeed,
     setNMFSeed,
 )
-from pynmfr.store.archive import load, save
+from pynmfr.updates.afhals import afhals
+from pynmfr.updates.compiled import (
+    nmf_update_brunet,
+    nmf_update_euclidean_h,
+    nmf_update_euclidean_offset_h,
+    nmf_update_euclidean_offset_w,
+    nmf_update_euclidean_w,
+    nmf_update_KL_h,
+    nmf_update_KL_w,
+    nmf_update_lee,
+    nmf_update_ns,
+    nmf_update_offset,
+)
+from pynmfr.updates.fcnnls import fcnnls
+from pynmfr.updates.in_numpy import (
+    nmf_update_brunet_R,
+    nmf_update_euclidean_h_R,
+    nmf_update_euclidean_offset_h_R,
+    nmf_update_euclidean_offset_w_R,
+    nmf_update_euclidean_w_R,
+    nmf_update_KL_h_R,
+    nmf_update_KL_w_R,
+    nmf_update_lee_R,
+    nmf_update_ns_R,
+    nmf_update_offset_R,
+)
 
 __all__ = [
     "NMF",

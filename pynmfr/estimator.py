@@ -6,17 +6,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pynmfr.algorithms.registry import as_strategy
-from pynmfr.algorithms.solver import SPARSE
 from pynmfr.analysis.measures import rss
-from pynmfr.engine.front import nmf
-from pynmfr.engine.projection import project
-from pynmfr.extras import needs_extra
-from pynmfr.kernels.factor import Floats
-from pynmfr.models.fit_accessors import niter
-from pynmfr.models.labels import in_order
+from pynmfr.api.fitting import nmf
+from pynmfr.api.projection import project
+from pynmfr.common.extras import needs_extra
+from pynmfr.common.types import Floats
+from pynmfr.data.labels import in_order
+from pynmfr.data.table import Table, as_table
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.table import Table, as_table
+from pynmfr.results.accessors import niter
+from pynmfr.solvers.registry import as_strategy
+from pynmfr.solvers.solver import SPARSE
 
 with needs_extra():
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin

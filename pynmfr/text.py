@@ -11,18 +11,18 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from pynmfr.algorithms.solver import Solver
-from pynmfr.algorithms.stopping import StopRule
 from pynmfr.analysis.features import extractFeatures
 from pynmfr.analysis.measures import rss
-from pynmfr.arguments import number, whole_number
-from pynmfr.engine.front import nmf
+from pynmfr.api.fitting import nmf
+from pynmfr.common.arguments import number, whole_number
+from pynmfr.common.extras import needs_extra
+from pynmfr.data.labels import Matrix
+from pynmfr.data.table import as_table
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.extras import needs_extra
 from pynmfr.models.draws import draw_factors, rmatrix
-from pynmfr.models.labels import Matrix
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.table import as_table
+from pynmfr.solvers.run import Run
+from pynmfr.solvers.stopping import StopRule
 
 __all__ = ["difcost", "factorize", "top_words", "word_matrix"]
 
@@ -96,10 +96,10 @@ def difcost(a: Any, b: Any) -> float:
 
 @dataclass(frozen=True)
 class _ExactFit(StopRule):
-    def watch(self, solver: Solver) -> Iterator[int]:
+    def watch(self, run: Run) -> Iterator[int]:
         for i in count():
             yield i
-            if solver.objective() == 0:
+            if run.objective() == 0:
                 return
 
 

@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 
 import pynmfr as p
 from pynmfr import estimator, parity, text
-from pynmfr.models.labels import pairing
-from pynmfr.models.table import Table
+from pynmfr.data.labels import pairing
+from pynmfr.data.table import Table
 from pynmfr.parity.request import make_request
 from tests.matrices import LABELLED
 

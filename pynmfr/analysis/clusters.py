@@ -9,15 +9,16 @@ import pandas as pd
 
 from pynmfr.analysis.consensus import consensus, of_runs
 from pynmfr.analysis.correlation import correlations
-from pynmfr.arguments import match_name
+from pynmfr.common.arguments import match_name
+from pynmfr.common.memory import require_matrix
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.labels import Names, as_factor, in_order
+from pynmfr.data.table import as_table
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.kernels.factor import Floats, Integers, strongest
-from pynmfr.memory import require_matrix
+from pynmfr.kernels.clusters import strongest
 from pynmfr.models.accessors import fit
-from pynmfr.models.fits import NMFfitXn
-from pynmfr.models.labels import Names, as_factor, in_order
 from pynmfr.models.standard import NMF
-from pynmfr.models.table import as_table
+from pynmfr.results.fits import NMFfitXn
 
 _SIDES = {"columns": "samples", "samples": "samples", "rows": "features", "features": "features"}
 
@@ -44,7 +45,7 @@ def profiles(x: NMF, side: str) -> Profiles:
     values = np.ascontiguousarray(values[free])
     if not values.size or np.isnan(values).any():
         raise NMFValueError(f"The model has no loadings for its {side}, so it has no clusters.")
-    labels = free[strongest(values, values.shape[1], np.ones(len(free), bool))] + 1
+    labels = free[strongest(values, np.ones(len(free), bool))] + 1
     return Profiles(values, labels, names)
 
 

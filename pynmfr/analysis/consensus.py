@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.arguments import match_name
+from pynmfr.common.arguments import match_name
+from pynmfr.common.memory import require_memory, row_blocks
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.labels import Matrix, as_factor, labelled
+from pynmfr.data.table import Table, as_table
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats, Integers, by_first_appearance, strongest
-from pynmfr.memory import require_memory, row_blocks
+from pynmfr.kernels.clusters import by_first_appearance, strongest
 from pynmfr.models.accessors import fit
-from pynmfr.models.consensus_counts import ConsensusCounts
-from pynmfr.models.fits import NMFfitX, NMFfitXn, sample_groups
-from pynmfr.models.labels import Matrix, as_factor, labelled
 from pynmfr.models.standard import NMF
-from pynmfr.models.table import Table, as_table
 from pynmfr.rbase.duplicates import average_linkage, with_duplicates
 from pynmfr.rbase.hclust import Dendrogram, hclust, linkage_name, row_means
+from pynmfr.results.consensus_counts import ConsensusCounts
+from pynmfr.results.fits import NMFfitX, NMFfitXn, sample_groups
 
 _NAME = "The consensus matrix"
 
@@ -68,7 +69,7 @@ def consensus(x: NMF, what: str = "samples") -> Matrix:
     """
     if match_name(what, ("samples", "features", "columns", "rows"), "what") in ("features", "rows"):
         runs = kept_runs(x, "The features' consensus") if isinstance(x, NMFfitX) else [x]
-        groups = [strongest(fit(run).w.T.copy(), run.shape[0], run.fit.free("W")) for run in runs]
+        groups = [strongest(fit(run).w.T, run.fit.free("W")) for run in runs]
         return labelled(
             ConsensusCounts(x.shape[0], groups).matrix(), x.fit.features, x.fit.features
         )
@@ -183,7 +184,7 @@ class Consensus:
         """Cut the tree at the rank, and number the clusters for "consensus" or for "chc"."""
         labels = self.tree.cut(min(self.source.shape[2], len(self.tree)))
         if kind == "consensus":
-            labels[self.order] = by_first_appearance(labels[self.order], len(labels) + 1)
+            labels[self.order] = by_first_appearance(labels[self.order])
         return labels
 
     def totals(self, members: Floats) -> Floats:

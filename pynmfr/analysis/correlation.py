@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.kernels.factor import Floats
+from pynmfr.common.types import Floats
 
 # Values that differ by less than this share of their size differ by rounding alone.
 ROUNDING = 16 * np.finfo(float).eps

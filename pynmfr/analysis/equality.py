@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from pynmfr.analysis.survey import NMFRank
+from pynmfr.data.labels import Names
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import fit, iterms
-from pynmfr.models.labels import Names
 from pynmfr.models.standard import NMF
 
 # The default of R's all.equal.

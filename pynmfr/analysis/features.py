@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.arguments import match_name, number
+from pynmfr.common.arguments import match_name, number
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.expression_set import ExpressionSet
+from pynmfr.data.labels import component_names, in_order
+from pynmfr.data.table import Table, as_table
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.models.accessors import factor_table
-from pynmfr.models.expression_set import ExpressionSet
-from pynmfr.models.labels import component_names, in_order
 from pynmfr.models.standard import NMF
-from pynmfr.models.table import Table, as_table
 
 # Makes the median absolute deviation estimate a normal standard deviation.
 _MAD_TO_SD = 1.4826

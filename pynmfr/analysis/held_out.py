@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pynmfr.models.display import html_table
+from pynmfr.results.display import html_table
 
 
 @dataclass(eq=False, repr=False)

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.correlation import correlations, for_reducing
-from pynmfr.arguments import match_name
+from pynmfr.common.arguments import match_name
+from pynmfr.data.labels import Matrix, labelled
+from pynmfr.data.table import Table, as_columns, open_table
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.sweep import SQUARES
 from pynmfr.models.accessors import factor_table
-from pynmfr.models.labels import Matrix, labelled
 from pynmfr.models.standard import NMF
-from pynmfr.models.table import Table, as_columns, open_table
-from pynmfr.models.target import Target, as_target
+from pynmfr.solvers.losses import EUCLIDEAN
+from pynmfr.target.target import Target, as_target
 
 
 def sparseness(x: Any) -> Any:
@@ -45,13 +45,13 @@ def sparseness(x: Any) -> Any:
 def _rss(x: Any, target: Target) -> float:
     if isinstance(x, NMF):
         model = x.fit.following("x", target.features, target.samples)
-        return target.loss(*target.factors(*model.as_product()), SQUARES)
+        return 2 * EUCLIDEAN.total(target, *model.as_product())
     estimate = Target(open_table(x, "x").following(target.features, target.samples), signed=True)
     if estimate.shape != target.shape:
         raise NMFValueError(f"The shapes do not match: {estimate.shape} and {target.shape}.")
     squares = (estimate.matrix - target.matrix) ** 2
     return float(
-        squares.sum() - (target.holes * squares).sum() if target.missing else squares.sum()
+        squares.sum() - (target.missing_cells * squares).sum() if target.missing else squares.sum()
     )
 
 

@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from pynmfr.arguments import match_name, number, whole_number
+from pynmfr.common.arguments import match_name, number, whole_number
+from pynmfr.common.types import Floats
+from pynmfr.data.labels import Matrix, in_order
+from pynmfr.data.table import as_columns, as_table
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats
 from pynmfr.models.accessors import basis, coef, factor_table, fit
-from pynmfr.models.labels import Matrix, in_order
 from pynmfr.models.standard import NMF, NMFstd
-from pynmfr.models.table import as_columns, as_table
 from pynmfr.models.variants import NMFns
 
 Model = TypeVar("Model", bound=NMF)

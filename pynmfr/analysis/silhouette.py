@@ -9,8 +9,8 @@ import pandas as pd
 from pynmfr.analysis.clusters import Profiles, clustering, levels, profiles
 from pynmfr.analysis.consensus import Consensus, of_runs
 from pynmfr.analysis.correlation import deviations
-from pynmfr.kernels.factor import Flags, Floats, Integers
-from pynmfr.models.labels import positions
+from pynmfr.common.types import Flags, Floats, Integers
+from pynmfr.data.labels import positions
 from pynmfr.models.standard import NMF
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from pynmfr.analysis.consensus import kept_runs
 from pynmfr.analysis.silhouette import cosine_widths
-from pynmfr.kernels.factor import Floats
-from pynmfr.models.labels import Matrix, labelled
+from pynmfr.common.types import Floats
+from pynmfr.data.labels import Matrix, labelled
 from pynmfr.models.standard import NMF
 
 _MOST_ROUNDS = 20

@@ -11,14 +11,14 @@ from pynmfr.analysis.consensus import Consensus
 from pynmfr.analysis.measures import explained, rss, sparseness
 from pynmfr.analysis.silhouette import consensus_widths, profile_widths
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.arguments import match_name, refuse_unknown
+from pynmfr.common.arguments import match_name, refuse_unknown
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.models.accessors import fit
-from pynmfr.models.collections import NMFList, unique_names
-from pynmfr.models.fit_accessors import Fit, minfit, nrun
-from pynmfr.models.fits import NMFfitX, NMFfitXn, rng_digest
 from pynmfr.models.standard import NMF
-from pynmfr.models.target import as_target
+from pynmfr.results.accessors import Fit, minfit, nrun
+from pynmfr.results.collections import NMFList, unique_names
+from pynmfr.results.fits import NMFfitX, NMFfitXn, rng_digest
+from pynmfr.target.target import as_target
 
 _EMPTY = 1e-12  # loadings below this share of the largest are an algorithm's floor
 _HIGHER_IS_BETTER = ("sparseness", "purity", "evar", "silhouette", "cophenetic", "dispersion")

@@ -6,9 +6,9 @@ from functools import cached_property
 import pandas as pd
 
 from pynmfr.analysis.consensus import consensus
-from pynmfr.models.display import html_table
-from pynmfr.models.fit_accessors import Fit, minfit
-from pynmfr.models.labels import Matrix
+from pynmfr.data.labels import Matrix
+from pynmfr.results.accessors import Fit, minfit
+from pynmfr.results.display import html_table
 
 
 @dataclass(eq=False, repr=False)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.arguments import flag, match_name, number
+from pynmfr.common.arguments import flag, match_name, number
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.expression_set import ExpressionSet
+from pynmfr.data.labels import labelled, pick
+from pynmfr.data.table import as_table, is_anndata
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats, Integers
-from pynmfr.models.expression_set import ExpressionSet
-from pynmfr.models.labels import labelled, pick
 from pynmfr.models.standard import NMF
-from pynmfr.models.table import as_table, is_anndata
 from pynmfr.rbase.random import current_stream
 from pynmfr.rbase.sampling import samples
 

@@ -15,18 +15,18 @@ import pandas as pd
 from cyclopts import App, CycloptsError, Parameter
 
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.arguments import keywords, refuse_unknown
+from pynmfr.api.fitting import nmf
+from pynmfr.api.projection import project as project_samples
 from pynmfr.cli.outputs import refuse_existing, staging, write_results
-from pynmfr.engine.front import nmf
-from pynmfr.engine.projection import project as project_samples
+from pynmfr.common.arguments import keywords, refuse_unknown
+from pynmfr.common.extras import needs_extra
+from pynmfr.data.table import Table, open_table
 from pynmfr.errors import NMFError, NMFValueError
-from pynmfr.extras import needs_extra
 from pynmfr.io.delimited import write_table
 from pynmfr.io.matrices import read_matrix
-from pynmfr.io.rds import readRDS
-from pynmfr.models.table import Table, open_table
+from pynmfr.io.r.rds import readRDS
+from pynmfr.io.store.archive import load
 from pynmfr.parity import check
-from pynmfr.store.archive import load
 
 app = App(
     name="pynmfr",

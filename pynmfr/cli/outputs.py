@@ -12,13 +12,13 @@ import pandas as pd
 from pynmfr.analysis.clusters import predict
 from pynmfr.analysis.summaries import available_measures
 from pynmfr.analysis.survey import NMFRank
+from pynmfr.common.files import locking
+from pynmfr.data.table import Table
 from pynmfr.errors import NMFError, NMFValueError, warn
-from pynmfr.files import locking
 from pynmfr.io.delimited import write_table
-from pynmfr.models.fit_accessors import Fit
-from pynmfr.models.table import Table
+from pynmfr.io.store.archive import save
 from pynmfr.plots.report import usual_plots
-from pynmfr.store.archive import save
+from pynmfr.results.accessors import Fit
 
 # What `fit` and `survey` may write. With --force, the stale ones among them are removed.
 _OURS = (

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from pynmfr.models.expression_set import ExpressionSet
+from pynmfr.data.expression_set import ExpressionSet
 
 
 def _read(part: str, **arguments: Any) -> pd.DataFrame:

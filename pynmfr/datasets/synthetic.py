@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pynmfr.arguments import is_number, whole_number
+from pynmfr.common.arguments import is_number, whole_number
+from pynmfr.common.types import Floats, Integers
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.kernels.factor import Floats, Integers
 from pynmfr.models.draws import rmatrix
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.variants import NMFOffset

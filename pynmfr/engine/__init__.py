@@ -1,1 +1,1 @@
-"""`nmf`: from its arguments to a plan, the one loop, and many runs of it."""
+"""Plans, runs, threads, clusters and checkpoints. Nothing here is public."""

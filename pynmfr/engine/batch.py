@@ -7,6 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from pynmfr.common.memory import require_memory
+from pynmfr.data.sources import SourceError
 from pynmfr.engine.checkpoint import Checkpoint
 from pynmfr.engine.cluster import run_on_cluster
 from pynmfr.engine.loop import Outcome, Task, fit_once
@@ -14,13 +16,11 @@ from pynmfr.engine.options import Options
 from pynmfr.engine.plan import Plan
 from pynmfr.engine.runs import Runs
 from pynmfr.engine.start import COPIES_IN_A_RUN
-from pynmfr.engine.team import Team
-from pynmfr.memory import require_memory
-from pynmfr.models.fit_accessors import Fit
-from pynmfr.models.remote import client_for
-from pynmfr.models.sources import SourceError
-from pynmfr.models.target import Target
+from pynmfr.engine.threads import ThreadPool
 from pynmfr.rbase.generators import Stream
+from pynmfr.results.accessors import Fit
+from pynmfr.target.remote import client_for
+from pynmfr.target.target import Target
 
 _SECONDS_BEFORE_PROGRESS = 1.0
 
@@ -60,13 +60,13 @@ def run_plans(
         Runs(plan, own, nrun, options.keep_all, callback)
         for plan, own in zip(plans, streams, strict=True)
     ]
-    team = Team(
+    threads = ThreadPool(
         options.threads, total, target.blocks(max(plan.rank for plan in plans)), target.streamed
     )
-    at_once = team.size if team.shares_runs and not client else 1
+    at_once = threads.size if threads.shares_runs and not client else 1
     _require_room_for_runs(target, plans, nrun if options.keep_all else 1, at_once)
     if options.verbose:
-        _announce(plans, nrun, "on a cluster" if client else f"threads: {team.size}")
+        _announce(plans, nrun, "on a cluster" if client else f"threads: {threads.size}")
     steps, unit = (plans[0].max_iter, "iteration") if total == 1 else (total, "run")
     bar = _progress_bar(steps, unit, options.verbose)
 
@@ -80,12 +80,12 @@ def run_plans(
                     yield Task(index, number, own)
 
     def progress(iterations: int) -> None:
-        if not team.shares_runs:
+        if not threads.shares_runs:
             bar.update(iterations - bar.n if total == 1 else 0)
 
     def work(task: Task) -> tuple[Task, Outcome | Exception]:
         try:
-            return task, fit_once(target, plans[task.plan], task.stream, team, progress)
+            return task, fit_once(target, plans[task.plan], task.stream, threads, progress)
         except Exception as error:
             return task, error
 
@@ -94,7 +94,7 @@ def run_plans(
         if client and not client_for(target.table, client):
             arrivals = run_on_cluster(client, target, plans, todo)
         else:
-            arrivals = team.map_runs(work, todo, lambda: bar.update(0))
+            arrivals = threads.map_runs(work, todo, lambda: bar.update(0))
         with closing(arrivals):
             for task, outcome in arrivals:
                 verify_files()
@@ -102,7 +102,7 @@ def run_plans(
                     raise outcome
                 yield task, outcome
 
-    with team, bar, closing(perform(tasks())) as outcomes:
+    with threads, bar, closing(perform(tasks())) as outcomes:
         if saved:
             saved.verify_code(perform)
         for (index, number, _), outcome in outcomes:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from pynmfr.algorithms.stopping import Settled
+from pynmfr.data.labels import listed
 from pynmfr.engine.plan import Plan
 from pynmfr.errors import warn
 from pynmfr.kernels.factor import NEGLIGIBLE
-from pynmfr.models.fits import NMFfit
-from pynmfr.models.labels import listed
+from pynmfr.results.fits import NMFfit
+from pynmfr.solvers.stopping import Settled
 
 _PENALTIES = "l1", "l2", "sparsity", "alpha", "beta"
 
@@ -17,7 +17,7 @@ def warn_of_dead_components(run: NMFfit, plan: Plan) -> None:
     model = run.model
     sizes = np.abs(model.w).sum(axis=0) * np.abs(model.h).sum(axis=1)
     dead = np.flatnonzero((sizes <= NEGLIGIBLE * plan.total) & model.free("W") & model.free("H"))
-    if len(dead) and run.niter:
+    if len(dead) and run.niter and "restarts" not in model.misc:  # else snmf has told of them
         causes = [*(name for name in _PENALTIES if np.any(plan.arguments.get(name))), "the rank"]
         warn(
             f"At rank {plan.rank}, {run.method} left these components all zero: "
@@ -29,8 +29,10 @@ def warn_of_unconverged_runs(plan: Plan, count: int, nrun: int) -> None:
     """Warn of runs that a limit ended which the user did not set. R's methods often end so."""
     if count and isinstance(plan.stop, Settled) and not plan.max_iter_given:
         which = "its run" if nrun == 1 else f"{count} of {nrun} runs"
+        penalties = [name for name in _PENALTIES if name in plan.strategy.parameters]
+        remedies = ["a lower rank", *penalties]
         warn(
             f"At rank {plan.rank}, {plan.strategy.name} ended {which} at maxIter, "
-            f"{plan.max_iter:,}, with the components still changing. Raise maxIter, or try a "
-            "lower rank: the data may not determine so many components."
+            f"{plan.max_iter:,}, with the components still changing. Raise maxIter. Or the data "
+            f"may not determine them: then try {' or '.join(remedies)}."
         )

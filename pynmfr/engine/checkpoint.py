@@ -18,15 +18,15 @@ from typing import Any
 
 import numpy as np
 
+from pynmfr.common.files import locking, remove_stale_drafts
 from pynmfr.engine import fingerprint
 from pynmfr.engine.comparison import is_same_run, settings_of, unknown_in_format_1, users_functions
 from pynmfr.engine.loop import Outcome, Task
 from pynmfr.engine.plan import Plan
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings, warn
-from pynmfr.files import locking, remove_stale_drafts
-from pynmfr.models.target import Target
+from pynmfr.io.store.archive import load, save
 from pynmfr.rbase.generators import Stream, stream_from
-from pynmfr.store.archive import load, save
+from pynmfr.target.target import Target
 
 FORMAT = 2
 _MANIFEST = "checkpoint.nmf"

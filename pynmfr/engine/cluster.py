@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from pynmfr.data.sources import out_of_reach
+from pynmfr.data.stored import Stored
 from pynmfr.engine.loop import Outcome, Task, fit_once
 from pynmfr.engine.plan import Plan
-from pynmfr.engine.team import Team
+from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import NMFValueError
-from pynmfr.models.sources import out_of_reach
-from pynmfr.models.stored import Stored
-from pynmfr.models.target import Target
+from pynmfr.target.target import Target
 
 # A backlog keeps hundreds of workers busy, and tells an adaptive cluster to grow.
 _BACKLOG = 2048
@@ -75,8 +75,8 @@ class _Parcel:
     def run(self, task: Task) -> Outcome:
         with _PACKING:
             self._target = self._target or self._unpacked()
-        with Team(1, 1, 1) as team:
-            return fit_once(self._target, self.plans[task.plan], task.stream, team)
+        with ThreadPool(1, 1, 1) as threads:
+            return fit_once(self._target, self.plans[task.plan], task.stream, threads)
 
 
 def _is_stuck(dask_worker: Any) -> bool:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.algorithms.stopping import UsersRule
 from pynmfr.engine import fingerprint
 from pynmfr.engine.loop import Outcome
 from pynmfr.engine.plan import Plan
-from pynmfr.models.target import Target
+from pynmfr.solvers.stopping import UsersRule
+from pynmfr.target.target import Target
 
 # How far another processor's rounding may move a run, as a share of a factor's largest entry:
 # after the same number of iterations, and if it also moved the iteration that the run stopped at.

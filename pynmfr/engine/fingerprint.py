@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.models.remote import client_for, on_workers
-from pynmfr.models.stored import SLAB_CELLS
-from pynmfr.models.table import Table, as_table, is_sparse
+from pynmfr.data.stored import SLAB_CELLS
+from pynmfr.data.table import Table, as_table, is_sparse
+from pynmfr.target.remote import client_for, on_workers
 
 # Checkpoints on disk depend on this, and on every byte that is hashed below.
 _ITEMS_A_DIGEST = 512

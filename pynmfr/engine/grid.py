@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pynmfr.algorithms.solver import STREAMED
-from pynmfr.algorithms.strategy import NMFStrategy
-from pynmfr.arguments import keywords, whole_number
+from pynmfr.common.arguments import keywords, whole_number
+from pynmfr.data.labels import listed
+from pynmfr.data.table import Table, open_table
 from pynmfr.engine.batch import run_plans
 from pynmfr.engine.options import resolve_options
 from pynmfr.engine.plan import Plan, choose_strategy, make_plan, share_arguments
 from pynmfr.engine.start import read_seed, wanted_class
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError, warn
-from pynmfr.models.collections import unique_names
 from pynmfr.models.factory import MAX_RANK, is_matrix
-from pynmfr.models.fit_accessors import Fit
-from pynmfr.models.labels import listed
 from pynmfr.models.standard import AXES, NMF
-from pynmfr.models.table import Table, open_table
-from pynmfr.models.target import Target
 from pynmfr.rbase.random import reserving
+from pynmfr.results.accessors import Fit
+from pynmfr.results.collections import unique_names
+from pynmfr.solvers.solver import SINGLE, STREAMED
+from pynmfr.solvers.strategy import NMFStrategy
+from pynmfr.target.target import Target, precision
 
 MAX_RUNS = 1_000_000
 # With a mean below this share of the start's scale, an item's loadings vanish from the products.
@@ -116,6 +116,8 @@ def _target(
     if out_of_reach or any(STREAMED not in strategy.supports for strategy in strategies):
         table = table.loaded()
     signed = any(strategy.mixed for strategy in strategies)
+    if precision(dtype) is np.float32 and any(SINGLE not in each.supports for each in strategies):
+        dtype = None
     return Target(table, signed=signed, na_rm=na_rm, client=client, dtype=dtype)
 
 

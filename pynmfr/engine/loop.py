@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pynmfr.algorithms.solver import Run, Solver
-from pynmfr.algorithms.stopping import Iterations
 from pynmfr.engine.plan import Plan
-from pynmfr.engine.team import Team
+from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import NMFValueError, holding_warnings
 from pynmfr.models.accessors import fit
-from pynmfr.models.fits import Timing
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.streaming import require_same_cells
-from pynmfr.models.target import Target
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.random import drawing_from
+from pynmfr.results.fits import Timing
+from pynmfr.solvers.run import Run
+from pynmfr.solvers.stopping import Iterations
+from pynmfr.target.streaming import require_same_cells
+from pynmfr.target.target import Target
 
 # Compiled code cannot be interrupted, so it gets about this many multiplications at a time.
 _WORK_BETWEEN_PAUSES = 10**8
@@ -48,29 +48,27 @@ class Outcome(NamedTuple):
     start: int | None = None  # a checksum, which tells whether runs began alike
 
 
-def _iterate(
-    solver: Solver, plan: Plan, report: Callable[[int], None]
-) -> tuple[dict[int, float], bool]:
+def _iterate(run: Run, plan: Plan, report: Callable[[int], None]) -> tuple[dict[int, float], bool]:
     """Return the objective by iteration, and whether the stopping rule found it converged."""
     interval = plan.track_interval
-    stride = max(_WORK_BETWEEN_PAUSES // (solver.target.work * plan.rank + 10_000), 1)
-    track = {0: solver.objective()} if interval else {}
+    stride = max(_WORK_BETWEEN_PAUSES // (run.target.work * plan.rank + 10_000), 1)
+    track = {0: run.objective()} if interval else {}
     i, converged = 0, not isinstance(plan.stop, Iterations)
-    for wanted in plan.stop.watch(solver):
+    for wanted in plan.stop.watch(run):
         while i < min(wanted, plan.max_iter):
             pause = min(wanted, plan.max_iter, i + stride)
             if interval:
                 pause = min(pause, (i // interval + 1) * interval)
-            solver.iterate(i, pause)
+            run.advance(i, pause)
             i = pause
             if interval and i % interval == 0:
-                track[i] = solver.objective()
+                track[i] = run.objective()
             report(i)
         if wanted > plan.max_iter:
             converged = False
             break
-    track[i] = track[i] if i in track else solver.objective()
-    return track, converged and not solver.given_up
+    track[i] = track[i] if i in track else run.objective()
+    return track, converged and not run.hooks.given_up
 
 
 def _verify(model: NMFstd, start: NMFstd, objective: float, name: str) -> None:
@@ -89,28 +87,26 @@ def fit_once(
     target: Target,
     plan: Plan,
     stream: Stream,
-    team: Team,
+    threads: ThreadPool,
     progress: Callable[[int], None] = lambda _: None,
 ) -> Outcome:
     """Do one run, drawing from `stream`, and tell `progress` the iterations done."""
 
     def report(iterations: int) -> None:
-        team.pulse()
+        threads.check_cancelled()
         progress(iterations)
 
     strategy, rng = plan.strategy, stream.state
-    cpu, clock = team.cpu_time(), time.perf_counter()
+    cpu, clock = threads.cpu_time(), time.perf_counter()
     with drawing_from(stream), holding_warnings() as warnings:
         start = plan.start.draw(target, strategy.mixed)
-        solver = strategy.begin(
-            Run(target, start, team.map_slabs, team.board, team.pulse), plan.arguments
-        )
-        track, converged = _iterate(solver, plan, report)
-        model = fit(strategy.onReturn(solver.model())) if strategy.onReturn else solver.model()
-    require_same_cells(target.storage(), target.sums)
+        run = strategy.begin(target, start, plan.arguments, threads)
+        track, converged = _iterate(run, plan, report)
+        model = fit(strategy.onReturn(run.model())) if strategy.onReturn else run.model()
+    require_same_cells(target.storage, target.sums, threads)
     _verify(model, start, track[max(track)], strategy.name)
-    runtime = Timing(team.cpu_time() - cpu, time.perf_counter() - clock)
+    runtime = Timing(threads.cpu_time() - cpu, time.perf_counter() - clock)
     checksum = zlib.crc32(start.h.tobytes(), zlib.crc32(start.w.tobytes()))
     return Outcome(
-        model, track, converged, solver.resolved, runtime, rng, stream.state, warnings, checksum
+        model, track, converged, run.hooks.resolved, runtime, rng, stream.state, warnings, checksum
     )

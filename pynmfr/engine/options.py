@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pynmfr.arguments import flag, is_number, match_name, refuse_unknown, whole_number
+from pynmfr.common.arguments import flag, is_number, match_name, refuse_unknown, whole_number
+from pynmfr.data.sources import is_instance
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.models.sources import is_instance
 
 _FACTORY: dict[str, Any] = {
     "default_algorithm": "brunet",

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.algorithms.registry import getNMFMethod
-from pynmfr.algorithms.solver import FIXED, MISSING, SPARSE, loss_size
-from pynmfr.algorithms.stopping import Iterations, NMFStop, Settled, SolversOwn, StopRule
-from pynmfr.algorithms.strategy import ALGORITHMS, NMFStrategy
-from pynmfr.algorithms.weighted import paired_weight
-from pynmfr.arguments import is_number, match_name, refuse_unknown, whole_number
+from pynmfr.common.arguments import is_number, match_name, refuse_unknown, whole_number
 from pynmfr.engine.options import nmf_getOption
 from pynmfr.engine.start import Seeding, Start, wanted_class
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.accessors import nterms
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.target import Target
+from pynmfr.solvers.methods.ls_nmf import paired_weight
+from pynmfr.solvers.registry import getNMFMethod
+from pynmfr.solvers.solver import FIXED, MISSING, SPARSE
+from pynmfr.solvers.stopping import Iterations, NMFStop, Settled, SolversOwn, StopRule
+from pynmfr.solvers.strategy import ALGORITHMS, NMFStrategy
+from pynmfr.target.target import Target
 
 _UNLIMITED = 2**61
 
@@ -117,6 +117,20 @@ def _max_iter(given: Any, strategy: NMFStrategy, stop: StopRule) -> int:
     return _UNLIMITED if is_number(given) and given == math.inf else whole_number(given, "maxIter")
 
 
+def _rounding_of_objective(
+    target: Target, strategy: NMFStrategy, stop: StopRule
+) -> tuple[float, float]:
+    """Return how far rounding can move an objective: a share of it, and a margin beside that.
+
+    No more than this may count as a tie, since R tells apart runs that differ by 1e-13.
+    """
+    # With momentum, rounding also decides how near to its optimum a run ends.
+    share = 1e-7 if target.dtype is np.float32 else 1e-10 if isinstance(stop, Settled) else 1e-14
+    # The loss of a sparse target is the difference of two sums of the size of V.
+    noise = 2e-14 if target.sparse or target.missing else 2e-15
+    return share, noise * strategy.loss.size(target) if strategy.loss else 0.0
+
+
 def make_plan(
     target: Target,
     rank: Any,
@@ -164,8 +178,7 @@ def make_plan(
     stop = _stop_rule(strategy, arguments.pop("stop", None)).configured(arguments, strategy)
     max_iter = _max_iter(arguments.get("maxIter"), strategy, stop)
     given = arguments.get("maxIter") is not None or nmf_getOption("maxIter") is not None
-    share = 1e-7 if target.dtype is np.float32 else 1e-10 if isinstance(stop, Settled) else 1e-13
-    margin = 0.0 if callable(strategy.objective) else 2e-15 * loss_size(target, strategy.objective)
+    share, margin = _rounding_of_objective(target, strategy, stop)
     return Plan(
         label,
         strategy,

@@ -10,10 +10,10 @@ from pynmfr.engine.cautions import warn_of_dead_components, warn_of_unconverged_
 from pynmfr.engine.loop import Outcome
 from pynmfr.engine.plan import Plan
 from pynmfr.errors import warn
-from pynmfr.models.consensus_counts import ConsensusCounts
-from pynmfr.models.fit_accessors import Fit
-from pynmfr.models.fits import NMFfit, NMFfitX1, NMFfitXn, Timing, sample_groups
 from pynmfr.rbase.generators import LEcuyer, Stream, first_of_many
+from pynmfr.results.accessors import Fit
+from pynmfr.results.consensus_counts import ConsensusCounts
+from pynmfr.results.fits import NMFfit, NMFfitX1, NMFfitXn, Timing, sample_groups
 
 
 class Runs:
@@ -57,6 +57,7 @@ class Runs:
             seed=plan.start.name,
             rng=outcome.rng,
             distance=plan.strategy.objective,
+            loss=plan.strategy.loss.name if plan.strategy.loss else None,
             track=outcome.track,
             converged=outcome.converged,
             parameters=plan.arguments | outcome.resolved,
@@ -97,7 +98,7 @@ class Runs:
         warn_of_unconverged_runs(self.plan, self.unconverged, self.nrun)
         if self.nrun == 1:
             return best
-        if len(self.starts) == 1 and None not in self.starts:
+        if len(self.starts) == 1 and None not in self.starts and self.plan.rank > 1:
             warn(
                 f"All {self.nrun} runs had the same start ({self.plan.start.name}), so their "
                 "consensus says nothing about stability. Use a random start, or one run."

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.arguments import is_number, whole_number
+from pynmfr.common.arguments import is_number, whole_number
+from pynmfr.common.memory import require_memory
+from pynmfr.data.labels import preferred
+from pynmfr.data.table import as_table
 from pynmfr.engine.options import nmf_getOption
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
-from pynmfr.memory import require_memory
 from pynmfr.models.factory import MAX_RANK, is_matrix, model_class, nmfModel
-from pynmfr.models.fit_accessors import Fit, getRNG
-from pynmfr.models.labels import preferred
 from pynmfr.models.standard import AXES, NMF, NMFstd
-from pynmfr.models.table import as_table
-from pynmfr.models.target import Target, require_shapes
 from pynmfr.models.variants import NMFOffset
 from pynmfr.rbase.generators import Stream, stream_from
 from pynmfr.rbase.random import current_stream
+from pynmfr.results.accessors import Fit, getRNG
 from pynmfr.starts.registry import NMFSeed, nmfSeed
+from pynmfr.target.target import Target, require_shapes
 
 # A run holds about so many copies of its model: the start, the working factors and the result.
 COPIES_IN_A_RUN = 5

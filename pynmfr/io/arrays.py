@@ -10,12 +10,12 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.arguments import suggestion
+from pynmfr.common.arguments import suggestion
+from pynmfr.common.extras import needs_extra
+from pynmfr.common.memory import require_memory
+from pynmfr.data.table import Table, as_table, open_table
 from pynmfr.errors import NMFValueError
-from pynmfr.extras import needs_extra
 from pynmfr.io.delimited import TextFile
-from pynmfr.memory import require_memory
-from pynmfr.models.table import Table, as_table, open_table
 
 _MOST_DEFLATED = 1032  # bytes that one compressed byte can stand for
 

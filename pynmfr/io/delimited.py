@@ -15,10 +15,10 @@ from typing import Any, TextIO, cast
 import numpy as np
 import pandas as pd
 
+from pynmfr.common.files import write_atomically
+from pynmfr.data.labels import Matrix
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.files import write_atomically
 from pynmfr.io.layout import HEAD, MISSING, Layout, Record, as_text, find_layout, is_number, is_word
-from pynmfr.models.labels import Matrix
 
 # Correct rounding takes pandas two or three times as long, which only a large file notices.
 _EXACT_BYTES = 20_000_000

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pynmfr.common.types import Floats
+from pynmfr.data.labels import Matrix
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats
-from pynmfr.models.labels import Matrix
 
 Record = tuple[int, list[str]]  # a line number and the cells on that line
 

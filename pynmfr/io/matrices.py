@@ -6,11 +6,11 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from pynmfr.arguments import flag, whole_number
+from pynmfr.common.arguments import flag, whole_number
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
 from pynmfr.io import arrays
 from pynmfr.io.delimited import TextFile, read_delimited, read_gct
-from pynmfr.io.r_matrices import read_r_matrix
+from pynmfr.io.r.matrices import read_r_matrix
 from pynmfr.io.workbooks import read_workbook
 
 _TEXT = {"sep", "decimal", "header", "row_names", "skip", "exact"}

@@ -4,11 +4,11 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
+from pynmfr.common.extras import needs_extra
+from pynmfr.data.labels import Matrix
 from pynmfr.errors import NMFValueError
-from pynmfr.extras import needs_extra
 from pynmfr.io.arrays import choose
 from pynmfr.io.layout import HEAD, Record, find_layout
-from pynmfr.models.labels import Matrix
 
 
 def _sheets(

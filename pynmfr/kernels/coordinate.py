@@ -1,4 +1,4 @@
-"""Least squares by sweeps of exact coordinate steps: accelerated fast HALS.
+"""Least squares by rounds of exact coordinate steps: accelerated fast HALS.
 
 Cichocki and Phan (2009), IEICE Transactions on Fundamentals E92-A(3), 708-721; Gillis and
 Glineur (2012), Neural Computation 24(4), 1085-1105.
@@ -6,96 +6,102 @@ Glineur (2012), Neural Computation 24(4), 1085-1105.
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from pynmfr.kernels.compile import inline, inner, kernel
-from pynmfr.kernels.factor import Flags, Floats
-from pynmfr.kernels.simd import (
-    STRIP,
-    columns_from,
-    combinations,
-    dot,
+from pynmfr.kernels.factor import STRIP, combinations, group_from, strip, strip_of
+from pynmfr.kernels.jit import (
+    Array,
+    Block,
+    Value,
+    Variable,
+    block_kernel,
     fma,
+    kernel,
     lane_sum,
+    loop,
     maximum,
-    store,
-    strip,
-    strip_of,
-    vector_of,
+    minimum,
+    repeat_while,
+    when,
+    where,
 )
-from pynmfr.kernels.sweep import apply
+
+ALPHA, EPS = 0.5, 0.1  # Gillis and Glineur's settings
+ALMOST_ZERO = 1e-16
 
 
-class Coordinate(NamedTuple):
+def rounds_worth_making(rho: float, alpha: float = ALPHA) -> int:
+    """Return the most rounds to make where the products cost as much as `rho` of them."""
+    return int(min(1 + alpha * rho, 10**9))
+
+
+class Problem(NamedTuple):
     """Lower ``x @ gram @ x / 2 - x @ (product + filled) + l1 * sum(x)`` over x >= 0."""
 
-    kind: int
-    gram: Floats
-    filled: Floats  # the product with the estimates of missing cells, or empty
-    l1: float
-    sweeps: int
+    gram: Any
+    product: Any
+    l1: Any
+    filled: Any = None  # the product with the estimates of missing cells
 
 
-@inline
-def _move(rule: Coordinate, X: Floats, free: Flags, k: int, i: int, gain: Any) -> Any:
-    """Take the step for component `k`, on which the loss falls by `gain`; return the change."""
-    old = strip(X, (k, i))
-    if not free[k]:
-        return strip_of(0.0)
-    new = (
-        maximum(fma(gain, 1 / rule.gram[k, k], old), 0.0) if rule.gram[k, k] > 0 else strip_of(0.0)
-    )
-    store(X, (k, i), new)
-    return new - old
-
-
-@inline
-def _wanted(rule: Coordinate, product: Floats, k: int, i: int, at: int) -> Any:
-    wanted = strip(product, (k, at)) - rule.l1
-    return wanted + strip(rule.filled, (k, i)) if len(rule.filled) else wanted
-
-
-@inner
-def sweep_strip(rule: Coordinate, X: Floats, free: Flags, product: Floats, i: int, at: int) -> Any:
+def _round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
     """Step along each component of one strip, and return the squares of the changes.
 
     The slopes of four components are formed together, and then corrected for the steps of
     those before them.
     """
-    rank, G, moved = len(X), rule.gram, vector_of(0.0)
-    for k in range(0, rank, 4):
-        e0, e1, e2, e3 = combinations(X, i, G, columns_from(k, rank - 1), 0.0)
-        d = _move(rule, X, free, k, i, _wanted(rule, product, k, i, at) - e0)
-        moved = dot(d, d, moved)
-        for m in range(k + 1, min(k + 4, rank)):
-            e1 = fma(d, G[m - 1, m], e1)
-            e2, e3 = (
-                fma(d, G[m - 1, min(m + 1, rank - 1)], e2),
-                fma(d, G[m - 1, min(m + 2, rank - 1)], e3),
-            )
-            d = _move(rule, X, free, m, i, _wanted(rule, product, m, i, at) - e1)
-            e1, e2, moved = e2, e3, dot(d, d, moved)
+    rank, G, moved = X.shape[0], problem.gram, Variable(strip_of(0))
+    for first in loop(0, rank, 4):
+        group = group_from(first, rank)
+        slopes = combinations(X, i, G, group)
+        for c, k in enumerate(group):
+            change = Variable(strip_of(0))
+            with when((first + c < rank) & free[k]):
+                gain, old = strip(problem.product, k, i) - problem.l1, strip(X, k, i)
+                gain = gain + strip(problem.filled, k, i) if problem.filled else gain
+                stepped = maximum(fma(gain - slopes[c], 1 / G[k, k], old), 0.0)
+                X[k, i] = new = where(G[k, k] > 0, stepped, 0.0)
+                change.set(new - old)
+            moved.set(fma(change, change, moved))
+            for later in range(c + 1, len(group)):
+                slopes[later] = fma(change, G[k, group[later]], slopes[later])
     return moved
 
 
-@apply.register(Coordinate)
-def _coordinate(
-    rule: Coordinate, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
+@block_kernel
+def coordinate_descent(
+    block: Block, X: Array, free: Array, problem: Problem, rounds: Value
 ) -> None:
-    for i in range(first, last, STRIP):
-        for _ in range(rule.sweeps):
-            sweep_strip(rule, X, free, product, i, i - origin)
+    """The rule that makes so many rounds over the free components."""
+    for i in loop(block.first, block.last, STRIP):
+        for _ in loop(rounds):
+            _round(problem, X, free, i)
 
 
 @kernel
-def sweep_until_settled(rule: Coordinate, X: Floats, product: Floats, eps: float) -> None:
-    """Sweep over all the tiles of X, until they move by `eps` of what they first did."""
-    free, enough = np.ones(X.shape[1], np.bool_), -1.0
-    for sweep in range(rule.sweeps):
-        moved = vector_of(0.0)
-        for tile in range(len(X)):
-            moved += sweep_strip(rule, X[tile, : len(rule.gram)], free, product[tile], 0, 0)
-        if sweep == 0:
-            enough = eps * eps * lane_sum(moved)
-        elif lane_sum(moved) <= enough:
-            break
+def descend_until_settled(
+    X: Array, length: Value, free: Array, problem: Problem, rounds: Value, eps: Value, floor: Value
+) -> None:
+    """Make rounds over all the items, until one moves them by `eps` of what the first did.
+
+    A component that ends all zero is set to `floor`.
+    """
+    number, enough, settled = Variable(0), Variable(0.0), Variable(False)
+    with repeat_while(lambda: (number < rounds) & ~settled):
+        moved = Variable(strip_of(0))
+        for i in loop(0, length, STRIP):
+            moved += _round(problem, X, free, i)
+        with when(number == 0):
+            enough.set(eps * eps * lane_sum(moved))
+        settled.set((number > 0) & (lane_sum(moved) <= enough))
+        number += 1
+    for k in loop(X.shape[0]):
+        with when(_is_zero(X[k], length)):
+            for i in loop(length):
+                X[k, i] = floor
+
+
+def _is_zero(x: Array, length: Value) -> Value:
+    """Tell whether a component is all zero. Usually its first items show that it is not."""
+    zeros = Variable(0)
+    with repeat_while(lambda: (zeros < length) & (x[minimum(zeros, length - 1)] == 0)):
+        zeros += 1
+    return zeros >= length

@@ -1,248 +1,186 @@
-"""Dense storage: V cut into tiles one strip tall, read four columns at a time.
+"""Dense storage: V in tiles, each as tall as one vector and as wide as the short side."""
 
-The fitted values and the ratios of those four columns live in registers and are never
-written to memory. The rank is an inner loop, so one compiled kernel serves every rank.
-
-The products are formed in the precision of the tiles. The factors, the rules and the losses
-stay in double precision.
-"""
-
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pynmfr.kernels.compile import inline, inner, kernel, spliced
-from pynmfr.kernels.factor import TINY, Floats, aligned, aligned_zeros, clear
-from pynmfr.kernels.simd import (
+from pynmfr.common.types import Integers
+from pynmfr.kernels.blocks import PADDING, cuts, padded
+from pynmfr.kernels.dense_product import COLUMNS, grouping, product
+from pynmfr.kernels.factor import Factor, aligned_zeros
+from pynmfr.kernels.jit import (
     LANES,
-    STRIP,
-    add_lane_sums,
-    columns_from,
-    combinations,
-    dot,
+    Array,
+    Block,
+    Call,
+    Value,
+    Variable,
+    block_kernel,
     fma,
-    if_less,
     lane_sum,
-    like,
+    loop,
     maximum,
-    prefetch,
-    store,
-    strip,
-    strip_of,
-    vector,
+    minimum,
+    spread,
+    transposed,
+    where,
 )
-from pynmfr.kernels.sweep import (
-    PANEL,
-    PLAIN,
-    RATIO,
-    SQUARES,
-    Pass,
-    apply,
-    block_loss,
-    sweep_block,
-)
-from pynmfr.kernels.terms import loss_term
+from pynmfr.kernels.program import Program, Stage, Steps
+from pynmfr.kernels.sweep import CellLoss, Pass, Statistics, add_shares
+from pynmfr.kernels.threads import Threads
 
-COLUMNS = 4
-# The partial sums of a band of columns stay within this many vectors, to fit the cache.
-_PARTIAL_SUMS = 1024
-# A panel has about this many cells at most, so that they are still near for its second use.
-_PANEL_CELLS = 2**16
-# How many columns ahead memory is asked for: the hardware's own guess comes too late.
-_LEAD = 32
-_CELLS_NEARBY = 2**19  # so few stay in the caches, where asking only costs time
-# In single precision: what stands in for `TINY`, and what has no product with its like.
-_TINY_SINGLE, _NEGLIGIBLE = 1e-26, 1e-19
+# A panel has about this many cells, so that they are still in the cache for its second use, but
+# enough items to outweigh adding up the lanes of its sums.
+_PANEL_CELLS, _PANEL_ITEMS = 2**15, (128, 256)
 
 
 class Tiles(NamedTuple):
     """Consecutive long-side items of V, padded with zeros."""
 
-    cells: Any  # tiles by short-side items by STRIP, doubles or singles
-    start: int  # the first long-side item, a multiple of STRIP
+    cells: Any  # doubles or singles: a row for each tile, with a vector for each column
+    start: Any  # the first item, a multiple of PADDING
+    stop: Any
+    columns: Any
+
+    @classmethod
+    def blank(cls, long: int, short: int, dtype: Any = np.float64) -> Self:
+        """Return room for a `long` by `short` matrix, for `fill`."""
+        lanes = 8 * LANES // np.dtype(dtype).itemsize
+        # With an odd multiple, the tiles of one column fall in different sets of the cache.
+        columns = padded(short, COLUMNS) | COLUMNS * (short > 8 * COLUMNS)
+        return cls(
+            aligned_zeros(padded(long) // lanes, columns * lanes, dtype=dtype), 0, long, short
+        )
+
+    def fill(self, rows: Any, first: int = 0, measure: bool = True) -> Statistics:
+        """Copy in whole rows from `first`, a multiple of PADDING, and look at each cell."""
+        if rows.dtype != np.float64 or not rows.flags.aligned or 8 not in rows.strides:
+            rows = rows.astype(np.float64)
+        by_column, count = rows.strides[1] != 8, len(rows)
+        part = self._replace(start=-first, stop=count)
+        extent, along = np.zeros(4), np.zeros(padded(count))
+        across = aligned_zeros(self.columns, LANES)
+        calls = [_fill(part, rows.T if by_column else rows, by_column)]
+        calls += [_measure(part, extent, along, across)] if measure else []
+        Program(Stage(calls, np.array([0, count]), PADDING)).run()
+        lowest, highest, squares, nonzeros = extent.tolist()
+        size = count * self.columns
+        return Statistics(
+            lowest, highest, squares, int(nonzeros), size, along[:count], across.sum(axis=1)
+        )
+
+    def for_this_processor(self) -> "Tiles":
+        """Return the tiles in this processor's width, which may not be that of their maker."""
+        lanes = padded(self.stop - self.start) // len(self.cells)
+        if lanes * self.cells.itemsize == 8 * LANES:
+            return self
+        matrix = self.cells.reshape(len(self.cells), -1, lanes).transpose(0, 2, 1)
+        own = Tiles.blank(self.stop - self.start, self.columns, self.cells.dtype)
+        own.fill(matrix.reshape(-1, matrix.shape[2])[: own.stop, : self.columns])
+        return self._replace(cells=own.cells)
+
+    def placed_at(self, start: int) -> "Tiles":
+        """Return these tiles as the slab of a larger matrix."""
+        return self._replace(start=start, stop=start + self.stop - self.start)
+
+    def cuts(self, rank: int) -> Integers:
+        return cuts(self.stop, rank, self.stop * self.columns)
+
+    def sweep(self, A: Factor, B: Factor, job: Pass) -> Steps:
+        def call(operand: Any, out: Any, for_long: bool) -> Call:
+            return product(
+                self, A.values, B.values, operand, out, for_long, grouping(A.rank, operand)
+            )
+
+        calls, sums = [call(*pair, True) for pair in job.for_long], []
+        calls += [job.rule] if job.rule else []
+        for number, (operand, out) in enumerate(job.for_short):
+            shares = B.buffer(("shares", number), len(A.cuts) - 1, *out.shape)
+            calls.append(call(operand, shares, False))
+            sums.append(B.each_block(add_shares(shares, out)))
+        least, most = _PANEL_ITEMS
+        panel = min(max(padded(_PANEL_CELLS // self.columns), least), most)
+        return Stage(calls, A.cuts, panel), sums
+
+    def loss(
+        self, A: Factor, B: Factor, cell_loss: CellLoss, threads: Threads, weights: Any = None
+    ) -> float:
+        """With the tiles of `weights`, each fitted value is multiplied by its weight."""
+        shares = np.zeros(len(A.cuts) - 1)
+        call = _loss(self, weights, A.values, B.values, cell_loss, shares)
+        Program(A.each_block(call), threads).run()
+        return float(sum(shares.tolist()))
 
 
-@inline
-def _cells(V: Tiles, i: int, j: int) -> tuple[Any, Any, Any, Any]:
-    tile = np.uint64(i - V.start) // np.uint64(STRIP)
-    v0, v1 = strip(V.cells, (tile, j, 0)), strip(V.cells, (tile, j + 1, 0))
-    return v0, v1, strip(V.cells, (tile, j + 2, 0)), strip(V.cells, (tile, j + 3, 0))
+def _from_item(V: Tiles, i: Value) -> Array:
+    """Return the cells of the items from `i` on, by column: as many as the tile has left."""
+    lanes = V.cells.lanes
+    start = V.cells.address((i - V.start) // lanes, (i - V.start) % lanes)
+    return Array(start, V.cells.dtype, (V.columns, lanes), (lanes, 1))
 
 
-@inline
-def _announce(V: Tiles, i: int, j: int) -> None:
-    tile = np.uint64(i - V.start) // np.uint64(STRIP)
-    if V.cells.size > _CELLS_NEARBY:
-        for c in range(COLUMNS):
-            prefetch(V.cells, (tile, j + c, 0))
+@block_kernel
+def _fill(block: Block, V: Tiles, matrix: Array, by_column: bool) -> None:
+    for i in loop(block.first, block.last, LANES):
+        tile, rows = _from_item(V, i), minimum(block.last - i, LANES)
+        whole = where(rows < LANES, 0, V.columns if by_column else V.columns // LANES * LANES)
+        for j in loop(0, whole, 1 if by_column else LANES):
+            if by_column:
+                tile[j, 0] = matrix.vector(j, i)
+            else:
+                for c, x in enumerate(transposed([matrix.vector(i + u, j) for u in range(LANES)])):
+                    tile[j + c, 0] = x
+        for j in loop(whole, V.columns):
+            for u in loop(rows):
+                tile[j, u] = matrix[j, i + u] if by_column else matrix[i + u, j]
 
 
-@inline
-def _operands(V: Tiles, i: int, j: int, a: Any, B: Any, kind: int) -> Any:
-    """Return what `kind` multiplies, for the strip `a` of A, whose first item is `i`."""
-    if kind == PLAIN:
-        return _cells(V, i, j)
-    tiny = TINY if a.itemsize == 8 else _TINY_SINGLE
-    e0, e1, e2, e3 = combinations(a, 0, B, columns_from(j), tiny)
-    v0, v1, v2, v3 = _cells(V, i, j)
-    if kind == RATIO:
-        return v0 / e0, v1 / e1, v2 / e2, v3 / e3
-    return v0 * e0, v1 * e1, v2 * e2, v3 * e3
+@block_kernel
+def _measure(block: Block, V: Tiles, extent: Array, along: Array, across: Array) -> None:
+    low, high, squares, count = (Variable(spread(0)) for _ in range(4))
+    for i in loop(block.first, block.last, LANES):
+        tile, total = _from_item(V, i), Variable(spread(0))
+        for j in loop(V.columns):
+            x = tile.vector(j, 0, lanes=LANES).as_double()
+            low.set(minimum(low, x))
+            high.set(maximum(high, x))
+            squares += x * x
+            count += where(x != 0, 1.0, 0.0)
+            total += x
+            across[j, 0] = across.vector(j, 0) + x
+        along[i] = total
+    for lane in range(LANES):
+        extent[0], extent[1] = minimum(extent[0], low[lane]), maximum(extent[1], high[lane])
+    extent[2], extent[3] = extent[2] + lane_sum(squares), extent[3] + lane_sum(count)
 
 
-@inline
-def _gather(V: Tiles, i: int, a: Any, B: Any, kind: int, out: Any) -> None:
-    """Write the product for the strip `a` of A, whose first item is `i`."""
-    for k in range(len(B)):
-        store(out, (k, 0), strip_of(0.0))
-    for j in range(0, V.cells.shape[1], COLUMNS):
-        _announce(V, i, j + _LEAD)
-        q0, q1, q2, q3 = _operands(V, i, j, a, B, kind)
-        j0, j1, j2, j3 = columns_from(j)
-        for k in range(len(B)):
-            total = fma(q1, B[k, j1], fma(q0, B[k, j0], strip(out, (k, 0))))
-            store(out, (k, 0), fma(q3, B[k, j3], fma(q2, B[k, j2], total)))
-
-
-@inline
-def _scatter(V: Tiles, first: int, panel: Any, B: Any, kind: int, sums: Any, out: Floats) -> None:
-    """Add the share of the strips in `panel`, from item `first` on, to the product for B.
-
-    `sums` is zero on entry and on return. It holds a vector for each entry of a band of
-    the product, so that lanes are added up once a panel, not once a tile.
-    """
-    rank, band = len(B), len(sums) * COLUMNS
-    lanes = LANES * 8 // sums.itemsize
-    for left in range(0, V.cells.shape[1], band):
-        groups = min(band, V.cells.shape[1] - left) // COLUMNS
-        for tile in range(len(panel)):
-            i, strips = first + tile * STRIP, panel[tile]
-            for g in range(groups):
-                _announce(V, i + STRIP, left + g * COLUMNS)
-                q0, q1, q2, q3 = _operands(V, i, left + g * COLUMNS, strips, B, kind)
-                for k in range(rank):
-                    a, at = strip(strips, (k, 0)), k * COLUMNS * lanes
-                    _add_dot(sums, (g, at), a, q0)
-                    _add_dot(sums, (g, at + lanes), a, q1)
-                    _add_dot(sums, (g, at + 2 * lanes), a, q2)
-                    _add_dot(sums, (g, at + 3 * lanes), a, q3)
-        for g in range(groups):
-            for k in range(rank):
-                at = k * COLUMNS * lanes
-                s0, s1 = _taken(sums, (g, at)), _taken(sums, (g, at + lanes))
-                s2, s3 = _taken(sums, (g, at + 2 * lanes)), _taken(sums, (g, at + 3 * lanes))
-                add_lane_sums(out, (k, left + g * COLUMNS), (s0, s1, s2, s3))
-
-
-@inline
-def _add_dot(sums: Any, index: tuple[int, int], a: Any, b: Any) -> None:
-    store(sums, index, dot(a, b, vector(sums, index)))
-
-
-@inline
-def _taken(sums: Any, index: tuple[int, int]) -> Any:
-    value = vector(sums, index)
-    store(sums, index, like(value, 0.0))
-    return value
-
-
-@inline
-def _copy_strips(X: Any, i: int, out: Any, at: int) -> None:
-    """Copy a strip of each component, in the precision of `out` and without subnormals."""
-    for k in range(len(X)):
-        x = strip(X, (k, i))
-        if out.itemsize < X.itemsize:
-            x = if_less(maximum(x, 0.0 - x), _NEGLIGIBLE, 0.0, x)
-        store(out, (k, at), x)
-
-
-class Room(NamedTuple):
-    """The workspace of a block, in the precision of the tiles."""
-
-    B: Any
-    panel: Any  # strips of A
-    gathered: Any  # the product for one of them
-    product: Floats  # the same in doubles
-    sums: Any
-
-
-@inner
-def sweep_panels(V: Tiles, job: Pass, room: Room, first: int, last: int, out: Floats) -> None:
-    for top in range(first, last, len(room.panel) * STRIP):
-        count = min(len(room.panel), (last - top) // STRIP)
-        for tile in range(count):
-            i, a = top + tile * STRIP, room.panel[tile]
-            if job.update:
-                if job.rule.kind != PLAIN:
-                    _copy_strips(job.A, i, a, 0)
-                _gather(V, i, a, room.B, job.rule.kind, room.gathered)
-                if a.itemsize < 8:
-                    _copy_strips(room.gathered, 0, room.product, 0)
-                apply(job.rule, job.A, job.free, room.product, i, i + STRIP, i)
-            if job.ahead:
-                _copy_strips(job.A, i, a, 0)
-        if job.ahead:
-            _scatter(V, top, room.panel[:count], room.B, job.rule.kind, room.sums, out)
-
-
-@spliced
-def room_for(job: Pass, cells: Any, out: Floats) -> Room:
-    """Set up a block's workspace for tiles like `cells`, and clear its product."""
-    short, rank, dtype = cells.shape[1], len(job.A), cells.dtype
-    B = aligned(rank, job.B.shape[1], dtype)  # a copy in one go beats fetching it from another core
-    for j in range(0, short, STRIP):
-        _copy_strips(job.B, j, B, j)
-    height = min(max(_PANEL_CELLS // short, 16 * rank, 64), PANEL, len(cells) * STRIP) // STRIP
-    groups = min(short, _PARTIAL_SUMS // rank + COLUMNS) // COLUMNS if job.ahead else 0
-    sums = aligned_zeros(groups, rank * COLUMNS * LANES * 8 // B.itemsize, dtype)
-    panel = aligned(height * rank, STRIP, dtype).reshape(height, rank, STRIP)
-    product = aligned(rank, STRIP)
-    gathered = aligned(rank, STRIP, dtype) if B.itemsize < 8 else product.view(dtype)
-    if job.ahead:
-        clear(out)
-    return Room(B, panel, gathered, product, sums)
-
-
-@sweep_block.register(Tiles)
-@kernel
-def _sweep(V: Tiles, job: Pass, shares: Floats, block: int, first: int, last: int) -> None:
-    room, end = room_for(job, V.cells, shares[block]), V.start + len(V.cells) * STRIP
-    sweep_panels(V, job, room, first, min(last, end), shares[block])
-
-
-@block_loss.register(Tiles)
-@kernel
-def _loss(V: Tiles, A: Floats, B: Floats, kind: int, first: int, last: int) -> float:
-    total = 0.0
-    for i in range(first, min(last, V.start + len(V.cells) * STRIP), STRIP):
-        tile = strip_of(0.0)
-        for j in range(0, V.cells.shape[1], COLUMNS):
-            fitted, cells = combinations(A, i, B, columns_from(j), 0.0), _cells(V, i, j)
-            for c in range(COLUMNS):
-                tile += loss_term(cells[c], fitted[c], kind)
-        total += lane_sum(tile)
-    return total
-
-
-class WeightedTiles(NamedTuple):
-    """V with a weight for each cell. Its loss is the sum of the squares of ``Z * (V - fitted)``."""
-
-    ZV: Tiles
-    Z: Tiles
-
-
-@block_loss.register(WeightedTiles)
-@kernel
-def _weighted_loss(
-    V: WeightedTiles, A: Floats, B: Floats, kind: int, first: int, last: int
-) -> float:
-    total = 0.0
-    for i in range(first, min(last, len(V.Z.cells) * STRIP), STRIP):
-        tile = strip_of(0.0)
-        for j in range(0, V.Z.cells.shape[1], COLUMNS):
-            fitted = combinations(A, i, B, columns_from(j), 0.0)
-            cells, weights = _cells(V.ZV, i, j), _cells(V.Z, i, j)
-            for c in range(COLUMNS):
-                tile += loss_term(cells[c], weights[c] * fitted[c], SQUARES)
-        total += lane_sum(tile)
-    return total
+@block_kernel
+def _loss(
+    block: Block,
+    V: Tiles,
+    weights: Tiles | None,
+    A: Array,
+    B: Array,
+    cell_loss: CellLoss,
+    out: Array,
+) -> None:
+    for i in loop(block.first, minimum(block.last, V.stop), LANES):
+        total, cells, weight = (
+            Variable(spread(0)),
+            _from_item(V, i),
+            weights and _from_item(weights, i),
+        )
+        for j in loop(0, V.columns, COLUMNS):
+            fitted = [Variable(spread(0)) for _ in range(COLUMNS)]
+            for k in loop(A.shape[0]):
+                a = A.vector(k, i)
+                for c, value in enumerate(fitted):
+                    value.set(fma(a, B[k, j + c], value))
+            total += sum(
+                cell_loss(
+                    cells.vector(j + c, 0, lanes=LANES).as_double(),
+                    value * weight.vector(j + c, 0, lanes=LANES) if weight else value.get(),
+                )
+                for c, value in enumerate(fitted)
+            )
+        out[block.number] = out[block.number] + lane_sum(total)

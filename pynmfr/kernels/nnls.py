@@ -9,159 +9,148 @@ In an alternating fit that takes a round or two. It can cycle, so a lane that do
 settle starts again by Lawson and Hanson's method, which is slower but always descends.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from pynmfr.kernels.compile import inline, inner, kernel
-from pynmfr.kernels.factor import TINY, Flags, Floats, aligned
-from pynmfr.kernels.simd import STRIP, fma, if_less, lane_sum, maximum, store, strip, strip_of
-from pynmfr.kernels.sweep import PLAIN, apply
+from pynmfr.kernels.factor import STRIP, TINY, strip, strip_of
+from pynmfr.kernels.jit import (
+    Array,
+    Block,
+    Value,
+    Variable,
+    block_kernel,
+    fma,
+    lane_sum,
+    loop,
+    maximum,
+    minimum,
+    repeat_while,
+    scratch,
+    sqrt,
+    when,
+    where,
+)
 
 # A pivot below this share of its diagonal entry is rounding: the variable depends on others.
 WEAK_PIVOT = 1e-14
 # A slope within this share of the terms that make it up is rounding too.
 _SLACK = 1e-14
 _EXCHANGES = 10
-# The rows of the workspace, each with a strip for every variable. The rows of the
-# factorisation follow from _TRIANGLE on.
-_WANTED, _PASSIVE, _INVERSE, _TRIAL, _FEASIBLE, _SPARE, _TRIANGLE = range(7)
 
 
-class Exact(NamedTuple):
-    """Minimise ``x @ gram @ x / 2 - x @ product`` over x >= 0. No component may be fixed."""
+class _Strips:
+    """In a kernel: an array whose entries are strips."""
 
-    kind: int
-    gram: Floats
+    def __init__(self, *shape: Value) -> None:
+        self.array = scratch(*shape, STRIP)
 
+    def __getitem__(self, key: Any) -> Value:
+        return self.array.vector(*key if isinstance(key, tuple) else (key,), lanes=STRIP)
 
-@inline
-def _get(work: Floats, row: int, k: int) -> Any:
-    return strip(work, (row, k * STRIP))
-
-
-@inline
-def _put(work: Floats, row: int, k: int, value: Any) -> None:
-    store(work, (row, k * STRIP), value)
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.array[key] = strip_of(value)
 
 
-@inner
-def _solve(gram: Floats, work: Floats) -> None:
-    """Solve for the passive variables by an LDL' factorisation, with the rest at zero."""
-    rank = len(gram)
-    for k in range(rank):
-        forward = _get(work, _WANTED, k)
-        for m in range(k):
-            factor = 0.0 - _get(work, _TRIANGLE + k, m) * _get(work, _INVERSE, m)
-            _put(work, _SPARE, m, factor)
-            forward = fma(factor, _get(work, _TRIAL, m), forward)
-        _put(work, _TRIAL, k, forward)
-        for j in range(k, rank):
-            entry = strip_of(gram[j, k])
-            for m in range(k):
-                entry = fma(_get(work, _TRIANGLE + j, m), _get(work, _SPARE, m), entry)
-            _put(work, _TRIANGLE + j, k, entry)
-        pivot = _get(work, _TRIANGLE + k, k)
-        inverse = _get(work, _PASSIVE, k) / pivot
-        _put(work, _INVERSE, k, if_less(WEAK_PIVOT * gram[k, k], pivot, inverse, 0.0))
-    for k in range(rank - 1, -1, -1):
-        known = strip_of(0.0)
-        for j in range(k + 1, rank):
-            known = fma(_get(work, _TRIANGLE + j, k), _get(work, _TRIAL, j), known)
-        _put(work, _TRIAL, k, (_get(work, _TRIAL, k) - known) * _get(work, _INVERSE, k))
+class _Search:
+    """In a kernel: the state of a strip of problems. `passive` is 1 where a variable may rise."""
+
+    def __init__(self, gram: Array) -> None:
+        self.gram, self.rank = gram, gram.shape[0]
+        self.wanted, self.passive, self.inverse = (_Strips(self.rank) for _ in range(3))
+        self.trial, self.feasible, self.gain = (_Strips(self.rank) for _ in range(3))
+        self.triangle, self.row = _Strips(self.rank, self.rank | 1), _Strips(self.rank)
+
+    def solve(self) -> None:
+        """Solve for the passive variables by an LDL' factorisation, with the rest at zero."""
+        gram, rank, triangle, row, trial = self.gram, self.rank, self.triangle, self.row, self.trial
+        for k in loop(rank):
+            forward = Variable(self.wanted[k])
+            for m in loop(k):
+                row[m] = -triangle[k, m] * self.inverse[m]
+                forward.set(fma(row[m], trial[m], forward))
+            trial[k] = forward
+            for j in loop(k, rank):
+                entry = Variable(strip_of(gram[j, k]))
+                for m in loop(k):
+                    entry.set(fma(triangle[j, m], row[m], entry))
+                triangle[j, k] = entry
+            pivot = triangle[k, k]
+            self.inverse[k] = where(pivot > WEAK_PIVOT * gram[k, k], self.passive[k] / pivot, 0.0)
+        for from_the_end in loop(rank):
+            k, known = rank - 1 - from_the_end, Variable(strip_of(0))
+            for j in loop(k + 1, rank):
+                known.set(fma(triangle[j, k], trial[j], known))
+            trial[k] = (trial[k] - known) * self.inverse[k]
+
+    def find_gains(self) -> None:
+        """Find how steeply the loss falls with each variable that is held at zero."""
+        gram, size = self.gram, Variable(strip_of(0))
+        for m in loop(self.rank):
+            size.set(fma(maximum(self.trial[m], 0.0), sqrt(gram[m, m]), size))
+        for k in loop(self.rank):
+            gain = Variable(self.wanted[k])
+            for m in loop(self.rank):
+                gain.set(fma(self.trial[m], -gram[k, m], gain))
+            scaled = gain * (1 / sqrt(gram[k, k] + TINY)) - size * _SLACK
+            self.gain[k] = where(self.inverse[k] > 0, 0.0, scaled)
+
+    def exchange(self) -> Value:
+        """Swap every wrong variable in or out, and count them."""
+        count = Variable(strip_of(0))
+        for k in loop(self.rank):
+            trial, rising = self.trial[k], self.gain[k] > 0
+            count += (trial < 0) | rising
+            self.passive[k], self.feasible[k] = (trial > 0) | rising, maximum(trial, 0.0)
+        return count
+
+    def _reach(self, k: Value) -> Value:
+        """Return the share of the way to the trial that keeps variable k non-negative."""
+        now, trial = self.feasible[k], self.trial[k]
+        return where(trial < 0, now / (now - trial), 1.0)
+
+    def descend(self) -> Value:
+        """Move toward the trial until a variable drops out, or else let the steepest one in."""
+        share, steepest = Variable(strip_of(1)), Variable(strip_of(0))
+        for k in loop(self.rank):
+            share.set(minimum(share, self._reach(k)))
+            steepest.set(maximum(steepest, self.gain[k]))
+        blocked = share < 1
+        may_enter = Variable(~blocked & (steepest > 0))
+        unfinished = blocked | may_enter
+        for k in loop(self.rank):
+            now, trial = self.feasible[k], self.trial[k]
+            partly = where(share < self._reach(k), maximum(fma(trial - now, share, now), 0.0), 0.0)
+            self.feasible[k] = moved = where(blocked, partly, maximum(trial, 0.0))
+            enters = may_enter & (self.gain[k] >= steepest)
+            may_enter.set(may_enter & ~enters)
+            self.passive[k] = (moved > 0) | enters
+        return unfinished
 
 
-@inner
-def _gains(gram: Floats, work: Floats) -> None:
-    """Write, in the spare row, how steeply the loss falls with each variable held at zero."""
-    size = strip_of(0.0)
-    for m in range(len(gram)):
-        size = fma(maximum(_get(work, _TRIAL, m), 0.0), math.sqrt(gram[m, m]), size)
-    for k in range(len(gram)):
-        gain = _get(work, _WANTED, k)
-        for m in range(len(gram)):
-            gain = fma(_get(work, _TRIAL, m), -gram[k, m], gain)
-        gain = gain * (1 / math.sqrt(gram[k, k] + TINY)) - size * _SLACK
-        _put(work, _SPARE, k, if_less(0.0, _get(work, _INVERSE, k), 0.0, gain))
+@block_kernel
+def exact(block: Block, X: Array, product: Array, gram: Array) -> None:
+    """The rule that minimises ``x @ gram @ x / 2 - x @ product`` over x >= 0.
 
-
-@inner
-def _exchange(gram: Floats, work: Floats) -> Any:
-    """Swap every wrong variable in or out, and count them."""
-    count = strip_of(0.0)
-    for k in range(len(gram)):
-        trial, rising = _get(work, _TRIAL, k), if_less(0.0, _get(work, _SPARE, k), 1.0, 0.0)
-        count += if_less(trial, 0.0, 1.0, rising)
-        _put(work, _PASSIVE, k, if_less(0.0, trial, 1.0, rising))
-        _put(work, _FEASIBLE, k, maximum(trial, 0.0))
-    return count
-
-
-@inline
-def _reach(work: Floats, k: int) -> Any:
-    """Return the share of the way to the trial that keeps variable k non-negative."""
-    now, trial = _get(work, _FEASIBLE, k), _get(work, _TRIAL, k)
-    return if_less(trial, 0.0, now / (now - trial), 1.0)
-
-
-@inner
-def _descend(gram: Floats, work: Floats) -> Any:
-    """Move toward the trial until a variable drops out, or else let the steepest one in."""
-    share, steepest = strip_of(1.0), strip_of(0.0)
-    for k in range(len(gram)):
-        share = if_less(_reach(work, k), share, _reach(work, k), share)
-        steepest = maximum(steepest, _get(work, _SPARE, k))
-    admit = if_less(share, 1.0, 0.0, if_less(0.0, steepest, 1.0, 0.0))
-    unfinished = if_less(share, 1.0, 1.0, admit)
-    for k in range(len(gram)):
-        now, trial = _get(work, _FEASIBLE, k), _get(work, _TRIAL, k)
-        moved = if_less(share, _reach(work, k), maximum(fma(trial - now, share, now), 0.0), 0.0)
-        moved = if_less(share, 1.0, moved, maximum(trial, 0.0))
-        enters = if_less(_get(work, _SPARE, k), steepest, 0.0, admit)
-        admit -= enters
-        _put(work, _FEASIBLE, k, moved)
-        _put(work, _PASSIVE, k, if_less(0.0, moved, 1.0, enters))
-    return unfinished
-
-
-@apply.register(Exact)
-@kernel
-def _exact(
-    rule: Exact, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
-) -> None:
-    gram, rank = rule.gram, len(rule.gram)
-    work = aligned(_TRIANGLE + rank, (rank | 1) * STRIP)
-    for i in range(first, last, STRIP):
-        for k in range(rank):
-            _put(work, _WANTED, k, strip(product, (k, i - origin)))
-            _put(work, _PASSIVE, k, if_less(0.0, strip(X, (k, i)), 1.0, 0.0))
-        for attempt in range(1, _EXCHANGES + 8 * rank + 20):
-            _solve(gram, work)
-            _gains(gram, work)
-            unfinished = _exchange(gram, work) if attempt <= _EXCHANGES else _descend(gram, work)
-            if lane_sum(unfinished) == 0:
-                break
-            if attempt == _EXCHANGES:
-                for k in range(rank):
-                    for row in _PASSIVE, _FEASIBLE:
-                        _put(work, row, k, if_less(0.0, unfinished, 0.0, _get(work, row, k)))
-        for k in range(rank):
-            store(X, (k, i), _get(work, _FEASIBLE, k) + 0.0)  # the sum turns -0.0 into 0.0
-
-
-@kernel
-def solve_all(gram: Floats, product: Floats, sizes: Floats) -> Floats:
-    """Solve for each column of `product`, and divide each variable by its size."""
-    rank, count = product.shape
-    X, wanted, solution = aligned(rank, STRIP), aligned(rank, STRIP), np.empty(product.shape)
-    for first in range(0, count, STRIP):
-        width = min(STRIP, count - first)
-        for k in range(rank):
-            for i in range(STRIP):
-                X[k, i], wanted[k, i] = 1.0, product[k, first + i] if i < width else 0.0
-        apply(Exact(PLAIN, gram), X, np.ones(rank, np.bool_), wanted, 0, STRIP, 0)
-        for k in range(rank):
-            for i in range(width):
-                solution[k, first + i] = X[k, i] / sizes[k]
-    return solution
+    It updates as many components as `gram` has, whether or not they are fixed.
+    """
+    search = _Search(gram)
+    rank, most = search.rank, _EXCHANGES + 8 * search.rank + 20
+    attempt, unfinished = Variable(0), Variable(strip_of(0))
+    for i in loop(block.first, block.last, STRIP):
+        for k in loop(rank):
+            search.wanted[k], search.passive[k] = strip(product, k, i), strip(X, k, i) > 0
+        attempt.set(1)
+        unfinished.set(1)
+        with repeat_while(lambda: (lane_sum(unfinished) != 0) & (attempt < most)):
+            search.solve()
+            search.find_gains()
+            with when(attempt <= _EXCHANGES):
+                unfinished.set(search.exchange())
+            with when(attempt > _EXCHANGES):
+                unfinished.set(search.descend())
+            with when(attempt == _EXCHANGES):
+                for k in loop(rank):
+                    for state in search.passive, search.feasible:
+                        state[k] = where(unfinished > 0, 0.0, state[k])
+            attempt.set(attempt + 1)
+        for k in loop(rank):
+            X[k, i] = search.feasible[k] + 0.0  # the sum turns -0.0 into 0.0

@@ -4,188 +4,263 @@ The vectors run along the components here, so a sweep works on transposed copies
 factors, whose items are padded to whole vectors.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pynmfr.kernels.compile import inline, inner, kernel
-from pynmfr.kernels.factor import TINY, Floats, Integers, aligned, aligned_zeros, clear
-from pynmfr.kernels.simd import (
+from pynmfr.common.types import Floats, Integers
+from pynmfr.kernels.blocks import PADDING, cuts, padded
+from pynmfr.kernels.factor import TINY, Factor, group_from
+from pynmfr.kernels.jit import (
     LANES,
-    STRIP,
-    WIDEST_STRIP,
+    REGISTERS,
+    Array,
+    Block,
+    Call,
+    Constant,
+    Value,
+    Variable,
+    block_kernel,
+    each,
     fma,
+    kernel,
     lane_sum,
-    store,
-    strip,
-    transpose,
-    vector,
-    vector_of,
+    lane_sums,
+    loop,
+    minimum,
+    scratch,
+    spread,
+    transposed,
+    where,
 )
-from pynmfr.kernels.sweep import PLAIN, RATIO, Pass, apply, block_loss, sweep_block
-from pynmfr.kernels.terms import loss_term, zero_term
+from pynmfr.kernels.program import Program, Stage, Steps
+from pynmfr.kernels.sums import Sums
+from pynmfr.kernels.sweep import CellLoss, Operand, Pass, Statistics, add_shares
+from pynmfr.kernels.threads import Threads
 
-_GROUP, _PANEL = 4, WIDEST_STRIP
-_CELLS_AT_ONCE = 1024  # of a loss
+_GROUP = 4
+# Each block has its own product for the short factor, which this many cells an item outweigh. The
+# first cut is worth making sooner.
+_CELLS_AN_ITEM, _CELLS_AN_ITEM_TO_HALVE = 200, 16
 
 
 class Rows(NamedTuple):
     """Consecutive long-side items, each padded to a multiple of four cells with zeros."""
 
-    pointers: Integers  # where each item's cells start, and the end
-    indices: NDArray[np.uint32]  # each cell's position on the short side
-    values: Floats
-    start: int  # the first long-side item, a multiple of WIDEST_STRIP
+    pointers: Any  # where each item's cells start, and the end
+    indices: Any  # each cell's position on the short side
+    values: Any
+    start: Any  # the first item, a multiple of PADDING
+    columns: Any
 
+    @classmethod
+    def of(cls, matrix: Any) -> Self:
+        """Copy a valid CSR or CSC matrix without duplicates, with its rows as the items."""
+        by_row, (length, columns) = matrix.format == "csr", matrix.shape
+        counts = np.diff(matrix.indptr).astype(np.int64) if by_row else np.zeros(length, np.int64)
+        if not by_row:
+            _count(matrix.indices, counts).run()  # np.bincount would first copy them to 64 bits
+        pointers = np.append(0, np.cumsum(padded(counts, _GROUP)))
+        rows = cls(pointers, np.zeros(pointers[-1], np.uint32), np.zeros(pointers[-1]), 0, columns)
+        # Kernels read aligned arrays of the usual types, in this processor's byte order.
+        data = matrix.data
+        if data.dtype.char in "eQL" or not (data.dtype.isnative and data.flags.aligned):
+            data = data.astype(np.float64)
+        _fill(matrix.indptr, matrix.indices, data, by_row, rows, pointers.copy()).run()
+        return rows
 
-def pack(matrix: Any) -> Rows:
-    """Copy a valid CSR or CSC matrix without duplicates, with its rows as the items."""
-    by_row, length = matrix.format == "csr", matrix.shape[0]
-    counts = np.diff(matrix.indptr) if by_row else _counts(matrix.indices, length)
-    pointers = np.append(0, np.cumsum(-(-counts.astype(np.int64) // _GROUP) * _GROUP))
-    rows = Rows(pointers, np.zeros(pointers[-1], np.uint32), np.zeros(pointers[-1]), 0)
-    _fill(matrix.indptr, matrix.indices, matrix.data, by_row, rows)
-    return rows
+    @property
+    def stop(self) -> Any:
+        return self.start + self.pointers.shape[0] - 1
+
+    def statistics(self) -> Statistics:
+        along, across, values = np.zeros(self.stop), np.zeros(self.columns), self.values
+        _add_up(self, along, across, squares := np.zeros(1)).run()
+        extent = float(values.min(initial=0)), float(values.max(initial=0)), float(squares[0])
+        return Statistics(*extent, int(np.count_nonzero(values)), len(values), along, across)
+
+    def for_this_processor(self) -> "Rows":
+        return self
+
+    def placed_at(self, start: int) -> "Rows":
+        """Return these rows as the slab of a larger matrix."""
+        return self._replace(start=start)
+
+    def cuts(self, rank: int) -> Integers:
+        each = len(self.values) // self.columns
+        most = max(each // _CELLS_AN_ITEM, min(each // _CELLS_AN_ITEM_TO_HALVE, 2))
+        return cuts(self.stop, rank, len(self.values), most, self.pointers)
+
+    def sweep(self, A: Factor, B: Factor, job: Pass) -> Steps:
+        other, vectors = by_item(B), _vectors(A.rank)
+        items, width = other.out.shape
+
+        def call(operand: Operand, out: Floats, for_long: bool) -> Call:
+            return _product(self, A.values, other.out, operand, out, for_long, vectors)
+
+        calls, sums = [call(*pair, True) for pair in job.for_long], []
+        calls += [job.rule] if job.rule else []
+        for number, (operand, out) in enumerate(job.for_short):
+            shares = B.buffer(("shares by item", number), len(A.cuts) - 1, 1, items * width)
+            total = B.buffer("product by item", items, width)
+            calls.append(call(operand, shares, False))
+            sums.append(Stage([add_shares(shares, total.reshape(1, -1))], B.cuts * width))
+            sums.append(B.each_block(_to_components(total, out)))
+        return other, Stage(calls, A.cuts, PADDING), sums
+
+    def loss(self, A: Factor, B: Factor, cell_loss: CellLoss, threads: Threads) -> float:
+        other, shares = by_item(B), np.zeros(len(A.cuts) - 1)
+        call = _loss(self, A.values, other.out, cell_loss, shares, _vectors(A.rank))
+        Program((other, Stage([call], A.cuts, PADDING)), threads).run()
+        return float(sum(shares.tolist()))
 
 
 @kernel
-def _counts(indices: Any, length: int) -> Integers:
-    counts = np.zeros(length, np.int64)  # np.bincount would first copy the indices to 64 bits
-    for index in indices:
-        counts[index] += 1
-    return counts
+def _count(indices: Array, counts: Array) -> None:
+    for cell in loop(indices.shape[0]):
+        counts[indices[cell]] = counts[indices[cell]] + 1
 
 
 @kernel
-def _fill(indptr: Any, indices: Any, data: Any, by_row: bool, rows: Rows) -> None:
-    places = rows.pointers.copy()
-    for outer in range(len(indptr) - 1):
-        for cell in range(indptr[outer], indptr[outer + 1]):
-            item = outer if by_row else indices[cell]
-            rows.indices[places[item]] = indices[cell] if by_row else outer
-            rows.values[places[item]] = data[cell]
-            places[item] += 1
+def _fill(indptr: Array, indices: Array, data: Array, by_row: bool, V: Rows, places: Array) -> None:
+    for outer in loop(indptr.shape[0] - 1):
+        for cell in loop(indptr[outer], indptr[outer + 1]):
+            item, column = (outer, indices[cell]) if by_row else (indices[cell], outer)
+            place = places[item]
+            V.indices[place], V.values[place], places[item] = column, data[cell], place + 1
 
 
-@inner
-def by_item(X: Floats, first: int, count: int, out: Floats) -> None:
-    transpose(X, 0, first, len(X), count, out, 0)
-
-
-@inner
-def _by_component(items: Floats, count: int, out: Floats) -> None:
-    transpose(items, 0, 0, count, len(out), out, 0)
-
-
-@inline
-def _four(array: Any, cell: int) -> tuple[Any, Any, Any, Any]:
-    at = np.uint64(cell)  # unsigned, which spares the test for a negative index
-    return array[at], array[at + np.uint64(1)], array[at + np.uint64(2)], array[at + np.uint64(3)]
-
-
-@inline
-def _fitted(V: Rows, A: Floats, i: int, B: Floats, cell: int) -> tuple[Any, Any, Any, Any]:
-    j0, j1, j2, j3 = _four(V.indices, cell)
-    e0 = e1 = e2 = e3 = vector_of(0.0)
-    for k in range(0, A.shape[1], LANES):
-        a = vector(A, (i, k))
-        e0, e1 = fma(a, vector(B, (j0, k)), e0), fma(a, vector(B, (j1, k)), e1)
-        e2, e3 = fma(a, vector(B, (j2, k)), e2), fma(a, vector(B, (j3, k)), e3)
-    return lane_sum(e0), lane_sum(e1), lane_sum(e2), lane_sum(e3)
-
-
-@inline
-def _operands(V: Rows, A: Floats, i: int, B: Floats, cell: int, kind: int) -> Any:
-    v0, v1, v2, v3 = _four(V.values, cell)
-    if kind == PLAIN:
-        return v0, v1, v2, v3
-    e0, e1, e2, e3 = _fitted(V, A, i, B, cell)
-    if kind == RATIO:
-        return v0 / (e0 + TINY), v1 / (e1 + TINY), v2 / (e2 + TINY), v3 / (e3 + TINY)
-    return v0 * e0, v1 * e1, v2 * e2, v3 * e3
-
-
-@inner
-def _gather(V: Rows, A: Floats, B: Floats, kind: int, first: int, count: int, out: Floats) -> None:
-    """Add the product for the panel A, whose first item is the storage's item `first`."""
-    for i in range(count):
-        for cell in range(V.pointers[first + i], V.pointers[first + i + 1], _GROUP):
-            q0, q1, q2, q3 = _operands(V, A, i, B, cell, kind)
-            j0, j1, j2, j3 = _four(V.indices, cell)
-            for k in range(0, A.shape[1], LANES):
-                left = fma(vector(B, (j0, k)), q0, vector(B, (j1, k)) * q1)
-                right = fma(vector(B, (j2, k)), q2, vector(B, (j3, k)) * q3)
-                store(out, (i, k), vector(out, (i, k)) + (left + right))
-
-
-@inner
-def _scatter(V: Rows, A: Floats, B: Floats, kind: int, first: int, count: int, out: Floats) -> None:
-    """Add the panel's share to the product for B."""
-    for i in range(count):
-        for cell in range(V.pointers[first + i], V.pointers[first + i + 1], _GROUP):
-            q0, q1, q2, q3 = _operands(V, A, i, B, cell, kind)
-            j0, j1, j2, j3 = _four(V.indices, cell)
-            for k in range(0, A.shape[1], LANES):
-                a = vector(A, (i, k))
-                store(out, (j0, k), fma(a, q0, vector(out, (j0, k))))
-                store(out, (j1, k), fma(a, q1, vector(out, (j1, k))))
-                store(out, (j2, k), fma(a, q2, vector(out, (j2, k))))
-                store(out, (j3, k), fma(a, q3, vector(out, (j3, k))))
-
-
-@sweep_block.register(Rows)
 @kernel
-def _sweep(V: Rows, job: Pass, shares: Floats, block: int, first: int, last: int) -> None:
-    (A, free, B, rule, update, ahead), last = job, min(last, V.start + len(V.pointers) - 1)
-    rank, width, short = len(A), -(-len(A) // LANES) * LANES, B.shape[1]
-    panel, gathered = aligned_zeros(_PANEL, width), aligned(_PANEL, width)
-    other, scattered = aligned_zeros(short, width), aligned_zeros(short * ahead, width)
-    product = aligned(rank, _PANEL)
-    by_item(B, 0, short, other)
-    for at in range(first, last, _PANEL):
-        count = min(_PANEL, last - at)
-        if update:
-            if rule.kind != PLAIN:
-                by_item(A, at, count, panel)
-            clear(gathered)
-            _gather(V, panel, other, rule.kind, at - V.start, count, gathered)
-            _by_component(gathered, _PANEL, product)
-            apply(rule, A, free, product, at, at + _PANEL, at)
-        if ahead:
-            by_item(A, at, count, panel)
-            _scatter(V, panel, other, rule.kind, at - V.start, count, scattered)
-    if ahead:
-        _by_component(scattered, short, shares[block])
+def _add_up(V: Rows, along: Array, across: Array, squares: Array) -> None:
+    for i in loop(along.shape[0]):
+        total, square = Variable(0.0), Variable(0.0)
+        for cell in loop(V.pointers[i], V.pointers[i + 1]):
+            x, j = V.values[cell], V.indices[cell]
+            total += x
+            square += x * x
+            across[j] = across[j] + x
+        along[i], squares[0] = total, squares[0] + square
 
 
-@inner
-def _excess(pairs: Floats, kind: int) -> float:
-    """Add up what cells, in row 0, with fitted values, in row 1, cost beyond a zero's cost."""
-    total = 0.0
-    for at in range(0, pairs.shape[1], STRIP):
-        v, fitted = strip(pairs, (0, at)), strip(pairs, (1, at))
-        total += lane_sum(loss_term(v, fitted, kind) - zero_term(fitted, kind))
-    return total
+def _vectors(rank: int) -> int:
+    """Count the vectors in an item's loadings. A few are unrolled, to stay in registers."""
+    count = padded(rank, LANES) // LANES
+    return Constant(count) if count <= REGISTERS // 2 else count
 
 
-@block_loss.register(Rows)
-@kernel
-def _loss(V: Rows, A: Floats, B: Floats, kind: int, first: int, last: int) -> float:
-    """Return the loss less that of a matrix of zeros, which the caller adds once."""
-    width = -(-len(A) // LANES) * LANES
-    item, other = aligned_zeros(1, width), aligned_zeros(B.shape[1], width)
-    pairs, held, total = aligned_zeros(2, _CELLS_AT_ONCE), 0, 0.0
-    by_item(B, 0, B.shape[1], other)
-    for i in range(first - V.start, min(last - V.start, len(V.pointers) - 1)):
-        by_item(A, V.start + i, 1, item)
-        for cell in range(V.pointers[i], V.pointers[i + 1], _GROUP):
-            fitted, values = _fitted(V, item, 0, other, cell), _four(V.values, cell)
-            for c in range(_GROUP):
-                pairs[0, held + c], pairs[1, held + c] = values[c], fitted[c]
-            held += _GROUP
-            if held == _CELLS_AT_ONCE:
-                total, held = total + _excess(pairs, kind), 0
-    for at in range(held, _CELLS_AT_ONCE):
-        pairs[0, at] = pairs[1, at] = 0.0
-    return total + _excess(pairs, kind)
+def _copy_by_item(X: Array, first: Any, last: Any, out: Array) -> None:
+    """Write ``X[:, first:last].T`` to `out`, padded with zeros to whole vectors."""
+    rank = X.shape[0]
+    for i in loop(first, last, LANES):
+        for k in loop(0, rank, LANES):
+            group = enumerate(group_from(k, rank, LANES))
+            square = [where(k + u < rank, X.vector(row, i), 0.0) for u, row in group]
+            for u, loadings in enumerate(transposed(square)):
+                out[i - first + u, k] = loadings
+
+
+def _copy_by_component(items: Array, first: Any, last: Any, X: Array) -> None:
+    """Undo `_copy_by_item`."""
+    for i in loop(first, last, LANES):
+        for k in loop(0, X.shape[0], LANES):
+            square = transposed([items.vector(i - first + u, k) for u in range(LANES)])
+            # Backward, so that the last component overwrites the padding that lands on it.
+            for row, x in reversed([*zip(group_from(k, X.shape[0], LANES), square, strict=True)]):
+                X[row, i] = x
+
+
+@block_kernel
+def _to_items(block: Block, X: Array, items: Array) -> None:
+    _copy_by_item(X, block.first, block.last, items.starting_at(block.first))
+
+
+@block_kernel
+def _to_components(block: Block, items: Array, X: Array) -> None:
+    _copy_by_component(items.starting_at(block.first), block.first, block.last, X)
+
+
+def by_item(X: Factor) -> Sums:
+    """Copy a factor to an array with a row for each item."""
+    out = X.buffer("by item", padded(X.length), padded(X.rank, LANES))
+    return Sums(X.each_block(_to_items(X.values, out)), out)
+
+
+class _Panel:
+    """In a kernel: some items of a sparse storage, with their loadings and the other factor's."""
+
+    def __init__(self, block: Block, V: Rows, A: Array, other: Array, vectors: Any) -> None:
+        self.block, self.V, self.other, self.vectors = block, V, other, vectors
+        self.width = vectors * LANES
+        self.loadings, self.own = scratch(PADDING, self.width), scratch(self.width)
+        _copy_by_item(A, block.first, block.last, self.loadings)
+
+    def along(self) -> Iterator[Any]:
+        """Go through the vectors of an item's loadings."""
+        return (vector * LANES for vector in each(self.vectors))
+
+    def items(self) -> Iterator[Value]:
+        for i in loop(minimum(self.block.last, self.V.stop) - self.block.first):
+            for k in self.along():
+                self.own[k] = self.loadings.vector(i, k)
+            yield i
+
+    def groups(self, i: Value) -> Iterator[tuple[Value, list[Value]]]:
+        """Go through an item's cells: yield the first of four, and where their columns start."""
+        item = self.block.first + i - self.V.start
+        for cell in loop(self.V.pointers[item], self.V.pointers[item + 1], _GROUP):
+            yield cell, [self.V.indices[cell + c] * self.width for c in range(_GROUP)]
+
+    def fitted(self, columns: Sequence[Value]) -> Value:
+        sums = [Variable(spread(0)) for _ in columns]
+        for k in self.along():
+            for total, column in zip(sums, columns, strict=True):
+                total.set(fma(self.own.vector(k), self.other.vector(0, column + k), total))
+        return lane_sums(sums)
+
+
+@block_kernel
+def _product(
+    block: Block,
+    V: Rows,
+    A: Array,
+    other: Array,
+    operand: Operand,
+    out: Array,
+    for_long: bool,
+    vectors: Any,
+) -> None:
+    panel = _Panel(block, V, A, other, vectors)
+    sums = scratch(panel.width) if for_long else out[block.number, 0]
+    for i in panel.items():
+        for k in panel.along() if for_long else ():
+            sums[k] = spread(0)
+        for cell, columns in panel.groups(i):
+            if operand:
+                four = operand(V.values.vector(cell, lanes=_GROUP), panel.fitted(columns) + TINY)
+            q = [spread(four[c] if operand else V.values[cell + c]) for c in range(_GROUP)]
+            for k in panel.along():
+                if for_long:
+                    b = [other.vector(0, column + k) for column in columns]
+                    four_terms = fma(b[0], q[0], b[1] * q[1]) + fma(b[2], q[2], b[3] * q[3])
+                    sums[k] = sums.vector(k) + four_terms
+                else:
+                    for column, weight in zip(columns, q, strict=True):
+                        sums[column + k] = fma(panel.own.vector(k), weight, sums.vector(column + k))
+        for k in panel.along() if for_long else ():
+            panel.loadings[i, k] = sums.vector(k)
+    if for_long:
+        _copy_by_component(panel.loadings, block.first, block.last, out)
+
+
+@block_kernel
+def _loss(
+    block: Block, V: Rows, A: Array, other: Array, cell_loss: CellLoss, out: Array, vectors: Any
+) -> None:
+    panel, zero = _Panel(block, V, A, other, vectors), spread(0, _GROUP)
+    for i in panel.items():
+        total = Variable(zero)
+        for cell, columns in panel.groups(i):
+            cells, fitted = V.values.vector(cell, lanes=_GROUP), panel.fitted(columns)
+            total += cell_loss(cells, fitted) - cell_loss(zero, fitted)
+        out[block.number] = out[block.number] + lane_sum(total)

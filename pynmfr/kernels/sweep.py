@@ -1,152 +1,117 @@
 """One pass over V: the contract between how V is stored and how a factor is updated.
 
-V is seen with its long side first. `A` is the factor along that side and `B` the other,
-so that V is close to ``A.T @ B``. Given B, the items of A are independent. A *sweep* can
-therefore update one panel of A and then, while that part of V is still in the cache, add
-the panel's share to the product that B needs next. An iteration reads V once.
+V is seen with its long side first. `A` is the factor along that side and `B` the other, so that V
+is close to ``A.T @ B``. Given B, the items of A are independent. A *sweep* can therefore update one
+panel of A and then, while that part of V is still in the cache, add the panel's share to the
+product that B needs next. An iteration reads V once.
 
-A *storage* in memory implements `sweep_block` and `block_loss`, and any other one `sweep` and
-`loss`. A *rule* implements `apply`. Neither knows the other, and an algorithm, which only calls
-`step`, knows neither the storage nor which of W and H is the long one.
+A *storage* forms products. An *operand* says what is multiplied: a function of a vector of cells
+and of their fitted values, or None for the cells themselves. It must be zero where a cell is. A
+*rule* is a block kernel that updates a factor from its products, and writes nothing else. None of
+the three knows the others, and a method does not know whether W or H is the long factor.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from pynmfr.kernels.compile import extensible, generic, inner, kernel, spliced
-from pynmfr.kernels.crew import each_block
-from pynmfr.kernels.factor import Factor, Flags, Floats, blank_like, clear_unused
-from pynmfr.kernels.simd import STRIP, store, strip
+from pynmfr.common.types import Floats, Integers
+from pynmfr.kernels.factor import STRIP, Factor, clear_unused, strip, strip_of
+from pynmfr.kernels.jit import Array, Block, Call, Value, Variable, block_kernel, loop
+from pynmfr.kernels.program import Steps, set_flag, unless
+from pynmfr.kernels.sums import Sums
+from pynmfr.kernels.threads import Threads
 
-PANEL = 512
+# A parameter goes in a named tuple with a ``__call__``, so that each value needs no new code.
+Operand: TypeAlias = Callable[[Value, Value], Value] | None
+CellLoss: TypeAlias = Callable[[Value, Value], Value]
 
-# What is multiplied by the other factor, with E the fitted matrix: V, V / E or V * E.
-PLAIN, RATIO, WEIGHTED = 0, 1, 2
-# What a loss adds up.
-SQUARES, DIVERGENCE = 0, 1
+
+def over_fitted(cells: Value, fitted: Value) -> Value:
+    return cells / fitted
+
+
+def times_fitted(cells: Value, fitted: Value) -> Value:
+    return cells * fitted
 
 
 class Pass(NamedTuple):
-    """If `update`, apply `rule` to A; then, if `ahead`, form B's product."""
+    """What to do with each panel, in this order. Each product is an operand and where it goes."""
 
-    A: Floats
-    free: Flags  # of A
-    B: Floats
-    rule: Any
-    update: bool
-    ahead: bool
+    for_long: Sequence[tuple[Operand, Floats]] = ()
+    rule: Call | None = None
+    for_short: Sequence[tuple[Operand, Floats]] = ()
 
 
-@generic
-def sweep_block(V: Any, job: Pass, shares: Floats, block: int, first: int, last: int) -> None:
-    """Do `job` for A's items from `first` to `last`, whose share is ``shares[block]``."""
-    raise NotImplementedError
+class Statistics(NamedTuple):
+    """What one look at every cell of a storage tells."""
+
+    lowest: float  # at most 0
+    highest: float  # at least 0
+    squares: float  # their sum, which is NaN if any cell is
+    nonzeros: int
+    size: int  # the cells that a pass reads
+    long_sums: Floats  # of each item
+    short_sums: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Statistics"]) -> "Statistics":
+        """Combine those of consecutive slabs."""
+        lowest, highest, squares, nonzeros, size, along, across = zip(*parts, strict=True)
+        counts = sum(squares), sum(nonzeros), sum(size)
+        return cls(
+            min(lowest), max(highest), *counts, np.concatenate(along), np.sum(across, axis=0)
+        )
 
 
-@generic
-def block_loss(V: Any, A: Floats, B: Floats, kind: int, first: int, last: int) -> float:
-    """Return the share of these items in the sum of squares, or in the divergence."""
-    raise NotImplementedError
+class Storage(Protocol):
+    """V, wherever it is."""
+
+    def cuts(self, rank: int) -> Integers:
+        """Return the long-side items at which the blocks start, and the end of the last."""
+
+    def sweep(self, A: Factor, B: Factor, job: Pass) -> Steps:
+        """Return the steps of one pass."""
+
+    def loss(self, A: Factor, B: Factor, cell_loss: CellLoss, threads: Threads) -> float:
+        """Add up the cells' losses. A sparse storage leaves out what a matrix of zeros costs."""
 
 
-@generic
-def apply(
-    rule: Any, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
-) -> None:
-    """Update the items from `first` to `last`, whole strips, of the free components of X.
+def step(
+    V: Storage, X: Factor, Y: Factor, rule: Call, operands: Sequence[Operand], ahead: bool
+) -> Steps:
+    """Update X by `rule`, given Y. The rule finds a product for each operand in ``X.product``.
 
-    `product` holds their product with V, with item `origin` in column 0, and may be overwritten.
-    A rule's `kind` says which product it needs.
-    """
-    raise NotImplementedError
-
-
-@inner
-def _add_shares(shares: Floats, out: Floats, block: int, first: int, last: int) -> None:
-    for k in range(len(out)):
-        for i in range(first, last, STRIP):
-            total = strip(shares, (0, k, i))
-            for share in range(1, len(shares)):
-                total += strip(shares, (share, k, i))
-            store(out, (k, i), total)
-
-
-@extensible
-def sweep(V: Any, A: Factor, B: Factor, job: Pass, out: Floats) -> None:
-    """Do `job` for all of V, with the product going to `out`."""
-    each_block(A.board, A.cuts, sweep_block, (V, job, B.shares))
-    if job.ahead:
-        each_block(B.board, B.cuts, _add_shares, (B.shares, out))
-
-
-@inner
-def _note_loss(
-    V: Any, A: Floats, B: Floats, kind: int, out: Floats, block: int, first: int, last: int
-) -> None:
-    out[block] = block_loss(V, A, B, kind, first, last)
-
-
-@extensible
-def loss(V: Any, A: Factor, B: Factor, kind: int) -> float:
-    """Return the sum of squared differences, or the Kullback-Leibler divergence."""
-    parts, total = np.empty(len(A.cuts) - 1), 0.0
-    each_block(A.board, A.cuts, _note_loss, (V, A.values, B.values, kind, parts))
-    for part in parts:
-        total += part
-    return total
-
-
-@inner
-def _apply_to(
-    rule: Any, X: Floats, free: Flags, product: Floats, block: int, first: int, last: int
-) -> None:
-    apply(rule, X, free, product, first, last, 0)
-
-
-@kernel
-def apply_to_all(rule: Any, X: Factor, product: Floats) -> None:
-    """Update X from a product that is laid out like it."""
-    each_block(X.board, X.cuts, _apply_to, (rule, X.values, X.free, product))
-
-
-@inner
-def step(V: Any, X: Factor, Y: Factor, rule: Any, ahead: bool) -> None:
-    """Update X by `rule`, given Y.
-
-    `ahead` is a promise that the next step updates Y from the same kind of product, with
-    both factors as this step leaves them.
+    `ahead` is a promise that the next step updates Y from the same operands, with both factors as
+    this step leaves them.
     """
     A, B = (X, Y) if X.long else (Y, X)
-    if X.long or not X.ready[0]:
-        job = Pass(A.values, A.free, B.values, rule, X.long, ahead or not X.long)
-        sweep(V, A, B, job, B.product)
-    if not X.long:
-        apply_to_all(rule, X, X.product)
-    B.ready[0] = X.long and ahead
-    clear_unused(X)
+
+    def products(factor: Factor) -> list[tuple[Operand, Floats]]:
+        return [(operand, factor.product(number)) for number, operand in enumerate(operands)]
+
+    if X.long:
+        update = V.sweep(A, B, Pass(products(A), rule, products(B) if ahead else ()))
+    else:
+        update = unless(B.ready, V.sweep(A, B, Pass(for_short=products(B)))), X.each_block(rule)
+    return update, set_flag(B.ready, int(X.long and ahead)), clear_unused(X)
 
 
-class Keep(NamedTuple):
-    """The rule that changes nothing and keeps the product."""
-
-    kind: int
-    kept: Floats
-
-
-@apply.register(Keep)
-def _keep(
-    rule: Keep, X: Floats, free: Flags, product: Floats, first: int, last: int, origin: int
-) -> None:
-    for k in range(X.shape[0]):
-        for i in range(first, last, STRIP):
-            store(rule.kept, (k, i), strip(product, (k, i - origin)))
+def product_for(V: Storage, X: Factor, Y: Factor, operand: Operand, name: str = "other") -> Sums:
+    """Form a product with Y, laid out like X, in the buffer of X that has this name."""
+    product = [(operand, X.buffer(name))]
+    steps = V.sweep(X, Y, Pass(product)) if X.long else V.sweep(Y, X, Pass(for_short=product))
+    return Sums(steps, X.buffer(name))
 
 
-@spliced
-def product_for(V: Any, X: Factor, Y: Factor, kind: int) -> Floats:
-    """Return the product of V with Y, laid out like X."""
-    A, B = (X, Y) if X.long else (Y, X)
-    kept: Floats = blank_like(X.values)
-    sweep(V, A, B, Pass(A.values, A.free, B.values, Keep(kind, kept), X.long, not X.long), kept)
-    return kept
+@block_kernel
+def add_shares(block: Block, shares: Array, out: Array) -> None:
+    """Add up the blocks' shares of a product, and leave zeros in their place for the next pass."""
+    for k in loop(out.shape[0]):
+        for i in loop(block.first, block.last, STRIP):
+            total = Variable(strip_of(0))
+            for number in loop(shares.shape[0]):
+                total += strip(shares[number], k, i)
+                shares[number, k, i] = strip_of(0)
+            out[k, i] = total

@@ -1,1 +1,1 @@
-"""The data that a fit works on, the models that it fits, and its results."""
+"""The models that are fitted, their fixed terms, and the functions that read them."""

@@ -5,11 +5,11 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.labels import Matrix, Names
+from pynmfr.data.table import Table, open_table
 from pynmfr.errors import NMFTypeError
-from pynmfr.kernels.factor import Floats, Integers
-from pynmfr.models.labels import Matrix, Names
 from pynmfr.models.standard import NMF, NMFstd
-from pynmfr.models.table import Table, open_table
 from pynmfr.models.variants import NMFOffset
 
 

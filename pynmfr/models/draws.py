@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.arguments import is_number, match_name
+from pynmfr.common.arguments import is_number, match_name
+from pynmfr.common.types import Floats
+from pynmfr.data.labels import Matrix, as_names, labelled, of_length
+from pynmfr.data.table import as_table
 from pynmfr.errors import NMFTypeError
-from pynmfr.kernels.factor import Floats
 from pynmfr.models.factory import is_matrix, nmfModel, target_shape
 from pynmfr.models.formula import is_formula
-from pynmfr.models.labels import Matrix, as_names, labelled, of_length
 from pynmfr.models.standard import NMF, NMFstd
-from pynmfr.models.table import as_table
 from pynmfr.models.variants import NMFOffset
 from pynmfr.rbase.generators import stream_from
 from pynmfr.rbase.random import drawing_from, runif

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.arguments import is_number, match_name, refuse_unknown, whole_number
+from pynmfr.common.arguments import is_number, match_name, refuse_unknown, whole_number
+from pynmfr.data.labels import Names, in_order, pick, preferred, real_labels
+from pynmfr.data.table import Table, as_table, open_table
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.formula import is_formula, read_formula
-from pynmfr.models.labels import Names, in_order, pick, preferred, real_labels
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.table import Table, as_table, open_table
 from pynmfr.models.terms import Terms, coded, term_table
 from pynmfr.models.variants import NMFns, NMFOffset
 

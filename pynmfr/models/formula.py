@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pynmfr.arguments import suggestion
+from pynmfr.common.arguments import suggestion
+from pynmfr.data.labels import Names, as_factor, in_order, of_length, real_labels, share_labels
+from pynmfr.data.table import annotations, open_table
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
-from pynmfr.models.labels import Names, as_factor, in_order, of_length, real_labels, share_labels
-from pynmfr.models.table import annotations, open_table
 from pynmfr.models.terms import term_table
 
 MAX_LENGTH = 2000

@@ -7,11 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from pynmfr.arguments import is_number, number
-from pynmfr.errors import NMFTypeError, NMFValueError, warn
-from pynmfr.kernels.factor import Flags, Floats, Integers
-from pynmfr.memory import require_matrix
-from pynmfr.models.labels import (
+from pynmfr.common.arguments import is_number, number
+from pynmfr.common.memory import require_matrix
+from pynmfr.common.types import Flags, Floats, Integers
+from pynmfr.data.labels import (
     Matrix,
     Names,
     as_names,
@@ -23,7 +22,8 @@ from pynmfr.models.labels import (
     positions,
     preferred,
 )
-from pynmfr.models.table import Table, as_table
+from pynmfr.data.table import Table, as_table
+from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.terms import NO_TERMS, Terms
 
 AXES = ("features", "samples", "components")

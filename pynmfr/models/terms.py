@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pynmfr.common.types import Integers
+from pynmfr.data.labels import Names, as_factor, in_order, of_length, preferred
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.kernels.factor import Integers
-from pynmfr.models.labels import Names, as_factor, in_order, of_length, preferred
 
 
 @dataclass(frozen=True, eq=False)

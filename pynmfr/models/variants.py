@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pynmfr.arguments import number
+from pynmfr.common.arguments import number
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.labels import in_order, preferred, real_labels
+from pynmfr.data.table import Table, as_table
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats, Integers
-from pynmfr.models.labels import in_order, preferred, real_labels
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.table import Table, as_table
 
 
 class NMFns(NMFstd):

@@ -9,14 +9,14 @@ import numpy as np
 
 from pynmfr.analysis.clusters import predict
 from pynmfr.analysis.consensus import consensus
-from pynmfr.engine.front import nmf
+from pynmfr.api.fitting import nmf
+from pynmfr.common.types import Floats
 from pynmfr.errors import NMFError
-from pynmfr.kernels.factor import Floats
 from pynmfr.models.factory import nmfModel
-from pynmfr.models.fit_accessors import minfit
 from pynmfr.models.variants import NMFOffset
 from pynmfr.parity import bridge
 from pynmfr.parity.request import Request
+from pynmfr.results.accessors import minfit
 
 # Runs are sequential, since forking a process that has threads is unsafe. The user's own
 # generator and iteration limit are set aside, since the request does not describe them.

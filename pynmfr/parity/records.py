@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from pynmfr.common.files import write_atomically
 from pynmfr.errors import NMFValueError
-from pynmfr.files import write_atomically
 from pynmfr.parity.answers import Answer
 from pynmfr.parity.request import Request
 

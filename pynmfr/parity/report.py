@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pynmfr.kernels.factor import Floats
+from pynmfr.common.types import Floats
 from pynmfr.parity.answers import Answer
 from pynmfr.parity.request import Request
 

@@ -8,22 +8,22 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from pynmfr.algorithms.strategy import ALGORITHMS
-from pynmfr.algorithms.weighted import paired_weight
-from pynmfr.arguments import is_number, whole_number
+from pynmfr.common.arguments import is_number, whole_number
+from pynmfr.common.types import Floats
+from pynmfr.data.table import Table, as_table
 from pynmfr.engine.grid import is_several, survey_ranks
 from pynmfr.engine.options import nmf_getOption
 from pynmfr.engine.plan import choose_strategy
 from pynmfr.engine.start import Seeding, given_model, read_seed, wanted_class
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.kernels.factor import Floats
 from pynmfr.models.accessors import nterms
 from pynmfr.models.factory import MAX_RANK, is_matrix, nmfModel
-from pynmfr.models.fit_accessors import Fit, getRNG
 from pynmfr.models.formula import is_formula
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.table import Table, as_table
-from pynmfr.models.target import Target, require_shapes
+from pynmfr.results.accessors import Fit, getRNG
+from pynmfr.solvers.methods.ls_nmf import paired_weight
+from pynmfr.solvers.strategy import ALGORITHMS
+from pynmfr.target.target import Target, require_shapes
 
 DEFAULT_SEED = 123456
 _R_ALGORITHMS = {

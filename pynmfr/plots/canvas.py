@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure, FigureBase
 
-from pynmfr.arguments import match_name, number
+from pynmfr.common.arguments import match_name, number
+from pynmfr.common.files import write_atomically
 from pynmfr.errors import NMFTypeError
-from pynmfr.files import write_atomically
 from pynmfr.plots.document import DPI, LARGEST_INCHES, open_document
 
 POINTS = 72  # to an inch

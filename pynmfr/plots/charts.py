@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from pynmfr.analysis.correlation import correlations
-from pynmfr.arguments import starting_with, suggestion
+from pynmfr.common.arguments import starting_with, suggestion
 from pynmfr.errors import NMFValueError
 from pynmfr.plots.canvas import heading, lettering, shortened, size_in_points, thinning
 from pynmfr.plots.colours import distinct, track_keys

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from matplotlib import colors
 
-from pynmfr.arguments import is_number, suggestion, whole_number
+from pynmfr.common.arguments import is_number, suggestion, whole_number
+from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats
 from pynmfr.plots.ordering import is_na
 
 MISSING = (0.92, 0.92, 0.92, 1.0)

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from pynmfr.arguments import number
+from pynmfr.common.arguments import number
+from pynmfr.common.extras import needs_extra
+from pynmfr.common.files import write_atomically
 from pynmfr.errors import warn
-from pynmfr.extras import needs_extra
-from pynmfr.files import write_atomically
 
 DPI = 200
 LARGEST_INCHES = 100

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.correlation import ROUNDING, spread
-from pynmfr.arguments import keywords, match_name, number, refuse_unknown
+from pynmfr.common.arguments import keywords, match_name, number, refuse_unknown
+from pynmfr.common.extras import needs_extra
+from pynmfr.common.memory import require_memory
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.labels import Names, in_order, positions
+from pynmfr.data.table import Table, as_table
 from pynmfr.errors import NMFValueError
-from pynmfr.extras import needs_extra
-from pynmfr.kernels.factor import Floats, Integers
-from pynmfr.memory import require_memory
-from pynmfr.models.labels import Names, in_order, positions
-from pynmfr.models.table import Table, as_table
 from pynmfr.plots.ordering import Ordering, arrange, is_fixed, is_na
 from pynmfr.plots.tracks import Tracks, read_tracks
 from pynmfr.rbase.hclust import Dendrogram

@@ -14,19 +14,19 @@ from pynmfr.analysis.consensus import Consensus
 from pynmfr.analysis.features import extractFeatures
 from pynmfr.analysis.silhouette import consensus_widths
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.arguments import match_name, whole_number
+from pynmfr.common.arguments import match_name, whole_number
+from pynmfr.common.types import Floats
+from pynmfr.data.table import Table, as_table
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats
 from pynmfr.models.accessors import basis, coef
-from pynmfr.models.collections import NMFList
-from pynmfr.models.fit_accessors import Fit, algorithm
-from pynmfr.models.fits import NMFfitX
 from pynmfr.models.standard import NMF
-from pynmfr.models.table import Table, as_table
 from pynmfr.plots.heatmap import Heatmap, compose, show_heatmaps
 from pynmfr.plots.ordering import is_na
 from pynmfr.plots.tracks import named_vectors
 from pynmfr.rbase.hclust import Dendrogram, condensed, hclust
+from pynmfr.results.accessors import Fit, algorithm
+from pynmfr.results.collections import NMFList
+from pynmfr.results.fits import NMFfitX
 
 # For each special track, what gives it for the rows and for the columns.
 Specials = dict[str, tuple[Callable[[], Any] | None, Callable[[], Any] | None]]

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pynmfr.arguments import is_number, match_name, refuse_unknown
+from pynmfr.common.arguments import is_number, match_name, refuse_unknown
+from pynmfr.common.memory import require_matrix
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.labels import Names, as_names, in_order, pairing, pick
+from pynmfr.data.table import as_table
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats, Integers
-from pynmfr.memory import require_matrix
-from pynmfr.models.labels import Names, as_names, in_order, pairing, pick
-from pynmfr.models.table import as_table
 from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, row_means
 
 _CORRELATIONS = ("correlation", "pearson", "kendall", "spearman")

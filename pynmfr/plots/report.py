@@ -14,18 +14,18 @@ import pandas as pd
 from pynmfr.analysis.clusters import predict
 from pynmfr.analysis.summaries import compare, summary
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.engine.front import nmf
+from pynmfr.api.fitting import nmf
+from pynmfr.common.extras import needs_extra
+from pynmfr.common.files import write_atomically
+from pynmfr.data.table import as_table
 from pynmfr.errors import NMFValueError
-from pynmfr.extras import needs_extra
-from pynmfr.files import write_atomically
-from pynmfr.models.collections import NMFList
-from pynmfr.models.display import html_table
-from pynmfr.models.fit_accessors import Fit, hasTrack
-from pynmfr.models.fits import NMFfitX
-from pynmfr.models.table import as_table
-from pynmfr.plots.front import plot
+from pynmfr.plots.generic import plot
 from pynmfr.plots.maps import basismap, coefmap, consensusmap
 from pynmfr.plots.tracks import read_tracks
+from pynmfr.results.accessors import Fit, hasTrack
+from pynmfr.results.collections import NMFList
+from pynmfr.results.display import html_table
+from pynmfr.results.fits import NMFfitX
 
 # Beyond this, clustering the samples would take longer than the fit, for no legible tree.
 _MOST_CLUSTERED = 5000

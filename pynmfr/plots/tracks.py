@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pynmfr.data.expression_set import ExpressionSet
+from pynmfr.data.labels import Names, as_factor, in_order
+from pynmfr.data.table import annotations, is_anndata
 from pynmfr.errors import NMFValueError
-from pynmfr.models.expression_set import ExpressionSet
-from pynmfr.models.labels import Names, as_factor, in_order
-from pynmfr.models.table import annotations, is_anndata
 from pynmfr.plots.ordering import is_na
 
 # By name: floats for a continuous track, and a categorical for the others.

@@ -8,7 +8,7 @@ Both are followed here through those first merges, and the usual algorithm carri
 
 import numpy as np
 
-from pynmfr.kernels.factor import Flags, Floats, Integers
+from pynmfr.common.types import Flags, Floats, Integers
 from pynmfr.rbase.hclust import Dendrogram, Forest, agglomerate
 
 

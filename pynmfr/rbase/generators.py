@@ -8,10 +8,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pynmfr.arguments import is_number, match_name, whole_number
+from pynmfr.common.arguments import is_number, match_name, whole_number
+from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.compile import kernel
-from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.kernels.jit import (
+    Array,
+    Variable,
+    kernel,
+    loop,
+    where,
+)
 
 _WORD = 2**32
 _M1, _M2 = 4294967087, 4294944443
@@ -86,15 +92,18 @@ class MersenneTwister(Stream):
 
 
 @kernel
-def _combined_draws(s: Integers, count: int) -> Floats:
-    draws = np.empty(count)
-    x0, x1, x2, y0, y1, y2 = s[0], s[1], s[2], s[3], s[4], s[5]
-    for i in range(count):
-        x0, x1, x2 = x1, x2, (_A12 * x1 - _A13 * x0) % _M1
-        y0, y1, y2 = y1, y2, (_A21 * y2 - _A23 * y0) % _M2
-        draws[i] = (x2 - y2 if x2 > y2 else x2 - y2 + _M1) * (1 / (_M1 + 1))
-    s[0], s[1], s[2], s[3], s[4], s[5] = x0, x1, x2, y0, y1, y2
-    return draws
+def _combined_draws(state: Array, draws: Array) -> None:
+    words = [Variable(state[place]) for place in range(6)]
+    for i in loop(draws.shape[0]):
+        x0, x1, x2, y0, y1, y2 = (word.get() for word in words)
+        # Adding a multiple of the modulus keeps the sums positive.
+        x = (_A12 * x1 - _A13 * x0 + _A13 * _M1) % _M1
+        y = (_A21 * y2 - _A23 * y0 + _A23 * _M2) % _M2
+        draws[i] = where(x > y, x - y, x - y + _M1) * (1 / (_M1 + 1))
+        for word, value in zip(words, (x1, x2, x, y1, y2, y), strict=True):
+            word.set(value)
+    for place, word in enumerate(words):
+        state[place] = word
 
 
 def _jump(last_row: list[int], modulus: int) -> Any:
@@ -125,7 +134,8 @@ class LEcuyer(Stream):
         return self._words.tolist()
 
     def uniform(self, count: int) -> Floats:
-        return _combined_draws(self._words, count)
+        _combined_draws(self._words, draws := np.empty(count)).run()
+        return draws
 
     def take_stream(self) -> "LEcuyer":
         """Return a copy of this stream, and move on to the next one."""

@@ -10,14 +10,24 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pynmfr.arguments import match_name, whole_number
+from pynmfr.common.arguments import match_name, whole_number
+from pynmfr.common.memory import row_blocks
+from pynmfr.common.types import Floats, Integers
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.compile import inline, kernel
-from pynmfr.kernels.factor import Floats, Integers, by_first_appearance
-from pynmfr.memory import row_blocks
+from pynmfr.kernels.clusters import by_first_appearance
+from pynmfr.kernels.jit import (
+    Array,
+    Value,
+    Variable,
+    kernel,
+    loop,
+    maximum,
+    minimum,
+    scratch,
+    when,
+)
 
 LINKAGES = ("average", "complete", "single", "mcquitty", "median", "centroid", "ward.D", "ward.D2")
-_AVERAGE, _COMPLETE, _SINGLE, _MCQUITTY, _MEDIAN, _CENTROID = range(6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +107,9 @@ class Dendrogram:
 
     def cophenetic(self) -> Floats:
         """Return the height at which each pair of items is joined, as condensed distances."""
-        return _joining_heights(self.children, self.height, self.order)
+        heights = np.zeros(len(self) * (len(self) - 1) // 2)
+        _joining_heights(self.children, self.height, self.order, heights).run()
+        return heights
 
     def cut(self, k: int) -> Integers:
         """Undo the last ``k - 1`` merges, and number the clusters from 1 as they appear."""
@@ -106,7 +118,7 @@ class Dendrogram:
         for step in reversed(range(n - whole_number(k, "k", 1, n))):
             left, right = children[step]
             top[left] = top[right] = top[n + step]
-        return by_first_appearance(np.array(top[:n], np.int64), len(top))
+        return by_first_appearance(np.array(top[:n], np.int64))
 
     def reordered(self, weights: Floats) -> Self:
         """Put the lighter child first, a node weighing the sum of its items."""
@@ -128,86 +140,89 @@ class Forest(NamedTuple):
         return cls(np.array(sizes, float), np.full(len(sizes), -1), np.full(len(sizes), np.inf))
 
 
-@inline
-def _merged(method: int, ik: float, jk: float, ij: float, i: float, j: float, k: float) -> float:
+def _merged(linkage: str, ik: Value, jk: Value, ij: Value, i: Value, j: Value, k: Value) -> Value:
     """Lance and Williams's distance from k to the union of i and j, given the sizes.
 
     The order of the operations is R's, because rounding decides later ties.
     """
-    if method == _AVERAGE:
-        return (i * ik + j * jk) / (i + j)
-    if method == _COMPLETE:
-        return max(ik, jk)
-    if method == _SINGLE:
-        return min(ik, jk)
-    if method == _MCQUITTY:
-        return (ik + jk) / 2
-    if method == _MEDIAN:
-        return (ik + jk - ij / 2) / 2
-    if method == _CENTROID:
-        return (i * ik + j * jk - i * j * ij / (i + j)) / (i + j)
+    match linkage:
+        case "average":
+            return (i * ik + j * jk) / (i + j)
+        case "complete":
+            return maximum(ik, jk)
+        case "single":
+            return minimum(ik, jk)
+        case "mcquitty":
+            return (ik + jk) / 2
+        case "median":
+            return (ik + jk - ij / 2) / 2
+        case "centroid":
+            return (i * ik + j * jk - i * j * ij / (i + j)) / (i + j)
     return ((i + k) * ik + (j + k) * jk - k * ij) / (i + j + k)
 
 
-@inline
-def _pair(i: int, j: int, n: int) -> int:
-    low, high = min(i, j), max(i, j)
+def _pair(i: Value, j: Value, n: Value) -> Value:
+    """Find a pair among the condensed distances."""
+    low, high = minimum(i, j), maximum(i, j)
     return n * low - (low * (low + 1) >> 1) + high - low - 1
 
 
+def _first_lowest(
+    values: Array, candidates: Array, start: Any, stop: Value, otherwise: Any
+) -> tuple[Value, Value]:
+    """Return the first of some candidates that has the lowest of `values`, and that value."""
+    best, least = Variable(otherwise), Variable(math.inf)
+    for place in loop(start, stop):
+        with when(values[candidates[place]] < least):
+            best.set(candidates[place])
+            least.set(values[best])
+    return best.get(), least.get()
+
+
 @kernel
-def _agglomerate(
-    d: Floats, size: Floats, nearest: Integers, gap: Floats, method: int
-) -> tuple[Integers, Floats]:
+def _agglomerate(d: Array, forest: Any, linkage: str, children: Array, height: Array) -> None:
     """Thanks to the remembered neighbours, a merge usually costs O(n)."""
-    n = len(size)
-    children, height = np.zeros((n - 1, 2), np.int64), np.zeros(n - 1)
-    node = np.arange(n)
-    alive = np.arange(n)  # in increasing order; the loops take no branch to skip the others
-    i = j = -1
-    for step in range(n - 1):
-        for place in range(n - step):
+    (size, nearest, gap), n = forest, forest.size.shape[0]
+    node, alive = scratch(n, dtype=np.int64), scratch(n, dtype=np.int64)  # `alive` stays in order
+    for k in loop(n):
+        node[k] = alive[k] = k
+    i, j = Variable(-1), Variable(-1)
+    for step in loop(n - 1):
+        count = n - step
+        for place in loop(count):
             k = alive[place]
-            if k == i or nearest[k] == i or nearest[k] == j:
-                row, closest, least = _pair(k, k + 1, n) - k - 1, nearest[k], math.inf
-                for later in alive[place + 1 : n - step]:
-                    if d[row + later] < least:
-                        closest, least = later, d[row + later]
-                nearest[k], gap[k] = closest, least
-        i, least = alive[0], math.inf
-        for k in alive[: n - step]:
-            if gap[k] < least:
-                i, least = k, gap[k]
-        j = nearest[i]
-        children[step, 0], children[step, 1] = min(node[i], node[j]), max(node[i], node[j])
-        height[step], of_i, of_j, kept = least, size[i], size[j], 0
-        for k in alive[: n - step]:
-            alive[kept] = k
+            with when((k == i) | (nearest[k] == i) | (nearest[k] == j)):
+                row = d.starting_at(_pair(k, k + 1, n) - k - 1)
+                nearest[k], gap[k] = _first_lowest(row, alive, place + 1, count, nearest[k])
+        closest, least = _first_lowest(gap, alive, 0, count, alive[0])
+        i.set(closest)
+        j.set(nearest[i])
+        children[step, 0], children[step, 1] = minimum(node[i], node[j]), maximum(node[i], node[j])
+        height[step], of_i, of_j, kept = least, size[i], size[j], Variable(0)
+        for place in loop(count):
+            alive[kept] = k = alive[place]
             kept += k != j
-            if k != i and k != j:
+            with when((k != i) & (k != j)):
                 ik, jk = _pair(i, k, n), _pair(j, k, n)
-                d[ik] = merged = _merged(method, d[ik], d[jk], least, of_i, of_j, size[k])
-                if k < i and merged < gap[k]:
+                d[ik] = merged = _merged(linkage, d[ik], d[jk], least, of_i, of_j, size[k])
+                with when((k < i) & (merged < gap[k])):
                     nearest[k], gap[k] = i, merged
         size[i], node[i] = of_i + of_j, n + step
-    return children, height
 
 
 @kernel
-def _joining_heights(children: Integers, height: Floats, order: Integers) -> Floats:
+def _joining_heights(children: Array, height: Array, order: Array, out: Array) -> None:
     """Each node covers a stretch of the ordered leaves, and joins its two halves."""
-    n = len(order)
-    start, size = np.zeros(2 * n - 1, np.int64), np.ones(2 * n - 1, np.int64)
-    for place in range(n):
-        start[order[place]] = place
-    heights = np.zeros(n * (n - 1) // 2)
-    for step in range(n - 1):
+    n = order.shape[0]
+    start, size = scratch(2 * n, dtype=np.int64), scratch(2 * n, dtype=np.int64)
+    for place in loop(n):
+        start[order[place]], size[place] = place, 1
+    for step in loop(n - 1):
         left, right = children[step, 0], children[step, 1]
         start[n + step], size[n + step] = start[left], size[left] + size[right]
-        for i in order[start[left] : start[right]]:
-            for j in order[start[right] : start[right] + size[right]]:
-                heights[_pair(i, j, n)] = height[step]
-    return heights
+        for i in loop(start[left], start[right]):
+            for j in loop(start[right], start[right] + size[right]):
+                out[_pair(order[i], order[j], n)] = height[step]
 
 
 def row_means(values: Floats) -> Floats:
@@ -236,7 +251,8 @@ def agglomerate(distances: Floats, linkage: str, forest: Forest) -> Dendrogram:
     """Merge the clusters of a forest into one, overwriting it and their condensed `distances`."""
     if squared := linkage == "ward.D2":
         np.square(distances, out=distances)
-    children, height = _agglomerate(distances, *forest, LINKAGES.index(linkage))
+    children, height = np.zeros((len(forest.size) - 1, 2), np.int64), np.zeros(len(forest.size) - 1)
+    _agglomerate(distances, forest, linkage, children, height).run()
     return Dendrogram(children, np.sqrt(height) if squared else height)
 
 

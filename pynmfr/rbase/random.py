@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.arguments import number, whole_number
-from pynmfr.kernels.factor import Floats
+from pynmfr.common.arguments import number, whole_number
+from pynmfr.common.types import Floats
 from pynmfr.rbase.generators import MersenneTwister, Stream, stream_from
 
 

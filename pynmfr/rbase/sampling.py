@@ -5,10 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.arguments import flag, is_number, whole_number
+from pynmfr.common.arguments import flag, is_number, whole_number
+from pynmfr.common.types import Integers
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.compile import kernel
-from pynmfr.kernels.factor import Floats, Integers
+from pynmfr.kernels.jit import (
+    Array,
+    Value,
+    Variable,
+    finish,
+    kernel,
+    loop,
+    repeat_while,
+    when,
+    where,
+)
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.random import current_stream
 
@@ -17,47 +27,50 @@ _DRAWS_AT_ONCE = 2**14  # few enough to stay in the cache
 
 @kernel
 def _choose(
-    uniforms: Floats, n: int, size: int, pool: Integers, out: Integers, done: int
-) -> tuple[int, int]:
-    """Go on filling `out` with samples of `size`; return the places filled and the uniforms used.
+    uniforms: Array, n: Value, size: Value, pool: Array | None, out: Array, counts: Array
+) -> None:
+    """Go on filling `out` with samples of `size`. `counts` has the places filled and uniforms used.
 
-    `pool` holds the positions not yet taken, and is empty for sampling with replacement.
+    `pool` holds the positions not yet taken, unless the sampling is with replacement.
     """
-    used, place, bits = 0, done % size, 31
-    while done < len(out):
-        if place == 0 and len(pool):
-            bits = 31
-            for i in range(n):
-                pool[i] = i
-        left = n - place if len(pool) else n
-        while bits > 0 and 1 << (bits - 1) >= left:
+    done, used, bits = Variable(counts[0]), Variable(0), Variable(31)
+    place = Variable(done % size)
+    with repeat_while(lambda: done < out.shape[0]):
+        left = n - place if pool else n
+        if pool:
+            with when(place == 0):
+                bits.set(31)
+                for i in loop(n):
+                    pool[i] = i
+        with repeat_while(lambda: (bits > 0) & ((1 << bits) >> 1 >= left)):
             bits -= 1
-        position = left
-        while position >= left:
-            if used + bits // 16 >= len(uniforms):
-                return done, used
-            position = 0
-            for _ in range(bits // 16 + 1):
-                position = (position << 16 | int(uniforms[used] * 65536)) & ((1 << bits) - 1)
-                used += 1
-        out[done] = position
-        if len(pool):
-            out[done], pool[position] = pool[position], pool[left - 1]
-        done, place = done + 1, place + 1 if place + 1 < size else 0
-    return done, used
+        with when(used + bits // 16 >= uniforms.shape[0]):
+            counts[0], counts[1] = done, used
+            finish(0)
+        position = Variable(0)
+        for _ in loop(bits // 16 + 1):
+            position.set((position << 16 | (uniforms[used] * 65536).as_int()) & ((1 << bits) - 1))
+            used += 1
+        with when(position < left):  # else it is rejected
+            out[done] = pool[position] if pool else position
+            if pool:
+                pool[position] = pool[left - 1]
+            done += 1
+            place.set(where(place + 1 < size, place + 1, 0))
+    counts[0], counts[1] = done, used
 
 
 def samples(stream: Stream, n: int, size: int, times: int, replace: bool = False) -> Integers:
     """Draw `times` samples of `size` positions below `n`, one a row."""
     if size > n and not (replace and n):
         raise NMFValueError(f"Cannot take {size} of {n} items without replace=True.")
-    chosen, pool = np.empty(times * size, np.int64), np.empty(0 if replace else n, np.int64)
-    done, spare = 0, np.zeros(0)
+    chosen, pool = np.empty(times * size, np.int64), None if replace else np.empty(n, np.int64)
+    counts, spare = np.zeros(2, np.int64), np.zeros(0)
     # Rejection uses an unknown number of uniforms, but at least one for each open place.
-    while done < len(chosen):
+    while (done := counts[0]) < len(chosen):
         uniforms = np.append(spare, stream.uniform(min(len(chosen) - done, _DRAWS_AT_ONCE)))
-        done, used = _choose(uniforms, n, size, pool, chosen, done)
-        spare = uniforms[used:]
+        _choose(uniforms, n, size, pool, chosen, counts).run()
+        spare = uniforms[counts[1] :]
     return chosen.reshape(times, size)
 
 

@@ -6,12 +6,12 @@ Neural Networks 13(4), 411-430.
 
 import numpy as np
 
-from pynmfr.arguments import match_name, number, whole_number
+from pynmfr.common.arguments import match_name, number, whole_number
+from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.target import Target
 from pynmfr.rbase.random import rnorm
+from pynmfr.target.target import Target
 
 _EPSILON = np.finfo(float).eps
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.arguments import match_name
+from pynmfr.common.arguments import match_name
+from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import Floats
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.target import Target
 from pynmfr.rbase.random import runif
+from pynmfr.target.target import Target
 
 _NEGLIGIBLE = 1e-10
 # With a side this short, a whole decomposition is quicker than an iterative one.
@@ -26,19 +26,19 @@ def _completed(target: Target, rank: int) -> Any:
     The estimates begin as the products of the means of their rows and columns. Each round then
     refines the vectors by one step of subspace iteration, and the estimates from the vectors.
     """
-    holes, (n, p) = target.holes.astype(float).tocoo(), target.shape
-    rows, columns = holes.coords
+    filled, (n, p) = target.missing_cells.astype(float).tocoo(), target.shape
+    rows, columns = filled.coords
     row_means = target.sums[0] / np.maximum(p - np.bincount(rows, minlength=n), 1)
     column_means = target.sums[1] / np.maximum(n - np.bincount(columns, minlength=p), 1)
-    holes.data = row_means[rows] * column_means[columns] / (target.mean or 1)
+    filled.data = row_means[rows] * column_means[columns] / (target.mean or 1)
     V, right = target.matrix, np.random.default_rng(0).random((p, rank))
     for done in range(_ROUNDS):
-        left = np.linalg.qr(V @ right + holes @ right).Q
-        right = V.T @ left + holes.T @ left
+        left = np.linalg.qr(V @ right + filled @ right).Q
+        right = V.T @ left + filled.T @ left
         if done >= _ROUNDS_BEFORE_ESTIMATES:
             estimates = sum(left[rows, k] * right[columns, k] for k in range(rank))
-            holes.data = np.clip(estimates, target.lowest, target.maximum)
-    return V + holes
+            filled.data = np.clip(estimates, target.lowest, target.maximum)
+    return V + filled
 
 
 def _leading_triplets(target: Target, rank: int) -> tuple[Floats, Floats, Floats]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from pynmfr.models.draws import clip, draw_factors, rmatrix
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.target import Target
 from pynmfr.models.variants import NMFOffset
+from pynmfr.target.target import Target
 
 
 def random_start(model: NMFstd, target: Target) -> NMFstd:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pynmfr.arguments import (
+from pynmfr.common.arguments import (
     keywords,
     match_name,
     refuse_unknown,
@@ -14,10 +14,10 @@ from pynmfr.arguments import (
 )
 from pynmfr.errors import NMFTypeError
 from pynmfr.models.standard import NMF, NMFstd
-from pynmfr.models.target import Target
 from pynmfr.starts.ica import ica_start
 from pynmfr.starts.nndsvd import nndsvd_start
 from pynmfr.starts.random import random_start
+from pynmfr.target.target import Target
 
 
 @dataclass(frozen=True)

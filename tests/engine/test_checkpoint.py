@@ -15,10 +15,11 @@ import pytest
 import scipy.sparse as sp
 
 import pynmfr as p
+from pynmfr.data import stored
 from pynmfr.engine import batch, checkpoint
-from pynmfr.models import stored
-from tests.algorithms.catalogue import METHODS, needs
+from pynmfr.solvers.run import Run
 from tests.matrices import LABELLED, X, assert_identical
+from tests.solvers.catalogue import METHODS, needs
 
 
 @pytest.fixture
@@ -169,7 +170,11 @@ def test_an_unseeded_job_killed_at_random_moments_ends_as_an_unbroken_one(tmp_pa
 
 @pytest.mark.parametrize("renamed", [False, True])
 def test_a_checkpoint_of_format_1_is_reused(renamed, tmp_path, done, request):
-    for ours in p.nmfAlgorithm("brunet").solver, type(p.NMFStop("conn")), p.nmfSeed("ran").method:
+    for ours in (
+        p.nmfAlgorithm("brunet").solver.update,
+        type(p.NMFStop("conn")),
+        p.nmfSeed("ran").method,
+    ):
         request.addfinalizer(partial(setattr, ours, "__name__", ours.__name__))
         ours.__name__ += "Renamed" * renamed
     shutil.copytree(Path(__file__).parent / "samples" / "checkpoint1", tmp_path / "runs")
@@ -238,15 +243,14 @@ def test_a_target_may_be_streamed_in_one_call_and_held_in_the_next(tmp_path, don
 
 def distort(monkeypatch, share):
     """Make brunet's results differ by this share, as other arithmetic would."""
-    solver = p.nmfAlgorithm("brunet").solver
-    model = solver.model
+    model = Run.model
 
     def distorted(self):
         result = model(self)
         result.w *= 1 + share
         return result
 
-    monkeypatch.setattr(solver, "model", distorted)
+    monkeypatch.setattr(Run, "model", distorted)
 
 
 def test_a_change_to_our_arithmetic_is_refused_unless_it_is_rounding(tmp_path, monkeypatch, done):

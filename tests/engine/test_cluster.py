@@ -14,9 +14,10 @@ from dask.sizeof import sizeof
 
 import pynmfr as p
 from pynmfr.cli.commands import main
+from pynmfr.data import stored
 from pynmfr.engine import cluster
-from pynmfr.models import remote, stored
-from pynmfr.models.target import Target
+from pynmfr.target import remote
+from pynmfr.target.target import Target
 from tests.matrices import LABELLED, X, assert_identical, planted
 
 V = planted(1300, 40, 3, noise=0.1)[0]

@@ -11,7 +11,7 @@ import scipy.io
 import scipy.sparse as sp
 
 import pynmfr as p
-from pynmfr import memory
+from pynmfr.common import memory
 from pynmfr.engine.options import resolve_options
 from tests.matrices import runs_with_labels
 
@@ -56,7 +56,7 @@ def test_the_tightest_control_group_decides(own, groups, free, tmp_path, monkeyp
 def test_what_is_free_under_a_ulimit_can_be_had_and_no_more():
     code = """if True:
     import resource, numpy as np, psutil, pytest
-    from pynmfr.memory import free_memory
+    from pynmfr.common.memory import free_memory
     for kind, used in (resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data"):
         before = resource.getrlimit(kind)
         limit = getattr(psutil.Process().memory_info(), used) + 10**8

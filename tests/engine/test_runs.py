@@ -21,7 +21,8 @@ def test_keeping_all_runs_changes_neither_the_best_nor_the_consensus():
 
 
 def test_the_first_run_wins_a_tie():
-    runs = p.nmf(X, p.rnmf(2, X), nrun=9)
+    with pytest.warns(p.NMFWarning, match="same start"):
+        runs = p.nmf(X, p.rnmf(2, X), nrun=9)
     np.testing.assert_array_equal(p.getRNG(runs), p.getRNG1(runs))
 
 

@@ -22,6 +22,7 @@ def test_the_recorded_survey_of_golub_has_the_published_correlations():
     np.testing.assert_allclose(found, expected, atol=1e-10, rtol=0)
 
 
+@pytest.mark.filterwarnings("ignore:All 5 runs had the same start")
 def test_a_failing_rank_is_named_and_does_not_lose_the_others():
     with pytest.warns(p.NMFWarning, match="brunet at rank 9 failed.*nndsvd cannot start"):
         survey = p.nmf(X.T, [9, 2, 3], seed="nndsvd", nrun=5)

@@ -29,7 +29,7 @@ def scored(objectives, **arguments):
 
 @pytest.mark.parametrize(
     ("excess", "tied"),
-    [([1, 2e-15, 0, 1e-15], [1, 2, 3]), ([1e-11, 0, 1], [1]), ([15e-14, 8e-14, 0], [1, 2])],
+    [([1, 2e-15, 0, 1e-15], [1, 2, 3]), ([1e-13, 0, 1], [1]), ([15e-15, 8e-15, 0], [1, 2])],
 )
 def test_only_differences_of_rounding_are_ties(excess, tied):
     objectives = 1 + np.array(excess)

@@ -158,7 +158,7 @@ def test_a_layer_of_an_h5ad_file_is_chosen_by_name(tmp_path):
 def test_r_data_are_read_through_the_same_door():
     from pathlib import Path
 
-    from pynmfr.io.rds import readRDS
+    from pynmfr.io.r.rds import readRDS
 
     path = Path(__file__).parent / "samples" / "counts.rds"
     np.testing.assert_array_equal(read_matrix(path), readRDS(path))

@@ -11,8 +11,8 @@ import pytest
 
 from pynmfr import consensus, nmf
 from pynmfr.errors import NMFTypeError, NMFValueError, NMFWarning
-from pynmfr.io.r_matrices import read_r_matrix
-from pynmfr.io.rds import readRDS, saveRDS
+from pynmfr.io.r.matrices import read_r_matrix
+from pynmfr.io.r.rds import readRDS, saveRDS
 
 SAMPLES = Path(__file__).parent / "samples"
 TABLES = SAMPLES / "tables.RData"

@@ -1,60 +1,112 @@
+"""What is compiled when, and a cache with which anything can go wrong."""
+
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numba.core import event
 
 import pynmfr as p
+from pynmfr.kernels.jit import kernel, log, machine
+
+FIT = """
+import pynmfr as p
+from pynmfr.kernels.jit import machine
+fit = p.nmf(p.rmatrix(40, 9, 1), 3, seed=1)
+print(fit.W.tobytes().hex(), machine._seconds_compiling > 0)
+"""
+
+
+def fit_in_new_process(cache, before="", **settings):
+    """Return the bits of a fit, and whether anything was compiled for it."""
+    environment = os.environ | {"PYNMFR_CACHE": str(cache)} | settings
+    output = subprocess.check_output([sys.executable, "-c", before + FIT], env=environment)
+    bits, compiled = output.decode().split()
+    return bits, compiled == "True"
+
+
+BITS = p.nmf(p.rmatrix(40, 9, 1), 3, seed=1).W.tobytes().hex()
 
 
 @pytest.mark.filterwarnings("ignore::pynmfr.errors.NMFWarning")
 @pytest.mark.parametrize("method", ["brunet", "lee", "hals", "poisson"])
-def test_no_rank_shape_or_layout_compiles_anything_again(method):
+def test_no_shape_or_argument_compiles_anything_again(method, monkeypatch):
     draw = np.random.default_rng(0).random
-    p.summary(p.nmf(draw((9, 8)), 2, method, maxIter=12, nrun=2))
-    p.nmf(draw((900, 500)), 2, method, maxIter=12)
-    p.nmf_update_KL_h(draw((3, 2)), draw((3, 1)), draw((1, 2)))
+    for V in draw((900, 500)), draw((8, 9)):
+        p.nmf(V, 2, method, maxIter=12)
+    monkeypatch.setattr(machine, "load", None)
     frozen = draw((30, 20))
     frozen.flags.writeable = False
-    matrices = draw((1, 1)), draw((5, 700)), draw((700, 90)).T, draw((40, 40))[::2, ::3], frozen
-    with event.install_recorder("numba:compile") as compiled:
-        for V in *matrices, np.arange(1, 21).reshape(4, 5):
-            for rank in 1, 7:
-                res = p.nmf(V, rank, method, maxIter=12)
-                p.nmf_update_KL_w(V, res.W, np.asfortranarray(res.H))
-    assert not compiled.buffer
+    for V in (
+        draw((5, 700)),
+        draw((700, 90)).T,
+        draw((40, 40))[::2, ::3],
+        frozen,
+        np.eye(5, dtype=int),
+    ):
+        assert p.nmf(V, 2, method, maxIter=12).shape[:2] == V.shape
 
 
-def run_copy(folder, code, **settings):
-    environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"} | settings
-    command = [sys.executable, "-B", "-c", f"import pynmfr as p; {code}"]
-    return subprocess.check_output(command, cwd=folder, env=environment, text=True).strip()
+def test_processes_that_fill_the_cache_together_leave_a_whole_one(tmp_path):
+    with ThreadPoolExecutor(3) as pool:
+        assert {bits for bits, _ in pool.map(fit_in_new_process, [tmp_path] * 3)} == {BITS}
+    assert fit_in_new_process(tmp_path) == (BITS, False)
 
 
-@pytest.fixture
-def package(tmp_path):
-    ignored = shutil.ignore_patterns("__pycache__")
-    return shutil.copytree(Path(p.__file__).parent, tmp_path / "pynmfr", ignore=ignored)
+def test_damaged_or_crossed_files_are_compiled_again(tmp_path):
+    fit_in_new_process(tmp_path)
+    files = sorted(tmp_path.iterdir())
+    contents = [file.read_bytes() for file in files]
+    for number, (file, own) in enumerate(zip(files, contents, strict=True)):
+        flipped = own[:100] + bytes([own[100] ^ 1]) + own[101:]
+        file.write_bytes([b"", own[: len(own) // 2], flipped, contents[number - 1]][number % 4])
+    assert fit_in_new_process(tmp_path) == (BITS, True)
+    assert [file.read_bytes() for file in files] == contents
 
 
-def test_an_install_with_nowhere_to_write_still_works(package):
-    for folder in package, *(path for path in package.iterdir() if path.is_dir()):
-        (folder / "__pycache__").touch()  # a file, which stops even root from making the folder
-    nowhere = str(package / "__pycache__")
-    code = "print(p.__file__, p.niter(p.nmf(p.esGolub(), 3, seed=123456)))"
-    answer = run_copy(package.parent, code, HOME=nowhere, XDG_CACHE_HOME=nowhere)
-    assert answer == f"{package / '__init__.py'} 480"
-    assert not list(package.rglob("*.nbi"))
+def test_another_processors_code_is_never_loaded(tmp_path):
+    other = "import llvmlite.binding as b; b.get_host_cpu_name = lambda: 'generic'"
+    fit_in_new_process(tmp_path, other)
+    theirs = len(list(tmp_path.iterdir()))
+    assert fit_in_new_process(tmp_path) == (BITS, True)
+    assert len(list(tmp_path.iterdir())) == 2 * theirs
 
 
-def test_a_change_to_any_kernel_outdates_the_cached_ones(package):
-    code = "p.set_seed([1] * 6); p.runif(1); from pynmfr.rbase.generators import _combined_draws"
-    code += "; print(len(_combined_draws.stats.cache_hits))"
-    hits = [run_copy(package.parent, code) for _ in range(2)]
-    with (package / "kernels" / "simd.py").open("a") as file:
-        file.write("\n")
-    assert [*hits, run_copy(package.parent, code)] == ["0", "1", "0"]
+def test_a_cache_that_cannot_be_made_costs_only_time(tmp_path):
+    (tmp_path / "file").touch()  # stops even root from making the folder
+    assert fit_in_new_process(tmp_path / "file" / "cache") == (BITS, True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+def test_so_does_a_full_disk(tmp_path):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert fit_in_new_process(tmp_path, full, PYTHONDONTWRITEBYTECODE="1") == (BITS, True)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("watched", [False, True])
+def test_a_long_wait_is_explained_once_to_those_who_watch(watched, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("PYNMFR_CACHE", str(tmp_path))
+    monkeypatch.setattr(machine, "is_watched", lambda: watched)
+    monkeypatch.setattr(machine, "_seconds_compiling", machine._SECONDS_BEFORE_NOTICE - 1e-9)
+    for number in range(2):
+        machine.load(f"define i64 @kernel() {{ ret i64 {2 * watched + number} }}", "test")
+    assert capsys.readouterr().err.count("compiling") == watched
+
+
+@kernel
+def _logarithms(x, out):
+    out[0] = log(x.vector(0, lanes=8))
+
+
+def test_the_logarithm_is_right_to_rounding():
+    x = np.array([1e-300, 1e-9, 0.7071, 0.99999, 1, 1.4143, 1e300, np.inf])
+    _logarithms(x, out := np.zeros(8)).run()
+    np.testing.assert_allclose(out, [*np.log(x[:-1]), np.nan], rtol=4e-16)
+
+
+def test_a_python_if_on_a_value_of_the_kernel_is_refused():
+    with pytest.raises(TypeError, match="known only at run time"):
+        kernel(lambda x: None if x[0] > 0 else 1)(np.ones(1))

@@ -1,44 +1,39 @@
+"""Vectors of every width run on any processor, since LLVM splits or joins them as it must."""
+
 import os
-import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-# With bounds checks on, every scalar access of the kernels is checked as well.
-CHECK = """
-import numpy as np, pynmfr as p
-from pynmfr.kernels.simd import LANES
-assert LANES == {lanes}
-V = p.rmatrix(523, 7)
-for V in V, V.T:
-    ours = p.nmf(V, 3, seed=1, maxIter=0)
-    plain = p.nmf_update_brunet_R(10, V, ours)
-    ours = p.nmf_update_brunet(10, V, ours)
-    np.testing.assert_allclose(p.fitted(ours), p.fitted(plain), 1e-13)
-    F = p.fitted(ours)
-    np.testing.assert_allclose(p.deviance(ours, V, "KL"), np.sum(V * np.log(V / F) - V + F), 1e-12)
-"""
+from pynmfr.kernels.jit import LANES
+
+TESTS = [
+    "tests/r_reference/test_parity.py",
+    "tests/solvers/test_storages.py",
+    "tests/solvers/test_single_precision.py",
+    "tests/engine/test_ties.py",
+    "tests/kernels/test_products.py",
+    "tests/updates",
+]
 
 
-def _has_avx2():
-    import llvmlite.binding
+def at_width(width, *arguments):
+    environment = os.environ | {"PYNMFR_VECTOR_WIDTH": str(width)}
+    root = Path(__file__).parents[2]
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=environment, cwd=root, capture_output=True, text=True)
 
-    return platform.machine() == "x86_64" and llvmlite.binding.get_host_cpu_features()["avx2"]
+
+@pytest.mark.parametrize("width", sorted({2, 4, 8} - {LANES}))
+def test_the_other_widths_give_the_answers_of_r_on_every_storage(width):
+    lanes = at_width(width, "-c", "from pynmfr.kernels.jit import LANES; print(LANES)")
+    assert lanes.stdout.strip() == str(width)
+    # Plots draw the same trees at any width, and take the longest.
+    done = at_width(width, "-m", "pytest", "-q", "--recorded", "-k", "not heatmaps", *TESTS)
+    assert done.returncode == 0, done.stdout[-3000:]
 
 
-@pytest.mark.skipif(not _has_avx2(), reason="emulates older x86 processors")
-@pytest.mark.parametrize(
-    ("cpu", "features", "lanes"), [("haswell", "+avx,+avx2,+fma", 4), ("x86-64", "+sse2", 2)]
-)
-def test_narrower_vectors_give_the_same_answers(cpu, features, lanes, tmp_path):
-    settings = {
-        "CPU_NAME": cpu,
-        "CPU_FEATURES": features,
-        "CACHE_DIR": str(tmp_path),
-        "BOUNDSCHECK": "1",
-    }
-    environment = os.environ | {f"NUMBA_{name}": value for name, value in settings.items()}
-    command = [sys.executable, "-c", CHECK.format(lanes=lanes)]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def test_an_impossible_width_is_named():
+    assert "must be 2, 4 or 8, not '3'" in at_width(3, "-c", "import pynmfr").stderr

@@ -4,8 +4,8 @@ from tests.r_reference.bridge import connect
 
 
 @pytest.fixture(scope="session")
-def R_if_present():
-    return connect()
+def R_if_present(pytestconfig):
+    return None if pytestconfig.getoption("recorded") else connect()
 
 
 @pytest.fixture

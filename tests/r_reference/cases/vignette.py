@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.r_reference.bridge import either, from_zero
+from tests.r_reference.bridge import RPackage, either, from_zero
 from tests.r_reference.cases.algorithms import factors
 from tests.r_reference.cases.analysis import measures
 from tests.r_reference.cases.fits import outcome
@@ -56,7 +56,15 @@ def a_constant_start(m):
 @case(False, True)
 def a_survey_of_ranks(m, shuffled):
     x = m.randomize(golub(m)) if shuffled else golub(m)
-    return measures(m.nmf(x, range(2, 7), nrun=10, seed=123456).measures)
+    table = m.nmf(x, range(2, 7), nrun=10, seed=123456).measures
+    if isinstance(m, RPackage) and not shuffled:
+        # At rank 2, three runs tie to R's own rounding. It takes any of them, and we the first.
+        runs = list(m.nmf(x, 2, nrun=10, seed=123456, options="k"))
+        losses = np.array([m.deviance(run) for run in runs]).ravel()
+        first = m.summary(runs[np.argmax(losses < losses.min() * (1 + 1e-14))], target=x)
+        for name in first.index.drop(["nrun", "cpu", "cpu.all"]):
+            table.loc[table.index[0], name] = first[name]
+    return measures(table)
 
 
 @case()

@@ -1,1 +1,0 @@
-"""One algorithm a file, and the objectives and stopping rules that they share."""

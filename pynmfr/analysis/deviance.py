@@ -1,0 +1,80 @@
+"""The value of an objective for a model, a fit or an algorithm."""
+
+from typing import Any
+
+from pynmfr.common.arguments import match_name
+from pynmfr.data.labels import labelled, of_length
+from pynmfr.errors import NMFTypeError
+from pynmfr.models.accessors import Regression, fit
+from pynmfr.results.accessors import isNMFfit, minfit
+from pynmfr.solvers.losses import Loss
+from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight, weight_matrix
+from pynmfr.solvers.objectives import score
+from pynmfr.solvers.registry import objective_of, objectives
+from pynmfr.solvers.solver import Solver
+from pynmfr.solvers.strategy import NMFStrategy
+from pynmfr.target.target import as_target
+
+
+def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> float:
+    """Return the objective that a fit reached, or its value on the matrix `y`.
+
+    Parameters
+    ----------
+    x : fit or model
+    y : matrix, optional
+        Without it, the fit's final value is returned.
+    method : {"KL", "euclidean"} or callable, optional
+        By default the fit's own objective, with the fit's own arguments.
+    **arguments
+        Passed to the objective.
+
+    Examples
+    --------
+    >>> deviance(nmfModel([[1]], [[1]]), [[4]], "euclidean")
+    4.5
+    """
+    if y is None:
+        if method is not None or arguments:
+            raise NMFTypeError("To evaluate another objective, give the target matrix as y.")
+        return x.deviance if isinstance(x, Regression) else minfit(x).residuals
+    if method is None:
+        if not isNMFfit(x):
+            raise NMFTypeError(
+                'A model has no objective of its own: give method="KL" or "euclidean".'
+            )
+        method, arguments = minfit(x).distance, _own_arguments(x) | arguments
+    elif not callable(method):
+        method = match_name(method, objectives(), "method")
+    scorer = objective_of(method)
+    loss = scorer.loss if isinstance(scorer, Solver) else scorer
+    signed = loss.signed if isinstance(loss, Loss) else True
+    target = as_target(y, "y", x, arguments.pop("na_rm", False), signed)
+    labels = target.features, target.samples
+    model = fit(x).following("x", *labels)
+    if scorer == LS_NMF and "weight" in arguments:
+        arguments["weight"] = paired_weight(LS_NMF, arguments["weight"], labels, model.labels)
+    return score(scorer, model, target, arguments)
+
+
+def _own_arguments(x: Any) -> dict[str, Any]:
+    """Return a fit's arguments. Its weights get its labels, so that they move with its items."""
+    arguments, model = dict(minfit(x).parameters), fit(x)
+    if minfit(x).distance == "ls-nmf" and "weight" in arguments and model.is_labelled:
+        weight = paired_weight(LS_NMF, arguments["weight"], model.labels)
+        Z = weight_matrix(weight, model.shape[:2])
+        arguments["weight"] = labelled(Z, *map(of_length, model.labels, Z.shape))
+    return arguments
+
+
+def objective(x: Any, y: Any = None) -> Any:
+    """Return the objective of a fit or an algorithm, or with `y` the fit's `deviance` on it.
+
+    Examples
+    --------
+    >>> objective(nmfAlgorithm("lee"))
+    'euclidean'
+    """
+    if isinstance(x, NMFStrategy):
+        return x.objective
+    return minfit(x).distance if y is None else deviance(x, y)

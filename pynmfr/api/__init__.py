@@ -1,0 +1,1 @@
+"""The public calls that fit: `nmf`, `project` and `nmfCrossValidate`."""

@@ -1,0 +1,183 @@
+"""`nmf`, the front door."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.analysis.summaries import available_measures
+from pynmfr.analysis.survey import NMFRank
+from pynmfr.engine.grid import fit_grid, is_several, survey_ranks
+from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.models.formula import is_formula, read_formula
+from pynmfr.results.accessors import Fit
+from pynmfr.results.collections import NMFList
+from pynmfr.target.target import Target
+
+SURVEY_RUNS = 30
+
+
+def nmf(
+    x: Any,
+    rank: Any = None,
+    method: Any = None,
+    seed: Any = None,
+    *,
+    rng: Any = None,
+    nrun: int | None = None,
+    model: Any = None,
+    options: Any = None,
+    pbackend: Any = None,
+    callback: Any = None,
+    checkpoint: Any = None,
+    na_rm: bool = False,
+    dtype: Any = None,
+    data: Any = None,
+    parameters: Mapping[str, dict[str, Any]] | None = None,
+    **arguments: Any,
+) -> Any:
+    """Factorise a non-negative matrix, ``x ≈ W H``, with R's result for the same seed.
+
+    Parameters
+    ----------
+    x : array, sparse matrix, DataFrame, nested lists, ExpressionSet, AnnData or formula
+        Features by samples, except in an AnnData. A large memmap, Zarr array or backed
+        AnnData is streamed from disk, and a dask array stays on its workers. A formula such as
+        ``"V ~ g"`` adds fixed terms: to H for a variable with a value for each sample, and
+        else to W.
+    rank : int, sequence of int, model or matrix
+        The number of components; several, for a survey; or a start: a model, a fit, or
+        one factor (W if it has the rows of `x`, else H).
+    method : str, callable, NMFStrategy or a list of these, optional
+        A name from `nmfAlgorithm`, or a prefix of one. The default is "brunet", or the
+        algorithm that belongs to the start's class of model. A function is taken as by
+        `NMFStrategy`, with the arguments `name`, `objective` and `mixed`.
+    seed : int, str, callable or model, optional
+        A seed for the random start, which leaves the global generator as it was; a name
+        from `nmfSeed`, or ``["nndsvd", {"densify": "average"}]`` to give it arguments; a
+        function, as for `NMFSeed`; or a model to start from. Without a
+        number here or in `rng`, the draws come from the generator that `set_seed` sets.
+    rng : int, optional
+        The seed of the generator, where `seed` chooses a method.
+    nrun : int, optional
+        The number of runs, each from its own random stream. The best is returned, with
+        the consensus of all. The default is 1, or 30 in a survey.
+    model : str or dict, optional
+        The class of model, or arguments for `nmfModel`.
+    options : str or dict, optional
+        Letters as in ``"kp4"``, or names as in ``{"keep_all": True}``: k keeps all runs,
+        p4 uses four threads and -p one, t tracks the objective (t10 at every tenth
+        iteration), and v is verbose.
+    pbackend : {"par", "seq"}, int or dask.distributed.Client, optional
+        All cores, one, that many, or the workers of a cluster. It never changes a result.
+        "All" is OMP_NUM_THREADS where that is set, as it is inside joblib's workers.
+    callback : callable, optional
+        Called with each of several runs, and its number from 1 if it takes two arguments.
+        The results, or the errors, are kept in ``.callback``.
+    checkpoint : str or path, optional
+        A folder in which each finished run is saved. The same call, also with more runs or
+        other ranks, reuses them; any other call is refused.
+    na_rm : bool
+        Leave NaN cells out of the loss; `fitted` then imputes them.
+    dtype : {"float64", "float32"}, optional
+        "float32" holds and multiplies a dense `x` in single precision, which halves the memory
+        and nearly the time. The result, still in doubles, is then R's to a few digits only.
+    data : dict or DataFrame, optional
+        The variables of a formula. The target's own annotations are searched too.
+    parameters : dict, optional
+        With several methods, the arguments for each by its name.
+    **arguments
+        `maxIter`; `stop`, as for `NMFStop`; and the arguments of the algorithm, of the
+        stopping rule and of the model, such as `eps`, `stopconv` and `theta`.
+
+    Returns
+    -------
+    NMFfit, NMFfitX1 or NMFfitXn
+        For one run, for several, and for several that are all kept.
+    NMFRank
+        For several ranks.
+    NMFList
+        For several methods; with several ranks as well, a dict of surveys.
+
+    Examples
+    --------
+    >>> res = nmf(esGolub(), 3, seed=123456)
+    >>> niter(res), round(deviance(res), 4)
+    (480, 13806735.8249)
+    """
+    if is_formula(x):
+        rank, x, bterms, cterms = read_formula(x, data, rank)
+        given = model if isinstance(model, Mapping) else {"model": model}
+        model = dict(given, bterms=bterms, cterms=cterms)
+    elif data is not None:
+        raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
+    ranks = survey_ranks(rank)
+    target, fits = fit_grid(
+        x,
+        ranks or rank,
+        method,
+        seed,
+        rng=rng,
+        nrun=(SURVEY_RUNS if ranks else 1) if nrun is None else nrun,
+        model=model,
+        options=options,
+        pbackend=pbackend,
+        callback=callback,
+        checkpoint=checkpoint,
+        na_rm=na_rm,
+        dtype=dtype,
+        parameters=parameters,
+        **arguments,
+    )
+    results: dict[str, Any] = {
+        name: _survey(target, ranks, by_rank) if ranks else by_rank[0]
+        for name, by_rank in fits.items()
+    }
+    if not is_several(method):
+        return next(iter(results.values()))
+    return results if ranks else NMFList(results)
+
+
+def _survey(target: Target, ranks: list[int], fits: dict[int, Fit]) -> NMFRank:
+    rows = [
+        available_measures(fits[rank], target) if rank in fits else {"rank": rank} for rank in ranks
+    ]
+    measures = pd.DataFrame(rows, columns=list(max(rows, key=len)))
+    return NMFRank(ranks, measures.astype({"rank": int}), fits)
+
+
+def nmfEstimateRank(
+    x: Any,
+    range: Any,
+    method: Any = None,
+    nrun: int = SURVEY_RUNS,
+    *,
+    verbose: bool = False,
+    **arguments: Any,
+) -> Any:
+    """Fit each rank in `range`, from the same state of the generator, and measure the fits.
+
+    This is `nmf` with several ranks, and takes its arguments. A rank that fails is named
+    in a warning and gets a row of NaN; with ``stop=True``, it is an error.
+
+    Returns
+    -------
+    NMFRank
+
+    Examples
+    --------
+    >>> survey = nmfEstimateRank(esGolub()[:200, :], [2, 3], nrun=5, seed=1)
+    >>> survey.measures[["rank", "nrun"]].to_numpy().tolist()
+    [[2.0, 5.0], [3.0, 5.0]]
+    """
+    strict = arguments.pop("stop") if isinstance(arguments.get("stop"), bool) else False
+    if verbose:
+        arguments.setdefault("options", "v")
+    survey = nmf(x, range if np.iterable(range) else [range], method, nrun=nrun, **arguments)
+    surveys = survey.values() if isinstance(survey, dict) else [survey]
+    if strict and (
+        failed := [rank for one in surveys for rank in one.ranks if rank not in one.fit]
+    ):
+        raise NMFValueError(f"These ranks failed, as the warnings explain: {failed}.")
+    return survey

@@ -1,0 +1,152 @@
+"""Coefficients for new samples, with the basis held as it was fitted."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pynmfr.common.arguments import bound, match_name
+from pynmfr.common.types import Floats
+from pynmfr.data.labels import Matrix, Names, labelled, listed, real_labels
+from pynmfr.data.stored import SLAB_CELLS
+from pynmfr.data.table import Table, as_columns, open_table
+from pynmfr.engine.options import Options, resolve_options
+from pynmfr.engine.threads import ThreadPool
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import NEGLIGIBLE
+from pynmfr.models.accessors import fit
+from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.variants import NMFns
+from pynmfr.results.accessors import Fit, minfit
+from pynmfr.solvers.losses import LOSSES, Loss
+from pynmfr.solvers.penalties import Penalty
+from pynmfr.solvers.registry import objective_of
+from pynmfr.solvers.run import Run
+from pynmfr.solvers.solver import Solver
+from pynmfr.target.remote import client_for, on_workers
+from pynmfr.target.target import Target
+
+
+def _matched(table: Table, features: Names, count: int) -> Table:
+    """Put the rows of the new data in the order of the model's features."""
+    wanted, given = real_labels(features), real_labels(table.rows)
+    # Stricter than the rule for pairing: new data can have as many rows, but of other features.
+    if wanted is not None and given is not None and not given.equals(wanted):
+        absent = np.flatnonzero(~wanted.isin(given))
+        if len(absent):
+            raise NMFValueError(
+                f"newdata lacks {len(absent)} of the fit's {count} features: "
+                f"{listed(wanted, absent)}. Subset the fit, or add them as NaN with na_rm=True."
+            )
+    table = table.following(features, None, extra=True)
+    if table.shape[0] != count:
+        raise NMFValueError(
+            f"newdata has {table.shape[0]} rows for {count} features. Features can be "
+            "matched by name only if both the fit and newdata have names."
+        )
+    return table
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """All that the coefficients of a sample depend on, besides the sample."""
+
+    basis: Floats
+    rank: int
+    features: Names
+    loss: Loss
+    penalty: Penalty
+    na_rm: bool
+
+    def solve(self, table: Table, most_threads: int | None = 1) -> Floats:
+        table = _matched(table, self.features, len(self.basis))
+        target = Target(table, "newdata", signed=self.loss.signed, na_rm=self.na_rm)
+        start = NMFstd().with_factors(self.basis, np.ones((self.basis.shape[1], target.shape[1])))
+        with ThreadPool(most_threads, 1, target.blocks(start.shape[2])) as threads:
+            run = Run(target, start, threads)
+            run.H.free[self.rank :] = False
+            run.penalties = lambda: (Penalty(), self.penalty)
+            self.loss.project(run)
+        return run.H.items[: self.rank].copy()
+
+
+def _own_objective(x: NMF) -> tuple[Loss, Penalty]:
+    """Return the loss that a fit records, and its method's penalty on H."""
+    if not isinstance(x, Fit) or (name := minfit(x).loss) is None:
+        raise NMFValueError('x has no named loss of its own: give loss="KL" or "euclidean".')
+    objective = objective_of(minfit(x).distance)
+    if not isinstance(objective, Solver):
+        return LOSSES[name], Penalty()
+    return LOSSES[name], bound(objective.penalties, 0, minfit(x).parameters)()[1]
+
+
+def _by_slabs(problem: _Problem, table: Table, options: Options) -> Floats:
+    """Samples are independent, so those outside memory are read once, a slab at a time."""
+    if client := client_for(table, options.client):
+        return np.hstack(client.gather(on_workers(client, table, 1, problem.solve, 1)[1]))
+    if table.cells.is_small:
+        return problem.solve(table.loaded(), options.threads)
+    spans = table.cells.spans(1, SLAB_CELLS, 1)
+    with ThreadPool(options.threads, 1, len(spans), streamed=True) as threads:
+        return np.hstack(
+            list(threads.map_slabs(lambda span: problem.solve(table.slab(1, span)), spans))
+        )
+
+
+def _effective_basis(model: NMFstd) -> Floats:
+    """Return what multiplies H, followed by any offset."""
+    return model.w @ model.smoothing() if isinstance(model, NMFns) else model.as_product()[0]
+
+
+def project(
+    x: NMF, newdata: Any, loss: str | None = None, *, na_rm: bool = False, options: Any = None
+) -> Matrix:
+    """Return the coefficients that fit new samples best, under the fit's own model and loss.
+
+    The algorithm's penalties on H apply. Fixed coefficient terms are not known for new
+    samples, so their rows are estimated like the others.
+
+    Parameters
+    ----------
+    x : fit or model
+    newdata : matrix or vector
+        Features by samples: dense, sparse, on disk or on a cluster. If it and the fit both
+        have feature names, they are matched by name, and features that the fit does not have
+        are ignored.
+    loss : {"KL", "euclidean"}, optional
+        By default the fit's own. A bare model needs it.
+    na_rm : bool
+        Leave NaN cells out, as is done anyway if the fit left some out.
+    options : str or dict, optional
+        As for `nmf`; they set the number of threads.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        Components by new samples.
+
+    Examples
+    --------
+    >>> project(nmfModel(W=[[1, 0], [1, 1]]), [[2], [5]], "euclidean").round(9).tolist()
+    [[2.0], [3.0]]
+    """
+    chosen, penalty = (
+        _own_objective(x) if loss is None else (LOSSES[match_name(loss, LOSSES, "loss")], Penalty())
+    )
+    model, basis = fit(x), _effective_basis(fit(x))
+    Table("The basis", basis, model.features).checked(chosen.signed)
+    # A feature that the fit never saw has at most a floor, whose proportions mean nothing.
+    unseen = (np.abs(basis) <= NEGLIGIBLE * np.abs(basis).max(axis=0, initial=0)).all(axis=1)
+    basis = np.where(unseen[:, None], 0, basis)
+    na_rm = na_rm or (isinstance(x, Fit) and "na_rm" in minfit(x).parameters)
+    problem = _Problem(basis, model.shape[2], model.features, chosen, penalty, na_rm)
+    table, settings = as_columns(newdata, "newdata", open_table), resolve_options(options, None)
+    values = (
+        _by_slabs(problem, table, settings)
+        if table.is_stored
+        else problem.solve(table, settings.threads)
+    )
+    if table.is_stored:
+        table.cells.verify()
+    plain = table.columns is None and not model.is_labelled
+    return values if plain else labelled(values, model.component_labels, table.columns)

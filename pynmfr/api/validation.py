@@ -1,0 +1,133 @@
+"""Choosing a rank by the error on cells that the fit has not seen."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.analysis.held_out import CrossValidation
+from pynmfr.common.arguments import number, whole_number
+from pynmfr.common.types import Integers
+from pynmfr.data.table import Table, as_table
+from pynmfr.engine.checkpoint import Checkpoint
+from pynmfr.engine.grid import fit_grid, is_several, survey_ranks
+from pynmfr.engine.options import nmf_getOption
+from pynmfr.engine.plan import choose_strategy
+from pynmfr.engine.start import read_seed
+from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.rbase.random import drawing_from, reserving, runif
+from pynmfr.results.accessors import Fit, minfit
+from pynmfr.solvers.losses import LOSSES, Loss
+from pynmfr.solvers.stopping import Settled
+from pynmfr.solvers.strategy import MAX_ITER_OF_R
+from pynmfr.target.target import Target
+
+_CELLS_AT_ONCE = 2**16
+
+
+def _held_out(target: Target, share: float) -> tuple[Integers, Integers]:
+    """Pick known cells at random: no more than V has non-zeros, so that sparse stays sparse."""
+    n, p = target.shape
+    draw = np.random.default_rng(int(runif(1)[0] * 2**32))
+    count = min(round(-np.log1p(-share) * n * p), target.nonzeros + target.missing)
+    rows, columns = np.divmod(np.unique(draw.integers(n * p, size=count)), p)
+    if target.missing and len(rows):
+        known = ~target.missing_cells[rows, columns]
+        rows, columns = rows[known], columns[known]
+    if not len(rows):
+        raise NMFValueError("holdout leaves no cell to test on: raise it.")
+    return rows, columns
+
+
+def _hiding(target: Target, rows: Integers, columns: Integers) -> Table:
+    if target.sparse:
+        cells = target.table.cells
+        hidden = cells + type(cells)((np.full(len(rows), np.nan), (rows, columns)), cells.shape)
+    else:
+        hidden = target.table.numbers().copy()
+        hidden[rows, columns] = np.nan
+    return Table("x", hidden, target.features, target.samples)
+
+
+def _test_error(run: Fit, loss: Loss, target: Target, rows: Integers, columns: Integers) -> float:
+    (W, H), total = run.fit.as_product(), 0.0
+    for first in range(0, len(rows), _CELLS_AT_ONCE):
+        i, j = rows[first : first + _CELLS_AT_ONCE], columns[first : first + _CELLS_AT_ONCE]
+        estimate = np.einsum("ck,kc->c", W[i], H[:, j])
+        total += loss.errors(target.matrix[i, j], estimate, target.mean).sum()
+    return total / len(rows)
+
+
+def nmfCrossValidate(
+    x: Any,
+    ranks: Any,
+    method: Any = "hals",
+    *,
+    holdout: float = 0.1,
+    repeats: int = 3,
+    seed: Any = None,
+    rng: Any = None,
+    na_rm: bool = False,
+    **arguments: Any,
+) -> CrossValidation:
+    """Hide random cells, fit each rank to the rest, and measure the error on the hidden ones.
+
+    Parameters
+    ----------
+    x : matrix
+        Dense or sparse.
+    ranks : sequence of int
+    method : str or NMFStrategy
+        An algorithm that supports missing cells. Its loss is the measure of error: use
+        "poisson" for counts.
+    holdout : float
+        The share of cells to hide, though never more cells than `x` has non-zeros.
+    repeats : int
+        How many sets of cells to try. Every rank sees the same sets.
+    seed, rng, na_rm, **arguments
+        As for `nmf`.
+
+    Returns
+    -------
+    CrossValidation
+        With the table `.measures` and the `.best` rank.
+
+    Examples
+    --------
+    >>> V = syntheticNMF(60, [10, 10, 10], noise=0.1, seed=1)
+    >>> nmfCrossValidate(V, range(1, 6), seed=1).best
+    3
+    """
+    if is_several(method):
+        raise NMFTypeError("nmfCrossValidate takes one method.")
+    folder = arguments.pop("checkpoint", None)
+    share, count = number(holdout, "holdout", 0, 0.9), whole_number(repeats, "repeats", 1, 10_000)
+    sizes = survey_ranks(ranks if np.iterable(ranks) else [ranks])
+    target, seeding = Target(as_table(x, "x"), signed=True, na_rm=na_rm), read_seed(seed, rng)
+    if "stop" not in arguments and choose_strategy(method, None, {}).Stop == Settled():
+        # Only the error matters here, and at too high a rank the components never stand still.
+        arguments = {"tol": 1e-5, "maxIter": nmf_getOption("maxIter", MAX_ITER_OF_R)} | arguments
+    start, records = [seeding.method, seeding.arguments], []
+    with reserving(seeding.stream) as stream, drawing_from(stream):
+        if folder and stream.unseeded:  # a resumed call must hide the same cells
+            Checkpoint(folder, target, [], stream, None)
+        for repeat in range(1, count + 1):
+            cells = _held_out(target, share)
+            seen, fits = fit_grid(
+                _hiding(target, *cells),
+                sizes,
+                method,
+                start,
+                na_rm=True,
+                checkpoint=folder and Path(folder, f"repeat{repeat}"),
+                **arguments,
+            )
+            (by_rank,) = fits.values()
+            for rank, run in by_rank.items():
+                loss = LOSSES[minfit(run).loss or "euclidean"]
+                train = loss.mean_error(seen, *run.fit.as_product())
+                records.append((rank, repeat, train, _test_error(run, loss, target, *cells)))
+    return CrossValidation(
+        pd.DataFrame(records, columns=["rank", "repeat", "train", "test"]), loss.metric
+    )

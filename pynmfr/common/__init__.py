@@ -1,0 +1,1 @@
+"""What any part may need: checks of arguments, optional libraries, files and memory."""

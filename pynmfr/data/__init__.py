@@ -1,0 +1,1 @@
+"""What a user passes: tables, their labels, and arrays on disk."""

@@ -1,0 +1,66 @@
+"""A matrix with annotated rows and columns, after Bioconductor's ExpressionSet."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from pynmfr.data.labels import in_order, positions, real_labels
+from pynmfr.errors import NMFValueError
+
+
+def _annotation(
+    table: pd.DataFrame, name: str, items: str, labels: "pd.Index[Any]"
+) -> pd.DataFrame:
+    """Pair a table with the items, and give it their labels, so that subsets stay paired."""
+    table = in_order(table, name, items, labels, extra=True)
+    if real_labels(labels) is None or len(table) != len(labels) or table.index.equals(labels):
+        return table
+    return table.set_axis(labels)
+
+
+@dataclass(eq=False, repr=False)
+class ExpressionSet:
+    """Expression values with their annotations, accepted wherever a target is.
+
+    Attributes
+    ----------
+    exprs : DataFrame
+        Features by samples.
+    pData, fData : DataFrame
+        One row for each sample, and for each feature. They follow the labels of `exprs`.
+
+    Examples
+    --------
+    >>> esGolub()[:200, :].shape
+    (200, 38)
+    """
+
+    exprs: pd.DataFrame
+    pData: pd.DataFrame
+    fData: pd.DataFrame
+
+    def __post_init__(self) -> None:
+        self.pData = _annotation(self.pData, "pData", "samples", self.exprs.columns)
+        self.fData = _annotation(self.fData, "fData", "features", self.exprs.index)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of features and of samples."""
+        return self.exprs.shape
+
+    def __getitem__(self, key: Any) -> "ExpressionSet":
+        if not isinstance(key, tuple) or len(key) != 2:
+            raise NMFValueError("Subset with features and samples, as in x[:10, :].")
+        rows = positions(key[0], self.shape[0], self.exprs.index, "feature")
+        columns = positions(key[1], self.shape[1], self.exprs.columns, "sample")
+        paired = replace(self)  # again, since a part may have been assigned
+        return ExpressionSet(
+            self.exprs.iloc[rows, columns], paired.pData.iloc[columns], paired.fData.iloc[rows]
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"ExpressionSet\nassayData: {self.shape[0]} features, {self.shape[1]} samples\n"
+            f"pData: {', '.join(map(str, self.pData))}\nfData: {', '.join(map(str, self.fData))}"
+        )

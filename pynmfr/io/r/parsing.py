@@ -1,0 +1,201 @@
+"""Parsing .rds and .RData files with rdata, trusting no size that they declare."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pynmfr.common.extras import needs_extra
+from pynmfr.errors import NMFValueError
+from pynmfr.io.r.values import NULL, RValue, numbers, reading, require_possible
+
+with needs_extra():
+    from rdata.parser import RObject
+    from rdata.parser._parser import (
+        BYTECODE_SPECIAL_SET,
+        CharFlags,
+        Parser,
+        format_float_with_scipen,
+        parse_r_object_info,
+    )
+
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_CHUNK = 2**24
+_KINDS = {"LGL": "logical", "INT": "integer", "REAL": "double", "CPLX": "complex", "RAW": "raw"}
+_BYTECODE_PARTS = {kind.value for kind in BYTECODE_SPECIAL_SET}
+# Type codes of R's format that rdata does not read, and the ones that stand in for them.
+_RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 24, 248, 250, 252
+_NAMESPACE, _GLOBAL = 249, 253
+_STRING, _LATIN1 = 9, int(CharFlags.LATIN1)
+_HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
+_MAY_BE_TAGGED = {2, 3, 5, 6, 17, 255}  # pairlists and their kin; in a reference the bit is data
+_info = lru_cache(parse_r_object_info)
+
+
+class _BoundedParser(Parser):  # type: ignore[misc]
+    """Reads a stream in chunks, so that memory follows the data and not the declared sizes."""
+
+    def __init__(self, stream: Any) -> None:
+        super().__init__(expand_altrep=False)
+        self.stream = stream
+        self.unread: list[int] = []
+
+    def parse_string(self, length: int) -> bytes:
+        if 0 <= length <= _CHUNK and len(whole := self.stream.read(length)) == length:
+            return whole  # type: ignore[no-any-return]
+        require_possible(length, 1)
+        chunks = []
+        while length:
+            chunks.append(self.stream.read(min(length, _CHUNK)))
+            if not chunks[-1]:
+                raise NMFValueError("it is truncated, or declares a size beyond its data.")
+            length -= len(chunks[-1])
+        return b"".join(chunks)
+
+    def parse_int(self) -> int:
+        if self.unread:
+            return self.unread.pop()
+        return int.from_bytes(self.parse_string(4), "big", signed=True)
+
+    def _parse_array_values(self, dtype: Any, length: int) -> Any:
+        stored = np.dtype(dtype).newbyteorder(">")
+        require_possible(length, 3 * stored.itemsize)  # as bytes, as R's numbers, and as ours
+        return np.frombuffer(self.parse_string(length * stored.itemsize), stored).astype(dtype)
+
+    def parse_nullable_int_array(self) -> Any:
+        return self._parse_array(np.int32)
+
+    parse_nullable_bool_array = parse_nullable_int_array
+
+    def _parse_bytecode(self, references: Any, repeats: Any = None) -> Any:
+        if repeats is None:
+            self.parse_int()  # the size of a table, which rdata would allocate unchecked
+            repeats = {-1: None}  # rdata asserts that the table is not empty
+        return super()._parse_bytecode(references, repeats)
+
+    def parse_R_object(
+        self, references: Any = None, repeats: Any = None, info_int: int | None = None
+    ) -> Any:
+        if info_int in _BYTECODE_PARTS:
+            return super().parse_R_object(references, repeats, info_int)
+        flags = self.parse_int()
+        code = flags & 0xFF
+        if flags & _HAS_TAG and code not in _MAY_BE_TAGGED:
+            raise NMFValueError("it is corrupt: an object has flags that its type cannot have.")
+        if code == _STRING and not flags & _HAS_ATTRIBUTES:  # one for each label, so kept short
+            length = self.parse_int()
+            return RObject(_info(flags), None if length == -1 else self.parse_string(length), None)
+        if code == _RAW:
+            self.parse_string(self.parse_int())
+            attributes = self.parse_R_object(references) if flags & _HAS_ATTRIBUTES else None
+            return RObject(parse_r_object_info(flags), (), attributes)
+        stand_ins = {_PACKAGE: _NAMESPACE, _BASE_NAMESPACE: _GLOBAL, _UNBOUND: _GLOBAL}
+        self.unread.append(stand_ins.get(code, flags))
+        return super().parse_R_object(references)
+
+
+class _Converter:
+    """Turns rdata's tree into values. It never looks inside a function, a call or a promise."""
+
+    def __init__(self, encoding: str | None) -> None:
+        self.encoding = encoding or "utf-8"
+        self.environments: dict[int, RValue] = {}
+
+    def text(self, node: Any) -> Any:
+        if node.value is None:
+            return None
+        if node.info.gp & _LATIN1:
+            return node.value.decode("cp1252", "replace")
+        try:
+            return node.value.decode("utf-8")
+        except UnicodeDecodeError:
+            return node.value.decode(self.encoding, "replace")
+
+    def symbol(self, node: Any) -> str:
+        return str(self.text((node.referenced_object or node).value))
+
+    def pairs(self, node: Any) -> Iterator[tuple[str, RValue]]:
+        while node is not None and node.info.type.name == "LIST":
+            yield self.symbol(node.tag), self.value(node.value[0])
+            node = node.value[1]
+
+    def value(self, node: Any) -> RValue:
+        node = node.referenced_object or node
+        kind = node.info.type.name
+        if kind == "ENV":
+            return self.environment(node)
+        if kind == "ALTREP":
+            return self.compact(*node.value)
+        if kind in _KINDS:
+            kind, data = _KINDS[kind], node.value
+        elif kind == "STR":
+            kind, data = "character", [self.text(item) for item in node.value]
+        elif kind == "VEC":
+            kind, data = "list", [self.value(item) for item in node.value]
+        elif kind == "S4":
+            data = ()
+        else:
+            return NULL if kind == "NILVALUE" else RValue("code")
+        return RValue(kind, data, dict(self.pairs(node.attributes)))
+
+    def environment(self, node: Any) -> RValue:
+        if id(node) not in self.environments:  # one can hold itself
+            found = self.environments[id(node)] = RValue("environment", {})
+            for bindings in [node.value.frame, *(node.value.hash_table.value or ())]:
+                found.data.update(self.pairs(bindings))
+        return self.environments[id(node)]
+
+    def compact(self, description: Any, state: Any, attributes: Any) -> RValue:
+        """Read one of the short forms in which R saves sequences and converted vectors."""
+        form = self.symbol(description.value[0])
+        data: Any = ()
+        kind = form
+        if form in ("compact_intseq", "compact_realseq"):
+            count, start, step = map(int, state.value)
+            kind = "integer" if form == "compact_intseq" else "double"
+            data = range(start, start + count * step, step)
+        elif form.startswith("wrap_"):
+            inner = self.value(state.value[0])
+            kind, data = inner.kind, inner.data
+        elif form == "deferred_string":
+            kind, data = "character", _spelled(*map(self.value, state.value))
+        return RValue(kind, data, dict(self.pairs(attributes)))
+
+
+def _spelled(source: RValue, scipen: RValue) -> list[str | None]:
+    require_possible(len(source.data), 100)
+
+    def spell(value: float) -> str:
+        if source.kind == "integer":
+            return str(int(value))
+        return str(format_float_with_scipen(float(f"{value:.15g}"), scipen.data[0]).decode())
+
+    return [None if np.isnan(value) else spell(value) for value in numbers(source)]
+
+
+def parse(path: str | os.PathLike[str]) -> RValue | dict[str, RValue]:
+    """Return the object of an .rds file, or those of an .RData file under their names."""
+    with reading(path), Path(path).expanduser().open("rb") as file:
+        opener = _OPENERS.get(file.peek(2)[:2])
+        # Most reads are of four bytes, for which a decompressor's own method is slow.
+        with io.BufferedReader(opener(file)) if opener else file as stream:
+            mark = stream.read(2)
+            is_workspace = mark == b"RD"
+            if is_workspace:
+                mark = stream.read(5)[3:]
+            if mark in (b"A\n", b"A\r", b"B\n"):
+                raise NMFValueError("it is not in R's default format; save it with ascii = FALSE.")
+            if mark != b"X\n":
+                raise NMFValueError("it is not an .rds or .RData file.")
+            tree = _BoundedParser(stream).parse_all()
+            if stream.read(1):  # reaching the end also makes the decompressor test its checksum
+                raise NMFValueError("it is corrupt: more data follows its last object.")
+        converter = _Converter(tree.extra.encoding)
+        return dict(converter.pairs(tree.object)) if is_workspace else converter.value(tree.object)

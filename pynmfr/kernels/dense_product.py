@@ -1,0 +1,218 @@
+"""The product of a panel of dense tiles with a factor: where nearly all of a fit's time goes.
+
+A product for the long factor holds some tiles still and walks along the columns. One for the short
+factor holds some columns still and walks down the tiles. Apart from that the two are the same sum,
+so it is written once, over *lines* that are held and *steps* that are walked.
+
+Products are formed in the precision of the tiles. Factors, rules and losses stay in doubles.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pynmfr.kernels.blocks import PADDING, padded
+from pynmfr.kernels.factor import TINY
+from pynmfr.kernels.jit import (
+    REGISTERS,
+    Array,
+    Block,
+    Constant,
+    Value,
+    Variable,
+    block_kernel,
+    fma,
+    lane_sums,
+    loop,
+    minimum,
+    scratch,
+    spread,
+    where,
+)
+from pynmfr.kernels.sweep import Operand
+
+COLUMNS = 4  # the columns are padded to a multiple of this
+# Up to this rank, a line's factor and its sums all stay in registers.
+_MOST_UNROLLED = REGISTERS // 2 - 2
+# Beyond it, the sums of four lines and of so many components do.
+_GROUP = 3 * REGISTERS // 16
+_STEPS_AT_ONCE = 128  # whose operands stay in the nearest cache
+# In single precision: what stands in for `TINY`, and the values that are taken for zero because
+# the product of two of them would underflow, which is very slow on some processors.
+_TINY_SINGLE, _SMALLEST_SINGLE = 1e-26, 1e-19
+
+
+class _Walk(NamedTuple):
+    """One direction of a product: ``out[k, line]`` sums ``operand * walked(k, step)``."""
+
+    lines: Value
+    steps: Value
+    lines_at_once: int  # that the padding allows
+    held: Callable[[Any, Any], Value]  # of (k, line): the factor that the product is for
+    walked: Callable[[Any, Any], Value]  # of (k, step): the other factor
+    cell: Callable[[Any, Any], Value]  # of (line, step)
+    add: Callable[[Any, Any, Sequence[Value]], None]  # the sums of lines, at (k, the first line)
+    upcoming: Array  # the cells that are needed next, to be fetched meanwhile
+
+    def filled(self, number: float) -> Value:
+        return spread(number, self.upcoming.lanes, self.upcoming.element)
+
+    def tiny(self) -> Value:
+        return self.filled(TINY if self.upcoming.dtype == np.float64 else _TINY_SINGLE)
+
+
+def _unrolled(walk: _Walk, operand: Any, rank: int) -> None:
+    """Take a line at a time. Operands are formed a line ahead, so no sum waits for a division."""
+    lanes, fetched = walk.upcoming.lanes, Variable(0)
+    operands = scratch(walk.steps, lanes, dtype=walk.upcoming.dtype)
+
+    def go(ahead: Any, line: Any) -> None:
+        held = [] if ahead is None else [walk.held(k, ahead) for k in range(rank)]
+        sums = [] if line is None else [Variable(walk.filled(0)) for _ in range(rank)]
+        for step in loop(walk.steps):
+            ready, fitted = operands.vector(step, 0), [walk.tiny()]
+            for k in range(rank):
+                other = walk.walked(k, step)
+                if sums:
+                    sums[k].set(fma(ready, other, sums[k]))
+                if held and k == 1 and rank > 4:  # two short chains of sums end sooner than one
+                    fitted.append(held[k] * other)
+                elif held:
+                    fitted.append(fma(held[k], other, fitted.pop(0)))
+            if held:
+                operands[step, 0] = operand(walk.cell(ahead, step), sum(fitted[1:], fitted[0]))
+                walk.upcoming.prefetch(fetched)
+                fetched.set(fetched + lanes)
+        for k, total in enumerate(sums):
+            walk.add(k, line, [total])
+
+    go(0, None)
+    for line in loop(walk.lines - 1):
+        go(line + 1, line)
+    go(None, walk.lines - 1)
+
+
+def _in_groups(walk: _Walk, operand: Any, rank: Value, last_groups: Sequence[int]) -> None:
+    """Take several lines and a group of components at a time, as matrix multiplication does."""
+    lines, lanes = range(walk.lines_at_once), walk.upcoming.lanes
+    operands = operand and scratch(_STEPS_AT_ONCE, len(lines), lanes, dtype=walk.upcoming.dtype)
+    in_full_groups, fetched = rank - sum(last_groups), Variable(0)
+    groups = in_full_groups // _GROUP + len(last_groups)
+    pace = where(groups > 1, (groups + len(lines) * lanes - 1) // groups, 0)
+
+    def form_operands(line: Value, first: Value, last: Value) -> None:
+        for step in loop(first, last, 2):
+            fitted = {(u, s): Variable(walk.tiny()) for u in lines for s in (0, 1)}
+            for k in loop(rank):
+                held = [walk.held(k, line + u) for u in lines]
+                walked = [walk.walked(k, step + s) for s in (0, 1)]
+                for (u, s), total in fitted.items():
+                    total.set(fma(held[u], walked[s], total))
+            for (u, s), total in fitted.items():
+                operands[step - first + s, u, 0] = operand(walk.cell(line + u, step + s), total)
+
+    def add_group(line: Value, first: Value, last: Value, k: Value, size: int) -> None:
+        sums = [[Variable(walk.filled(0)) for _ in lines] for _ in range(size)]
+        for step in loop(first, last):
+            walked = [walk.walked(k + c, step) for c in range(size)]
+            for u in lines:
+                ready = operands.vector(step - first, u) if operand else walk.cell(line + u, step)
+                for c in range(size):
+                    sums[c][u].set(fma(ready, walked[c], sums[c][u]))
+            walk.upcoming.prefetch(fetched)
+            fetched.set(fetched + pace)
+        for c in range(size):
+            walk.add(k + c, line, sums[c])
+
+    for line in loop(0, walk.lines, len(lines)):
+        for first in loop(0, walk.steps, _STEPS_AT_ONCE):
+            last = minimum(first + _STEPS_AT_ONCE, walk.steps)
+            if operand:
+                form_operands(line, first, last)
+            for k in loop(0, in_full_groups, _GROUP):
+                add_group(line, first, last, k, _GROUP)
+            for number, size in enumerate(last_groups):
+                add_group(line, first, last, in_full_groups + sum(last_groups[:number]), size)
+
+
+def grouping(rank: int, operand: Operand) -> Any:
+    """Return the rank to unroll, or else the sizes of the groups that follow the full ones."""
+    if operand and rank <= _MOST_UNROLLED:
+        return Constant(rank)
+    rest = rank % _GROUP
+    if rest == 1 and rank > 1:  # one component alone has too few sums to keep the processor busy
+        return Constant(_GROUP - 1), Constant(2)
+    return (Constant(rest),) if rest else ()
+
+
+def _in_precision(X: Array, first: Any, count: Value, dtype: Any) -> Array:
+    """Return so many items of a factor, from `first` on, in the precision of the tiles."""
+    if X.dtype == dtype:
+        return X.starting_at(0, first)
+    singles = scratch(X.shape[0], padded(count) | PADDING, dtype=dtype)
+    for k in loop(X.shape[0]):
+        for i in loop(0, count, PADDING):
+            x = X.vector(k, first + i, lanes=PADDING)
+            singles[k, i] = where(abs(x) < _SMALLEST_SINGLE, 0.0, x)
+    return singles
+
+
+@block_kernel
+def product(
+    block: Block,
+    V: Any,
+    A: Array,
+    B: Array,
+    operand: Operand,
+    out: Array,
+    for_long: bool,
+    groups: Any,
+) -> None:
+    """Write a panel's product for A to `out`, or add that for B to its block's share in `out`."""
+    lanes, dtype, rank = V.cells.lanes, V.cells.dtype, A.shape[0]
+    count = minimum(block.last, V.stop) - block.first
+    tiles = (count + lanes - 1) // lanes
+    panel: Array = V.cells.starting_at((block.first - V.start) // lanes)
+    long, short = _in_precision(A, block.first, count, dtype), _in_precision(B, 0, V.columns, dtype)
+
+    def of_tile(k: Any, tile: Any) -> Value:
+        return long.vector(k, tile * lanes)
+
+    def of_column(k: Any, j: Any) -> Value:
+        return spread(short[k, j], lanes, short.element)
+
+    def cell(tile: Any, j: Any) -> Value:
+        return panel.vector(tile, j * lanes)
+
+    def add_to_tiles(k: Any, tile: Any, sums: Sequence[Value]) -> None:
+        for u, total in enumerate(sums):
+            i = block.first + (tile + u) * lanes
+            out[k, i] = out.vector(k, i, lanes=lanes) + total
+
+    def add_to_columns(k: Any, j: Any, sums: Sequence[Value]) -> None:
+        out[block.number, k, j] = out.vector(block.number, k, j, lanes=len(sums)) + lane_sums(sums)
+
+    if for_long:
+        for k in loop(rank):
+            for i in loop(block.first, block.last, PADDING):
+                out[k, i] = spread(0, PADDING)
+        at_once = min(COLUMNS, PADDING // lanes)
+        walk = _Walk(
+            tiles, V.columns, at_once, of_tile, of_column, cell, add_to_tiles, panel[at_once]
+        )
+    else:
+        walk = _Walk(
+            V.columns,
+            tiles,
+            COLUMNS,
+            of_column,
+            of_tile,
+            lambda j, tile: cell(tile, j),
+            add_to_columns,
+            panel[tiles],
+        )
+    if isinstance(groups, Constant):
+        _unrolled(walk, operand, groups)
+    else:
+        _in_groups(walk, operand, rank, groups)

@@ -1,0 +1,53 @@
+"""Kernels are Python functions that LLVM turns into machine code on first use.
+
+A kernel is *traced*: it runs once, on stand-ins for its arrays and numbers, and each operation on
+those writes one instruction. So Python's own ``for`` and ``if`` act while tracing, which unrolls
+and specialises the code. `loop`, `when` and `Variable` are their counterparts at run time::
+
+    @kernel
+    def add_up(x: Array, out: Array) -> None:
+        total = Variable(0.0)
+        for i in loop(x.shape[0]):
+            total += x[i]
+        out[0] = total
+
+    add_up(np.ones(3), result := np.zeros(1)).run()
+
+A kernel takes some tens of milliseconds to compile. Compilers that infer types from bytecode, as
+numba does, take seconds over the same loops, which is longer than R takes for a whole fit.
+"""
+
+from pynmfr.kernels.jit.calls import Block, Call, Constant, block_kernel, kernel
+from pynmfr.kernels.jit.flow import each, finish, loop, repeat_while, scratch, when
+from pynmfr.kernels.jit.machine import LANES, REGISTERS
+from pynmfr.kernels.jit.values import Array, Value, Variable, maximum, minimum, where
+from pynmfr.kernels.jit.vectors import fma, lane_sum, lane_sums, log, spread, sqrt, transposed
+
+__all__ = [
+    "LANES",
+    "REGISTERS",
+    "Array",
+    "Block",
+    "Call",
+    "Constant",
+    "Value",
+    "Variable",
+    "block_kernel",
+    "each",
+    "finish",
+    "fma",
+    "kernel",
+    "lane_sum",
+    "lane_sums",
+    "log",
+    "loop",
+    "maximum",
+    "minimum",
+    "repeat_while",
+    "scratch",
+    "spread",
+    "sqrt",
+    "transposed",
+    "when",
+    "where",
+]

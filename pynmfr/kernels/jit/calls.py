@@ -1,0 +1,154 @@
+"""Kernels, and calls of them that can be made now or many times later.
+
+Arrays, integers and floats reach the machine code at run time, inside tuples too. Anything else,
+such as None, a bool, a function or a `Constant`, is fixed while tracing, so each value of it gets
+its own code.
+"""
+
+import ctypes
+import functools
+import itertools
+import pkgutil
+import struct
+import threading
+from array import array
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pynmfr.kernels.jit import machine
+from pynmfr.kernels.jit.flow import OUT_OF_MEMORY, finish
+from pynmfr.kernels.jit.values import (
+    DOUBLE,
+    INTEGER,
+    LISTING,
+    POINTER,
+    Array,
+    Value,
+    converted,
+    emit,
+)
+
+# Every kernel takes the address of its arguments and the fields of a `Block`. ctypes releases the
+# GIL for the call.
+_SIGNATURE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
+_TRACING = threading.Lock()
+
+
+class Constant(int):
+    """An integer that a kernel is compiled for."""
+
+
+class Block(NamedTuple):
+    """The items that one call of a `block_kernel` works on."""
+
+    number: Value  # of the block that they are in
+    first: Value
+    last: Value
+    iteration: Value  # from 1
+
+
+def _flatten(x: Any, words: list[int]) -> Any:
+    """Add the run-time parts of an argument to `words`, and return what is fixed about it."""
+    if isinstance(x, np.ndarray):
+        strides = [stride // x.itemsize for stride in x.strides]
+        words += [x.ctypes.data, *x.shape, *strides]
+        return np.ndarray, x.dtype, x.ndim, strides[-1] == 1 or x.shape[-1] < 2 or not x.size
+    if isinstance(x, tuple):
+        return type(x), *[_flatten(member, words) for member in x]
+    if isinstance(x, float):
+        words += struct.unpack("q", struct.pack("d", x))
+        return float
+    if type(x) is int or isinstance(x, np.integer):
+        words.append(int(x))
+        return int
+    return x
+
+
+def _stand_in(fixed: Any, words: Iterator[Value]) -> Any:
+    """Undo `_flatten` in a kernel."""
+    if fixed is int:
+        return next(words)
+    if fixed is float:
+        return emit(DOUBLE, f"bitcast {next(words)} to double")
+    if not isinstance(fixed, tuple):
+        return fixed
+    cls, *members = fixed
+    if cls is not np.ndarray:
+        return tuple.__new__(cls, [_stand_in(member, words) for member in members])
+    dtype, axes, contiguous = members
+    address, *sizes = itertools.islice(words, 1 + 2 * axes)
+    strides = [*sizes[axes:-1], 1] if contiguous else sizes[axes:]
+    return Array(Array.at(address).start, dtype, sizes[:axes], strides)
+
+
+def _traced(function: Callable[..., None], fixed: Any, on_block: bool) -> str:
+    LISTING.begin()
+    given = Array(Value(POINTER, "%arguments"), np.int64, [None], [1])
+    block = Block(*(Value(INTEGER, f"%{name}") for name in Block._fields))
+    function(*[block] * on_block, *_stand_in(fixed, (given[i] for i in itertools.count())))
+    finish(0)
+    head = f"define i64 @kernel({given.start}, {', '.join(map(str, block))}) nounwind {{"
+    ending = ["unreachable", "exit:", *LISTING.exit, "%result = load i64, ptr %status"]
+    lines = [head, "%status = alloca i64", *LISTING.entry, *LISTING.body, *ending]
+    return "\n".join([*LISTING.declarations, *lines, "ret i64 %result }"])
+
+
+@functools.cache
+def _entry(function: Callable[..., None], fixed: Any, on_block: bool) -> tuple[int, Any]:
+    with _TRACING:
+        address = machine.load(_traced(function, fixed, on_block), function.__name__)
+    return address, _SIGNATURE(address)
+
+
+class Call:
+    """A kernel with its arguments, which it keeps alive. Their cells may change between runs."""
+
+    def __init__(self, kernel: "Kernel", arguments: tuple[Any, ...]) -> None:
+        self.kernel, self.arguments = kernel, arguments
+        words: list[int] = []
+        self.entry, self._function = _entry(
+            kernel.function, _flatten(arguments, words), kernel.on_block
+        )
+        self._words = array("q", words)
+        self.address = self._words.buffer_info()[0]
+
+    def run(self) -> bool:
+        """Make the call on this thread, and tell whether the kernel ran to its end."""
+        status = self._function(self.address, 0, 0, 0, 1)
+        if status & OUT_OF_MEMORY:
+            raise MemoryError("A kernel could not allocate its workspace.")
+        return not status
+
+
+class Kernel:
+    """A function to trace. Calling it with arrays and numbers gives a `Call`."""
+
+    def __init__(self, function: Callable[..., None], on_block: bool) -> None:
+        self.function, self.on_block = function, on_block
+        self.__doc__ = function.__doc__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to a cluster by name, as the function itself would."""
+        return pkgutil.resolve_name, (f"{self.function.__module__}:{self.function.__qualname__}",)
+
+    def __call__(self, *arguments: Any) -> Call:
+        return Call(self, arguments)
+
+
+def kernel(function: Callable[..., None]) -> Kernel:
+    """Mark a kernel that does its whole job in one call."""
+    return Kernel(function, on_block=False)
+
+
+def block_kernel(function: Callable[..., None]) -> Kernel:
+    """Mark a kernel that threads can share. It is given a `Block` before its own arguments."""
+    return Kernel(function, on_block=True)
+
+
+def call_at(entry: Value, arguments: Value, block: Block) -> Value:
+    """From one kernel, run the `Call` that has this `entry` and `address`; return its status."""
+    fields = ", ".join(str(converted(field, INTEGER)) for field in block)
+    function, words = Array.at(entry).start, Array.at(arguments).start
+    return emit(INTEGER, f"call i64 {function.name}({words}, {fields})")

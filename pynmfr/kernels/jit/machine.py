@@ -1,0 +1,120 @@
+"""From LLVM's assembly to machine code for this processor, by way of a cache on disk.
+
+A file in the cache is named by a digest of the assembly, the processor and the compiler, and ends
+with a checksum. So it cannot be out of date or another processor's, and whatever is wrong with the
+cache costs no more than compiling again.
+"""
+
+import ctypes
+import functools
+import hashlib
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+import platformdirs
+
+from pynmfr.common.files import write_atomically
+from pynmfr.common.terminal import is_watched
+from pynmfr.errors import NMFError, NMFValueError
+
+_SECONDS_BEFORE_NOTICE = 1.5
+_seconds_compiling = 0.0
+
+
+def _processor() -> tuple[str, int]:
+    """Return the features to compile for, and the doubles in a vector."""
+    features = llvm.get_host_cpu_features()
+    own = 8 if features.get("avx512f") else 4 if features.get("avx") else 2
+    if (width := os.environ.get("PYNMFR_VECTOR_WIDTH") or str(own)) not in ("2", "4", "8"):
+        raise NMFValueError(f"PYNMFR_VECTOR_WIDTH must be 2, 4 or 8, not {width!r}.")
+    wider = {"2": ",-avx", "4": ",-avx512f"}[width] if int(width) < own else ""
+    return features.flatten() + wider, int(width)
+
+
+_FEATURES, LANES = _processor()
+REGISTERS = 32 if LANES == 8 or "+neon" in _FEATURES else 16  # that hold a vector each
+
+
+def cache_folder() -> Path:
+    """Return where machine code is kept: outside the package, so that it outlasts a reinstall."""
+    return Path(os.environ.get("PYNMFR_CACHE") or platformdirs.user_cache_path("pynmfr"))
+
+
+@functools.cache
+def _compiler() -> tuple[Any, Any]:
+    """Return LLVM's code generator, and the engine that loads what it writes."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    windows = sys.platform == "win32"
+    for name, function in {
+        "pynmfr_allocate": ctypes.pythonapi.PyMem_RawMalloc,
+        "pynmfr_free": ctypes.pythonapi.PyMem_RawFree,
+        "pynmfr_yield": ctypes.CDLL("kernel32").SwitchToThread
+        if windows
+        else ctypes.CDLL(None).sched_yield,
+    }.items():
+        llvm.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    # Code may be loaded at any address, and POWER reaches it only relative to its own.
+    relocation = {"x86": "static", "ppc": "pic"}.get(target.name[:3], "default")
+    machine = target.create_target_machine(
+        llvm.get_host_cpu_name(), _FEATURES, 2, relocation, "jitdefault", jit=True
+    )
+    return machine, llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+
+
+def _compiled(assembly: str) -> bytes:
+    global _seconds_compiling
+    began, (machine, _) = time.perf_counter(), _compiler()
+    module = llvm.parse_assembly(assembly)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    # Tracing has inlined, unrolled and vectorised already. This leaves tidying up.
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2)))
+    code: bytes = machine.emit_object(module)
+    before, _seconds_compiling = (
+        _seconds_compiling,
+        _seconds_compiling + time.perf_counter() - began,
+    )
+    if before < _SECONDS_BEFORE_NOTICE <= _seconds_compiling and is_watched():
+        print("pynmfr: compiling for this processor; later calls reuse the code.", file=sys.stderr)
+    return code
+
+
+def _cached(assembly: str, name: str) -> bytes:
+    path = cache_folder() / f"{name}.o"
+
+    def checksum(code: bytes) -> bytes:
+        return hashlib.sha256(name.encode() + code).digest()
+
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if stored[-32:] == checksum(stored[:-32]):
+            return stored[:-32]
+    code = _compiled(assembly)
+    with suppress(OSError, NMFError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, code + checksum(code))
+    return code
+
+
+def load(assembly: str, name: str) -> int:
+    """Return the address of the function ``@kernel`` in `assembly`, which profilers call `name`."""
+    machine, engine = _compiler()
+    recipe = [assembly, machine.triple, llvm.get_host_cpu_name(), _FEATURES, llvmlite.__version__]
+    symbol = f"{name}_{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}"
+    if not engine.get_function_address(symbol):
+        code = _cached(assembly.replace("@kernel(", f"@{symbol}("), symbol)
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+    return int(engine.get_function_address(symbol))

@@ -1,0 +1,1 @@
+"""Fits, collections of fits, and how they print."""

@@ -1,0 +1,62 @@
+"""Several fits under their names."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pynmfr.common.arguments import match_name
+from pynmfr.results.display import html_table
+from pynmfr.results.fits import NMFfit, NMFfitX
+
+
+class NMFList(Sequence[NMFfit | NMFfitX]):
+    """The fits of several algorithms, by position from 0 or by name.
+
+    Examples
+    --------
+    >>> fits = nmf([[1, 2], [3, 5]], 1, ["brunet", "lee"], seed=1)
+    >>> fits.names, fits["lee"] is fits[1]
+    (['brunet', 'lee'], True)
+    """
+
+    def __init__(self, fits: Mapping[str, NMFfit | NMFfitX]) -> None:
+        self.fits = dict(fits)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.fits)
+
+    @property
+    def _first_fit(self) -> str | None:
+        return next((f"[{name!r}]" for name in self.fits), None)
+
+    def __len__(self) -> int:
+        return len(self.fits)
+
+    def __iter__(self) -> Iterator[NMFfit | NMFfitX]:
+        return iter(self.fits.values())
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return NMFList(dict(list(self.fits.items())[key]))
+        return self.fits[
+            match_name(key, self.fits, "fit") if isinstance(key, str) else self.names[key]
+        ]
+
+    def _repr_html_(self) -> str:
+        rows = [{"name": name} | fit.facts() for name, fit in self.fits.items()]
+        return html_table("NMFList", pd.DataFrame(rows))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Object of class: NMFList >\nLength: {len(self)}\nMethod(s): {', '.join(self.fits)}"
+        )
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Tell repeated names apart as R does: "lee", "lee.1", "lee.2"."""
+    return [
+        f"{name}.{names[:i].count(name)}" if name in names[:i] else name
+        for i, name in enumerate(names)
+    ]

@@ -1,0 +1,310 @@
+"""The results of one run and of many."""
+
+import copy
+import hashlib
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pynmfr.common.types import Integers
+from pynmfr.kernels.clusters import strongest
+from pynmfr.models.standard import AXES, NMF, NMFstd
+from pynmfr.results.consensus_counts import ConsensusCounts
+from pynmfr.results.display import html_table
+
+_R_INTEGER_VECTOR = 13  # the code of the type in R's serialisation
+
+
+class Timing(NamedTuple):
+    """Seconds of processor time and of clock time."""
+
+    cpu: float = 0.0
+    elapsed: float = 0.0
+
+    def series(self) -> "pd.Series[float]":
+        return pd.Series([self.cpu, self.elapsed], self._fields)
+
+    def __str__(self) -> str:
+        return f"cpu {self.cpu:.3f} s, elapsed {self.elapsed:.3f} s"
+
+
+def rng_digest(state: NDArray[np.int32]) -> str:
+    """Return R's ``RNGdigest``: the MD5 sum of the state, serialised as an integer vector."""
+    serialised = np.r_[_R_INTEGER_VECTOR, len(state), state].astype(">i4")
+    return hashlib.md5(serialised.tobytes(), usedforsecurity=False).hexdigest()
+
+
+def _r_integers(state: NDArray[np.int32]) -> str:
+    words = [f"{word}L" for word in state]
+    return ", ".join([*words[:2], "...", words[-1]] if len(words) > 7 else words)
+
+
+def _yes_or_no(answer: bool) -> str:
+    return "yes" if answer else "no"
+
+
+class _Result(NMF):
+    """The model's own parameters and labels are read and set through a fit."""
+
+    _FORWARDED = frozenset({"theta", "offset", *AXES})
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._FORWARDED:
+            return getattr(self.fit, name)
+        raise AttributeError(f"An {type(self).__name__} has no {name!r}.")
+
+    @abstractmethod
+    def facts(self) -> dict[str, str]:
+        """Return what a notebook shows of this result."""
+
+    def _repr_html_(self) -> str:
+        return html_table(type(self).__name__, pd.DataFrame(self.facts().items()), header=False)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._FORWARDED:
+            getattr(self.fit, name)  # raises if this class of model has no such parameter
+            setattr(self.fit, name, value)
+        else:
+            super().__setattr__(name, value)
+
+
+@dataclass(eq=False, repr=False)
+class NMFfit(_Result):
+    """The result of one run: a model, and how it was found.
+
+    Attributes
+    ----------
+    fit : NMFstd
+        The fitted model. Its own parameters, such as ``theta``, can be read from here too.
+    method, seed : str
+        The names of the algorithm and of the seeding method.
+    rng : ndarray
+        The generator's state before the run; passing it as `seed` repeats the run.
+    distance : str or callable
+        The objective: the name of a loss, that of a method with its own, or a user's function.
+    loss : {"KL", "euclidean"} or None
+        The loss in the objective, by which `project` and cross-validation measure too. That of
+        a user's function is not known.
+    track : dict
+        The objective by iteration: the last one alone, unless tracking was on.
+    converged : bool
+        Whether the stopping rule found that the fit no longer changes. It is False after
+        `maxIter` or a fixed number of iterations, and for a fit that was given up.
+    parameters : dict
+        The arguments that the algorithm and its stopping rule were given.
+
+    Examples
+    --------
+    >>> res = nmf(esGolub(), 3, seed=123456)
+    >>> res.niter, res.converged, res.fit.W.shape
+    (480, True, (5000, 3))
+    """
+
+    model: NMFstd
+    method: str
+    seed: str
+    rng: NDArray[np.int32]
+    distance: Any
+    track: dict[int, float]
+    converged: bool
+    parameters: dict[str, Any]
+    runtime: Timing
+    loss: str | None = field(kw_only=True)
+
+    @property
+    def fit(self) -> NMFstd:
+        return self.model
+
+    @property
+    def niter(self) -> int:
+        """The number of iterations done."""
+        return max(self.track)
+
+    @property
+    def residuals(self) -> float:
+        """The final value of the objective."""
+        return self.track[self.niter]
+
+    def facts(self) -> dict[str, str]:
+        n, p, rank = self.shape
+        metric = self.distance if isinstance(self.distance, str) else "own objective"
+        return {
+            "algorithm": self.method,
+            "model": type(self.model).__name__,
+            "rank": str(rank),
+            "target": f"{n:,} features x {p:,} samples",
+            "seed": self.seed,
+            "residuals": f"{self.residuals:.7g} ({metric})",
+            "iterations": f"{self.niter:,}",
+            "converged": _yes_or_no(self.converged),
+            "time": f"{self.runtime.elapsed:.3g} s",
+        }
+
+    def run_fields(self) -> dict[str, Any]:
+        """Return what describes this one run."""
+        return {entry.name: getattr(self, entry.name) for entry in fields(NMFfit)}
+
+    def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
+        part = copy.copy(self)
+        part.model = self.model.subset(features, samples, components)
+        return part
+
+    @property
+    def T(self) -> "NMFfit":
+        return replace(NMFfit(**self.run_fields()), model=self.model.T)
+
+    def __repr__(self) -> str:
+        named = isinstance(self.distance, str)
+        given = ", ".join(
+            f"{name}={value!s}" if np.isscalar(value) else f"{name}=<{type(value).__name__}>"
+            for name, value in self.parameters.items()
+        )
+        details = [
+            f"algorithm:  {self.method}",
+            f"seed:  {self.seed}",
+            f"RNG: {_r_integers(self.rng)} [{rng_digest(self.rng)}]",
+            f"distance metric:  {repr(self.distance) if named else '<function>'}",
+            f"residuals:  {self.residuals:.7g}",
+            *([f"parameters: {given}"] if given else []),
+            f"Iterations: {self.niter}",
+            "Timing:",
+            f" {self.runtime}",
+            f"Converged: {_yes_or_no(self.converged)}",
+        ]
+        model = "\n  ".join(repr(self.model).splitlines())
+        report = "\n  ".join(details)
+        return f"<Object of class: NMFfit>\n # Model:\n  {model}\n # Details:\n  {report}"
+
+
+def sample_groups(model: NMFstd) -> Integers:
+    """Give each sample the position of its strongest free component."""
+    return strongest(np.ascontiguousarray(model.h), model.free("H"))
+
+
+class NMFfitX(_Result):
+    """The result of several runs. It answers for the best of them.
+
+    Attributes
+    ----------
+    nrun : int
+        The number of runs.
+    rng1 : ndarray
+        The generator's state before the first run.
+    tied : list of int
+        The positions, from 0, of the runs whose objective is the lowest to within rounding.
+        The first of them is the best run. It is empty if that was not recorded, as by R.
+    callback : list
+        What the callback returned for each run, if one was given.
+    """
+
+    nrun: int
+    rng1: NDArray[np.int32]
+    runtime_all: Timing
+    callback: list[Any]
+    tied: list[int]
+    tally: ConsensusCounts
+
+    @property
+    @abstractmethod
+    def best(self) -> NMFfit:
+        """The first run whose objective is the lowest, to within rounding."""
+
+    def facts(self) -> dict[str, str]:
+        return self.best.facts() | {
+            "time": f"{self.runtime_all.elapsed:.3g} s",
+            "runs": str(self.nrun),
+        }
+
+    def __repr__(self) -> str:
+        lines = [f"Method: {self.best.method}", f"Runs:  {self.nrun}"]
+        if len(self.tied) > 1:
+            lines.append(f"Tied for best: {len(self.tied)} runs, of which the first is kept")
+        lines += [f"Converged: {_yes_or_no(self.best.converged)}", "RNG:"]
+        lines += [f" {_r_integers(self.rng1)}", "Total timing:", f" {self.runtime_all}"]
+        return "\n  ".join([f"<Object of class: {type(self).__name__} >", *lines])
+
+
+@dataclass(eq=False, repr=False)
+class NMFfitX1(NMFfitX, NMFfit):
+    """The best of several runs, with the consensus of them all.
+
+    Examples
+    --------
+    >>> runs = nmf(esGolub()[:200, :], 2, nrun=3, seed=1)
+    >>> runs.nrun, consensus(runs).shape
+    (3, (38, 38))
+    """
+
+    nrun: int
+    rng1: NDArray[np.int32]
+    runtime_all: Timing
+    tally: ConsensusCounts
+    callback: list[Any] = field(default_factory=list)
+    tied: list[int] = field(default_factory=list)
+
+    @property
+    def best(self) -> NMFfit:
+        return NMFfit(**self.run_fields())
+
+    def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
+        part = super().subset(features, samples, components)
+        part.tally = self.tally.subset(samples)
+        return part
+
+
+class NMFfitXn(NMFfitX, Sequence[NMFfit]):
+    """Every one of several runs, as a sequence of `NMFfit`.
+
+    Examples
+    --------
+    >>> runs = nmf(esGolub()[:200, :], 2, nrun=3, seed=1, options="k")
+    >>> deviance(runs) == min(deviance(run) for run in runs)
+    True
+    """
+
+    def __init__(
+        self, runs: Sequence[NMFfit], runtime_all: Timing, tied: Sequence[int] = ()
+    ) -> None:
+        self.runs, self.runtime_all, self.tied = list(runs), runtime_all, list(tied)
+        self.nrun, self.rng1 = len(runs), runs[0].rng
+        self.callback = []
+
+    @property
+    def best(self) -> NMFfit:
+        return (
+            self.runs[self.tied[0]] if self.tied else min(self.runs, key=lambda run: run.residuals)
+        )
+
+    @property
+    def fit(self) -> NMFstd:
+        return self.best.fit
+
+    @property
+    def tally(self) -> ConsensusCounts:  # type: ignore[override]
+        return ConsensusCounts(self.runs[0].shape[1], [sample_groups(run.fit) for run in self.runs])
+
+    def subset(self, features: Integers, samples: Integers, components: Integers) -> "NMFfitXn":
+        parts = [run.subset(features, samples, components) for run in self.runs]
+        return NMFfitXn(parts, self.runtime_all, self.tied)
+
+    @property
+    def T(self) -> "NMFfitXn":
+        return NMFfitXn([run.T for run in self.runs], self.runtime_all, self.tied)
+
+    def __getattr__(self, name: str) -> Any:
+        of_a_run = name in ("niter", "residuals") or name in NMFfit.__dataclass_fields__
+        return getattr(self.best, name) if of_a_run else super().__getattr__(name)
+
+    def __len__(self) -> int:
+        return self.nrun
+
+    def __iter__(self) -> Iterator[NMFfit]:
+        return iter(self.runs)
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(key) if isinstance(key, tuple) else self.runs[key]

@@ -1,0 +1,161 @@
+"""Least squares by accelerated fast HALS, with momentum, and with L1 and L2 penalties.
+
+Cichocki and Phan (2009), IEICE Transactions on Fundamentals E92-A(3), 708-721; Gillis and
+Glineur (2012), Neural Computation 24(4), 1085-1105. The momentum is restarted as by O'Donoghue
+and Candès (2015), Foundations of Computational Mathematics 15(3), 715-732.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pynmfr.kernels.coordinate import Problem, coordinate_descent, rounds_worth_making
+from pynmfr.kernels.factor import STRIP, Factor, strip
+from pynmfr.kernels.jit import (
+    Array,
+    Block,
+    Value,
+    Variable,
+    block_kernel,
+    finish,
+    fma,
+    kernel,
+    loop,
+    maximum,
+    when,
+    where,
+)
+from pynmfr.kernels.program import Steps, unless
+from pynmfr.kernels.sums import Sums, gram, inner_products, plus, sums_of, totals
+from pynmfr.kernels.sweep import step, times_fitted
+from pynmfr.rbase.random import runif
+from pynmfr.solvers.losses import EUCLIDEAN
+from pynmfr.solvers.penalties import elastic_net
+from pynmfr.solvers.run import Run
+from pynmfr.solvers.scale import match_start
+from pynmfr.solvers.solver import EVERYTHING, Solver
+
+# A penalty can kill a component for good, so each is drawn anew only so many times.
+_LIVES = 3
+# The products cost far less here than the usual count assumes, and later rounds gain little.
+_MOST_ROUNDS = 8
+# The state of the momentum: the iterations since it was last dropped, and the objective.
+_STREAK, _OBJECTIVE = 0, 1
+
+
+@kernel
+def _interrupt_if_dead(of_w: Array, of_h: Array, lives: Array) -> None:
+    for k in loop(lives.shape[0]):
+        with when(((of_w[k] == 0) | (of_h[k] == 0)) & (lives[k] > 0)):
+            finish()
+
+
+@block_kernel
+def _extrapolate(block: Block, X: Array, previous: Array, start: Array, state: Array) -> None:
+    momentum = state[_STREAK] / (state[_STREAK] + 3)
+    for k in loop(X.shape[0]):
+        for i in loop(block.first, block.last, STRIP):
+            now = strip(X, k, i)
+            X[k, i] = start[k, i] = maximum(fma(now - strip(previous, k, i), momentum, now), 0.0)
+            previous[k, i] = now
+
+
+@block_kernel
+def _go_back(block: Block, X: Array, previous: Array) -> None:
+    for k in loop(X.shape[0]):
+        for i in loop(block.first, block.last, STRIP):
+            X[k, i] = strip(previous, k, i)
+
+
+def _against_momentum(now: Value, start: Value, previous: Value) -> Value:
+    return (start - now) * (now - previous)
+
+
+def _add_up(terms: Any) -> Value:
+    total = Variable(0.0)
+    for weight, a, b in terms:
+        for i in loop(a.shape[0]):
+            total += weight * a[i] * b[i]
+    return total
+
+
+@kernel
+def _judge(objective: Any, uphill: Any, rounding: Value, state: Array, accepted: Array) -> None:
+    """Undo an iteration that overshot, and drop the momentum.
+
+    Either the steps then went against the momentum, which shows in single precision too, or the
+    objective rose.
+    """
+    value = _add_up(objective)
+    overshot = (_add_up(uphill) > 0) | (value > state[_OBJECTIVE] + rounding)
+    undone = overshot & (state[_STREAK] > 0)
+    accepted[0], state[_OBJECTIVE] = ~undone, where(undone, state[_OBJECTIVE], value)
+    state[_STREAK] = where(undone, 0.0, state[_STREAK] + 1)
+
+
+def _step(run: Run, X: Factor, Y: Factor, gram_of_y: Sums, ahead: bool) -> Steps:
+    """Missing cells stand at their fitted values, so that all items share one Gram matrix."""
+    penalty, filled = run.penalty_on(X), run.over_missing(X, Y, times_fitted)
+    system = plus(gram_of_y.out, penalty.quadratic(X.rank))
+    rounds = rounds_worth_making(
+        1 + (run.target.nonzeros + Y.items.size) / (X.items.size + X.length)
+    )
+    problem = Problem(system.out, X.product(), penalty.l1, filled.out)
+    rule = coordinate_descent(X.values, X.free, problem, min(rounds, _MOST_ROUNDS))
+    return gram_of_y, system, filled, step(run.V, X, Y, rule, [None], ahead)
+
+
+def _revive(run: Run, lives: Any, state: Any, iteration: int) -> int:
+    """Draw each dead component anew in one factor. The other is zero, so the fit is unchanged."""
+    X, Y = run.longer_first()
+    sizes = Y.values.sum(axis=1)
+    for k in np.flatnonzero(((sizes == 0) | ~X.values.any(axis=1)) & (lives > 0)):
+        typical = sizes.max() / Y.length or np.sqrt(run.target.mean)
+        X.values[k], Y.items[k] = 0, typical * runif(Y.length) ** 4
+        lives[k] -= 1
+    state[_STREAK] = 0
+    return iteration - 1
+
+
+def update(run: Run) -> Steps:
+    factors = X, Y = run.longer_first()
+    state, accepted = np.array([0, np.inf]), np.zeros(1, np.int64)
+    lives, sums, grams = _LIVES * (X.free & Y.free), [totals(X), totals(Y)], [gram(X), gram(Y)]
+    run.hooks.before_first = partial(match_start, run, 0.5, 2, run.H.free)
+    run.hooks.on_interruption = partial(_revive, run, lives, state)
+    run.hooks.normalise = not any(run.penalties())  # else the penalties set the scale
+    buffers = [(Z, Z.buffer("previous"), Z.buffer("start")) for Z in factors]
+    turns = [sums_of(_against_momentum, Z, start, previous) for Z, previous, start in buffers]
+    # The objective, less a constant, follows from the last step's product with no pass over V.
+    overlap = inner_products(Y, Y.product())
+    objective = [(-1.0, np.ones(Y.rank), overlap.out), (0.5, grams[0].out, grams[1].out)]
+    for Z, products, total in zip(factors, grams, sums, strict=True):
+        objective += run.penalty_on(Z).terms(products.out, total.out)
+    uphill = [
+        (1.0, turn.out, other.out.diagonal())
+        for turn, other in zip(turns, grams[::-1], strict=True)
+    ]
+    # That objective takes missing cells for zeros, so with any it cannot judge an iteration.
+    rounding = 10 * float(np.finfo(run.target.dtype).eps) * run.target.sum_of_squares
+    judge = _judge(
+        tuple((weight, a.ravel(), b.ravel()) for weight, a, b in objective),
+        tuple(uphill),
+        np.inf if run.target.missing else rounding,
+        state,
+        accepted,
+    )
+    return [
+        sums,
+        _interrupt_if_dead(sums[0].out, sums[1].out, lives),
+        [Z.each_block(_extrapolate(Z.values, *own, state)) for Z, *own in buffers],
+        _step(run, X, Y, grams[1], ahead=True),
+        _step(run, Y, X, grams[0], ahead=False),
+        [grams[1], overlap, sums if any(run.penalties()) else None, turns, judge],
+        unless(
+            accepted, [Z.each_block(_go_back(Z.values, previous)) for Z, previous, _ in buffers]
+        ),
+    ]
+
+
+HALS = Solver(EUCLIDEAN, update, elastic_net, EVERYTHING)

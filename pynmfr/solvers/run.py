@@ -1,0 +1,156 @@
+"""The state of one run: what a method builds its steps from, and what the loop advances."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pynmfr.common.types import Floats, Integers
+from pynmfr.kernels.clusters import find_strongest, renumber
+from pynmfr.kernels.factor import Factor, divide, multiply, rescale
+from pynmfr.kernels.jit import Call
+from pynmfr.kernels.program import Program, Steps, set_flag
+from pynmfr.kernels.sums import Sums, totals
+from pynmfr.kernels.sweep import Operand, product_for
+from pynmfr.kernels.threads import ONE_THREAD, Threads
+from pynmfr.models.standard import NMFstd
+from pynmfr.models.variants import NMFOffset
+from pynmfr.solvers.penalties import Penalty, no_penalties
+from pynmfr.target.target import Target
+
+
+@dataclass
+class Hooks:
+    """What a method may ask for beside its steps."""
+
+    before_first: Callable[[], object] | None = None  # not called if there is no iteration
+    # For a kernel that interrupts the iteration i: returns how many then count as done.
+    on_interruption: Callable[[int], int] = int
+    # Decides when to stop, as a `StopRule` does, for a method that takes no other rule.
+    watch: Callable[[], Iterator[int]] | None = None
+    resolved: dict[str, Any] = field(default_factory=dict)  # arguments that the data decide
+    misc: dict[str, Any] = field(default_factory=dict)  # for the model
+    normalise: bool = False  # whether the result's free columns of W are to sum to `column_sum`
+    given_up: bool = False
+
+
+class Run:
+    """One run of a method on a target.
+
+    Parameters
+    ----------
+    target, start
+        V, and the model to start from.
+    threads : Threads
+        Those that share the run.
+    literal : bool
+        Apply the formulas as written, even to tiny data, empty rows and fixed terms.
+
+    Attributes
+    ----------
+    V : Storage
+    W, H : Factor
+    unit, loss_unit : float
+        The units in which V and the objective are measured; see `scale`.
+    column_sum : float
+        What free columns of W are scaled to: beside fixed ones their mean sum, so that the rows
+        of H can be compared, and otherwise 1.
+    penalties, score, loss_size, steps
+        What `NMFStrategy.begin` fills in from the method.
+    """
+
+    def __init__(
+        self, target: Target, start: NMFstd, threads: Threads = ONE_THREAD, literal: bool = False
+    ) -> None:
+        self.target, self.start, self.threads, self.literal = target, start, threads, literal
+        self.V, self.hooks = target.storage, Hooks()
+        self.unit = self.loss_unit = 1.0
+        self.penalties: Callable[[], tuple[Penalty, Penalty]] = no_penalties
+        self.score: Callable[[NMFstd], float] = lambda _: np.nan
+        self.loss_size = 0.0
+        self.steps: Steps = None
+        self.begun = False
+        fixed = start.w[:, start.bterms.positions]
+        self._beside_fixed = bool(fixed.any()) and not literal
+        self.column_sum = float(fixed.sum()) / fixed.shape[1] if self._beside_fixed else 1.0
+        self.load(start.w, start.h)
+
+    def load(self, w: Floats, h: Floats) -> None:
+        """Lay out the factors. A component beyond the model's rank is its offset, and is fixed."""
+        self.W, self.H = self.target.factors(w, h)
+        rank = self.start.shape[2]
+        for factor, name in (self.W, "W"), (self.H, "H"):
+            factor.free[:rank], factor.free[rank:] = self.start.free(name), False
+
+    def penalty_on(self, X: Factor) -> Penalty:
+        return self.penalties()[X is not self.W]
+
+    def longer_first(self) -> tuple[Factor, Factor]:
+        """Return the factors in the order in which their two steps share one pass over V."""
+        return (self.W, self.H) if self.W.length >= self.H.length else (self.H, self.W)
+
+    def over_missing(self, X: Factor, Y: Factor, operand: Operand) -> Sums:
+        """Form the product for X over the missing cells, taken as ones. It is None without any."""
+        if self.target.missing_storage is None:
+            nothing: Any = None
+            return Sums(None, nothing)
+        return product_for(self.target.missing_storage, X, Y, operand, "missing")
+
+    def forget_products(self) -> Steps:
+        """Return the steps that must follow any change to a factor other than by a `step`."""
+        return set_flag((self.H if self.W.long else self.W).ready, 0)
+
+    @cached_property
+    def _program(self) -> Program:
+        if not self._beside_fixed:
+            return Program(self.steps, self.threads)
+        sums, chosen = totals(self.W), self.W.free & self.H.free
+        rescaling = [
+            rescale(X, sums.out, chosen, how, self.column_sum)
+            for X, how in ((self.W, divide), (self.H, multiply))
+        ]
+        return Program((self.steps, sums, rescaling, self.forget_products()), self.threads)
+
+    def advance(self, done: int, upto: int) -> None:
+        """Do the iterations numbered from ``done + 1`` to `upto`."""
+        if not self.begun and self.hooks.before_first:
+            self.hooks.before_first()
+        self.begun = True
+        while (interrupted := self._program.run(done, upto)) is not None:
+            done = self.hooks.on_interruption(interrupted)
+
+    def model(self) -> NMFstd:
+        """Return a copy of the current model."""
+        rank = self.start.shape[2]
+        W, H = self.W.items[:rank].T.copy(), self.H.items[:rank].copy()
+        if self.hooks.normalise and self.begun:
+            excess = self.W.values.sum(axis=1) / self.column_sum
+            excess[~(self.W.free & self.H.free & (excess > 0))] = 1
+            W, H = W / excess, H * excess[:, None]
+        model = self.start.with_factors(W, H)
+        model.misc |= self.hooks.misc
+        if isinstance(model, NMFOffset) and self.W.rank > rank:
+            model.baseline = self.W.items[rank].copy()
+        return model
+
+    def objective(self) -> float:
+        """Score the current model."""
+        return self.score(self.model())
+
+    @cached_property
+    def _clustering(self) -> tuple[list[Call], Integers]:
+        labels, numbers = np.zeros(self.H.length, np.int64), np.zeros(self.H.rank, np.int64)
+        calls = (
+            find_strongest(self.H.values, self.H.free, labels),
+            renumber(labels, numbers, labels),
+        )
+        return list(calls), labels
+
+    def partition(self) -> bytes:
+        """Cluster the samples by their strongest free component. Equal partitions compare equal."""
+        calls, labels = self._clustering
+        for call in calls:
+            call.run()
+        return labels.tobytes()

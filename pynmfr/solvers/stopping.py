@@ -1,0 +1,286 @@
+"""Stopping rules.
+
+A rule watches a run as a generator: it yields the next iteration that it wants to see,
+looks at the run once the loop has got there, and returns when the run should stop.
+What it remembers is local to that generator, and so to that run.
+"""
+
+import inspect
+import itertools
+import math
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from pynmfr.common.arguments import bound, is_number, keywords, match_name, number, whole_number
+from pynmfr.common.types import Floats
+from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.kernels.factor import NEGLIGIBLE, TINY
+from pynmfr.models.standard import NMFstd
+from pynmfr.solvers.run import Run
+
+EPSILON = sys.float_info.epsilon
+# The objective of an exact fit goes on shrinking by the same share. So one below this share of the
+# size of V is taken to be that large.
+_NEARLY_EXACT = 1e-5
+
+
+@dataclass(frozen=True)
+class StopRule(ABC):
+    """A rule with its settings. Its fields can also be given as arguments of `nmf`."""
+
+    @abstractmethod
+    def watch(self, run: Run) -> Iterator[int]:
+        """Yield iteration numbers, in increasing order, until the run should stop."""
+
+    def argument_names(self) -> list[str]:
+        """List the arguments of `nmf` that this rule takes."""
+        return [entry.name for entry in fields(self)]
+
+    def configured(self, arguments: Mapping[str, Any], strategy: Any) -> Self:
+        """Return the rule with those of `arguments` that it takes."""
+        return replace(self, **{k: v for k, v in arguments.items() if k in self.argument_names()})
+
+
+@dataclass(frozen=True)
+class Connectivity(StopRule):
+    stopconv: int
+    check_interval: int
+
+    def __post_init__(self) -> None:
+        whole_number(self.stopconv, "stopconv")
+        whole_number(self.check_interval, "check_interval", 1)
+
+    def watch(self, run: Run) -> Iterator[int]:
+        previous, unchanged, interval = b"", 0, int(self.check_interval)
+        for i in itertools.count(interval, interval):
+            yield i
+            groups = run.partition()
+            previous, unchanged = groups, unchanged + 1 if groups == previous else 0
+            if unchanged > self.stopconv:
+                return
+
+
+@dataclass(frozen=True)
+class Stationary(StopRule):
+    stationary_th: float
+    check_interval: int | None
+    check_niter: int
+
+    def __post_init__(self) -> None:
+        number(self.stationary_th, "stationary_th")
+        length = whole_number(self.check_niter, "check_niter", 1)
+        interval = length if self.check_interval is None else self.check_interval
+        if whole_number(interval, "check_interval", 1) < length:
+            raise NMFValueError(
+                f"check_interval, {interval}, must be at least check_niter, {length}."
+            )
+
+    def watch(self, run: Run) -> Iterator[int]:
+        length = int(self.check_niter)
+        interval = int(self.check_interval or 5 * length)
+        threshold = self.stationary_th
+        if threshold == EPSILON:  # the default would take tiny data for converged at once
+            threshold *= run.loss_unit
+        for opening in itertools.count(0, (length // interval + 1) * interval):
+            low, high = math.inf, -math.inf
+            for i in range(opening, opening + length + 1):
+                yield i
+                value = run.objective()
+                low, high = min(low, value), max(high, value)
+                if not (math.isfinite(value) and (high - low) / length <= threshold):
+                    break  # the rest of the window cannot narrow the range
+            else:
+                return
+
+
+@dataclass(frozen=True)
+class Settled(StopRule):
+    """Stop once neither the objective nor any component still changes.
+
+    The objective alone stands almost still on a plateau, while a weak component is still
+    turning into another. The components alone seem still beside one huge cell. So over two
+    stretches in a row, each an eighth of the run so far, the objective must fall by at most the
+    share `tol` an iteration, and no component may move by more than ``10 * sqrt(tol)`` of its
+    length. Stretches grow with the run, so that a slow drift adds up to something visible.
+    """
+
+    tol: float = 1e-7
+    check_interval: int = 10  # the shortest stretch
+
+    def __post_init__(self) -> None:
+        number(self.tol, "tol")
+        whole_number(self.check_interval, "check_interval", 1)
+
+    def watch(self, run: Run) -> Iterator[int]:
+        i, calm, lowest, before = 0, 0, math.inf, None
+        exact = _NEARLY_EXACT * run.loss_size
+        while calm < 2:
+            stretch = max(int(self.check_interval), i // 8)
+            i += stretch
+            yield i
+            value, now = run.objective(), _components(run.model())
+            falls = lowest - value > stretch * self.tol * (value + exact)
+            moves = before is None or _largest_move(before, now) > 10 * math.sqrt(self.tol)
+            calm, lowest, before = 0 if falls or moves else calm + 1, min(lowest, value), now
+
+
+def _components(model: NMFstd) -> tuple[Floats, Floats]:
+    """Return W transposed, with rows of length 1, and H to match: their scale is arbitrary."""
+    lengths = np.linalg.norm(model.w, axis=0)[:, None]
+    return model.w.T / (lengths + TINY), model.h * lengths
+
+
+def _largest_move(before: tuple[Floats, Floats], now: tuple[Floats, Floats]) -> float:
+    """Return the largest relative change of a component, unless it is too faint to matter."""
+    w, h = (np.linalg.norm(a - b, axis=1) for a, b in zip(before, now, strict=True))
+    sizes = np.linalg.norm(now[1], axis=1)
+    visible = sizes > NEGLIGIBLE * sizes.max()
+    return float(np.maximum(w[visible], h[visible] / sizes[visible]).max(initial=0))
+
+
+@dataclass(frozen=True)
+class Iterations(StopRule):
+    count: int | None  # None: never
+
+    def argument_names(self) -> list[str]:
+        return []
+
+    def watch(self, run: Run) -> Iterator[int]:
+        yield 2**62 if self.count is None else self.count
+
+
+@dataclass(frozen=True)
+class SolversOwn(StopRule):
+    def watch(self, run: Run) -> Iterator[int]:
+        assert run.hooks.watch
+        return run.hooks.watch()
+
+
+@dataclass(frozen=True)
+class UsersRule(StopRule):
+    function: Callable[..., Any]
+    strategy: Any = field(default=None, repr=False)
+
+    def argument_names(self) -> list[str]:
+        return list(keywords(self.function, 4))
+
+    def configured(self, arguments: Mapping[str, Any], strategy: Any) -> Self:
+        return replace(self, function=bound(self.function, 4, arguments), strategy=strategy)
+
+    def watch(self, run: Run) -> Iterator[int]:
+        for i in itertools.count():
+            yield i
+            if self.function(self.strategy, i, run.target.matrix, run.model()):
+                return
+
+
+def nmf_stop_connectivity(stopconv: int = 40, check_interval: int = 10) -> StopRule:
+    """Stop once the clusters of the samples have outlasted `stopconv` checks.
+
+    A check is made every `check_interval` iterations.
+
+    Examples
+    --------
+    >>> niter(nmf([[1, 2], [3, 5]], 1, stop=nmf_stop_connectivity(stopconv=2)))
+    40
+    """
+    return Connectivity(stopconv, check_interval)
+
+
+def nmf_stop_stationary(
+    stationary_th: float = EPSILON, check_interval: int | None = None, check_niter: int = 10
+) -> StopRule:
+    """Stop once the objective stands still.
+
+    Parameters
+    ----------
+    stationary_th : float
+        The largest change for each iteration that counts as none. It is absolute.
+    check_interval : int, optional
+        Windows open at multiples of this, by default 5 times `check_niter`.
+    check_niter : int
+        The number of iterations in a window.
+
+    Examples
+    --------
+    >>> niter(nmf([[1, 2], [3, 5]], 1, stop=nmf_stop_stationary(1e-9)))
+    60
+    """
+    return Stationary(stationary_th, check_interval, check_niter)
+
+
+def nmf_stop_threshold(threshold: float) -> StopRule:
+    """Return `nmf_stop_stationary` with this threshold, as ``stop=1e-6`` does.
+
+    Examples
+    --------
+    >>> nmf_stop_threshold(1e-6) == NMFStop(1e-6)
+    True
+    """
+    return nmf_stop_stationary(threshold)
+
+
+def nmf_stop_iteration(n: int) -> StopRule:
+    """Stop after `n` iterations, as ``stop=n`` does.
+
+    Examples
+    --------
+    >>> niter(nmf([[1, 2], [3, 5]], 1, stop=nmf_stop_iteration(7)))
+    7
+    """
+    return Iterations(whole_number(n, "stop"))
+
+
+_NAMED: dict[str, Callable[[], StopRule]] = {
+    "connectivity": nmf_stop_connectivity,
+    "stationary": nmf_stop_stationary,
+}
+
+
+def NMFStop(s: Any) -> StopRule:
+    """Make a stopping rule from anything that `stop=` accepts.
+
+    Parameters
+    ----------
+    s : int, float, False, str, callable or rule
+        A number of iterations; a stationarity threshold; never; "connectivity" or
+        "stationary"; a function ``(strategy, i, target, model)`` that returns True to
+        stop, and is asked before the first iteration and after each; or a function
+        without required arguments that returns one of these.
+
+    Examples
+    --------
+    >>> niter(nmf([[1, 2], [3, 5]], 1, stop=NMFStop(lambda strategy, i, v, x: i == 3)))
+    3
+    """
+    if isinstance(s, StopRule):
+        return s
+    if s is False:
+        return Iterations(None)
+    if is_number(s):
+        return nmf_stop_iteration(int(s)) if isinstance(s, Integral) else nmf_stop_threshold(s)
+    if isinstance(s, str):
+        return _NAMED[match_name(s, _NAMED, "stopping rule")]()
+    if callable(s) and _can_call(s, 0) and not _can_call(s, 4):
+        return NMFStop(s())
+    if callable(s) and _can_call(s, 4, partly=True):
+        return UsersRule(s)
+    raise NMFTypeError(
+        "stop must be a number of iterations, a threshold, False, a rule's name or a function "
+        f"of (strategy, i, target, model), not {s!r}."
+    )
+
+
+def _can_call(function: Callable[..., Any], arguments: int, partly: bool = False) -> bool:
+    signature = inspect.signature(function)
+    try:
+        (signature.bind_partial if partly else signature.bind)(*[None] * arguments)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,205 @@
+"""`NMFStrategy`: an algorithm with its objective, its stopping rule and its defaults."""
+
+import inspect
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from pynmfr.common.arguments import bound, flag, keywords, match_name, takes_any_keyword
+from pynmfr.errors import NMFTypeError
+from pynmfr.kernels.threads import ONE_THREAD, Threads
+from pynmfr.models.factory import model_class
+from pynmfr.models.standard import NMFstd
+from pynmfr.solvers.losses import LOSSES, Loss
+from pynmfr.solvers.objectives import Objective, score
+from pynmfr.solvers.penalties import no_penalties
+from pynmfr.solvers.run import Run
+from pynmfr.solvers.solver import FIXED, SINGLE, SPARSE, Solver
+from pynmfr.solvers.stopping import Settled
+from pynmfr.solvers.users_functions import UsersRun
+from pynmfr.target.target import Target
+
+MAX_ITER_OF_R = 2000
+_MAX_ITER_TO_SETTLE = 10_000
+
+Function = Callable[..., Any]
+# The registered algorithms by name. `registry` fills it, and a strategy may copy from it.
+ALGORITHMS: dict[str, "NMFStrategy"] = {}
+
+
+class NMFStrategy:
+    """An algorithm, ready to be passed to `nmf` as `method`, or to be registered.
+
+    A user's functions are given the target as a read-only array, or a sparse one, and the
+    model without labels. They receive those arguments of `nmf` that they name.
+
+    Parameters
+    ----------
+    name : str
+        The name that fits report.
+    method : callable, str, NMFStrategy or Solver, optional
+        A function ``(target, start)`` that returns the fitted model, or an algorithm to
+        copy with the changes given here, or a compiled method.
+    Update : callable, optional
+        In place of `method`: a function ``(i, target, model)`` that does iteration `i`
+        and returns the model.
+    Stop : optional
+        The default stopping rule, as for `NMFStop`. Without one, `Update` runs until
+        `maxIter`.
+    onInit, onReturn : callable, optional
+        ``onInit(target, model)`` returns the model to start from, and
+        ``onReturn(model)`` the model to report.
+    objective : {"euclidean", "KL"} or callable
+        What is reported and compared between runs: a function of ``(model, target)``.
+    model : str or class
+        The class of model that is fitted.
+    mixed : bool
+        Whether the target may have negative cells.
+    **defaults
+        Default values for arguments of `nmf`.
+
+    Examples
+    --------
+    >>> def update(i, v, x):
+    ...     x.H = nmf_update_KL_h(v, x.W, x.H)
+    ...     return x
+    >>> only_h = NMFStrategy("only H", Update=update, Stop=5, objective="KL")
+    >>> niter(nmf([[1, 2], [3, 5]], 1, only_h))
+    5
+    """
+
+    solver: Solver | None = None
+    function: Function | None = None
+    Update: Function | None = None
+    onInit: Function | None = None
+    onReturn: Function | None = None
+    Stop: Any = None  # None: the algorithm stops by itself and takes no other rule
+    objective: Any = "euclidean"
+    model: type[NMFstd] = NMFstd
+    _own_objective: Solver | None = None
+    mixed = False
+    max_iter = MAX_ITER_OF_R
+    supports = frozenset({FIXED, SPARSE, SINGLE})
+
+    def __init__(
+        self,
+        name: str,
+        method: Any = None,
+        *,
+        Update: Function | None = None,
+        Stop: Any = None,
+        onInit: Function | None = None,
+        onReturn: Function | None = None,
+        objective: Any = None,
+        model: Any = None,
+        mixed: bool | None = None,
+        **defaults: Any,
+    ) -> None:
+        self.defaults: dict[str, Any] = {}
+        self._adopt(name, method)
+        if not isinstance(name, str) or not name:
+            raise NMFTypeError(f"An algorithm needs a name, not {name!r}.")
+        self.name, self.defaults = name, self.defaults | defaults
+        if Update is not None:
+            self.solver, self.function, self.Update = None, None, Update
+            self.Stop = False if self.Stop is None else self.Stop
+            self.supports = NMFStrategy.supports
+        if not (self.solver or callable(self.function) or callable(self.Update)):
+            raise NMFTypeError("An algorithm needs a function, as method= or as Update=.")
+        if onInit and not self.Update:
+            raise NMFTypeError("onInit= goes with Update=.")
+        self.onInit, self.onReturn = onInit or self.onInit, onReturn or self.onReturn
+        self.Stop = self.Stop if Stop is None else Stop
+        if objective is not None:
+            self.objective = (
+                objective if callable(objective) else match_name(objective, LOSSES, "objective")
+            )
+        self.model = self.model if model is None else model_class(model)
+        self.mixed = self.mixed if mixed is None else flag(mixed, "mixed")
+
+    def _adopt(self, name: str, method: Any) -> None:
+        if isinstance(method, str):
+            method = ALGORITHMS[match_name(method, ALGORITHMS, "algorithm")]
+        if isinstance(method, NMFStrategy):
+            vars(self).update(vars(method))
+        elif isinstance(method, Solver):
+            self.solver, self.supports = method, method.supports
+            self.Stop, self.max_iter = Settled(), _MAX_ITER_TO_SETTLE
+            # An objective that is more than a loss goes by the method's name.
+            is_plain = method.penalties is no_penalties and method.reported is None
+            self.objective = method.loss.name if is_plain else name
+            self._own_objective = method
+        else:
+            self.function = method
+
+    def _callables(self) -> list[tuple[Function, int]]:
+        """List what takes arguments from `nmf`, each with how many come before those."""
+        parts: list[Any] = (
+            [(self.solver.penalties, 0), (self.solver.update, 1)] if self.solver else []
+        )
+        parts += [(self.function, 2), (self.Update, 3), (self.onInit, 2)]
+        return [(part, skip) for part, skip in [*parts, (self.objective, 2)] if callable(part)]
+
+    @property
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        """The algorithm's own arguments."""
+        return {k: v for part, skip in self._callables() for k, v in keywords(part, skip).items()}
+
+    @property
+    def takes_anything(self) -> bool:
+        """Whether a user's function has ``**kwargs``, so that no argument is unknown."""
+        return any(takes_any_keyword(part) for part, _ in self._callables())
+
+    def fits(self, cls: type[NMFstd]) -> bool:
+        """Tell whether the updates suit this class of model. Only a user knows of subclasses."""
+        return cls is self.model if self.solver else issubclass(cls, self.model)
+
+    @property
+    def scorer(self) -> Objective:
+        """What `objective` names."""
+        if isinstance(self.objective, str):
+            return LOSSES.get(self.objective) or self._own_objective  # type: ignore[return-value]
+        return self.objective  # type: ignore[no-any-return]
+
+    @property
+    def loss(self) -> Loss | None:
+        """The loss in the objective, which is not known of a user's function."""
+        scorer = self.scorer
+        return scorer.loss if isinstance(scorer, Solver) else LOSSES.get(self.objective)
+
+    def begin(
+        self,
+        target: Target,
+        start: NMFstd,
+        arguments: dict[str, Any],
+        threads: Threads = ONE_THREAD,
+        literal: bool = False,
+    ) -> Run:
+        """Set up one run. The parameters are those of `Run`, and the arguments of `nmf`."""
+        if solver := self.solver:
+            run = Run(target, start, threads, literal)
+            resolved = run.hooks.resolved
+            run.penalties = cache(lambda: bound(solver.penalties, 0, arguments | resolved)())
+            run.steps = bound(solver.update, 1, arguments)(run)
+        else:
+            run = self._begin_function(UsersRun(target, start, threads), arguments)
+        run.score = lambda model: score(self.scorer, model, target, arguments, threads)
+        run.loss_size = self.loss.size(target) if self.loss and not literal else 0.0
+        return run
+
+    def _begin_function(self, run: UsersRun, arguments: dict[str, Any]) -> UsersRun:
+        if self.Update:
+            run.update = bound(self.Update, 3, arguments)
+            if self.onInit:
+                run.accept(bound(self.onInit, 2, arguments)(run.target.matrix, run.current))
+        elif self.function:  # the whole fit, which counts as one iteration
+            whole_fit = bound(self.function, 2, arguments)
+            run.update = lambda _, target, model: whole_fit(target, model)
+            run.hooks.watch = lambda: iter([1])
+        return run
+
+    def __repr__(self) -> str:
+        objective = repr(self.objective) if isinstance(self.objective, str) else "<function>"
+        lines = [f"name: {self.name}", f"objective: {objective}", f"model: {self.model.__name__}"]
+        lines.append(f"Stop: {'built in' if self.Stop is None else repr(self.Stop)}")
+        return "\n ".join(["<object of class: NMFStrategy>", *lines])

@@ -1,0 +1,1 @@
+"""V, checked and packed: in memory, on disk or on a cluster."""

@@ -1,0 +1,213 @@
+"""V, checked and packed once, behind the few operations that algorithms need."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pynmfr.common.arguments import flag
+from pynmfr.common.types import Floats
+from pynmfr.data.stored import SLAB_CELLS
+from pynmfr.data.table import Table, open_table, unusable
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.blocks import cuts
+from pynmfr.kernels.factor import Factor
+from pynmfr.kernels.sparse import Rows
+from pynmfr.results.accessors import isNMFfit, minfit
+from pynmfr.target.packing import Packed, pack, pieces
+from pynmfr.target.remote import client_for, distribute
+from pynmfr.target.streaming import stream
+
+T = TypeVar("T")
+# Beyond these, the squares of the products of a random start leave the range of the type.
+LARGEST_SCALE = {np.float64: 1e70, np.float32: 1e9}
+IF_MISSING = "Fill it in, or leave missing cells out of the fit with nmf(..., na_rm=True)."
+
+
+class Target:
+    """The matrix to approximate. It never changes, so all runs and ranks share it.
+
+    Parameters
+    ----------
+    x : matrix
+        Features by samples, dense or sparse. A large one on disk stays there, and a dask array
+        stays on its workers, unless cells may be missing.
+    name : str
+        The argument's name, for messages.
+    signed, na_rm : bool
+        Whether negative cells are allowed, and missing ones.
+    client : dask.distributed.Client, optional
+        Whose workers hold a dask array; by default, the client in use.
+    dtype : {"float64", "float32"}, optional
+        The precision in which a dense V is held and multiplied.
+
+    Attributes
+    ----------
+    sums : pair of arrays
+        The sums of the rows, and of the columns.
+    storage : Storage
+        What the kernels take for V. It has zeros in place of the missing cells.
+    missing : int
+        The number of missing cells.
+    missing_cells, missing_storage : sparse matrix, and its storage, or None
+        Ones at the missing cells.
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        name: str = "x",
+        *,
+        signed: bool = False,
+        na_rm: bool = False,
+        client: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        table, self.na_rm = open_table(x, name), flag(na_rm, "na_rm")
+        self.dtype = precision(dtype)
+        self.shape = n, p = table.shape
+        self.features, self.samples = table.rows, table.columns
+        if n == 0 or p == 0:
+            raise NMFValueError(f"{name} is empty: it has {n} rows and {p} columns.")
+        self.table, packed = _packed(table, self.na_rm, client_for(table, client), self.dtype)
+        self.storage, statistics, self.missing_cells, self.wide = packed
+        self.sparse, self.streamed = self.table.is_sparse, self.table.is_stored
+        self.missing, self.missing_storage = 0, None
+        if (pattern := self.missing_cells) is not None:
+            self.missing = pattern.nnz
+            self.missing_storage = Rows.of(pattern.T if self.wide else pattern)
+        if self.missing == n * p:
+            raise NMFValueError(f"Every cell of {name} is missing.")
+        self.lowest, highest, self.sum_of_squares, self.nonzeros, size, along, across = statistics
+        self.sums = (across, along) if self.wide else (along, across)
+        self.work = size + self.missing + n + p  # what a pass reads
+        self.largest = max(highest, -self.lowest)  # in absolute value
+        self.maximum = highest if highest > 0 else self.largest
+        self._derived: dict[Any, Any] = {}
+        self.check(signed)
+
+    def check(self, signed: bool) -> None:
+        """Name the first cell that cannot be fitted, if there is one."""
+        if not np.isfinite(self.sum_of_squares) or (self.lowest < 0 and not signed):
+            _refuse_a_cell(
+                self.table, lambda cells: unusable(cells, signed) & ~(self.na_rm & np.isnan(cells))
+            )
+        limit = LARGEST_SCALE[self.dtype]
+        # Single precision turns tiny cells into zeros, so there a matrix of zeros is suspect.
+        if (self.largest or self.dtype is np.float32) and not 1 / limit <= self.largest <= limit:
+            raise NMFValueError(
+                f"The scale of {self.table.name} is out of range: its largest value is "
+                f"{self.largest:g}, and must lie between {1 / limit:g} and "
+                f"{limit:g} for {self.dtype.__name__}. Divide it by a constant."
+            )
+
+    def blocks(self, rank: int) -> int:
+        """Count the threads that one pass can keep busy."""
+        return len(self.storage.spans) if self.streamed else len(self.storage.cuts(rank)) - 1
+
+    def by_sample(self) -> Rows:
+        """Return a sparse storage of the non-zero cells, whose items are the samples."""
+        from scipy.sparse import csr_array  # slow to import
+
+        if self.sparse and self.wide:
+            return self.storage  # type: ignore[no-any-return]
+        return Rows.of((self.matrix if self.sparse else csr_array(self.matrix)).T)
+
+    def factors(self, W: Floats, H: Floats) -> tuple[Factor, Factor]:
+        """Copy W and H into the kernels' layout.
+
+        Every factor that meets V in a kernel is made here, so this is the one check of
+        shapes that stands between a user and an unchecked read.
+        """
+        require_shapes(self.table.name, self.shape, W, H)
+        rank, long, short = len(H), self.shape[self.wide], self.shape[not self.wide]
+        A = Factor(rank, long, True, self.storage.cuts(rank))
+        B = Factor(rank, short, False, cuts(short, rank, most=len(A.cuts)))
+        basis, coef = (B, A) if self.wide else (A, B)
+        basis.items[:], coef.items[:] = W.T, H
+        return basis, coef
+
+    def derived(self, key: Any, build: Callable[[], T]) -> T:
+        """Build something costly from V once, for all the runs that ask for it by `key`."""
+        if key not in self._derived:
+            self._derived[key] = build()
+        return self._derived[key]  # type: ignore[no-any-return]
+
+    @property
+    def mean(self) -> float:
+        return float(self.sums[0].sum()) / (self.shape[0] * self.shape[1] - self.missing)
+
+    @cached_property
+    def typical_total(self) -> float:
+        """The sum of V, if every row were like the median one: a few huge cells do not move it."""
+        if self.lowest < 0:  # signed cells cancel in the sums
+            return float(np.sqrt(self.sum_of_squares * self.nonzeros))
+        sums = self.sums[0][self.sums[0] > 0]
+        return float(np.median(sums)) * len(sums) if len(sums) else 0.0
+
+    @cached_property
+    def matrix(self) -> Any:
+        """V as a read-only array, or a sparse one, for code that cannot use the packed form."""
+        table = self.table.loaded()
+        if self.sparse:
+            cells = table.cells
+            return type(cells)((self._filled(cells.data), cells.indices, cells.indptr), self.shape)
+        return self._filled(table.numbers())
+
+    def _filled(self, cells: Any) -> Floats:
+        values = np.asarray(np.nan_to_num(cells) if self.missing else cells, np.float64).view()
+        values.flags.writeable = False
+        return values
+
+
+def precision(dtype: Any) -> Any:
+    for known in LARGEST_SCALE:
+        if dtype is known or str(dtype) == known.__name__:
+            return known
+    if dtype is None or dtype is float:
+        return np.float64
+    raise NMFValueError(f'dtype must be "float64" or "float32", not {dtype!r}.')
+
+
+def _packed(table: Table, na_rm: bool, client: Any, dtype: Any) -> tuple[Table, Packed]:
+    """Choose where V lives during a fit: on a cluster's workers, on disk, or in memory."""
+    if table.is_stored and not na_rm:
+        if client is not None:
+            return table, distribute(table, client, dtype)
+        if not table.cells.is_small:
+            return table, stream(table, dtype)
+    table = table.loaded()
+    return table, pack(table, table.shape[1] > table.shape[0], na_rm, dtype)
+
+
+def _refuse_a_cell(table: Table, is_bad: Callable[[Floats], Any]) -> None:
+    if table.is_stored:
+        for span in table.cells.spans(table.cells.axis, SLAB_CELLS):
+            _refuse_a_cell(table.slab(table.cells.axis, span), is_bad)
+    elif table.is_sparse:
+        cells = table.cells.tocoo()
+        for at in np.flatnonzero(is_bad(cells.data))[:1]:
+            table.refuse(cells.row[at], cells.col[at], cells.data[at], IF_MISSING)
+    else:
+        for top, block in pieces(table):
+            for i, j in np.argwhere(is_bad(block))[:1]:
+                table.refuse(top + i, j, block[i, j], IF_MISSING)
+
+
+def as_target(x: Any, name: str, model: Any, na_rm: bool = False, signed: bool = True) -> Target:
+    """Accept a matrix to measure `model` against. A fit that left out missing cells still does."""
+    if isinstance(x, Target):
+        return x
+    na_rm = na_rm or (isNMFfit(model) and minfit(model).parameters.get("na_rm", False))
+    return Target(x, name, signed=signed, na_rm=na_rm)
+
+
+def require_shapes(name: str, shape: tuple[int, ...], W: Floats, H: Floats) -> None:
+    """Refuse factors that cannot approximate a matrix of this `shape`."""
+    if W.shape[1] != H.shape[0] or (W.shape[0], H.shape[1]) != shape or not len(H):
+        sizes = [" x ".join(map(str, size)) for size in (shape, W.shape, H.shape)]
+        raise NMFValueError(
+            f"The shapes do not match: {name} is {sizes[0]}, W is {sizes[1]} and H is {sizes[2]}. "
+            "They must be n x p, n x r and r x p, with r at least 1."
+        )

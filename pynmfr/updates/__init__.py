@@ -1,0 +1,1 @@
+"""R's functions for a single step."""

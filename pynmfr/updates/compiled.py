@@ -1,0 +1,317 @@
+"""Single steps and single iterations, on the kernels that `nmf` itself runs."""
+
+from typing import Any
+
+import numpy as np
+
+from pynmfr.common.arguments import flag, number, whole_number
+from pynmfr.common.types import Floats
+from pynmfr.data.labels import Matrix, in_order
+from pynmfr.data.table import Table, as_table, open_table
+from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.kernels.program import Program
+from pynmfr.models.accessors import fit
+from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.variants import NMFns, NMFOffset
+from pynmfr.solvers.losses import EUCLIDEAN, KL
+from pynmfr.solvers.methods.brunet import BRUNET
+from pynmfr.solvers.methods.lee import DELTA, LEE, basis_step, sample_weights
+from pynmfr.solvers.methods.ls_nmf import paired_weight
+from pynmfr.solvers.methods.ns_nmf import NS_NMF
+from pynmfr.solvers.methods.offset import OFFSET
+from pynmfr.solvers.run import Run
+from pynmfr.solvers.solver import Solver
+from pynmfr.solvers.stopping import EPSILON
+from pynmfr.target.target import Target, require_shapes
+
+_BLANK = NMFstd()
+
+
+def require_writable(array: Any, name: str, remedy: str, dtype: type = np.float64) -> None:
+    """Refuse an argument that cannot take a result in place."""
+    if not isinstance(array, np.ndarray):
+        problem = f"it is a {type(array).__name__}, not a NumPy array"
+    elif not np.issubdtype(array.dtype, dtype):
+        problem = f"it holds {array.dtype}, not float64"
+    elif not array.flags.writeable:
+        problem = "it is read-only"
+    else:
+        return
+    raise NMFValueError(f"{name} cannot be updated in place: {problem}. Use {remedy}.")
+
+
+def _require_finite(values: Floats) -> Floats:
+    if not np.isfinite(values).all():
+        raise NMFValueError("The update overflowed: the scale of the factors is out of range.")
+    return values
+
+
+def paired_operands(which: str, v: Any, w: Any, h: Any) -> tuple[Table, Table, Table]:
+    """Put the factors in the order of `v`, and the components in that of the factor `which`."""
+    V, W, H = open_table(v, "v"), as_table(w, "w"), as_table(h, "h")
+    if which == "w":
+        H = H.in_order(0, "components", W.columns)
+    else:
+        W = W.in_order(1, "components", H.rows)
+    return V, W.following(V.rows, None), H.following(None, V.columns)
+
+
+def as_given(values: Floats, paired: Table, given: Any) -> Matrix:
+    """Return the new `values` of a `paired` factor, with the labels and order it was `given` in."""
+    own = open_table(given, paired.name)
+    result = Table(paired.name, values, paired.rows, paired.columns)
+    return own.relabel(result.following(own.rows, own.columns).cells)
+
+
+def _update(
+    which: str,
+    eps: float | None,
+    v: Any,
+    w: Any,
+    h: Any,
+    nbterms: int = 0,
+    ncterms: int = 0,
+    copy: bool = True,
+    offset: Any = None,
+    weight: Any = None,
+) -> Matrix:
+    """Return the factor `which` after a least-squares step, or a divergence step for no `eps`."""
+    given = w if which == "w" else h
+    fixed = (whole_number(nbterms, "nbterms"), whole_number(ncterms, "ncterms"))[which == "h"]
+    if not flag(copy, "copy"):
+        require_writable(given, which, "copy=True")
+    v, w, h = paired_operands(which, v, w, h)
+    offset = in_order(offset, "offset", "features", v.rows, w.rows)
+    weight = paired_weight(LEE, weight, (v.rows, v.columns), (w.rows, h.columns))
+    target, factors, rank = Target(v, "v"), (w.checked(), h.checked()), h.shape[0]
+    require_shapes("v", target.shape, *factors)
+    if offset is not None:
+        model = NMFOffset(*factors, offset=offset)
+        model.check("the model")
+        factors = model.as_product()
+    run = Run(target, _BLANK.with_factors(*factors), literal=True)
+    X, Y = (run.W, run.H) if which == "w" else (run.H, run.W)
+    X.free[max(rank - fixed, 0) :] = False
+    if eps is None:
+        Program(KL.step(run, X, Y, ahead=False)).run()
+    elif which == "w":
+        Program(basis_step(run, sample_weights(weight, Y.length), eps, ahead=False)).run()
+    else:
+        Program(EUCLIDEAN.step(run, X, Y, False, eps)).run()
+    values = _require_finite(X.items[:rank])
+    result = as_given(
+        (values.T if which == "w" else values).copy(), w if which == "w" else h, given
+    )
+    if copy:
+        return result
+    given[...] = result
+    return given  # type: ignore[no-any-return]
+
+
+def nmf_update_KL_h(
+    v: Any, w: Any, h: Any, nbterms: int = 0, ncterms: int = 0, copy: bool = True
+) -> Matrix:
+    """Return ``h * (w' (v / wh)) / colsum(w)``: one Kullback-Leibler step for H.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    nbterms, ncterms : int
+        How many last columns of `w`, and last rows of `h`, are fixed.
+    copy : bool
+        If False, write into `h`, which must be a writable float64 array, and return it.
+
+    Examples
+    --------
+    >>> nmf_update_KL_h([[2, 4]], [[1]], [[1, 1]]).tolist()
+    [[2.0, 4.0]]
+    """
+    return _update("h", None, v, w, h, nbterms, ncterms, copy)
+
+
+def nmf_update_KL_w(
+    v: Any, w: Any, h: Any, nbterms: int = 0, ncterms: int = 0, copy: bool = True
+) -> Matrix:
+    """Return ``w * ((v / wh) h') / rowsum(h)``: one Kullback-Leibler step for W.
+
+    The parameters are those of `nmf_update_KL_h`; ``copy=False`` writes into `w`.
+
+    Examples
+    --------
+    >>> nmf_update_KL_w([[2, 4]], [[1]], [[1, 1]]).tolist()
+    [[3.0]]
+    """
+    return _update("w", None, v, w, h, nbterms, ncterms, copy)
+
+
+def nmf_update_euclidean_h(
+    v: Any,
+    w: Any,
+    h: Any,
+    eps: float = DELTA,
+    nbterms: int = 0,
+    ncterms: int = 0,
+    copy: bool = True,
+) -> Matrix:
+    """Return ``max(h * (w' v), eps) / (w' w h + eps)``: one least-squares step for H.
+
+    The other parameters are those of `nmf_update_KL_h`.
+
+    Examples
+    --------
+    >>> nmf_update_euclidean_h([[2, 4]], [[1]], [[1, 1]], eps=0).tolist()
+    [[2.0, 4.0]]
+    """
+    return _update("h", number(eps, "eps"), v, w, h, nbterms, ncterms, copy)
+
+
+def nmf_update_euclidean_w(
+    v: Any,
+    w: Any,
+    h: Any,
+    eps: float = DELTA,
+    nbterms: int = 0,
+    ncterms: int = 0,
+    weight: Any = None,
+    copy: bool = True,
+) -> Matrix:
+    """Return ``max(w * (v h'), eps) / (w h h' + eps)``: one least-squares step for W.
+
+    `weight` gives each column of `v` a weight. The other parameters are those of
+    `nmf_update_KL_w`.
+
+    Examples
+    --------
+    >>> nmf_update_euclidean_w([[2, 4]], [[1]], [[1, 1]], eps=0, weight=[3, 1]).tolist()
+    [[2.5]]
+    """
+    return _update("w", number(eps, "eps"), v, w, h, nbterms, ncterms, copy, weight=weight)
+
+
+def nmf_update_euclidean_offset_h(
+    v: Any, w: Any, h: Any, offset: Any, eps: float = DELTA, copy: bool = True
+) -> Matrix:
+    """Do `nmf_update_euclidean_h` with `offset` added to each column of ``wh``.
+
+    Examples
+    --------
+    >>> nmf_update_euclidean_offset_h([[2, 4]], [[1]], [[1, 1]], [1], eps=0).tolist()
+    [[1.0, 2.0]]
+    """
+    return _update("h", number(eps, "eps"), v, w, h, copy=copy, offset=offset)
+
+
+def nmf_update_euclidean_offset_w(
+    v: Any, w: Any, h: Any, offset: Any, eps: float = DELTA, copy: bool = True
+) -> Matrix:
+    """Do `nmf_update_euclidean_w` with `offset` added to each column of ``wh``.
+
+    Examples
+    --------
+    >>> nmf_update_euclidean_offset_w([[2, 4]], [[1]], [[1, 1]], [1], eps=0).tolist()
+    [[1.5]]
+    """
+    return _update("w", number(eps, "eps"), v, w, h, copy=copy, offset=offset)
+
+
+def require_class(x: NMF, needed: type[NMFstd]) -> NMFstd:
+    """Return the model of `x`, provided it is of exactly the class that an update fits."""
+    model = fit(x)
+    if type(model) is not needed:
+        raise NMFTypeError(f"This update fits an {needed.__name__}, not an {type(model).__name__}.")
+    return model
+
+
+def _iterate(
+    solver: Solver, cls: type[NMFstd], i: int, v: Any, x: NMF, copy: bool, **arguments: Any
+) -> NMFstd:
+    number_of_iteration = whole_number(i, "i")
+    model = require_class(x, cls)
+    model.check("x")
+    target = Target(v, "v")
+    labels = target.features, target.samples
+    start = model.following("x", *labels)
+    if "weight" in arguments:
+        arguments["weight"] = paired_weight(solver, arguments["weight"], labels, start.labels)
+    run = Run(target, start, literal=True)
+    run.steps = solver.update(run, **arguments)
+    run.advance(number_of_iteration - 1, number_of_iteration)
+    updated = run.model().following("x", model.features, model.samples)
+    _require_finite(updated.w)
+    _require_finite(updated.h)
+    if flag(copy, "copy"):
+        return updated
+    model.w[...], model.h[...] = updated.w, updated.h
+    if isinstance(model, NMFOffset) and isinstance(updated, NMFOffset):
+        model.baseline = updated.baseline
+    return model
+
+
+def nmf_update_brunet(i: int, v: Any, x: NMF, copy: bool = True, eps: float = EPSILON) -> NMFstd:
+    """Do one iteration of "brunet": a step for H, then one for W.
+
+    Parameters
+    ----------
+    i : int
+        The iteration's number. At multiples of 10, both factors are raised to `eps`.
+    v : matrix
+        The target.
+    x : model
+        Its fixed terms are kept.
+    copy : bool
+        If False, update `x` in place and return it.
+    eps : float
+        The floor.
+
+    Examples
+    --------
+    >>> fitted(nmf_update_brunet(1, [[2, 4]], nmfModel([[1]], [[1, 1]]))).tolist()
+    [[2.0, 4.0]]
+    """
+    return _iterate(BRUNET, NMFstd, i, v, x, copy, eps=eps)
+
+
+def nmf_update_lee(
+    i: int,
+    v: Any,
+    x: NMF,
+    rescale: bool = True,
+    copy: bool = True,
+    eps: float = DELTA,
+    weight: Any = None,
+) -> NMFstd:
+    """Do one iteration of "lee"; with `rescale`, the columns of W then sum to 1.
+
+    The other parameters are those of `nmf_update_brunet` and `nmf_update_euclidean_w`.
+
+    Examples
+    --------
+    >>> x = nmf_update_lee(1, [[1], [3]], nmfModel([[1], [1]], [[1]]))
+    >>> basis(x).round(6).tolist()
+    [[0.25], [0.75]]
+    """
+    return _iterate(LEE, NMFstd, i, v, x, copy, rescale=rescale, eps=eps, weight=weight)
+
+
+def nmf_update_ns(i: int, v: Any, x: NMF, copy: bool = True) -> NMFstd:
+    """Do one iteration of "nsNMF" on an `NMFns`. See `nmf_update_brunet`.
+
+    Examples
+    --------
+    >>> basis(nmf_update_ns(1, [[1], [3]], NMFns([[1], [1]], [[1]]))).tolist()
+    [[0.25], [0.75]]
+    """
+    return _iterate(NS_NMF, NMFns, i, v, x, copy)
+
+
+def nmf_update_offset(i: int, v: Any, x: NMF, copy: bool = True, eps: float = DELTA) -> NMFstd:
+    """Do one iteration of "offset" on an `NMFOffset`. See `nmf_update_brunet`.
+
+    Examples
+    --------
+    >>> x = nmf_update_offset(1, [[2, 2]], NMFOffset([[1]], [[1, 1]], offset=[1]), eps=0)
+    >>> offset(x).tolist()
+    [1.0]
+    """
+    return _iterate(OFFSET, NMFOffset, i, v, x, copy, eps=eps)

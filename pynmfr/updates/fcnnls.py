@@ -1,0 +1,98 @@
+"""Non-negative least squares for many right-hand sides."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pynmfr.common.arguments import flag
+from pynmfr.common.types import Floats
+from pynmfr.data.labels import Matrix, labelled
+from pynmfr.data.table import Table, as_columns
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import Factor
+from pynmfr.kernels.nnls import WEAK_PIVOT, exact
+from pynmfr.kernels.program import Program
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class NNLSFit:
+    """The result of `fcnnls`: `x`, `fitted`, `residuals`, `deviance`, `passive`, `pseudo`."""
+
+    design: Floats
+    target: Table
+    x: Matrix
+    pseudo: bool
+
+    @cached_property
+    def fitted(self) -> Matrix:
+        return self.target.relabel(self.design @ np.asarray(self.x))
+
+    @cached_property
+    def residuals(self) -> Matrix:
+        return self.target.relabel(self.target.numbers() - np.asarray(self.fitted))
+
+    @property
+    def deviance(self) -> float:
+        """The whole sum of squared residuals."""
+        return float(np.square(np.asarray(self.residuals)).sum())
+
+    @property
+    def passive(self) -> Any:
+        """Where the solution is positive."""
+        return self.x > 0
+
+    def __repr__(self) -> str:
+        rows, columns = self.x.shape
+        return (
+            f"<object of class 'fcnnls': Fast Combinatorial Nonnegative Least Squares>\n"
+            f"Dimensions: {rows} x {columns}\nResidual sum of squares: {self.deviance:.7g}\n"
+            f"Active constraints: {np.count_nonzero(self.x == 0)} / {rows * columns}"
+        )
+
+
+def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFit:
+    """Find the ``K >= 0`` that brings ``x @ K`` closest to `y`.
+
+    Parameters
+    ----------
+    x, y : matrix or vector
+        With the same rows, though a labelled `x` may have more. Either may have negative cells.
+    verbose : bool
+        Print the result.
+    pseudo : bool
+        Where columns of `x` depend on each other, return one of the best solutions. If
+        False, that is an error.
+
+    Returns
+    -------
+    NNLSFit
+        K is its attribute `x`.
+
+    Examples
+    --------
+    >>> fcnnls([[1, 0], [0, 1]], [3, -2]).x.tolist()
+    [[3.0], [0.0]]
+    """
+    design, target = as_columns(x, "x"), as_columns(y, "y")
+    design = design.in_order(0, "rows of y", target.rows, extra=True)
+    if design.shape[0] != target.shape[0] or 0 in design.shape:
+        raise NMFValueError(
+            f"x and y need the same rows, and x a column: x is {design.shape}, y {target.shape}."
+        )
+    A, B = design.checked(signed=True).copy(), target.checked(signed=True).copy()
+    # On columns of about unit size, the products can neither overflow nor vanish.
+    sizes = np.ldexp(1.0, np.frexp(np.abs(A.T, order="C").max(axis=1))[1])
+    scaled = A / sizes
+    gram = scaled.T @ scaled
+    if not flag(pseudo, "pseudo") and np.linalg.matrix_rank(gram, rtol=WEAK_PIVOT) < len(gram):
+        raise NMFValueError("The columns of x depend on each other. Use pseudo=True.")
+    K = Factor(len(gram), B.shape[1], long=True)
+    K.items[:], K.product()[:, : K.length] = 1, scaled.T @ B
+    Program(K.each_block(exact(K.values, K.product(), gram))).run()
+    solution = labelled(K.items / sizes[:, None], design.columns, target.columns)
+    result = NNLSFit(A, Table("y", B, target.rows, target.columns), solution, pseudo)
+    if verbose:
+        print(result)
+    return result

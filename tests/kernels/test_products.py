@@ -1,0 +1,74 @@
+"""Every way of forming a product, against NumPy."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pynmfr.kernels.factor import STRIP, strip
+from pynmfr.kernels.jit import block_kernel, loop
+from pynmfr.kernels.program import Program
+from pynmfr.kernels.sweep import over_fitted, product_for, step, times_fitted
+from pynmfr.target.target import Target
+
+STORAGES = {
+    "dense": (np.asarray, None, 1e-13),
+    "single": (np.asarray, "float32", 1e-5),
+    "sparse": (sp.csr_array, None, 1e-13),
+}
+shapes = st.tuples(*[st.sampled_from([1, 3, 4, 31, 33, 130, 700])] * 2)
+
+
+def problem(storage, shape, rank):
+    draw = np.random.default_rng(rank).random
+    V, W, H = draw(shape) * (draw(shape) < 0.6), draw((shape[0], rank)), draw((rank, shape[1]))
+    V[0, 0] = 1
+    convert, dtype, tolerance = STORAGES[storage]
+    return Target(convert(V), dtype=dtype), V, W + 0.1, H + 0.1, tolerance
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("operand", [None, over_fitted, times_fitted])
+@given(shapes, st.sampled_from([1, 2, 5, 7, 15, 16, 71, 135]))
+def test_both_products_are_numpys(storage, operand, shape, rank):
+    target, V, w, h, tolerance = problem(storage, shape, rank)
+    (W, H), Q = target.factors(w, h), operand(V, w @ h) if operand else V
+    for X, Y, expected in (W, H, h @ Q.T), (H, W, w.T @ Q):
+        product = product_for(target.storage, X, Y, operand)
+        for _ in range(2):  # nothing is left over from the first time
+            np.testing.assert_allclose(product.now()[:, : X.length], expected, tolerance)
+
+
+class Shifted(NamedTuple):
+    """An operand with a parameter."""
+
+    shift: Any
+
+    def __call__(self, cells, fitted):
+        return cells / (fitted + self.shift)
+
+
+@block_kernel
+def _ratio_of_products(block, X, above, below):
+    for k in loop(X.shape[0]):
+        for i in loop(block.first, block.last, STRIP):
+            X[k, i] = strip(above, k, i) / (strip(below, k, i) + 1)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@given(shapes, st.sampled_from([2, 16]), st.floats(0.1, 10))
+def test_a_step_can_take_two_products_with_a_parameter_from_one_pass(storage, shape, rank, shift):
+    target, V, w, h, tolerance = problem(storage, shape, rank)
+    (W, H), operands = target.factors(w, h), [Shifted(shift), times_fitted]
+    for X, Y in (H, W), (W, H), (H, W):
+        rule = _ratio_of_products(X.values, X.product(0), X.product(1))
+        Program(step(target.storage, X, Y, rule, operands, ahead=True)).run()
+        above, below = (operand(V, w @ h) for operand in operands)
+        if X is H:
+            h = w.T @ above / (w.T @ below + 1)
+        else:
+            w = above @ h.T / (below @ h.T + 1)
+    np.testing.assert_allclose(H.items, h, 10 * tolerance)
