@@ -62,7 +62,7 @@ def _round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
                 change.set(new - old)
             moved.set(fma(change, change, moved))
             for later in range(c + 1, len(group)):
-                slopes[later] = fma(change, G[k, group[later]], slopes[later])
+                slopes[later] = fma(change, G[group[later], k], slopes[later])
     return moved
 
 

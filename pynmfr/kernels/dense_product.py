@@ -52,7 +52,7 @@ class _Walk(NamedTuple):
     held: Callable[[Any, Any], Value]  # of (k, line): the factor that the product is for
     walked: Callable[[Any, Any], Value]  # of (k, step): the other factor
     cell: Callable[[Any, Any], Value]  # of (line, step)
-    add: Callable[[Any, Any, Sequence[Value]], None]  # the sums of lines, at (k, the first line)
+    add: Callable[[Any, Any, Any, Sequence[Value]], None]  # at (k, line): sums from this step on
     upcoming: Array  # the cells that are needed next, to be fetched meanwhile
 
     def filled(self, number: float) -> Value:
@@ -85,7 +85,7 @@ def _unrolled(walk: _Walk, operand: Any, rank: int) -> None:
                 walk.upcoming.prefetch(fetched)
                 fetched.set(fetched + lanes)
         for k, total in enumerate(sums):
-            walk.add(k, line, [total])
+            walk.add(k, line, None, [total])
 
     go(0, None)
     for line in loop(walk.lines - 1):
@@ -123,7 +123,7 @@ def _in_groups(walk: _Walk, operand: Any, rank: Value, last_groups: Sequence[int
             walk.upcoming.prefetch(fetched)
             fetched.set(fetched + pace)
         for c in range(size):
-            walk.add(k + c, line, sums[c])
+            walk.add(k + c, line, first, sums[c])
 
     for line in loop(0, walk.lines, len(lines)):
         for first in loop(0, walk.steps, _STEPS_AT_ONCE):
@@ -185,18 +185,17 @@ def product(
     def cell(tile: Any, j: Any) -> Value:
         return panel.vector(tile, j * lanes)
 
-    def add_to_tiles(k: Any, tile: Any, sums: Sequence[Value]) -> None:
+    def add_to_tiles(k: Any, tile: Any, step: Value | None, sums: Sequence[Value]) -> None:
         for u, total in enumerate(sums):
             i = block.first + (tile + u) * lanes
-            out[k, i] = out.vector(k, i, lanes=lanes) + total
+            if step is not None:  # else these are the sums over all steps
+                total = total + where(step > 0, out.vector(k, i, lanes=lanes), 0.0)
+            out[k, i] = total
 
-    def add_to_columns(k: Any, j: Any, sums: Sequence[Value]) -> None:
+    def add_to_columns(k: Any, j: Any, step: Value | None, sums: Sequence[Value]) -> None:
         out[block.number, k, j] = out.vector(block.number, k, j, lanes=len(sums)) + lane_sums(sums)
 
     if for_long:
-        for k in loop(rank):
-            for i in loop(block.first, block.last, PADDING):
-                out[k, i] = spread(0, PADDING)
         at_once = min(COLUMNS, PADDING // lanes)
         walk = _Walk(
             tiles, V.columns, at_once, of_tile, of_column, cell, add_to_tiles, panel[at_once]

@@ -122,13 +122,13 @@ def strip_of(number: Any) -> Value:
     return spread(number, STRIP)
 
 
-def combinations(X: Array, i: Any, M: Array, columns: Sequence[Any]) -> list[Value]:
-    """Return ``M[:, j] @ X`` at the strip `i`, for each of the `columns` j."""
-    sums = [Variable(strip_of(0)) for _ in columns]
+def combinations(X: Array, i: Any, M: Array, rows: Sequence[Any]) -> list[Value]:
+    """Return ``M[j] @ X`` at the strip `i`, for each of the `rows` j."""
+    sums, weights = [Variable(strip_of(0)) for _ in rows], [M[j] for j in rows]
     for k in loop(X.shape[0]):
         x = strip(X, k, i)
-        for total, j in zip(sums, columns, strict=True):
-            total.set(fma(x, M[k, j], total))
+        for total, row in zip(sums, weights, strict=True):
+            total.set(fma(x, row[k], total))
     return [total.get() for total in sums]
 
 

@@ -73,7 +73,7 @@ def afhals(
     X = Factor(W.shape[1], len(W), long=True)
     copy_transposed(W, X.items)
     copy_transposed(product, X.product()[:, : X.length])
-    problem = Problem(np.array(gram, order="C"), X.product(), number(lmbda, "lmbda"))
+    problem = Problem(np.array(gram.T, order="C"), X.product(), number(lmbda, "lmbda"))
     limits = rounds, number(eps, "eps"), ALMOST_ZERO
     descend_until_settled(X.values, X.length, X.free, problem, *limits).run()
     copy_transposed(X.items, result := np.empty(W.shape))

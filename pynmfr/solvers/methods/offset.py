@@ -46,7 +46,7 @@ def update(run: Run, eps: float = DELTA) -> Steps:
     row_sums = W.buffer("row sums", W.values.shape[1])
     row_sums[: W.length] = target.sums[0]
     sums, missing = totals(H), run.over_missing(W, H, times_fitted)
-    last_step = _offset_step(W.values, sums.out[:, None], missing.out, row_sums, eps * W.unit[-1])
+    last_step = _offset_step(W.values, sums.out[None], missing.out, row_sums, eps * W.unit[-1])
     steps = [EUCLIDEAN.step(run, X, Y, True, eps) for X, Y in ((H, W), (W, H))]
     return steps, sums, missing, W.each_block(last_step)
 

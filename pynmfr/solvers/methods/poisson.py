@@ -42,11 +42,11 @@ def _extrapolate(block: Block, X: Array, free: Array, previous: Array, other_sum
     momentum = where(i > 3, minimum((i - 2) / (i + 1), _MOST_MOMENTUM), 0.0)
     floors = scratch(rank)
     for k in loop(rank):
-        floors[k] = _FLOOR / (rank * i * i * other_sums[k, 0])
+        floors[k] = _FLOOR / (rank * i * i * other_sums[0, k])
     for at in loop(block.first, block.last, STRIP):
         (counts,) = combinations(X, at, other_sums, [0])
         for k in loop(rank):
-            with when(free[k] & (other_sums[k, 0] > 0)):
+            with when(free[k] & (other_sums[0, k] > 0)):
                 now = maximum(strip(X, k, at), counts * floors[k])
                 change = (now - strip(previous, k, at)) * momentum
                 falling = now * (now / (now - change + TINY))
@@ -59,7 +59,7 @@ def update(run: Run) -> Steps:
     steps: list[Steps] = []
     for X, Y in (run.W, run.H), (run.H, run.W):
         sums = totals(Y)
-        carry_on = _extrapolate(X.values, X.free, X.buffer("previous"), sums.out[:, None])
+        carry_on = _extrapolate(X.values, X.free, X.buffer("previous"), sums.out[None])
         steps += [sums, X.each_block(carry_on)]
     X, Y = run.longer_first()
     return steps, KL.step(run, X, Y, ahead=True), KL.step(run, Y, X, ahead=False)
