@@ -22,12 +22,12 @@ JOBS = {
     "algorithms": whole_fits.each_algorithm,
     "kl": partial(iterations.grid, "brunet"),
     "lee": partial(iterations.grid, "lee"),
+    "low-ranks": iterations.low_ranks,
     "sparse": iterations.sparse,
     "hals": least_squares.hals,
     "flops": iterations.flop_rate,
     "threads": iterations.threads,
     "float32": iterations.single_precision,
-    "avx2": iterations.without_avx512,
     "poisson": sparse.poisson,
     "steps": updates.steps,
     "nnls": updates.least_squares,
@@ -36,7 +36,8 @@ JOBS = {
     "growth": scale.growth,
     "breadth": breadth.jobs,
     "csv": reading.csv,
-    "resources": resources.first_use_and_memory,
+    "cold": resources.first_answer,
+    "resources": resources.memory_and_interrupt,
     "huge": sparse.huge,
 }
 
@@ -54,10 +55,10 @@ def main() -> None:
             print(row, flush=True)
             if row.theirs is not None:
                 ratios.setdefault(name, []).append(row.theirs / row.ours)
-        if name in chart.HEADLINES:
+        if name in (*chart.HEADLINES, "low-ranks"):
             print(f"| Geometric mean | | | | {geometric_mean(ratios[name]):.3g} |", flush=True)
-            if ratios.keys() >= chart.HEADLINES.keys():
-                chart.draw(ratios)
+    if ratios.keys() >= chart.HEADLINES.keys():
+        chart.draw(ratios)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,8 @@
 """The cost of one iteration: beside the peers, the hardware, and our own other settings."""
 
-import os
-import subprocess
-import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -93,24 +89,12 @@ def sparse() -> Iterator[Row]:
         yield _beside({"scikit-learn": _scikit_learn}, data.pbmc(), rank, "brunet", "pbmc3k")
 
 
-def without_avx512() -> Iterator[Row]:
-    """Run in a process in which numba, NumPy and OpenBLAS all keep to AVX2."""
-    if os.environ.get("NUMBA_CPU_NAME") != "haswell":
-        settings = {
-            "NUMBA_CPU_NAME": "haswell",
-            "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
-            "OPENBLAS_CORETYPE": "Haswell",
-            "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
-        }
-        subprocess.run(
-            [sys.executable, "-m", "benchmarks", "avx2"], env=os.environ | settings, check=True
-        )
-        return
-    for method in LOSSES:
-        for shape in SMALL[0], MEDIUM[2]:
-            for rank in RANKS:
-                row = _beside({"scikit-learn": _scikit_learn}, _uniform(*shape), rank, method)
-                yield replace(row, job=f"AVX2: {row.job}")
+def low_ranks() -> Iterator[Row]:
+    """lee at the ranks that most users choose, and at those that fill vectors worst."""
+    for shape in SMALL[0], SMALL[2], MEDIUM[1], MEDIUM[2]:
+        V = _uniform(*shape)
+        for rank in 2, 5, 13, 27, 30:
+            yield _beside({"scikit-learn": _scikit_learn}, V, rank, "lee")
 
 
 def flop_rate() -> Iterator[Row]:

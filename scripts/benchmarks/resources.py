@@ -7,12 +7,24 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 
-from benchmarks.measure import PEAK_MEMORY, Row, timed
+from benchmarks.measure import PEAK_MEMORY, Row, require_close, timed
 
-_FIRST_FIT = """
-from pynmfr import esGolub, niter, nmf
-assert niter(nmf(esGolub(), 3, seed=123456)) == 480
+# The README's example and then three more methods, as whole scripts.
+_SCRIPTS = {
+    "Import, and fit esGolub": ["brunet"],
+    "Then lee, nsNMF and snmf/r too": ["brunet", "lee", "nsNMF", "snmf/r"],
+}
+_HERE = """
+import sys
+from pynmfr import deviance, esGolub, nmf
+golub = esGolub()
+print(*[deviance(nmf(golub, 3, method, seed=123456)) for method in sys.argv[1:]])
+"""
+_IN_R = """
+suppressMessages(library(NMF)); options(digits = 15); data(esGolub)
+for (method in commandArgs(TRUE)) cat(deviance(nmf(esGolub, 3, method, seed = 123456)), "")
 """
 _LARGE = """
 import signal, numpy as np
@@ -27,15 +39,26 @@ nmf(V, 10, nrun=10)
 """
 
 
-def first_use_and_memory() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as cache:
-        fresh = os.environ | {"NUMBA_CACHE_DIR": cache}
+def _printed(command: list[str], cache: str | None = None) -> list[float]:
+    """Run a script, by default with an empty cache, and return the numbers that it prints."""
+    with tempfile.TemporaryDirectory() as empty:
+        output = subprocess.check_output(command, env=os.environ | {"PYNMFR_CACHE": cache or empty})
+    return [float(word) for word in output.split()]
 
-        def first_fit() -> None:
-            subprocess.run([sys.executable, "-c", _FIRST_FIT], env=fresh, check=True)
 
-        yield Row("Import and fit esGolub, first time after installing", timed(first_fit, 1)[0])
-        yield Row("Import and fit esGolub, later", timed(first_fit)[0])
+def first_answer() -> Iterator[Row]:
+    for job, methods in _SCRIPTS.items():
+        in_r, answer = timed(partial(_printed, ["Rscript", "-e", _IN_R.strip(), *methods]))
+        with tempfile.TemporaryDirectory() as kept:
+            for state, cache in ("empty cache", None), ("compiled before", kept):
+                ours, found = timed(
+                    partial(_printed, [sys.executable, "-c", _HERE, *methods], cache)
+                )
+                require_close(found, answer, tolerance=1e-6)  # rounding decides where snmf stops
+                yield Row(f"{job}: {state}", ours, "R's script", in_r)
+
+
+def memory_and_interrupt() -> Iterator[Row]:
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([sys.executable, "-c", PEAK_MEMORY + _LARGE], **pipes) as job:
         yield Row("Peak memory beyond a target of 400 MB", float(job.stdout.readline()), unit="MB")
