@@ -28,6 +28,9 @@ from pynmfr.io.r.rds import readRDS
 from pynmfr.io.store.archive import load
 from pynmfr.parity import check
 
+_PRINTED = ["rank", "residuals", "niter", "evar", "cophenetic", "dispersion"]
+_NOT_FOR_SET = {"x", "V", "rank", "method", "record", "against", "tolerance"}
+
 app = App(
     name="pynmfr",
     help="Non-negative matrix factorisation, with the answers of R's package NMF.",
@@ -78,9 +81,7 @@ class Input:
             ) from error
         # Items without names are numbered from 1, as the file's own lines are.
         rows, columns = (
-            pd.RangeIndex(1, count + 1)
-            if names is None or isinstance(names, pd.RangeIndex)
-            else names
+            pd.RangeIndex(1, count + 1) if isinstance(names, pd.RangeIndex | None) else names
             for names, count in zip((found.rows, found.columns), found.shape, strict=True)
         )
         if self.transpose:
@@ -104,7 +105,7 @@ class Fitting:
     na_rm
         Leave missing cells out of the fit.
     cores
-        How many to use; by default all. The result does not depend on it.
+        How many to use; by default all cores, or OMP_NUM_THREADS. The result is the same.
     scheduler
         The address of a Dask scheduler, or its scheduler file, whose workers do the runs.
     checkpoint
@@ -131,9 +132,7 @@ class Fitting:
         }
         given = {name: value for name, value in optional.items() if value is not None}
         extra = _assignments(self.set, "--set")
-        if taken := sorted(
-            extra.keys() & {"x", "V", "rank", "method", "record", "against", "tolerance"}
-        ):
+        if taken := sorted(extra.keys() & _NOT_FOR_SET):
             raise NMFValueError(f"--set is for the algorithm's arguments, and {taken[0]} is none.")
         return {"method": self.method, "seed": self.seed, "nrun": nrun} | given | extra
 
@@ -146,33 +145,39 @@ def _backend(scheduler: str | None) -> Iterator[dict[str, Any]]:
         return
     with needs_extra():
         from distributed import Client
-    with Client(
-        **{"scheduler_file" if Path(scheduler).is_file() else "address": scheduler}
-    ) as client:
+    keyword = "scheduler_file" if Path(scheduler).is_file() else "address"
+    with Client(**{keyword: scheduler}) as client:
         yield {"pbackend": client}
 
 
+@Parameter(name="*", group="Output")
+@dataclass
+class Output:
+    """Where to write the results.
+
+    Parameters
+    ----------
+    out
+        The folder for the results.
+    no_plots
+        Draw nothing.
+    force
+        Replace the results of an earlier command in that folder.
+    """
+
+    out: Path
+    no_plots: bool = False
+    force: bool = False
+
+
 def _fit_and_write(
-    table_of: Input | None,
-    file: Path,
-    rank: Any,
-    nrun: int,
-    fitting: Fitting | None,
-    out: Path,
-    plots: bool,
-    force: bool,
+    file: Path, rank: Any, nrun: int, output: Output, fitting: Fitting, source: Input
 ) -> None:
-    fitting = fitting or Fitting()
-    with staging(out, force) as folder, _backend(fitting.scheduler) as backend:
-        table = (table_of or Input()).table(file)
+    with staging(output.out, output.force) as folder, _backend(fitting.scheduler) as backend:
+        table = source.table(file)
         result = nmf(table, rank, **fitting.arguments(nrun) | backend)
-        measures = write_results(result, table, folder, plots)
-    shown = [
-        name
-        for name in ("residuals", "niter", "evar", "cophenetic", "dispersion")
-        if name in measures
-    ]
-    print(measures[["rank", *shown]].to_string(index=False), f"Written to {out}", sep="\n")
+        measures = write_results(result, table, folder, not output.no_plots)
+    print(measures.filter(_PRINTED).to_string(index=False), f"Written to {output.out}", sep="\n")
 
 
 @app.command
@@ -181,10 +186,8 @@ def fit(
     /,
     *,
     rank: int,
-    out: Path,
     nrun: int = 1,
-    no_plots: bool = False,
-    force: bool = False,
+    output: Output,
     fitting: Fitting | None = None,
     source: Input | None = None,
 ) -> None:
@@ -196,16 +199,10 @@ def fit(
         Features by samples: CSV, TSV, xlsx, GCT, Matrix Market, 10x, NumPy, h5ad or R data.
     rank
         The number of components.
-    out
-        The folder for the results.
     nrun
         The number of runs, of which the best is kept.
-    no_plots
-        Draw nothing.
-    force
-        Replace the results of an earlier command in that folder.
     """
-    _fit_and_write(source, file, rank, nrun, fitting, out, not no_plots, force)
+    _fit_and_write(file, rank, nrun, output, fitting or Fitting(), source or Input())
 
 
 def _ranks(text: str) -> list[int]:
@@ -221,10 +218,8 @@ def survey(
     /,
     *,
     ranks: str,
-    out: Path,
     nrun: int = 30,
-    no_plots: bool = False,
-    force: bool = False,
+    output: Output,
     fitting: Fitting | None = None,
     source: Input | None = None,
 ) -> None:
@@ -236,16 +231,10 @@ def survey(
         Features by samples, in any format that fit reads.
     ranks
         Such as 2:6, which includes both ends, or 2,4,8.
-    out
-        The folder for the results.
     nrun
         The number of runs at each rank.
-    no_plots
-        Draw nothing.
-    force
-        Replace the results of an earlier command in that folder.
     """
-    _fit_and_write(source, file, _ranks(ranks), nrun, fitting, out, not no_plots, force)
+    _fit_and_write(file, _ranks(ranks), nrun, output, fitting or Fitting(), source or Input())
 
 
 @app.command
@@ -328,16 +317,23 @@ def parity(
     if fitting and (fitting.scheduler or fitting.checkpoint):
         raise NMFValueError("--scheduler and --checkpoint are for fit and survey.")
     table, arguments = (source or Input()).table(file), (fitting or Fitting()).arguments(nrun)
-    report = check(
-        table,
-        rank,
-        record=record,
-        against=against,
-        tolerance=tolerance,
-        **arguments,
-    )
+    report = check(table, rank, record=record, against=against, tolerance=tolerance, **arguments)
     print(report)
     return int(not report.ok)
+
+
+@app.command(name="compile")
+def compile_ahead(*, ranks: str = "1:20") -> None:
+    """Fill the cache of machine code, as for a container image. PYNMFR_CACHE sets its folder.
+
+    Parameters
+    ----------
+    ranks
+        The ranks to compile for, such as 2:6 or 2,4,8.
+    """
+    from pynmfr.cli.compiling import fill_cache  # with scipy.sparse, which is slow to import
+
+    print(f"The machine code is in {fill_cache(_ranks(ranks))}")
 
 
 def _tell(kind: str, message: object) -> None:

@@ -21,7 +21,7 @@ from pynmfr.plots.report import usual_plots
 from pynmfr.results.accessors import Fit
 
 # What `fit` and `survey` may write. With --force, the stale ones among them are removed.
-_OURS = (
+_RESULT_FILES = (
     *("W.csv", "H.csv", "clusters.csv", "rank-*/W.csv", "rank-*/H.csv", "rank-*/clusters.csv"),
     *("measures.csv", "fit.nmf", "survey.nmf"),
     *(f"{name}.png" for name in ("survey", "consensus", "coef", "basis", "track")),
@@ -34,7 +34,7 @@ def refuse_existing(path: Path | None, force: bool) -> None:
 
 
 def _earlier_results(folder: Path, force: bool) -> list[Path]:
-    earlier = [path for pattern in _OURS for path in folder.glob(pattern)]
+    earlier = [path for pattern in _RESULT_FILES for path in folder.glob(pattern)]
     for path in earlier:
         refuse_existing(path, force)
         if path.is_dir():
@@ -117,6 +117,6 @@ def write_results(result: Fit | NMFRank, target: Table, folder: Path, plots: boo
     for name, draw in usual_plots(result).items() if plots else ():
         try:
             draw(filename=folder / f"{name}.png")
-        except Exception as error:  # a plot is not worth the fit
+        except Exception as error:  # a plot that fails must not lose the fit
             warn(f"{name}.png is left out. {str(error) or type(error).__name__}")
     return measures
