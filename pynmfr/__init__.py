@@ -69,7 +69,8 @@ from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.variants import NMFns, NMFOffset
 from pynmfr.plots.document import pdf
 from pynmfr.plots.generic import plot, profplot
-from pynmfr.plots.heatmap import Heatmap, aheatmap
+from pynmfr.plots.heatmap import aheatmap
+from pynmfr.plots.heatmap_contents import Heatmap
 from pynmfr.plots.maps import basismap, coefmap, consensusmap
 from pynmfr.plots.report import nmfReport
 from pynmfr.rbase.hclust import Dendrogram

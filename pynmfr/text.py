@@ -167,9 +167,8 @@ def top_words(weights: Matrix, features: Matrix, words: int = 6, articles: int =
     [['gold'], ['oil']]
     """
     model = NMFstd(weights, features)
-    return pd.DataFrame(
-        {
-            "words": _leading(model.H.T, whole_number(words, "words")),
-            "articles": _leading(model.W, whole_number(articles, "articles")),
-        }
-    ).rename_axis("feature")
+    columns = {
+        "words": _leading(model.H.T, whole_number(words, "words")),
+        "articles": _leading(model.W, whole_number(articles, "articles")),
+    }
+    return pd.DataFrame(columns).rename_axis("feature")

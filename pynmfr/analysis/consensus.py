@@ -70,15 +70,15 @@ def consensus(x: NMF, what: str = "samples") -> Matrix:
     if match_name(what, ("samples", "features", "columns", "rows"), "what") in ("features", "rows"):
         runs = kept_runs(x, "The features' consensus") if isinstance(x, NMFfitX) else [x]
         groups = [strongest(fit(run).w.T, run.fit.free("W")) for run in runs]
-        return labelled(
-            ConsensusCounts(x.shape[0], groups).matrix(), x.fit.features, x.fit.features
-        )
-    return labelled(_sample_counts(x).matrix(), x.fit.samples, x.fit.samples)
+        counts, names = ConsensusCounts(x.shape[0], groups), x.fit.features
+    else:
+        counts, names = _sample_counts(x), x.fit.samples
+    return labelled(counts.matrix(), names, names)
 
 
 def _sample_counts(x: NMF) -> ConsensusCounts:
     if isinstance(x, NMFfitX):
-        return x.tally
+        return x.consensus_counts
     groups = sample_groups(fit(x))
     return ConsensusCounts(len(groups), [groups])
 
@@ -158,7 +158,7 @@ class Consensus:
     @cached_property
     def _tree_of_patterns(self) -> Dendrogram:
         count = len(self._together)
-        self._require_bytes_a_cell(4)  # a double for every other cell
+        self._require_bytes_a_cell(4)  # a double for each cell of one triangle
         distances = np.empty(count * (count - 1) // 2)
         for place, stretch, _ in self._pairs():
             distances[place] = stretch

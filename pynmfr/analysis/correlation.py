@@ -11,8 +11,8 @@ from pynmfr.common.types import Floats
 ROUNDING = 16 * np.finfo(float).eps
 
 
-def for_reducing(values: Floats) -> Floats:
-    """Make the longer side contiguous: NumPy pays for each stretch that it sums along or across."""
+def in_fast_layout(values: Floats) -> Floats:
+    """Make the longer side contiguous: NumPy's sums are slow over many short runs of memory."""
     return np.asarray(values, order="F" if len(values) > values.shape[1] else "C")
 
 
@@ -38,7 +38,7 @@ def correlations(left: Floats, right: Floats, method: Any = "pearson") -> Floats
         return both.corr(method).to_numpy()[:width, width:].copy()
     if method == "spearman":
         left, right = (pd.DataFrame(side).rank().to_numpy() for side in (left, right))
-    a, b = deviations(for_reducing(left)), deviations(for_reducing(right))
+    a, b = deviations(in_fast_layout(left)), deviations(in_fast_layout(right))
     products: Floats = a.T @ b
     products /= np.sqrt(np.outer(np.einsum("ij,ij->j", a, a), np.einsum("ij,ij->j", b, b)))
     return np.clip(products, -1, 1, out=products)

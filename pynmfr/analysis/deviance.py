@@ -3,12 +3,11 @@
 from typing import Any
 
 from pynmfr.common.arguments import match_name
-from pynmfr.data.labels import labelled, of_length
 from pynmfr.errors import NMFTypeError
 from pynmfr.models.accessors import Regression, fit
 from pynmfr.results.accessors import isNMFfit, minfit
 from pynmfr.solvers.losses import Loss
-from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight, weight_matrix
+from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight
 from pynmfr.solvers.objectives import score
 from pynmfr.solvers.registry import objective_of, objectives
 from pynmfr.solvers.solver import Solver
@@ -38,12 +37,12 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
         if method is not None or arguments:
             raise NMFTypeError("To evaluate another objective, give the target matrix as y.")
         return x.deviance if isinstance(x, Regression) else minfit(x).residuals
-    if method is None:
+    if is_own := method is None:
         if not isNMFfit(x):
             raise NMFTypeError(
                 'A model has no objective of its own: give method="KL" or "euclidean".'
             )
-        method, arguments = minfit(x).distance, _own_arguments(x) | arguments
+        method = minfit(x).distance
     elif not callable(method):
         method = match_name(method, objectives(), "method")
     scorer = objective_of(method)
@@ -51,20 +50,13 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
     signed = loss.signed if isinstance(loss, Loss) else True
     target = as_target(y, "y", x, arguments.pop("na_rm", False), signed)
     labels = target.features, target.samples
+    if is_own:
+        x = minfit(x).following("x", *labels)  # as a whole, so that its weights move too
+        arguments = x.parameters | arguments
     model = fit(x).following("x", *labels)
     if scorer == LS_NMF and "weight" in arguments:
         arguments["weight"] = paired_weight(LS_NMF, arguments["weight"], labels, model.labels)
     return score(scorer, model, target, arguments)
-
-
-def _own_arguments(x: Any) -> dict[str, Any]:
-    """Return a fit's arguments. Its weights get its labels, so that they move with its items."""
-    arguments, model = dict(minfit(x).parameters), fit(x)
-    if minfit(x).distance == "ls-nmf" and "weight" in arguments and model.is_labelled:
-        weight = paired_weight(LS_NMF, arguments["weight"], model.labels)
-        Z = weight_matrix(weight, model.shape[:2])
-        arguments["weight"] = labelled(Z, *map(of_length, model.labels, Z.shape))
-    return arguments
 
 
 def objective(x: Any, y: Any = None) -> Any:

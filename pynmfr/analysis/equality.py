@@ -1,5 +1,6 @@
 """Whether two results hold the same model."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from pynmfr.analysis.survey import NMFRank
 from pynmfr.data.labels import Names
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import fit, iterms
-from pynmfr.models.standard import NMF
+from pynmfr.models.standard import NMF, NMFstd
 
 # The default of R's all.equal.
 _TOLERANCE = 1.5e-8
@@ -27,6 +28,11 @@ def _close(a: Any, b: Any, tolerance: float) -> bool:
     return bool(np.abs(a - b)[differ].sum() <= tolerance * np.abs(a[differ]).sum())
 
 
+def _numbers(model: NMFstd) -> list[Any]:
+    parts = model.parts()
+    return [parts["W"], parts["H"], *parts["slots"].values()]
+
+
 def _same_names(a: Names, b: Names) -> bool:
     return a is b if a is None or b is None else a.equals(b)
 
@@ -41,10 +47,7 @@ def _same(x: NMF, y: NMF, tolerance: float) -> bool:
         type(first) is type(second)
         and all(map(_same_names, first.labels, second.labels))
         and np.array_equal(iterms(first), iterms(second))
-        and all(
-            _close(getattr(first, part), getattr(second, part), tolerance)
-            for part in ("w", "h", *first.slots)
-        )
+        and all(map(partial(_close, tolerance=tolerance), _numbers(first), _numbers(second)))
     )
 
 

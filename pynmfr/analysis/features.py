@@ -86,7 +86,7 @@ def _leading(W: Floats) -> list[Integers]:
     alone = largest & (largest.sum(axis=1, keepdims=True) == 1)
     chosen = []
     for column, own in zip(W.T, alone.T, strict=True):
-        # Nothing below the largest loading of another component's feature can be reached.
+        # The walk ends at the first feature of another component, so sort only down to there.
         order = _top(column, int(np.count_nonzero(column >= column[~own].max(initial=-np.inf))))
         chosen.append(np.arange(len(W)) if own.all() else order[: own[order].argmin()])
     return chosen
@@ -132,10 +132,8 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
     """
     table, layout = _basis_table(x), match_name(format, ("list", "combine", "subset"), "format")
     if isinstance(method, str):
-        select = {"kim": _outstanding, "max": _leading}[
-            match_name(method, ("kim", "max"), "method")
-        ]
-        chosen = select(table.cells)
+        by_score = match_name(method, ("kim", "max"), "method") == "kim"
+        chosen = _outstanding(table.cells) if by_score else _leading(table.cells)
     else:
         labels = x.fit.component_labels if isinstance(x, NMF) else table.columns
         chosen = _by_number(table.cells, in_order(method, "method", "components", labels))
@@ -145,20 +143,11 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
 
     if layout == "list":
         names = component_names(table.columns)
-        return dict(
-            zip(
-                range(1, len(chosen) + 1) if names is None else names,
-                map(named, chosen),
-                strict=True,
-            )
-        )
+        keys = range(1, len(chosen) + 1) if names is None else names
+        return dict(zip(keys, map(named, chosen), strict=True))
     rows = pd.unique(np.concatenate(chosen)) if nodups else np.concatenate(chosen)
     if layout == "combine":
         return named(rows)
-    return (
-        x[rows, :]
-        if isinstance(x, NMF | ExpressionSet)
-        else x.iloc[rows]
-        if table.rows is not None
-        else table.cells[rows]
-    )
+    if isinstance(x, NMF | ExpressionSet):
+        return x[rows, :]
+    return table.cells[rows] if table.rows is None else x.iloc[rows]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.analysis.correlation import correlations, for_reducing
+from pynmfr.analysis.correlation import correlations, in_fast_layout
 from pynmfr.common.arguments import match_name
 from pynmfr.data.labels import Matrix, labelled
 from pynmfr.data.table import Table, as_columns, open_table
@@ -32,7 +32,7 @@ def sparseness(x: Any) -> Any:
     """
     if isinstance(x, NMF):
         return pd.Series([sparseness(x.fit.w), sparseness(x.fit.h)], ["basis", "coef"])
-    sizes = np.abs(for_reducing(as_columns(x, "x").numbers()))
+    sizes = np.abs(in_fast_layout(as_columns(x, "x").numbers()))
     if len(sizes) < 2 or not sizes.size:
         return np.nan
     with np.errstate(invalid="ignore"):

@@ -88,7 +88,7 @@ def _measures(x: NMF, classes: Any, target: Any, tolerant: bool = False) -> dict
 
 
 def available_measures(x: Fit, target: Any) -> dict[str, float]:
-    """Return the `summary` of a new fit, with NaN for what fails: no measure is worth the fit."""
+    """Return the `summary` of a new fit, with NaN for what fails, so that the fit is not lost."""
     return {name: float(value) for name, value in _measures(x, None, target, True).items()}
 
 
@@ -143,16 +143,13 @@ def _provenance(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     runs = [minfit(x) for x in fits.values()]
     digests = [rng_digest(run.rng) for run in runs]
     codes = {digest: code for code, digest in enumerate(sorted(set(digests)), 1)}
-    rows = [
-        (
-            run.method,
-            run.seed,
-            codes[digest],
-            run.distance if isinstance(run.distance, str) else "<function>",
-        )
-        for run, digest in zip(runs, digests, strict=True)
-    ]
-    return pd.DataFrame(rows, list(fits), ["method", "seed", "rng", "metric"])
+    columns = {
+        "method": [run.method for run in runs],
+        "seed": [run.seed for run in runs],
+        "rng": [codes[digest] for digest in digests],
+        "metric": [run.distance if isinstance(run.distance, str) else "<function>" for run in runs],
+    }
+    return pd.DataFrame(columns, list(fits))
 
 
 def _arranged(table: pd.DataFrame, sort_by: str | None = None, select: Any = None) -> pd.DataFrame:

@@ -32,11 +32,9 @@ def _transformed(x: Any, change: Callable[[Floats], Floats]) -> Any:
         annotated = x[:, rows].copy()
         annotated.X = values.T
         return annotated
-    return (
-        ExpressionSet(matrix, x.pData, x.fData.iloc[rows])
-        if isinstance(x, ExpressionSet)
-        else matrix
-    )
+    if isinstance(x, ExpressionSet):
+        return ExpressionSet(matrix, x.pData, x.fData.iloc[rows])
+    return matrix
 
 
 _UNSIGNED: dict[str, Callable[[Floats], Floats]] = {
@@ -65,10 +63,8 @@ def nneg(x: Any, method: str = "pmax", threshold: float = 0, shift: bool = True)
     >>> nneg([[-2, 3]]).tolist(), nneg([[-2, 3]], "min").tolist()
     ([[0.0, 3.0]], [[0.0, 5.0]])
     """
-    unsigned, least = (
-        _UNSIGNED[match_name(method, _UNSIGNED, "method")],
-        number(threshold, "threshold"),
-    )
+    unsigned = _UNSIGNED[match_name(method, _UNSIGNED, "method")]
+    least = number(threshold, "threshold")
     filling = 0.0 if flag(shift, "shift") else least
 
     def change(V: Floats) -> Floats:

@@ -45,14 +45,14 @@ def real_labels(names: Names) -> Names:
 
 
 def preferred(first: Names, second: Names) -> Names:
-    """Return the `first` labels, or the `second` if those say more."""
+    """Return the `first` labels, unless only the `second` are real labels."""
     if real_labels(first) is None and real_labels(second) is not None:
         return second
     return second if first is None else first
 
 
 def of_length(names: Names, count: int) -> Names:
-    """Return `names` if there are `count` of them: items of another number are other items."""
+    """Return `names` if there are `count` of them: otherwise they cannot be of the same items."""
     return names if names is not None and len(names) == count else None
 
 
@@ -168,9 +168,9 @@ def positions(key: Any, count: int, names: Names, what: str) -> Integers:
             raise NMFValueError(f"Cannot choose among {count} {what}s: {error}.") from None
     if names is None:
         raise NMFValueError(f"The {what}s have no names; choose them by position.")
-    absent = np.flatnonzero(~pd.Index(wanted).isin(names))
-    if len(absent):
-        raise NMFValueError(f"There is no {what} named {listed(pd.Index(wanted), absent)}.")
+    unknown = np.flatnonzero(~pd.Index(wanted).isin(names))
+    if len(unknown):
+        raise NMFValueError(f"There is no {what} named {listed(pd.Index(wanted), unknown)}.")
     return names.get_indexer_for(pd.Index(wanted))
 
 

@@ -58,12 +58,12 @@ class Stored:
         for source in self.sources.values():
             source.verify()
 
-    def _turned(self, pair: Any) -> Any:
+    def _oriented(self, pair: Any) -> Any:
         return tuple(pair[::-1] if self.transposed else pair)
 
     @property
     def shape(self) -> Any:
-        return self._turned(self.array.shape)
+        return self._oriented(self.array.shape)
 
     @property
     def T(self) -> Self:
@@ -94,7 +94,7 @@ class Stored:
 
     def __getitem__(self, key: tuple[slice, slice]) -> Any:
         try:
-            part = self._read(self._turned(key))
+            part = self._read(self._oriented(key))
         except Exception:
             self.verify()  # a changed file is the likely cause, and the clearer message
             raise
@@ -105,7 +105,7 @@ class Stored:
     def view(self, axis: int, span: slice) -> Self:
         """Return some rows (axis 0) or columns of a memmap, still unread."""
         key = (slice(None), span) if axis else (span, slice(None))
-        return replace(self, array=self.array[self._turned(key)])
+        return replace(self, array=self.array[self._oriented(key)])
 
     def _read(self, key: tuple[slice, slice]) -> Any:
         if self.kind in ("csr", "csc"):
@@ -116,7 +116,7 @@ class Stored:
         return source.read(self.array[key])
 
     def _compressed(self, major: slice, minor: slice) -> Any:
-        """Read AnnData's three arrays directly: its own slices across the grain read them whole."""
+        """Read AnnData's three arrays directly: it would load them whole for a minor slice."""
         from scipy.sparse import csr_array, vstack  # slow to import
 
         by_major, group = replace(self, transposed=self.kind == "csc"), self.array.group
@@ -129,7 +129,7 @@ class Stored:
         return csr_array((*cells, pointers - pointers[0]), (last - first, by_major.shape[1]))
 
     def whole(self, name: str) -> Any:
-        """Read all of it, if there is room for that and for a packed copy."""
+        """Read all of it, if there is memory for that and for a packed copy."""
         if not (self.kind == "dask" and self.is_sparse):
             require_memory(
                 8 * self.size,
@@ -142,16 +142,16 @@ class Stored:
         self.verify()
         return cells
 
-    def _grain(self) -> Any:
+    def _chunk_shape(self) -> Any:
         """Return the shape of the pieces that the array is stored in."""
         n, p = self.array.shape
         chunks = self.array.chunksize if self.kind == "dask" else getattr(self.array, "chunks", ())
         by_column = self.kind == "csc" or (self.kind == "memmap" and np.isfortran(self.array))
-        return self._turned(chunks or ((n, 1) if by_column else (1, p)))
+        return self._oriented(chunks or ((n, 1) if by_column else (1, p)))
 
     def _least_slab(self, axis: int) -> int:
         """Count the cells in the thinnest slab that covers a chunk."""
-        items = min(-(-self._grain()[axis] // SLAB_ITEMS) * SLAB_ITEMS, self.shape[axis])
+        items = min(-(-self._chunk_shape()[axis] // SLAB_ITEMS) * SLAB_ITEMS, self.shape[axis])
         return int(items * self.shape[1 - axis])
 
     @property
@@ -166,11 +166,11 @@ class Stored:
 
     def spans(self, axis: int, cells: int, unit: int = SLAB_ITEMS) -> list[slice]:
         """Cut an axis at multiples of `unit` into slabs of about so many `cells`."""
-        length, grain = self.shape[axis], self._grain()[axis]
+        length, chunk = self.shape[axis], self._chunk_shape()[axis]
         if self.kind == "memmap":
-            grain = 1  # nothing is decoded, so a cut across the grain costs little
+            chunk = 1  # nothing is decoded, so a cut anywhere costs little
         each = max(self.size // length, 1)
-        is_a_slab = self.is_sparse or self._grain()[1 - axis] == self.shape[1 - axis]
-        most = grain if self.kind == "dask" and is_a_slab else _LARGEST_SLAB // each
-        items = -(-max(cells // each, min(grain, most), 1) // unit) * unit
+        is_a_slab = self.is_sparse or self._chunk_shape()[1 - axis] == self.shape[1 - axis]
+        most = chunk if self.kind == "dask" and is_a_slab else _LARGEST_SLAB // each
+        items = -(-max(cells // each, min(chunk, most), 1) // unit) * unit
         return [slice(first, min(first + items, length)) for first in range(0, length, items)]

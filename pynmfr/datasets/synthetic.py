@@ -36,7 +36,7 @@ class Simulated(np.ndarray[Any, np.dtype[np.float64]]):
     fData: pd.DataFrame
 
     def __array_wrap__(self, array: Any, context: Any = None, scalar: bool = False, /) -> Any:
-        return array[()] if scalar else np.asarray(array)  # what is computed from it is plain
+        return array[()] if scalar else np.asarray(array)  # results are ordinary arrays
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
@@ -104,9 +104,8 @@ def syntheticNMF(
     V = np.asarray(model.fitted())
     if noise is not False and noise is not None:
         if not isinstance(noise, Mapping):
-            noise = dict(
-                zip(("mean", "sd"), noise if np.iterable(noise) else (0, 1 * noise), strict=True)
-            )
+            mean, sd = noise if np.iterable(noise) else (0, 1 * noise)
+            noise = {"mean": mean, "sd": sd}
         V = np.maximum(V + rmatrix(V, dist=rnorm, **noise), 0)
     pData, fData = (
         pd.DataFrame({"Group": pd.Categorical(g + 1)}) for g in (of_samples, of_features)

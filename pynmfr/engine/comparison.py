@@ -26,9 +26,8 @@ _RULES_OF_R = {
 def _model_facts(model: Any) -> list[Any] | None:
     if model is None:
         return None
-    slots = {name: getattr(model, name) for name in model.slots}
-    terms = [[terms.variables, terms.positions] for terms in (model.bterms, model.cterms)]
-    return [model.w, model.h, model.features, model.samples, model.components, slots, terms]
+    *parts, bterms, cterms = model.parts().values()
+    return [*parts, [[terms.variables, terms.positions] for terms in (bterms, cterms)]]
 
 
 def users_functions(plan: Plan) -> list[Any]:

@@ -113,7 +113,7 @@ class Runs:
                 nrun=self.nrun,
                 rng1=self.rng1,
                 runtime_all=timing,
-                tally=self.tally,
+                consensus_counts=self.tally,
             )
         result.tied = [number - 1 for number in tied]
         result.callback = [self.called[number] for number in sorted(self.called)]

@@ -29,12 +29,12 @@ def choose(name: str | None, names: list[str], what: str) -> str:
     return names[0] if name is None else name
 
 
-def _require_held(size: int, shape: tuple[int, ...], held: int) -> None:
-    if size > held:
+def _require_in_file(size: int, shape: tuple[int, ...], file_size: int) -> None:
+    if size > file_size:
         raise NMFValueError(f"It declares a size of {shape}, which is more than the file holds.")
 
 
-def _require_room(size: float, shape: tuple[int, ...] | None = None) -> None:
+def _require_memory(size: float, shape: tuple[int, ...] | None = None) -> None:
     what = "Reading it" if shape is None else f"It declares a size of {shape}. Reading that"
     require_memory(size, what, "A .npy or .h5ad file can stay on disk, with backed=True.")
 
@@ -43,11 +43,11 @@ def _checked(x: Any) -> Any:
     if x.dtype.kind not in "biuf":
         raise NMFValueError(f"It holds values of type {x.dtype}, not real numbers.")
     if not isinstance(x, np.ndarray):
-        _require_room(8 * sum(x.shape), x.shape)
+        _require_memory(8 * sum(x.shape), x.shape)
     return as_table(x, "Its array").cells
 
 
-def _check_header(stream: IO[bytes], held: int, backed: bool = False) -> int:
+def _check_header(stream: IO[bytes], file_size: int, backed: bool = False) -> int:
     """Return the bytes that the array of a .npy stream takes."""
     npy = np.lib.format
     old = npy.read_magic(stream) == (1, 0)
@@ -56,8 +56,8 @@ def _check_header(stream: IO[bytes], held: int, backed: bool = False) -> int:
         raise NMFValueError("It holds pickled objects, which could run code. Save plain numbers.")
     size = int(math.prod(shape) * dtype.itemsize)
     if not backed:
-        _require_held(size, shape, held)
-        _require_room(size, shape)
+        _require_in_file(size, shape, file_size)
+        _require_memory(size, shape)
     return size
 
 
@@ -83,7 +83,7 @@ def read_npz(path: Path, name: str | None) -> Any:
             with archive.open(members[key]) as stream:
                 size += _check_header(stream, archive.getinfo(members[key]).file_size)
     if sparse:
-        _require_room(size * (1 if "indptr" in members else 2))  # other layouts are converted
+        _require_memory(size * (1 if "indptr" in members else 2))  # other layouts are converted
         return _checked(load_npz(path))
     with np.load(path, allow_pickle=False) as arrays:
         return _checked(arrays[keys[0]])
@@ -94,12 +94,12 @@ def read_market(path: Path) -> Any:
     from scipy.io import mminfo, mmread
 
     n, p, entries, form, field, symmetry = mminfo(path)
-    held = path.stat().st_size * (_MOST_DEFLATED if path.suffix == ".gz" else 1)
+    file_size = path.stat().st_size * (_MOST_DEFLATED if path.suffix == ".gz" else 1)
     entries = n * p if form == "array" else entries
-    _require_held(entries, (n, p, entries), held)
+    _require_in_file(entries, (n, p, entries), file_size)
     # A sparse entry is held as a triplet, and then compressed. A symmetric one stands for two.
     each = 8 if form == "array" else 28 if symmetry == "general" else 56
-    _require_room(8 * (n + p) + each * entries, (n, p, entries))
+    _require_memory(8 * (n + p) + each * entries, (n, p, entries))
     _require_whole_values(path, field)
     return _checked(mmread(path))
 
@@ -151,7 +151,7 @@ def read_h5ad(path: Path, name: str | None, backed: bool) -> Any:
     def count(_: str, node: Any) -> None:
         if isinstance(node, h5py.Dataset) and node.shape:
             sizes.append(math.prod(node.shape) * node.dtype.itemsize)
-            _require_room(sum(sizes), node.shape)
+            _require_memory(sum(sizes), node.shape)
 
     file = h5py.File(path, "r")  # if backed, it closes once nothing refers to its matrix
     with nullcontext() if backed else file:

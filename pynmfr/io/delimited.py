@@ -94,8 +94,8 @@ def _lines_are_whole(file: TextFile, layout: Layout, sep: str) -> bool:
         )
 
 
-def _plain_body(file: TextFile, layout: Layout, sep: str) -> Matrix | None:
-    """Read, exactly, lines that hold only simple names and numbers; None if any holds more."""
+def _simple_body(file: TextFile, layout: Layout, sep: str) -> Matrix | None:
+    """Read simple lines of names and numbers, quickly and exactly; None if one is not simple."""
     mark = re.escape(sep)
     name = rf'(?:"([^"]*)"|(?! )([^"{mark}]*)){mark}'
     # A row begins with its names, and goes on to something that is not blank.
@@ -119,8 +119,8 @@ def _body(file: TextFile, layout: Layout, sep: str, decimal: str, exact: bool | 
     if exact is None:
         exact = file.path.stat().st_size < _EXACT_BYTES
     if exact:
-        plain = _plain_body(file, layout, sep) if sep in ",;\t" and decimal == "." else None
-        return layout.read(file.records(sep), decimal) if plain is None else plain
+        quick = _simple_body(file, layout, sep) if sep in ",;\t" and decimal == "." else None
+        return layout.read(file.records(sep), decimal) if quick is None else quick
     try:
         with file.open(layout.start - 1) as stream, warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -139,8 +139,10 @@ def _body(file: TextFile, layout: Layout, sep: str, decimal: str, exact: bool | 
     except (pd.errors.ParserError, pd.errors.EmptyDataError):
         frame = pd.DataFrame()
     numbers = frame.iloc[:, layout.left :]
-    sound = frame.shape[1] == layout.width and all(kind.kind in "iuf" for kind in numbers.dtypes)
-    if sound and (numbers.iloc[:, -1].notna().all() or _lines_are_whole(file, layout, sep)):
+    as_expected = frame.shape[1] == layout.width and all(
+        kind.kind in "iuf" for kind in numbers.dtypes
+    )
+    if as_expected and (numbers.iloc[:, -1].notna().all() or _lines_are_whole(file, layout, sep)):
         # Joining the columns into one array would add a third to the time.
         return layout.matrix(numbers.astype(np.float64), (name[1:] for name in frame[0]))
     # pandas does not say which line is at fault.
@@ -226,8 +228,8 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     lines = io.StringIO()
     writer = csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerow([corner, *map(label, frame.columns)])
-    plain = all(kind.kind in "iuf" for kind in frame.dtypes) and not frame.isna().to_numpy().any()
+    numeric = all(kind.kind in "iuf" for kind in frame.dtypes) and not frame.isna().to_numpy().any()
     for name, row in zip(frame.index.tolist(), frame.to_numpy(object), strict=True):
-        writer.writerow([label(name), *(row.tolist() if plain else map(cell, row))])
+        writer.writerow([label(name), *(row.tolist() if numeric else map(cell, row))])
     # Excel takes a file for UTF-8 only if it has a byte-order mark.
     write_atomically(path, lines.getvalue().encode("utf-8-sig"))

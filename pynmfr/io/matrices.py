@@ -86,11 +86,8 @@ def read_matrix(
         raise NMFValueError(f"decimal must be '.' or ',', not {decimal!r}.")
     text = TextFile(file, encoding, whole_number(skip, "skip"))
     kind = "10x" if file.is_dir() else Path(file.name.lower().removesuffix(".gz")).suffix
-    given = (
-        switches
-        | {"backed": flag(backed, "backed") or None}
-        | {"name": name, "sep": sep, "decimal": decimal, "skip": skip or None}
-    )
+    given: dict[str, Any] = switches | {"name": name, "sep": sep, "decimal": decimal}
+    given |= {"backed": flag(backed, "backed") or None, "skip": skip or None}
     for option, value in given.items():
         if value is not None and option not in _OPTIONS.get(kind, _TEXT):
             raise NMFTypeError(f"{option} does not apply to {kind or 'text'} files.")

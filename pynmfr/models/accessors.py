@@ -275,7 +275,7 @@ def is_empty_nmf(x: NMF) -> bool:
 
 
 def is_partial_nmf(x: NMF) -> bool:
-    """Tell whether a factor is absent.
+    """Tell whether W or H has no cells.
 
     Examples
     --------

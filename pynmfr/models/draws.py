@@ -125,11 +125,8 @@ def rnmf(
         model = nmfModel(x, table or target, ncol, W=W, H=H, **{"use_names": False} | arguments)
     ceiling = np.inf
     if table:
-        ceiling = float(
-            np.nanmax(table.cells.data, initial=0)
-            if table.is_sparse
-            else np.nanmax(table.numbers())
-        )
+        cells = np.append(table.cells.data, 0) if table.is_sparse else table.numbers()
+        ceiling = float(np.nanmax(cells))
     if dist is None:
         dist = {"max": max(ceiling, 1)} if table else runif
     draws = {name: _drawer(dist, name) for name in ("basis", "coef")}

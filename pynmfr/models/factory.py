@@ -113,11 +113,8 @@ def nmfModel(
         if is_number(target) or target is None:
             formula = read_formula(rank, data, target)
         else:
-            shape = (
-                open_table(target, "target").shape
-                if is_matrix(target)
-                else target_shape(target, ncol)
-            )
+            matrix = open_table(target, "target") if is_matrix(target) else None
+            shape = matrix.shape if matrix else target_shape(target, ncol)
             formula = read_formula(rank, data, None, target, shape)
         rank, target, bterms, cterms = formula
     elif is_matrix(rank) and is_matrix(target):

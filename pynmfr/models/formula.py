@@ -69,16 +69,16 @@ class _Reader:
 
         if len(self.text) > MAX_LENGTH:
             raise self.fail(f"it is longer than {MAX_LENGTH} characters.")
-        plain = " ".join(_NAME.sub(set_aside, self.text).replace("^", "**").split())
+        source = " ".join(_NAME.sub(set_aside, self.text).replace("^", "**").split())
         try:
-            if "#" in plain:
+            if "#" in source:
                 raise SyntaxError
             left, right = (
-                ast.parse(side.strip() or "()", mode="eval").body for side in plain.split("~")
+                ast.parse(side.strip() or "()", mode="eval").body for side in source.split("~")
             )
         except (SyntaxError, ValueError, MemoryError):
             raise self.fail("it must read target ~ term + term, with no interactions.") from None
-        return None if plain.startswith("~") else left, right
+        return None if source.startswith("~") else left, right
 
     def spelling(self, node: ast.AST) -> str:
         return re.sub(r"\b_(\d+)\b", lambda match: self.names[int(match[1])], ast.unparse(node))

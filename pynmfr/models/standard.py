@@ -30,14 +30,14 @@ AXES = ("features", "samples", "components")
 
 
 class NMF(ABC):
-    """What models and fits have in common: a fit answers for its model.
+    """What models and fits have in common. On a fit, each of these applies to its model.
 
     ``x[features, samples]`` and ``x[features, samples, components]`` subset by position
     from 0, mask or name. ``x[components]`` subsets the components, and gives the basis
     vector itself for a single one.
     """
 
-    __iter__: Any = None  # a model takes an index, but is no sequence
+    __iter__: Any = None  # else Python would iterate through __getitem__
 
     @property
     @abstractmethod
@@ -45,7 +45,7 @@ class NMF(ABC):
         """The model itself."""
 
     @abstractmethod
-    def subset(self, features: Integers, samples: Integers, components: Integers) -> "NMF":
+    def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
         """Return a copy with the items at these positions."""
 
     @property
@@ -96,6 +96,20 @@ class NMF(ABC):
         require_matrix(model.shape[:2], "The dense estimate")
         return labelled(left @ right, shown.features, shown.samples)
 
+    def following(
+        self, name: str, features: Names, samples: Names, components: Names = None
+    ) -> Self:
+        """Return a copy with its items in the order of these labels, or itself if they are.
+
+        Offsets, fixed terms and weights move with their items. A message calls it `name`.
+        """
+        axes = zip(self.fit.labels, (features, samples, components), AXES, strict=True)
+        orders = [pairing(own, wanted, name, items) for own, wanted, items in axes]
+        if all(order is None for order in orders):
+            return self
+        sides = zip(orders, self.shape, strict=True)
+        return self.subset(*(np.arange(n) if order is None else order for order, n in sides))
+
     def smoothing(self, theta: float | None = None) -> Floats:
         """Return the smoothing matrix; see `pynmfr.smoothing`."""
         return self.fit.smoothing_matrix(theta)
@@ -145,7 +159,7 @@ class NMFstd(NMF):
     """
 
     slots: ClassVar[tuple[str, ...]] = ()  # the parameters beyond W and H
-    # During a run a model shows no labels, but what a user assigns to it is paired with these.
+    # The labels that are taken off during a run. What a user's function assigns is paired by them.
     withheld: tuple[Names, Names, Names] = (None, None, None)
 
     def __init__(self, W: Any = None, H: Any = None) -> None:
@@ -201,6 +215,17 @@ class NMFstd(NMF):
         """The components' names, or else 1 to the rank."""
         return pd.RangeIndex(1, len(self.h) + 1) if self.components is None else self.components
 
+    def parts(self) -> dict[str, Any]:
+        """List what defines the model. Saved files rely on the names, checkpoints on the order."""
+        return {
+            "W": self.w,
+            "H": self.h,
+            **dict(zip(AXES, self.labels, strict=True)),
+            "slots": {name: getattr(self, name) for name in self.slots},
+            "bterms": self.bterms,
+            "cterms": self.cterms,
+        }
+
     def free(self, factor: str) -> Flags:
         """Mark the components of "W" or "H" that are not fixed terms."""
         if self.w.shape[1] != len(self.h):
@@ -213,28 +238,6 @@ class NMFstd(NMF):
         """Refuse a model with a cell that is missing, infinite or, unless `signed`, negative."""
         Table(f"W of {role}", self.w, self.features, self.components).checked(signed)
         Table(f"H of {role}", self.h, self.components, self.samples).checked(signed)
-
-    def following(
-        self, name: str, features: Names, samples: Names, components: Names = None
-    ) -> Self:
-        """Return the model with its items in the order of these labels: itself, if they are.
-
-        Offsets and fixed terms move with their items. `name` is the model's in a message.
-        """
-        orders = [
-            pairing(own, wanted, name, items)
-            for own, wanted, items in zip(
-                self.labels, (features, samples, components), AXES, strict=True
-            )
-        ]
-        if all(order is None for order in orders):
-            return self
-        return self.subset(
-            *(
-                np.arange(count) if order is None else order
-                for order, count in zip(orders, self.shape, strict=True)
-            )
-        )
 
     def in_place_of(self, given: "NMFstd", maker: str) -> Self:
         """Return what a user's function made of `given`, in its order and without labels.

@@ -17,6 +17,7 @@ from pynmfr.models.variants import NMFOffset
 from pynmfr.parity import bridge
 from pynmfr.parity.request import Request
 from pynmfr.results.accessors import minfit
+from pynmfr.results.fits import NMFfitX
 
 # Runs are sequential, since forking a process that has threads is unsafe. The user's own
 # generator and iteration limit are set aside, since the request does not describe them.
@@ -48,6 +49,7 @@ class Answer:
     iterations: int
     seconds: float
     values: dict[str, Floats]  # W, H, deviance and labels; offset and consensus if there are any
+    has_ties: bool = False  # whether several runs tied for best, which R does not tell
 
 
 def _arrays(found: dict[str, object]) -> dict[str, Floats]:
@@ -76,7 +78,8 @@ def answer_here(request: Request) -> Answer:
         "consensus": consensus(result) if request.arguments["nrun"] > 1 else None,
         "labels": predict(result),
     }
-    return Answer({"pynmfr": _own_version()}, best.niter, seconds, _arrays(values))
+    has_ties = isinstance(result, NMFfitX) and len(result.tied) > 1
+    return Answer({"pynmfr": _own_version()}, best.niter, seconds, _arrays(values), has_ties)
 
 
 def answer_in_r(request: Request) -> Answer:

@@ -70,15 +70,7 @@ algorithm 'hals'.
 
 
 def assert_matches_r(
-    V: Any,
-    rank: Any,
-    method: Any = None,
-    seed: Any = DEFAULT_SEED,
-    *,
-    record: str | os.PathLike[str] | None = None,
-    against: str | os.PathLike[str] | None = None,
-    tolerance: float = 1e-9,
-    **arguments: Any,
+    V: Any, rank: Any, method: Any = None, seed: Any = DEFAULT_SEED, **arguments: Any
 ) -> None:
     """Fail a test unless the fit here matches R's. The arguments are those of `check`.
 
@@ -93,8 +85,6 @@ def assert_matches_r(
     ...     assert_matches_r(esGolub(), 3, nrun=10, against="tests/golub.json")
     """
     __tracebackhide__ = True  # pytest then points at the user's own line
-    report = check(
-        V, rank, method, seed, record=record, against=against, tolerance=tolerance, **arguments
-    )
+    report = check(V, rank, method, seed, **arguments)
     if not report.ok:
         raise AssertionError(str(report))

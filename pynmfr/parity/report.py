@@ -1,7 +1,7 @@
 """The comparison of two answers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,8 @@ _NOTES = {
     "pe-nmf": "The deviance is left out: for pe-nmf, R reports only the penalty on H.",
     "stop": "Some stopping rules are decided by rounding. To rule that out, fix the count with "
     "stop=500, or with maxIter for snmf.",
-    "runs": "Runs that reach the same optimum tie to rounding, so the best may be another run.",
+    "runs": "Runs that reach the same optimum tie. Here the first of them is the best, but R's "
+    "choice among tied runs depends on its rounding.",
 }
 
 
@@ -112,12 +113,7 @@ def compare(
         if name != "labels" and not (penalised and name == "deviance")
     }
     labels, labels_in_r = ours.values["labels"], theirs.values.get("labels", np.empty(0))
-    applies = {
-        "pe-nmf": penalised,
-        "stop": ours.iterations != theirs.iterations,
-        "runs": differences.get("consensus") == 0 and differences["W"] > tolerance,
-    }
-    return Report(
+    report = Report(
         versions=theirs.versions | ours.versions,
         iterations={"R": theirs.iterations, "pynmfr": ours.iterations},
         seconds={"R": theirs.seconds, "pynmfr": ours.seconds},
@@ -126,5 +122,11 @@ def compare(
         samples=len(labels),
         tolerance=tolerance,
         recorded=recorded,
-        notes=tuple(note for name, note in _NOTES.items() if applies[name]),
     )
+    same_runs = differences.get("consensus") == 0
+    applies = {
+        "pe-nmf": penalised,
+        "stop": ours.iterations != theirs.iterations,
+        "runs": (ours.has_ties and not report.ok) or (same_runs and "W" in report.mismatches),
+    }
+    return replace(report, notes=tuple(note for name, note in _NOTES.items() if applies[name]))

@@ -1,4 +1,4 @@
-"""One `nmf` call as plain data, once it is known that R can make it and survive."""
+"""One `nmf` call as text, numbers and arrays, checked so that it cannot crash R."""
 
 import hashlib
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ _PARTIAL = "a start that lacks W or H, or part of one, crashes R. Give both fact
 
 @dataclass(frozen=True)
 class Request:
-    """What both sides are asked. It is paired by label and then has none: R pairs by position."""
+    """The call for both sides. R pairs by position, so all is put in order, without labels."""
 
     target: Floats
     arguments: dict[str, Any]
@@ -65,7 +65,7 @@ def _refuse(reason: str) -> NoReturn:
     raise NMFValueError(f"This call cannot be checked against R: {reason}.")
 
 
-def _plain(value: Any, name: str) -> Any:
+def _for_r(value: Any, name: str) -> Any:
     """Reduce an argument to None, text, numbers, arrays and dicts of these."""
     if callable(value):
         _refuse(f"{name} is a Python function, which R cannot run")
@@ -74,7 +74,7 @@ def _plain(value: Any, name: str) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
-        return {key: _plain(item, f"{name}[{key!r}]") for key, item in value.items()}
+        return {key: _for_r(item, f"{name}[{key!r}]") for key, item in value.items()}
     if isinstance(value, list | tuple | range | np.ndarray | pd.Series | pd.DataFrame):
         try:
             return np.array(value, np.float64)
@@ -119,7 +119,7 @@ def _require_whole(factors: Mapping[str, Any], target: Floats) -> None:
 def _start(model: NMFstd, rank: Any, target: Floats) -> dict[str, Any]:
     if nterms(model):
         _refuse("the start has fixed terms, which most of R's algorithms overwrite")
-    slots = {name: _plain(getattr(model, name), name) for name in ("W", "H", *model.slots)}
+    slots = {name: _for_r(getattr(model, name), name) for name in ("W", "H", *model.slots)}
     _require_whole(slots, target)
     if is_number(rank) and rank != model.shape[2]:
         _refuse(f"rank is {rank}, but the start has rank {model.shape[2]}")
@@ -152,7 +152,7 @@ def _state(value: Any) -> Any:
 
 def _seeding(seed: Any, rng: Any, seeding: Seeding, from_model: bool) -> dict[str, Any]:
     """Spell out the seeding method and the generator, so that no global state decides."""
-    name, own = seeding.method.name, _plain(seeding.arguments, "seed")
+    name, own = seeding.method.name, _for_r(seeding.arguments, "seed")
     if name not in _R_SEEDS:
         _refuse(f"R's NMF has no seeding method {name!r}")
     listed = isinstance(seed, list | tuple | range | np.ndarray) and is_number(seed[0])
@@ -170,7 +170,7 @@ def _seeding(seed: Any, rng: Any, seeding: Seeding, from_model: bool) -> dict[st
 
 
 def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, Any]) -> Request:
-    """Reduce the arguments of `nmf` to plain data, or say why R cannot be asked."""
+    """Reduce the arguments of `nmf` to a `Request`, or say why R cannot be asked."""
     table, rest = _target(V), dict(given)
     target = table.cells
     local = {name: rest.pop(name) for name in _LOCAL if name in rest}
@@ -191,7 +191,7 @@ def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, 
     rest = _paired(rest, table, model, name)
     if rest.get("maxIter") is None:
         rest["maxIter"] = nmf_getOption("maxIter")
-    arguments = {key: _plain(value, key) for key, value in rest.items() if value is not None}
+    arguments = {key: _for_r(value, key) for key, value in rest.items() if value is not None}
 
     slots = arguments | (arguments["model"] if isinstance(arguments.get("model"), dict) else {})
     if slots.keys() & {"bterms", "cterms"}:

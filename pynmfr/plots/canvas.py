@@ -75,11 +75,9 @@ def size_in_points(figure: Any) -> tuple[float, float]:
 def shortened(label: object, longest: int = _LONGEST) -> str:
     """Put a label on one line, and cut out its middle if it is very long."""
     text = " ".join(str(label).split())
-    return (
-        text
-        if len(text) <= longest
-        else f"{text[: longest * 2 // 3]}…{text[-(longest // 3 - 1) :]}"
-    )
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest * 2 // 3]}…{text[-(longest // 3 - 1) :]}"
 
 
 @functools.cache
@@ -87,26 +85,26 @@ def _characters(path: str) -> frozenset[int]:
     return frozenset(font_manager.get_font(path).get_charmap())
 
 
-def lettering(labels: Iterable[object]) -> dict[str, Any]:
+def font_for(labels: Iterable[object]) -> dict[str, Any]:
     """Return text properties that keep labels plain text, in fonts that have their script."""
     families = list(mpl.rcParams["font.family"])
-    missing = {ord(letter) for label in labels for letter in str(label) if not letter.isspace()}
-    missing -= _characters(font_manager.findfont(font_manager.FontProperties()))
+    lacking = {ord(letter) for label in labels for letter in str(label) if not letter.isspace()}
+    lacking -= _characters(font_manager.findfont(font_manager.FontProperties()))
     for font in font_manager.fontManager.ttflist:
         if (
-            missing
+            lacking
             and font.style == "normal"
             and font.weight == 400
             and "Last Resort" not in font.name
-            and missing & _characters(font.fname)
+            and lacking & _characters(font.fname)
         ):
             families.append(font.name)
-            missing -= _characters(font.fname)
+            lacking -= _characters(font.fname)
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
 def heading(font: dict[str, Any]) -> dict[str, Any]:
-    """Make the lettering bold, unless it needs other fonts, which seldom have that weight."""
+    """Make the text bold, unless it needs other fonts, which seldom have that weight."""
     return font | {
         "weight": "bold" if font["fontfamily"] == mpl.rcParams["font.family"] else "normal"
     }
@@ -128,9 +126,9 @@ def widest(labels: Iterable[str], size: float, font: dict[str, Any]) -> float:
     return 1.07 * max((_width(line, size, families, file) for line in lines), default=0)
 
 
-def thinning(count: int, room: float, size: float) -> tuple[int, float]:
-    """Return which labels of a row of them fit in `room`, as a step, and at what size."""
-    pitch = room / count / 1.15
+def thinning(count: int, space: float, size: float) -> tuple[int, float]:
+    """Return which labels of a row of them fit in `space`, as a step, and at what size."""
+    pitch = space / count / 1.15
     if pitch >= min(size, 5):
         return 1, min(size, pitch)
     size = min(size, 7)

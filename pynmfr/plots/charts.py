@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from pynmfr.analysis.correlation import correlations
 from pynmfr.common.arguments import starting_with, suggestion
 from pynmfr.errors import NMFValueError
-from pynmfr.plots.canvas import heading, lettering, shortened, size_in_points, thinning
+from pynmfr.plots.canvas import font_for, heading, shortened, size_in_points, thinning
 from pynmfr.plots.colours import distinct, track_keys
 
 # R's measures, each with the part of the result that it describes.
@@ -42,8 +42,10 @@ _SERIES: tuple[dict[str, Any], ...] = (
 _PANEL_INCHES = 2.7, 2.3
 
 
-def _tidy(axes: Any, x: Any = None, y: Any = None, title: Any = None, whole_x: bool = True) -> None:
-    font = lettering([x, y, title])
+def _style_axes(
+    axes: Any, x: Any = None, y: Any = None, title: Any = None, whole_x: bool = True
+) -> None:
+    font = font_for([x, y, title])
     axes.set_xlabel(x or "", **font)
     axes.set_ylabel(y or "", **font)
     axes.set_title(title or "", wrap=True, **font)
@@ -67,7 +69,7 @@ def _legend(axes: Any, entries: Sequence[tuple[Any, Any]], **place: Any) -> None
         ncols=1 + len(labels) // 21,
         **place,
     )
-    font = lettering(labels)
+    font = font_for(labels)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **font)
 
@@ -139,14 +141,9 @@ def draw_survey(
         axes = figure.add_subplot(place)
         for table, series in zip(tables, _SERIES, strict=False):
             for name in (name for name in measures if name in table):
-                axes.plot(
-                    table["rank"],
-                    table[name],
-                    color=_PARTS[_MEASURES[name]],
-                    linewidth=1.3,
-                    **series,
-                )
-        _tidy(axes, xlab, ylab)
+                colour = _PARTS[_MEASURES[name]]
+                axes.plot(table["rank"], table[name], color=colour, linewidth=1.3, **series)
+        _style_axes(axes, xlab, ylab)
         axes.set_title(title)
         axes.set_xlim(ranks.min() - 0.3, ranks.max() + 0.3)
         axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-3, 4))
@@ -162,7 +159,7 @@ def draw_survey(
     corner = figure.add_subplot(grid[len(panels)])
     corner.axis("off")
     _legend(corner, entries, loc="center left")
-    figure.suptitle(main, wrap=True, **heading(lettering([main])))
+    figure.suptitle(main, wrap=True, **heading(font_for([main])))
 
 
 def draw_tracks(
@@ -173,7 +170,7 @@ def draw_tracks(
         axes.plot(track.index, track, color=colour, marker="o" if len(track) < 80 else "", ms=3)[0]
         for track, colour in zip(tracks.values(), distinct(len(tracks)), strict=True)
     ]
-    _tidy(axes, xlab, ylab, main)
+    _style_axes(axes, xlab, ylab, main)
     if len(tracks) > 1:
         _legend(axes, list(zip(lines, tracks, strict=True)))
 
@@ -181,16 +178,12 @@ def draw_tracks(
 def draw_validation(figure: Any, result: Any, xlab: str, ylab: str, main: str) -> None:
     axes, table, (held_out, seen) = _only_axes(figure), result.measures, distinct(2)
     axes.plot(result.errors["rank"], result.errors["test"], "o", color=held_out, alpha=0.3, ms=3)
-    entries = [
-        (axes.plot(table["rank"], table["test"], "o-", color=held_out, ms=4)[0], "Held-out cells"),
-        (
-            axes.plot(table["rank"], table["train"], "^--", color=seen, mfc="white")[0],
-            "Fitted cells",
-        ),
-        (axes.axvline(result.best, color="0.5", linestyle=":"), f"Best rank: {result.best}"),
-    ]
-    _tidy(axes, xlab, ylab, main)
-    _legend(axes, entries)
+    (test,) = axes.plot(table["rank"], table["test"], "o-", color=held_out, ms=4)
+    (train,) = axes.plot(table["rank"], table["train"], "^--", color=seen, mfc="white")
+    best = axes.axvline(result.best, color="0.5", linestyle=":")
+    labels = "Held-out cells", "Fitted cells", f"Best rank: {result.best}"
+    _style_axes(axes, xlab, ylab, main)
+    _legend(axes, list(zip((test, train, best), labels, strict=True)))
 
 
 def draw_silhouette(figure: Any, table: pd.DataFrame, xlab: str, ylab: str, main: str) -> None:
@@ -210,11 +203,11 @@ def draw_silhouette(figure: Any, table: pd.DataFrame, xlab: str, ylab: str, main
     entries.append(
         (axes.axvline(mean, color="0.2", linestyle="--", linewidth=1), f"All: mean {mean:.2f}")
     )
-    _tidy(axes, xlab, ylab, main, whole_x=False)
+    _style_axes(axes, xlab, ylab, main, whole_x=False)
     step, size = thinning(math.ceil(top), 0.75 * size_in_points(axes.figure)[1], 8)
     named = step == 1 and table.index.dtype.kind not in "iu"
     axes.set_yticks(
-        list(ticks) * named, list(ticks.values()) * named, size=size, **lettering(ticks.values())
+        list(ticks) * named, list(ticks.values()) * named, size=size, **font_for(ticks.values())
     )
     axes.yaxis.grid(False)
     axes.set(xlim=(min(table["sil_width"].min() - 0.02, 0), 1), ylim=(top, -gap))
@@ -226,36 +219,25 @@ def draw_profiles(
 ) -> None:
     axes, count = _only_axes(figure, legend), profiles.shape[1]
     places, entries = np.arange(count), []
+    style = {"marker": "o" if count <= 100 else "", "linewidth": 1.2 if count <= 300 else 0.5}
     for (name, profile), colour in zip(profiles.iterrows(), distinct(len(profiles)), strict=True):
-        line = axes.plot(
-            places,
-            profile,
-            color=colour,
-            marker="o" if count <= 100 else "",
-            ms=3,
-            linewidth=1.2 if count <= 300 else 0.5,
-        )
-        entries.append((line[0], name))
+        entries.append((axes.plot(places, profile, color=colour, ms=3, **style)[0], name))
     if groups is not None:
-        key: Any = track_keys(
-            [("", pd.Series(pd.Categorical(range(len(profiles))))), ("groups", groups)], None
-        )["groups"]
+        # The first track only takes the profiles' colours, so that the groups get others.
+        taken = pd.Series(pd.Categorical(range(len(profiles))))
+        key: Any = track_keys([("", taken), ("groups", groups)], None)["groups"]
         low, high = axes.get_ylim()
         strip = low - 0.05 * (high - low), low
-        axes.imshow(
-            key.paint(groups)[None],
-            extent=(-0.5, count - 0.5, *strip),
-            aspect="auto",
-            interpolation="none",
-        )
+        extent = -0.5, count - 0.5, *strip
+        axes.imshow(key.paint(groups)[None], extent=extent, aspect="auto", interpolation="none")
         axes.set_ylim(strip[0], high)
         entries += [
             (Patch(color=colour), level or "(blank)") for level, colour in key.colours.items()
         ]
-    _tidy(axes, xlab, ylab, main)
+    _style_axes(axes, xlab, ylab, main)
     labels = [shortened(label, 24) for label in profiles.columns]
     step, size = thinning(count, 0.65 * size_in_points(axes.figure)[0], 8)
-    axes.set_xticks(places[::step], labels[::step], rotation=90, size=size, **lettering(labels))
+    axes.set_xticks(places[::step], labels[::step], rotation=90, size=size, **font_for(labels))
     axes.xaxis.grid(False)
     axes.set_xlim(-0.5, count - 0.5)
     if legend:
@@ -290,6 +272,6 @@ def draw_paired(
         if np.isfinite(x + y).all() and np.ptp(x):
             axes.plot(*np.polynomial.Polynomial.fit(x, y, 1).linspace(2), color=colour)
         title = shortened(name, 24) + f"\n{_agreement(x, y, confint)}" * legend
-        _tidy(axes, xlab, ylab, title, whole_x=False)
+        _style_axes(axes, xlab, ylab, title, whole_x=False)
         axes.title.set_size("medium")
-    figure.suptitle(main, wrap=True, **heading(lettering([main])))
+    figure.suptitle(main, wrap=True, **heading(font_for([main])))

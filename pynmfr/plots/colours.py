@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
@@ -15,6 +16,7 @@ from pynmfr.errors import NMFValueError
 from pynmfr.plots.ordering import is_na
 
 MISSING = (0.92, 0.92, 0.92, 1.0)
+_PALEST = "#F1F1F1"  # from which a single colour fades in
 _STEPS = 50
 _MOST_DISTINCT = 100  # beyond this, colours repeat
 _R_PALETTES = {
@@ -56,10 +58,8 @@ class Swatches(NamedTuple):
     has_missing: bool
 
     def paint(self, values: "pd.Series[Any]") -> Any:
-        table = [
-            *(self.colours.get(str(level), MISSING) for level in values.cat.categories),
-            MISSING,
-        ]
+        table = [self.colours.get(str(level), MISSING) for level in values.cat.categories]
+        table.append(MISSING)  # a missing value has the code -1
         return np.round(255 * np.array(table)).astype(np.uint8)[values.cat.codes]
 
 
@@ -85,38 +85,26 @@ def palette(spec: Any, count: int | None = None, for_levels: bool = False) -> Fl
     reverse, steps = False, _STEPS
     if isinstance(spec, str):
         name, _, digits = spec.removeprefix("-").partition(":")
-        reverse, steps = (
-            spec.startswith("-"),
-            whole_number(
-                int(digits) if digits.isdecimal() else digits or steps,
-                "The steps of a palette",
-                2,
-                1024,
-            ),
-        )
+        given = int(digits) if digits.isdecimal() else digits or steps
+        reverse = spec.startswith("-")
+        steps = whole_number(given, "The steps of a palette", 2, 1024)
         if name in _R_PALETTES:
             scale = _blend(_R_PALETTES[name])
+        elif name in mpl.colormaps and name not in colors.CSS4_COLORS:
+            scale = mpl.colormaps[name]
         else:
-            scale = (
-                mpl.colormaps[name]
-                if name in mpl.colormaps and name not in colors.CSS4_COLORS
-                else _blend(["#F1F1F1", name])
-            )
+            scale = _blend([_PALEST, name])
     elif is_number(spec):
-        reverse, scale = (
-            spec < 0,
-            _blend(["#F1F1F1", colors.hsv_to_rgb((abs(spec) % 360 / 360, 0.7, 0.7))]),
-        )
+        reverse = spec < 0
+        scale = _blend([_PALEST, colors.hsv_to_rgb((abs(spec) % 360 / 360, 0.7, 0.7))])
     elif isinstance(spec, colors.Colormap):
         scale = spec
     else:
         stops = [colour(stop) for stop in spec]
         if len(stops) == count or (for_levels and len(stops) > (count or 0)):
             return np.array(stops[:count])
-        scale, steps = (
-            _blend(stops if len(stops) > 1 else ["#F1F1F1", *stops]),
-            max(steps, len(stops)),
-        )
+        scale = _blend(stops if len(stops) > 1 else [_PALEST, *stops])
+        steps = max(steps, len(stops))
     count = count or steps
     qualitative = for_levels and count <= scale.N <= 20
     chosen: Floats = scale(
@@ -129,12 +117,8 @@ def ramp(spec: Any, low: float, high: float, breaks: Any = None) -> Ramp:
     """Spread a palette from `low` to `high`, around the centre `breaks`, or over `breaks`."""
     if not is_na(breaks) and not is_number(breaks):
         bounds = np.asarray(breaks, float)
-        if (
-            bounds.ndim != 1
-            or len(bounds) < 2
-            or not np.isfinite(bounds).all()
-            or (np.diff(bounds) <= 0).any()
-        ):
+        is_vector = bounds.ndim == 1 and len(bounds) > 1
+        if not (is_vector and np.isfinite(bounds).all() and (np.diff(bounds) > 0).all()):
             raise NMFValueError("breaks must be one number, or several in increasing order.")
         return Ramp(palette(spec, len(bounds) - 1), bounds)
     if not is_na(breaks):
@@ -164,17 +148,17 @@ def distinct(count: int, taken: Sequence[Any] = ()) -> Floats:
     candidates = np.stack(np.meshgrid(*[np.linspace(0.05, 0.95, 13)] * 3), axis=-1).reshape(-1, 3)
     places = _perceived(candidates)
     # Very dark colours look alike on a thin track, and very vivid ones drown the cells.
-    calm = (abs(places[:, 0] - 0.66) < 0.22) & (abs(np.hypot(*places[:, 1:].T) - 0.11) < 0.07)
-    candidates, places = candidates[calm], places[calm]
+    moderate = (abs(places[:, 0] - 0.66) < 0.22) & (abs(np.hypot(*places[:, 1:].T) - 0.11) < 0.07)
+    candidates, places = candidates[moderate], places[moderate]
 
     def distance(others: Any) -> Any:
         known = _perceived(np.array([other[:3] for other in others]))
         return np.linalg.norm(places[:, None] - known, axis=2).min(axis=1)
 
-    room = np.minimum(3 * distance([*taken, MISSING]), distance([*chosen, MISSING]))
+    separation = np.minimum(3 * distance([*taken, MISSING]), distance([*chosen, MISSING]))
     while len(chosen) < min(count, _MOST_DISTINCT):
-        chosen.append(tuple(candidates[room.argmax()]))
-        room = np.minimum(room, distance(chosen[-1:]))
+        chosen.append(tuple(candidates[separation.argmax()]))
+        separation = np.minimum(separation, distance(chosen[-1:]))
     return colors.to_rgba_array(chosen or _FIRST)[np.arange(count) % max(len(chosen), 1)]
 
 
@@ -187,27 +171,21 @@ def track_keys(tracks: Sequence[tuple[str, "pd.Series[Any]"]], chosen: Any) -> d
         )
     keys: dict[str, Key] = {}
     used: list[Any] = []
-    ramps = 0
+    ramps = cycle(_RAMPS)
     for name in names:
-        columns, own = (
-            [values for title, values in tracks if title == name],
-            (chosen if isinstance(chosen, Mapping) else {}).get(name),
-        )
+        columns = [values for title, values in tracks if title == name]
+        own = chosen.get(name) if isinstance(chosen, Mapping) else None
         if len({values.dtype == "category" for values in columns}) > 1:
             raise NMFValueError(
                 f"The annotation {name!r} is continuous in one place and not in another."
             )
         if columns[0].dtype != "category":
             finite = pd.concat(columns).replace([np.inf, -np.inf], np.nan)
-            spec, low, high = (
-                ("RdGy", -1, 1)
-                if name == "silhouette"
-                else (_RAMPS[ramps % len(_RAMPS)], finite.min(), finite.max())
-            )
-            keys[name], ramps = (
-                ramp(spec if own is None else own, low, high),
-                ramps + (name != "silhouette"),
-            )
+            spec: Any = "RdGy"
+            low, high = -1, 1
+            if name != "silhouette":
+                spec, low, high = next(ramps), finite.min(), finite.max()
+            keys[name] = ramp(spec if own is None else own, low, high)
             continue
         present = {str(level) for values in columns for level in values.dropna().unique()}
         longest_first = sorted(columns, key=lambda values: -len(values.cat.categories))

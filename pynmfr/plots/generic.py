@@ -36,11 +36,10 @@ def _error_tracks(fits: Mapping[Any, Fit], skip: int | None) -> dict[str, "pd.Se
         if not hasTrack(run):
             raise NMFValueError(f'The fit {name!r} has no track; give nmf() options="t".')
         track = residuals(run, track=True)
-        track = (
-            track.drop(0, errors="ignore")
-            if skip is None or skip < 0
-            else track.iloc[whole_number(skip, "skip") :]
-        )
+        if skip is None or skip < 0:
+            track = track.drop(0, errors="ignore")
+        else:
+            track = track.iloc[whole_number(skip, "skip") :]
         tracks[str(name)] = track / track.max() if len(fits) > 1 else track
     return tracks
 
@@ -112,21 +111,15 @@ def plot(
     draw: Any
     if isinstance(x, CrossValidation):
         error = "Mean divergence" if x.metric == "KL" else "Mean squared error"
-        draw, titles = (
-            charts.draw_validation,
-            _titles(given, "Factorization rank", error, "Cross-validation"),
-        )
+        draw = charts.draw_validation
+        titles = _titles(given, "Factorization rank", error, "Cross-validation")
     elif isinstance(x, pd.DataFrame) and "sil_width" in x:
         if x["sil_width"].isna().all():
             raise NMFValueError("There is no silhouette to draw: it needs two clusters or more.")
         draw, titles = charts.draw_silhouette, _titles(given, "Silhouette width", "", "Silhouette")
     elif isinstance(x, Fit):
         run = minfit(x)
-        objective = (
-            f"Objective value ({run.distance})"
-            if isinstance(run.distance, str)
-            else "Objective value"
-        )
+        objective = "Objective value" + f" ({run.distance})" * isinstance(run.distance, str)
         title = f"NMF residuals: {run.method}, rank {run.shape[2]}"
         x, draw = _error_tracks({run.method: run}, skip), charts.draw_tracks
         titles = _titles(given, "Iterations", objective, title)
@@ -154,13 +147,9 @@ def _profiles(table: Table, scale: Any) -> pd.DataFrame:
     frame = pd.DataFrame(table.numbers(), rows, columns)
     kind = "none" if is_na(scale) or scale is False else "max" if scale is True else scale
     kind = match_name(kind, ("none", "max", "c1"), "scale")
-    return (
-        frame
-        if kind == "none"
-        else frame / frame.sum()
-        if kind == "c1"
-        else frame.div(frame.max(axis=1), axis=0)
-    )
+    if kind == "max":
+        return frame.div(frame.max(axis=1), axis=0)
+    return frame / frame.sum() if kind == "c1" else frame
 
 
 def _by_sample(values: Any, name: str, samples: Names) -> Any:
@@ -246,13 +235,8 @@ def profplot(
     if y is None:
         order, groups = _sample_order(first, _by_sample(Colv, "Colv", samples))
         labels = _by_sample(labels, "labels", samples)
-        groups = (
-            groups
-            if annotation is True
-            else None
-            if is_na(annotation)
-            else _by_sample(annotation, "annotation", samples)
-        )
+        if annotation is not True:
+            groups = None if is_na(annotation) else _by_sample(annotation, "annotation", samples)
         for name, vector in ("annotation", groups), ("labels", labels):
             if vector is not None and np.shape(vector) != (first.shape[1],):
                 raise NMFValueError(f"{name} needs a value for each of {first.shape[1]} samples.")

@@ -1,6 +1,5 @@
-"""`aheatmap`: what an annotated heatmap shows, and in which order."""
+"""`aheatmap`: from its arguments to the cells, trees and tracks that are drawn."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,77 +9,17 @@ from pynmfr.analysis.correlation import ROUNDING, spread
 from pynmfr.common.arguments import keywords, match_name, number, refuse_unknown
 from pynmfr.common.extras import needs_extra
 from pynmfr.common.memory import require_memory
-from pynmfr.common.types import Floats, Integers
+from pynmfr.common.types import Floats
 from pynmfr.data.labels import Names, in_order, positions
 from pynmfr.data.table import Table, as_table
 from pynmfr.errors import NMFValueError
+from pynmfr.plots.heatmap_contents import Heatmap, Side
 from pynmfr.plots.ordering import Ordering, arrange, is_fixed, is_na
-from pynmfr.plots.tracks import Tracks, read_tracks
-from pynmfr.rbase.hclust import Dendrogram
+from pynmfr.plots.tracks import read_tracks
 
 MAX_CELLS = 200_000_000
 # As measured for a PNG of the default size. Most of it is matplotlib's, to resample the cells.
 _BYTES_A_CELL, _BYTES_A_FIGURE = 60, 85_000_000
-
-
-@dataclass(frozen=True)
-class Side:
-    """The rows from the top, or the columns from the left."""
-
-    positions: Integers  # in the whole matrix
-    labels: list[str]
-    label_size: float
-    tracks: Tracks
-    ordering: Ordering
-    reversed: bool  # whether the tree's leaves run the other way
-    tree_size: float
-    cell_size: float | None
-
-
-@dataclass(eq=False, repr=False)
-class Heatmap:
-    """A drawn heatmap.
-
-    Attributes
-    ----------
-    figure : Figure
-    rowInd, colInd : ndarray
-        The positions, from 0, of the rows and columns shown. As in R, the rows are listed
-        from the bottom up.
-    Rowv, Colv : Dendrogram or None
-        The trees.
-
-    Examples
-    --------
-    >>> aheatmap([[1, 9, 2]], figure=Figure()).colInd.tolist()
-    [0, 2, 1]
-    """
-
-    values: Floats  # scaled, and in the order shown
-    rows: Side
-    columns: Side
-    text: Any
-    style: dict[str, Any]
-    figure: Any = field(default=None, init=False)
-
-    @property
-    def rowInd(self) -> Integers:
-        return self.rows.positions[::-1]
-
-    @property
-    def colInd(self) -> Integers:
-        return self.columns.positions
-
-    @property
-    def Rowv(self) -> Dendrogram | None:
-        return self.rows.ordering.tree
-
-    @property
-    def Colv(self) -> Dendrogram | None:
-        return self.columns.ordering.tree
-
-    def __repr__(self) -> str:
-        return "<Heatmap of {} x {}>".format(*self.values.shape)
 
 
 def _scaled(values: Floats, scale: str) -> Floats:
@@ -113,9 +52,9 @@ def compose(table: Table, given: dict[str, Any]) -> Heatmap:
     """Settle everything but the drawing; `given` holds arguments of `aheatmap`."""
     defaults = {name: parameter.default for name, parameter in keywords(aheatmap, 1).items()}
     refuse_unknown(given, defaults, "argument")
-    a, names = defaults | given, (table.rows, table.columns)
+    args, names = defaults | given, (table.rows, table.columns)
     kept = [
-        positions(slice(None) if is_na(a[key]) else a[key], count, labels, what)
+        positions(slice(None) if is_na(args[key]) else args[key], count, labels, what)
         for key, count, labels, what in zip(
             ("subsetRow", "subsetCol"), table.shape, names, ("row", "column"), strict=True
         )
@@ -130,44 +69,39 @@ def compose(table: Table, given: dict[str, Any]) -> Heatmap:
     if np.isinf(values).any():
         i, j = np.argwhere(np.isinf(values))[0]
         table.refuse(kept[0][i], kept[1][j], values[i, j])
-    methods = {key: a[key] for key in ("distfun", "hclustfun", "reorderfun")}
-    symmetric = isinstance(a["Colv"], str) and a["Colv"] == "Rowv"
+    methods = {key: args[key] for key in ("distfun", "hclustfun", "reorderfun")}
+    symmetric = isinstance(args["Colv"], str) and args["Colv"] == "Rowv"
     if symmetric and len(kept[0]) != len(kept[1]):
         raise NMFValueError(f'Colv="Rowv" needs a square matrix, not {values.shape}.')
-    by_row = arrange(values, kept[0], table.shape[0], names[0], a["Rowv"], "Rowv", **methods)
-    by_column = (
-        by_row
-        if symmetric
-        else arrange(values.T, kept[1], table.shape[1], names[1], a["Colv"], "Colv", **methods)
-    )
-    from_top = symmetric or is_fixed(a["Rowv"]) if a["revC"] is None else a["revC"]
+    by_row = arrange(values, kept[0], table.shape[0], names[0], args["Rowv"], "Rowv", **methods)
+    by_column = by_row
+    if not symmetric:
+        spec = args["Colv"]
+        by_column = arrange(values.T, kept[1], table.shape[1], names[1], spec, "Colv", **methods)
+    from_top = symmetric or is_fixed(args["Rowv"]) if args["revC"] is None else args["revC"]
     orders = by_row.order if from_top else by_row.order[::-1], by_column.order
 
     def side(axis: int, ordering: Ordering, suffix: str, cell: Any) -> Side:
         shown, count = kept[axis][orders[axis]], table.shape[axis]
-        labels = _labels(a[f"lab{suffix}"], names[axis], count, f"lab{suffix}")
-        spec = a["Rowv"] if symmetric else a[f"{suffix}v"]
-        tree_size = spec if isinstance(spec, float) else np.resize(a["treeheight"], 2)[axis]
+        labels = _labels(args[f"lab{suffix}"], names[axis], count, f"lab{suffix}")
+        spec = args["Rowv"] if symmetric else args[f"{suffix}v"]
+        tree_size = spec if isinstance(spec, float) else np.resize(args["treeheight"], 2)[axis]
+        tracks = read_tracks(args[f"ann{suffix}"], axis, count, names[axis])
+        font_size = number(args["fontsize"], "fontsize", 1)
         return Side(
             positions=shown,
             labels=[labels[i] for i in shown] if labels else [],
-            label_size=number(a["fontsize"], "fontsize", 1)
-            * number(a[f"cex{suffix}"], f"cex{suffix}"),
-            tracks={
-                k: v.iloc[shown]
-                for k, v in read_tracks(a[f"ann{suffix}"], axis, count, names[axis]).items()
-            },
+            label_size=font_size * number(args[f"cex{suffix}"], f"cex{suffix}"),
+            tracks={name: track.iloc[shown] for name, track in tracks.items()},
             ordering=ordering,
             reversed=axis == 0 and not from_top,
             tree_size=number(tree_size, "treeheight") if ordering.shown else 0,
             cell_size=None if is_na(cell) else number(cell, "The size of a cell", 0.01),
         )
 
-    rows, columns = (
-        side(0, by_row, "Row", a["cellheight"]),
-        side(1, by_column, "Col", a["cellwidth"]),
-    )
-    text = a["txt"]
+    rows = side(0, by_row, "Row", args["cellheight"])
+    columns = side(1, by_column, "Col", args["cellwidth"])
+    text = args["txt"]
     if isinstance(text, pd.DataFrame):
         text = in_order(text, "txt", "rows", names[0], extra=True)
         text = in_order(text.astype(object).T, "txt", "columns", names[1], extra=True).T
@@ -175,17 +109,18 @@ def compose(table: Table, given: dict[str, Any]) -> Heatmap:
     if text is not None and text.shape != table.shape:
         raise NMFValueError(f"txt must have the shape of x, {table.shape}, not {text.shape}.")
     text = None if text is None else text[np.ix_(rows.positions, columns.positions)]
-    return Heatmap(_scaled(values, a["scale"])[np.ix_(*orders)], rows, columns, text, a)
+    return Heatmap(_scaled(values, args["scale"])[np.ix_(*orders)], rows, columns, text, args)
 
 
-def show_heatmaps(maps: list[Heatmap], layout: tuple[int, int] = (1, 1)) -> None:
-    """Draw heatmaps in a grid with one legend, where the first one's arguments say."""
+def show_heatmaps(maps: list[Heatmap], layout: tuple[int, int] = (1, 1)) -> Heatmap:
+    """Draw heatmaps in a grid, where the first one's arguments say, and return that one."""
     with needs_extra():
         from pynmfr.plots.heatmap_drawing import draw
 
     figure = draw(maps, layout)
     for heatmap in maps:
         heatmap.figure = figure
+    return maps[0]
 
 
 def aheatmap(
@@ -291,6 +226,4 @@ def aheatmap(
     """
     given = {name: value for name, value in locals().items() if name != "x"}
     given |= {key: x for key in ("annCol", "annRow") if given[key] is True}
-    heatmap = compose(as_table(x, "x"), given)
-    show_heatmaps([heatmap])
-    return heatmap
+    return show_heatmaps([compose(as_table(x, "x"), given)])

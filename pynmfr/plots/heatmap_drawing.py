@@ -1,6 +1,7 @@
 """Drawing heatmaps. Text and tracks get the points they need, and the cells get the rest."""
 
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,15 @@ from matplotlib.collections import LineCollection
 from pynmfr.plots.canvas import (
     POINTS,
     canvas,
+    font_for,
     heading,
-    lettering,
     shortened,
     size_in_points,
     thinning,
     widest,
 )
 from pynmfr.plots.colours import Key, Ramp, Swatches, colour, ramp, track_keys
-from pynmfr.plots.heatmap import Heatmap, Side
+from pynmfr.plots.heatmap_contents import Heatmap, Side
 from pynmfr.plots.legend import Legend
 from pynmfr.plots.ordering import is_na
 
@@ -100,11 +101,8 @@ def _write_cells(
     texts = {
         index: shortened(text) for index, text in np.ndenumerate(heatmap.text) if not pd.isna(text)
     }
-    size = min(
-        heatmap.style["fontsize"],
-        0.8 * cell[1],
-        9 * cell[0] / max(widest(texts.values(), 10, font), 1),
-    )
+    fitting = min(0.8 * cell[1], 9 * cell[0] / max(widest(texts.values(), 10, font), 1))
+    size = min(heatmap.style["fontsize"], fitting)
     for (i, j), text in texts.items():
         ink = "black" if colours[i, j, :3] @ [0.3, 0.59, 0.11] > 110 else "white"
         axes.text(j + 0.5, i + 0.5, text, ha="center", va="center", size=size, color=ink, **font)
@@ -120,7 +118,7 @@ class _Panel:
         self.names = [[shortened(name, 24) for name in side.tracks] for side in self.sides]
         # Until the panel's size is known, each label may be at its full size.
         self.steps, self.sizes = [1, 1], [side.label_size for side in self.sides]
-        self.lying = False  # whether the columns' labels are short enough to lie flat
+        self.horizontal = False  # whether the columns' labels are short enough not to be rotated
         self.shrink = 1.0  # of the trees, tracks and labels, in a panel that is too small
 
     def captions(self, width: float) -> list[tuple[str, float]]:
@@ -135,53 +133,58 @@ class _Panel:
             )
         return found
 
-    def before(self, axis: int) -> tuple[float, float]:
+    def depth_before(self, axis: int) -> tuple[float, float]:
         """Return the depth of the tree, and of the tracks, ahead of the cells."""
         side = self.sides[axis]
         tracks = len(side.tracks) * 1.1 * self.size
         return self.shrink * side.tree_size, self.shrink * tracks
 
-    def after(self, axis: int) -> float:
+    def depth_after(self, axis: int) -> float:
         """Return the depth of the labels, and of the names of the other side's tracks."""
         shown = self.labels[axis][:: self.steps[axis]]
         longest = sorted(shown, key=len)[-200:]
-        own = (
-            1.2 * self.sizes[1]
-            if axis and self.lying
-            else widest(longest, self.sizes[axis], self.font)
-        )
+        is_flat = axis and self.horizontal
+        own = 1.2 * self.sizes[1] if is_flat else widest(longest, self.sizes[axis], self.font)
         names = widest(self.names[1 - axis], 0.85 * self.size * self.shrink, self.font)
         return max(own, names) + _GAP
 
-    def frame(self, width: float) -> tuple[float, float, float, float]:
-        """Return the room taken left of, above, right of and below the cells."""
+    def margins(self, width: float) -> tuple[float, float, float, float]:
+        """Return the space taken left of, above, right of and below the cells."""
         title, *below = (
             1.3 * size * len(text.splitlines()) + _GAP * bool(text)
             for text, size in self.captions(width)
         )
-        left, top = (sum(part + _GAP * bool(part) for part in self.before(axis)) for axis in (0, 1))
-        return left, title + top, self.after(0), self.after(1) + sum(below)
+        left, top = (
+            sum(part + _GAP * bool(part) for part in self.depth_before(axis)) for axis in (0, 1)
+        )
+        return left, title + top, self.depth_after(0), self.depth_after(1) + sum(below)
+
+    def fit_labels(self, lengths: Sequence[float]) -> None:
+        """Thin out and size the labels, for cells that take this height and width."""
+        for axis, side in enumerate(self.sides):
+            size = side.label_size * self.shrink
+            self.steps[axis], self.sizes[axis] = thinning(len(side.positions), lengths[axis], size)
+        spare = lengths[1] / len(self.sides[1].positions) - _GAP
+        is_whole = self.steps[1] == 1
+        self.horizontal = is_whole and widest(self.labels[1], self.sizes[1], self.font) < spare
+
+    def cell_area(self, width: float, height: float) -> tuple[list[float], list[float]]:
+        """Return the height and width that are left for the cells, and those that they take."""
+        left, top, right, bottom = self.margins(width)
+        free = [max(height - top - bottom, 1), max(width - left - right, 1)]
+        wanted = [(side.cell_size or np.inf) * len(side.positions) for side in self.sides]
+        return free, list(map(min, free, wanted))
 
     def fit(self, width: float, height: float) -> None:
         """Thin out or shrink what surrounds the cells until they have their share."""
         for _ in range(12):
-            left, top, right, bottom = self.frame(width)
-            room = max(height - top - bottom, 1), max(width - left - right, 1)
+            space, taken = self.cell_area(width, height)
             before = self.steps.copy(), self.sizes.copy()
-            for axis, side in enumerate(self.sides):
-                length = min(room[axis], (side.cell_size or np.inf) * len(side.positions))
-                self.steps[axis], self.sizes[axis] = thinning(
-                    len(side.positions), length, side.label_size * self.shrink
-                )
-            pitch = min(room[1] / len(self.sides[1].positions), self.sides[1].cell_size or np.inf)
-            self.lying = (
-                self.steps[1] == 1
-                and widest(self.labels[1], self.sizes[1], self.font) + _GAP < pitch
-            )
+            self.fit_labels(taken)
             fixed = self.sides[0].cell_size, self.sides[1].cell_size
             if any(
                 not cell and have < _LEAST_SHARE * whole
-                for cell, have, whole in zip(fixed, room, (height, width), strict=True)
+                for cell, have, whole in zip(fixed, space, (height, width), strict=True)
             ):
                 self.shrink *= 0.85
             elif before[0] == self.steps and np.allclose(before[1], self.sizes, atol=0.05):
@@ -189,72 +192,47 @@ class _Panel:
 
     def draw(self, page: _Page, box: Box, cells: Ramp, keys: dict[str, Key]) -> None:
         (title, title_size), *notes = self.captions(box[2])
-        rows, columns = self.sides
-        left, top, right, bottom = self.frame(box[2])
+        left, top, *_ = self.margins(box[2])
         x, y = box[0] + left, box[1] + top
-        width = min(
-            max(box[2] - left - right, 1), (columns.cell_size or np.inf) * len(columns.positions)
-        )
-        height = min(
-            max(box[3] - top - bottom, 1), (rows.cell_size or np.inf) * len(rows.positions)
-        )
+        _, (height, width) = self.cell_area(box[2], box[3])
         axes, colours = page.axes((x, y, width, height), "cells"), cells.paint(self.map.values)
         _paint(axes, colours, self.map.style["border_color"])
         axes.yaxis.tick_right()
         _label(axes.yaxis, self.labels[0], self.steps[0], self.sizes[0], self.font)
-        _label(
-            axes.xaxis,
-            self.labels[1],
-            self.steps[1],
-            self.sizes[1],
-            self.font,
-            rotation=0 if self.lying else 90,
-        )
+        angle = 0 if self.horizontal else 90
+        _label(axes.xaxis, self.labels[1], self.steps[1], self.sizes[1], self.font, rotation=angle)
         if self.map.text is not None:
-            _write_cells(
-                axes,
-                self.map,
-                colours,
-                (width / colours.shape[1], height / len(colours)),
-                self.font,
-            )
+            cell = width / colours.shape[1], height / len(colours)
+            _write_cells(axes, self.map, colours, cell, self.font)
         for axis, side in enumerate(self.sides):
             edge = y if axis else x
-            for depth, label in zip(self.before(axis)[::-1], ("tracks", "tree"), strict=True):
+            for depth, label in zip(self.depth_before(axis)[::-1], ("tracks", "tree"), strict=True):
                 if depth:
                     edge -= depth + _GAP
-                    axes = page.axes(
-                        (x, edge, width, depth) if axis else (edge, y, depth, height), label
-                    )
-                    self._draw_tracks(axes, axis, keys) if label == "tracks" else _draw_tree(
-                        axes, side, bool(axis)
-                    )
+                    place = (x, edge, width, depth) if axis else (edge, y, depth, height)
+                    if label == "tracks":
+                        self._draw_tracks(page.axes(place, label), axis, keys)
+                    else:
+                        _draw_tree(page.axes(place, label), side, bool(axis))
         half = 1.15 * widest([title], title_size, self.font) / 2
         centre = min(max(x + width / 2, box[0] + half), box[0] + box[2] - half)
         page.text(centre, box[1], title, ha="center", size=title_size, **heading(self.font))
-        line = y + height + self.after(1) + _GAP
+        line = y + height + self.depth_after(1) + _GAP
         for text, size in notes:
             page.text(box[0] + box[2] / 2, line, text, ha="center", size=size, **self.font)
             line += 1.3 * size * len(text.splitlines())
 
     def _draw_tracks(self, axes: Any, axis: int, keys: dict[str, Key]) -> None:
         """The first track lies next to the cells."""
-        colours = np.array(
-            [keys[name].paint(values) for name, values in self.sides[axis].tracks.items()]
-        )[::-1]
+        tracks = self.sides[axis].tracks
+        colours = np.array([keys[name].paint(values) for name, values in tracks.items()])[::-1]
         _paint(axes, colours if axis else colours.transpose(1, 0, 2))
         for border in range(1, len(colours)):
             (axes.axhline if axis else axes.axvline)(border, color="white", linewidth=1)
         axes.yaxis.tick_right()
         size = 0.85 * self.size * self.shrink
-        _label(
-            axes.yaxis if axis else axes.xaxis,
-            self.names[axis][::-1],
-            1,
-            size,
-            self.font,
-            rotation=0 if axis else 90,
-        )
+        ticks, angle = (axes.yaxis, 0) if axis else (axes.xaxis, 90)
+        _label(ticks, self.names[axis][::-1], 1, size, self.font, rotation=angle)
 
 
 def _cell_key(maps: list[Heatmap]) -> Ramp:
@@ -279,14 +257,10 @@ def _natural_size(panel: _Panel, alone: bool) -> tuple[float, float]:
         )
         for side in panel.sides
     ]
-    for axis, side in enumerate(panel.sides):
-        panel.steps[axis], panel.sizes[axis] = thinning(
-            len(side.positions), lengths[axis], side.label_size
-        )
-    panel.lying = panel.steps[1] == 1 and widest(
-        panel.labels[1], panel.sizes[1], panel.font
-    ) + _GAP < lengths[1] / len(panel.sides[1].positions)
-    left, top, right, bottom = panel.frame(lengths[1] + sum(panel.before(0)) + panel.after(0))
+    panel.fit_labels(lengths)
+    left, top, right, bottom = panel.margins(
+        lengths[1] + sum(panel.depth_before(0)) + panel.depth_after(0)
+    )
     return left + lengths[1] + right, top + lengths[0] + bottom
 
 
@@ -300,12 +274,9 @@ def draw(maps: list[Heatmap], layout: tuple[int, int]) -> Any:
     )
     words: list[Any] = [*keys, *(label for side in sides for label in side.labels)]
     words += [level for key in keys.values() if isinstance(key, Swatches) for level in key.colours]
-    words += [
-        word
-        for m in maps
-        for word in (m.style["main"], m.style["sub"], m.style["info"], *np.ravel(m.text))
-    ]
-    font = lettering(words)
+    for m in maps:
+        words += [m.style["main"], m.style["sub"], m.style["info"], *np.ravel(m.text)]
+    font = font_for(words)
     explained: list[tuple[str, Key]] = [("", cells)] if style["legend"] else []
     legend = Legend(
         explained + list(keys.items()) * bool(style["annLegend"]), 0.85 * style["fontsize"], font
@@ -320,22 +291,18 @@ def draw(maps: list[Heatmap], layout: tuple[int, int]) -> Any:
         style["figure"], style["filename"], size, style["width"], style["height"]
     ) as figure:
         page = _Page(figure)
-        room = max(page.height - drop - 2 * _MARGIN, 1)
-        while legend.width(room) > 0.35 * page.width and legend.size > 4:
+        space = max(page.height - drop - 2 * _MARGIN, 1)
+        while legend.width(space) > 0.35 * page.width and legend.size > 4:
             legend.size *= 0.9
-        aside = legend.width(room) + _MARGIN * 2 * bool(legend.keys)
+        aside = legend.width(space) + _MARGIN * 2 * bool(legend.keys)
         width, height = (page.width - aside - _MARGIN) / across, (page.height - _MARGIN) / down
         for number, panel in enumerate(panels):
             row, column = divmod(number, across)
-            panel.fit(width - _MARGIN, height - _MARGIN)
-            box = (
-                _MARGIN + column * width,
-                _MARGIN + row * height,
-                width - _MARGIN,
-                height - _MARGIN,
-            )
-            panel.draw(page, box, cells, keys)
+            inner = width - _MARGIN, height - _MARGIN
+            panel.fit(*inner)
+            corner = _MARGIN + column * width, _MARGIN + row * height
+            panel.draw(page, (*corner, *inner), cells, keys)
         if legend.keys:
-            box = page.width - aside + _MARGIN, _MARGIN + drop, aside - 2 * _MARGIN, room
-            legend.draw(page.axes(box, "legend"), room)
+            box = page.width - aside + _MARGIN, _MARGIN + drop, aside - 2 * _MARGIN, space
+            legend.draw(page.axes(box, "legend"), space)
     return figure

@@ -46,8 +46,8 @@ class Legend:
         line, placed = _LINE * self.size, []
         left = top = right = 0.0
         for title, key in self.keys:
-            room = max(int(height / line) - 1, 3)
-            lines = min(room, 3 if title else 8) if isinstance(key, Ramp) else room
+            most_lines = max(int(height / line) - 1, 3)
+            lines = min(most_lines, 3 if title else 8) if isinstance(key, Ramp) else most_lines
             entries = self._entries(key, lines)
             lines = lines if isinstance(key, Ramp) else len(entries)
             if top and top + (lines + bool(title)) * line > height:
@@ -55,11 +55,8 @@ class Legend:
             placed.append((left, top, shortened(title, 24), key, entries, lines))
             top += (lines + bool(title) + 0.6) * line
             labels = 1.5 * self.size + widest([label for label, _ in entries], self.size, self.font)
-            right = max(
-                right,
-                left + labels,
-                left + 1.15 * widest([shortened(title, 24)], self.size, self.font),
-            )
+            title_width = 1.15 * widest([shortened(title, 24)], self.size, self.font)
+            right = max(right, left + labels, left + title_width)
         return placed, right
 
     def width(self, height: float) -> float:
@@ -82,11 +79,8 @@ class Legend:
             else:
                 heights = [top + (i + 0.5) * line for i in range(lines)]
                 for y, (_, colour) in zip(heights, entries, strict=True):
-                    axes.add_patch(
-                        Rectangle(
-                            (left, y - self.size / 2), self.size, self.size, facecolor=colour, lw=0
-                        )
-                    )
+                    corner = left, y - self.size / 2
+                    axes.add_patch(Rectangle(corner, self.size, self.size, facecolor=colour, lw=0))
             for y, (label, _) in zip(heights, entries, strict=True):
                 axes.text(left + 1.4 * self.size, y, label, **text)
         axes.set(xlim=(0, width), ylim=(height, 0))

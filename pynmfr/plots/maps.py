@@ -20,7 +20,8 @@ from pynmfr.data.table import Table, as_table
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import basis, coef
 from pynmfr.models.standard import NMF
-from pynmfr.plots.heatmap import Heatmap, compose, show_heatmaps
+from pynmfr.plots.heatmap import compose, show_heatmaps
+from pynmfr.plots.heatmap_contents import Heatmap
 from pynmfr.plots.ordering import is_na
 from pynmfr.plots.tracks import named_vectors
 from pynmfr.rbase.hclust import Dendrogram, condensed, hclust
@@ -28,8 +29,8 @@ from pynmfr.results.accessors import Fit, algorithm
 from pynmfr.results.collections import NMFList
 from pynmfr.results.fits import NMFfitX
 
-# For each special track, what gives it for the rows and for the columns.
-Specials = dict[str, tuple[Callable[[], Any] | None, Callable[[], Any] | None]]
+# For each track that is computed from the fit, the functions that make it for rows and for columns.
+TrackMakers = dict[str, tuple[Callable[[], Any] | None, Callable[[], Any] | None]]
 
 
 def _components(x: NMF, positions: Any) -> "pd.Categorical[Any]":
@@ -52,17 +53,17 @@ def _of_consensus(x: Any, found: Callable[[], Consensus]) -> dict[str, Callable[
     }
 
 
-def _map(x: Any, table: Table, specials: Specials, arguments: dict[str, Any]) -> Heatmap:
-    """Add the special tracks: "name:" to the columns, ":name" to the rows, "name" to both."""
+def _map(x: Any, table: Table, computed: TrackMakers, arguments: dict[str, Any]) -> Heatmap:
+    """Add the computed tracks: "name:" to the columns, ":name" to the rows, "name" to both."""
     tracks = arguments.pop("tracks")
-    wanted = (
-        [] if is_na(tracks) or tracks is False else [tracks] if isinstance(tracks, str) else tracks
-    )
+    if is_na(tracks) or tracks is False:
+        tracks = []
+    wanted = [tracks] if isinstance(tracks, str) else tracks
     for axis, key, other_side in (0, "annRow", str.endswith), (1, "annCol", str.startswith):
         own = {}
         for spec in wanted:
             name = match_name(spec.strip(":"), ("basis", "consensus", "silhouette"), "track")
-            if (make := specials.get(name, (None, None))[axis]) and not other_side(spec, ":"):
+            if (make := computed.get(name, (None, None))[axis]) and not other_side(spec, ":"):
                 own[name] = make()
         arguments[key] = own | named_vectors(arguments.get(key), axis)
     if arguments.get("info") is True:
@@ -93,19 +94,16 @@ def basismap(x: NMF, subsetRow: Any = False, tracks: Any = "basis", **arguments:
     if subsetRow is False or is_na(subsetRow):
         subsetRow = None
     elif np.isscalar(subsetRow):
-        subsetRow = np.asarray(
-            extractFeatures(x, "kim" if subsetRow is True else subsetRow, "combine")
-        )
+        method = "kim" if subsetRow is True else subsetRow
+        subsetRow = np.asarray(extractFeatures(x, method, "combine"))
         if not len(subsetRow):
             raise NMFValueError("No feature is specific enough; try subsetRow=10 for the top ten.")
     defaults = {"color": "YlOrRd:50", "scale": "r1", "Colv": None, "main": "Basis components"}
-    specials: Specials = {
+    computed: TrackMakers = {
         "basis": (_strongest(x, "features"), lambda: _components(x, range(x.shape[2])))
     }
     arguments |= {"subsetRow": subsetRow, "tracks": tracks}
-    heatmap = _map(x, as_table(basis(x), "The basis"), specials, defaults | arguments)
-    show_heatmaps([heatmap])
-    return heatmap
+    return show_heatmaps([_map(x, as_table(basis(x), "The basis"), computed, defaults | arguments)])
 
 
 def coefmap(
@@ -135,12 +133,11 @@ def coefmap(
     elif isinstance(Colv, str) and Colv in ("consensus", "cmap"):
         Colv = found().tree
     defaults = {"color": "YlOrRd:50", "scale": "c1", "Rowv": None, "main": "Mixture coefficients"}
-    specials: Specials = {name: (None, make) for name, make in _of_consensus(x, found).items()}
-    specials["basis"] = lambda: _components(x, range(x.shape[2])), _strongest(x, "samples")
+    computed: TrackMakers = {name: (None, make) for name, make in _of_consensus(x, found).items()}
+    computed["basis"] = lambda: _components(x, range(x.shape[2])), _strongest(x, "samples")
     arguments |= {"Colv": Colv, "tracks": tracks}
-    heatmap = _map(x, as_table(coef(x), "The coefficients"), specials, defaults | arguments)
-    show_heatmaps([heatmap])
-    return heatmap
+    table = as_table(coef(x), "The coefficients")
+    return show_heatmaps([_map(x, table, computed, defaults | arguments)])
 
 
 def _consensus_map(x: Any, arguments: dict[str, Any]) -> Heatmap:
@@ -165,8 +162,8 @@ def _consensus_map(x: Any, arguments: dict[str, Any]) -> Heatmap:
         "Colv": "Rowv",
         "main": "Connectivity matrix" if single else "Consensus matrix",
     }
-    specials: Specials = {name: (make, make) for name, make in makers.items()}
-    heatmap = _map(x, found.table, specials, defaults | arguments)
+    computed: TrackMakers = {name: (make, make) for name, make in makers.items()}
+    heatmap = _map(x, found.table, computed, defaults | arguments)
     heatmap.style["limits"] = (0.0, 1.0) if heatmap.style["scale"] == "none" else None
     return heatmap
 
@@ -213,9 +210,7 @@ def consensusmap(
     """
     arguments["tracks"] = tracks
     if (panels := _panels(x)) is None:
-        heatmap = _consensus_map(x, arguments)
-        show_heatmaps([heatmap])
-        return heatmap
+        return show_heatmaps([_consensus_map(x, arguments)])
     titles = arguments.pop("main", list(panels))
     titles = [titles] * len(panels) if isinstance(titles, str) or is_na(titles) else list(titles)
     across = math.ceil(math.sqrt(len(panels))) if len(panels) != 3 else 3

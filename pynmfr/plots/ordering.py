@@ -33,7 +33,7 @@ def is_na(value: Any) -> bool:
 
 
 def _pairwise(values: Floats, name: str) -> Floats:
-    """Compute R's ``dist`` where cells can drop out: the rest then stand in for them."""
+    """Compute R's ``dist`` with missing cells: the sum over the others is scaled up for them."""
     distances = []
     for i, row in enumerate(values):
         later = values[i + 1 :]
@@ -78,9 +78,8 @@ def _distances(values: Floats, labels: Names, distfun: Any) -> Floats:
 
 def _paired_tree(tree: Dendrogram, name: str, labels: Names) -> Dendrogram:
     """Number the leaves of a tree that has labels as the items to be shown are numbered."""
-    if (
-        order := pairing(as_names(tree.labels, len(tree), "leaves"), labels, name, "items")
-    ) is None:
+    order = pairing(as_names(tree.labels, len(tree), "leaves"), labels, name, "items")
+    if order is None:
         return tree
     nodes = np.r_[np.argsort(order), len(tree) : 2 * len(tree)]
     return Dendrogram(nodes[tree.children], tree.height, labels)
@@ -119,12 +118,9 @@ def arrange(
         return Ordering(np.arange(len(values)))
     if isinstance(spec, Dendrogram):
         spec = _paired_tree(spec, name, labels)
-        whole = len(spec) == total and np.array_equal(kept, np.arange(total))
-        return (
-            Ordering(spec.order, spec, True)
-            if whole
-            else Ordering(_given(spec.order, kept, total, name))
-        )
+        if len(spec) == total and np.array_equal(kept, np.arange(total)):
+            return Ordering(spec.order, spec, True)
+        return Ordering(_given(spec.order, kept, total, name))
     if is_fixed(spec):
         return Ordering(_given(spec, kept, total, name))
     spec, weights, clusters = in_order(spec, name, "items", labels, extra=True), None, 1
@@ -136,11 +132,8 @@ def arrange(
         refuse_unknown(spec, methods, f"key of {name}")
         methods |= spec
     elif isinstance(spec, str) or not all(map(is_number, spec)):
-        methods |= zip(
-            ("distfun", "hclustfun", "reorderfun"),
-            [spec] if isinstance(spec, str) else spec,
-            strict=False,
-        )
+        given = [spec] if isinstance(spec, str) else spec
+        methods |= zip(("distfun", "hclustfun", "reorderfun"), given, strict=False)
     elif len(spec) == total:
         weights = np.asarray(spec, float)[kept]
     else:

@@ -93,7 +93,10 @@ def _section(name: str, result: Fit | NMFRank, classes: Any) -> list[str]:
         table = pd.DataFrame(
             {"cluster": listed.index, "size": members.size().array, "samples": listed.array}
         )
-        parts += [html_table("Fit", pd.DataFrame([result.facts()])), html_table("Clusters", table)]
+        parts += [
+            html_table("Fit", pd.DataFrame([result.overview()])),
+            html_table("Clusters", table),
+        ]
     return parts + [_picture(*named) for named in usual_plots(result, classes).items()]
 
 
@@ -141,24 +144,16 @@ def nmfReport(
     read_tracks(classes, 1, table.shape[1], table.columns)
 
     fits = nmf(table, rank, method, **arguments)
-    results = (
-        fits.fits
-        if isinstance(fits, NMFList)
-        else fits
-        if isinstance(fits, dict)
-        else {"Result": fits}
-    )
+    results = fits.fits if isinstance(fits, NMFList) else fits
+    if not isinstance(results, dict):
+        results = {"Result": fits}
     if isinstance(next(iter(results.values())), NMFRank):
         accuracy = pd.concat([summary(survey, colClass) for survey in results.values()])
     else:
-        accuracy = compare(
-            results if isinstance(fits, NMFList) else {fits.method: fits},
-            class_=colClass,
-            target=table,
-        )
+        named = results if isinstance(fits, NMFList) else {fits.method: fits}
+        accuracy = compare(named, class_=colClass, target=table)
     parts = [html_table("Measures", accuracy)]
-    parts += [
-        part for name, result in results.items() for part in _section(str(name), result, classes)
-    ]
+    for name, result in results.items():
+        parts += _section(str(name), result, classes)
     write_atomically(output, _PAGE.format("\n".join(parts)).encode())
     return Report(fits, accuracy)

@@ -11,13 +11,7 @@ from numpy.typing import NDArray
 from pynmfr.common.arguments import is_number, match_name, whole_number
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.jit import (
-    Array,
-    Variable,
-    kernel,
-    loop,
-    where,
-)
+from pynmfr.kernels.jit import Array, Variable, kernel, loop, where
 
 _WORD = 2**32
 _M1, _M2 = 4294967087, 4294944443

@@ -1,6 +1,6 @@
 """Agglomerative clustering that breaks ties as R's ``hclust`` does.
 
-Ties are the norm in a consensus matrix, and they decide the tree. A cluster goes by its
+Ties are the norm in a consensus matrix, and they decide the tree. A cluster is numbered by its
 smallest member, and of equally close pairs the lowest is merged first.
 """
 

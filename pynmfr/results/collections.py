@@ -45,7 +45,7 @@ class NMFList(Sequence[NMFfit | NMFfitX]):
         ]
 
     def _repr_html_(self) -> str:
-        rows = [{"name": name} | fit.facts() for name, fit in self.fits.items()]
+        rows = [{"name": name} | fit.overview() for name, fit in self.fits.items()]
         return html_table("NMFList", pd.DataFrame(rows))
 
     def __repr__(self) -> str:

@@ -1,6 +1,5 @@
 """The results of one run and of many."""
 
-import copy
 import hashlib
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -14,10 +13,12 @@ from numpy.typing import NDArray
 from pynmfr.common.types import Integers
 from pynmfr.kernels.clusters import strongest
 from pynmfr.models.standard import AXES, NMF, NMFstd
+from pynmfr.results import weights
 from pynmfr.results.consensus_counts import ConsensusCounts
 from pynmfr.results.display import html_table
 
 _R_INTEGER_VECTOR = 13  # the code of the type in R's serialisation
+_WEIGHING_SAMPLES = ("lee", "Frobenius", ".R#lee")  # the methods whose `weight` is by sample
 
 
 class Timing(NamedTuple):
@@ -59,11 +60,11 @@ class _Result(NMF):
         raise AttributeError(f"An {type(self).__name__} has no {name!r}.")
 
     @abstractmethod
-    def facts(self) -> dict[str, str]:
-        """Return what a notebook shows of this result."""
+    def overview(self) -> dict[str, str]:
+        """Return the rows of the table that a notebook or a report shows."""
 
     def _repr_html_(self) -> str:
-        return html_table(type(self).__name__, pd.DataFrame(self.facts().items()), header=False)
+        return html_table(type(self).__name__, pd.DataFrame(self.overview().items()), header=False)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._FORWARDED:
@@ -130,7 +131,7 @@ class NMFfit(_Result):
         """The final value of the objective."""
         return self.track[self.niter]
 
-    def facts(self) -> dict[str, str]:
+    def overview(self) -> dict[str, str]:
         n, p, rank = self.shape
         metric = self.distance if isinstance(self.distance, str) else "own objective"
         return {
@@ -149,14 +150,25 @@ class NMFfit(_Result):
         """Return what describes this one run."""
         return {entry.name: getattr(self, entry.name) for entry in fields(NMFfit)}
 
+    def _weights(self) -> Any:
+        """Return `weight` as a matrix, or None if it is one number or a user's own argument."""
+        weight, by_sample = self.parameters.get("weight"), self.method in _WEIGHING_SAMPLES
+        if not (by_sample or self.distance == "ls-nmf") or weight is None or np.isscalar(weight):
+            return None
+        return weights.as_matrix(weight, self.shape[:2], by_sample)
+
+    def _with(self, model: NMFstd, weight: Any) -> Self:
+        moved = {} if weight is None else {"weight": weight}
+        return replace(self, model=model, parameters=self.parameters | moved)
+
     def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
-        part = copy.copy(self)
-        part.model = self.model.subset(features, samples, components)
-        return part
+        weight = weights.subset(self._weights(), self.shape[:2], features, samples)
+        return self._with(self.model.subset(features, samples, components), weight)
 
     @property
     def T(self) -> "NMFfit":
-        return replace(NMFfit(**self.run_fields()), model=self.model.T)
+        weight = self._weights()
+        return NMFfit(**self.run_fields())._with(self.model.T, None if weight is None else weight.T)
 
     def __repr__(self) -> str:
         named = isinstance(self.distance, str)
@@ -187,7 +199,7 @@ def sample_groups(model: NMFstd) -> Integers:
 
 
 class NMFfitX(_Result):
-    """The result of several runs. It answers for the best of them.
+    """The result of several runs. Its model and its details are those of the best run.
 
     Attributes
     ----------
@@ -207,15 +219,15 @@ class NMFfitX(_Result):
     runtime_all: Timing
     callback: list[Any]
     tied: list[int]
-    tally: ConsensusCounts
+    consensus_counts: ConsensusCounts
 
     @property
     @abstractmethod
     def best(self) -> NMFfit:
         """The first run whose objective is the lowest, to within rounding."""
 
-    def facts(self) -> dict[str, str]:
-        return self.best.facts() | {
+    def overview(self) -> dict[str, str]:
+        return self.best.overview() | {
             "time": f"{self.runtime_all.elapsed:.3g} s",
             "runs": str(self.nrun),
         }
@@ -243,7 +255,7 @@ class NMFfitX1(NMFfitX, NMFfit):
     nrun: int
     rng1: NDArray[np.int32]
     runtime_all: Timing
-    tally: ConsensusCounts
+    consensus_counts: ConsensusCounts
     callback: list[Any] = field(default_factory=list)
     tied: list[int] = field(default_factory=list)
 
@@ -253,7 +265,7 @@ class NMFfitX1(NMFfitX, NMFfit):
 
     def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
         part = super().subset(features, samples, components)
-        part.tally = self.tally.subset(samples)
+        part.consensus_counts = self.consensus_counts.subset(samples)
         return part
 
 
@@ -276,21 +288,23 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
 
     @property
     def best(self) -> NMFfit:
-        return (
-            self.runs[self.tied[0]] if self.tied else min(self.runs, key=lambda run: run.residuals)
-        )
+        if self.tied:
+            return self.runs[self.tied[0]]
+        return min(self.runs, key=lambda run: run.residuals)
 
     @property
     def fit(self) -> NMFstd:
         return self.best.fit
 
     @property
-    def tally(self) -> ConsensusCounts:  # type: ignore[override]
-        return ConsensusCounts(self.runs[0].shape[1], [sample_groups(run.fit) for run in self.runs])
+    def consensus_counts(self) -> ConsensusCounts:  # type: ignore[override]
+        return ConsensusCounts(self.shape[1], [sample_groups(run.fit) for run in self.runs])
 
-    def subset(self, features: Integers, samples: Integers, components: Integers) -> "NMFfitXn":
-        parts = [run.subset(features, samples, components) for run in self.runs]
-        return NMFfitXn(parts, self.runtime_all, self.tied)
+    def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
+        # The runs share one matrix of weights, which is as large as the target.
+        weight = weights.subset(self.runs[0]._weights(), self.shape[:2], features, samples)
+        parts = [run._with(run.fit.subset(features, samples, components), weight) for run in self]
+        return type(self)(parts, self.runtime_all, self.tied)
 
     @property
     def T(self) -> "NMFfitXn":

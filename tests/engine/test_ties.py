@@ -47,3 +47,11 @@ def test_ties_are_saved(options, tmp_path):
         p.save(runs, tmp_path / "runs.nmf")
     back = p.load(tmp_path / "runs.nmf")
     assert (back.tied, p.deviance(back)) == ([1, 2], 1 + 2e-15)
+
+
+@pytest.mark.parametrize("options", ["", "k"])
+@pytest.mark.parametrize(("excess", "tied"), [([1, 2e-15, 0], [1, 2]), ([1, 0, 1], [1])])
+def test_ties_survive_an_rds_file(excess, tied, options, tmp_path):
+    p.saveRDS(scored(1 + np.array(excess), options=options), tmp_path / "runs.rds")
+    back = p.readRDS(tmp_path / "runs.rds")
+    assert (back.tied, p.deviance(back)) == (tied, 1 + excess[1])

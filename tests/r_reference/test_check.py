@@ -10,6 +10,9 @@ from scipy.sparse import csr_array
 import pynmfr
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
 from pynmfr.parity import assert_matches_r, bridge, check
+from pynmfr.parity.answers import Answer, answer_here
+from pynmfr.parity.report import compare
+from pynmfr.parity.request import make_request
 
 SAMPLE = Path(__file__).with_name("parity_record_1.json")  # of check(V, 3, "offset", 1, nrun=3)
 V = np.fromfunction(lambda i, j: 1 + (3 * i * i + 7 * j + i * j * j) % 11 / 2, (12, 8))
@@ -183,3 +186,14 @@ def test_a_wrong_r_home_is_an_error_and_not_the_end_of_the_process(monkeypatch, 
     monkeypatch.setenv("R_HOME", str(tmp_path))
     with pytest.raises(bridge.MissingR, match="holds no R"):
         bridge.robjects.__wrapped__()
+
+
+@pytest.mark.parametrize(("rank", "error", "said"), [(1, 1, True), (1, 0, False), (3, 1, False)])
+def test_a_mismatch_among_tied_runs_says_that_rounding_chooses_for_r(rank, error, said):
+    # At rank 1 there is one optimum, so all runs tie.
+    request = make_request(V, rank, None, 1, {"nrun": 3, "maxIter": 30})
+    ours = answer_here(request)
+    values = ours.values | {"H": ours.values["H"] + error}
+    theirs = Answer({"R": "4.2.2", "NMF": "0.25"}, ours.iterations, 1.0, values)
+    report = compare(request, ours, theirs, 1e-9, recorded=True)
+    assert ("R's choice among tied runs depends on its rounding" in str(report)) == said

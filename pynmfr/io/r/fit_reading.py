@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.data.labels import component_names
 from pynmfr.errors import NMFValueError, warn
-from pynmfr.io.r.values import NULL, RValue, data_frame, matrix_parts, numbers, plain
+from pynmfr.io.r.values import NULL, RValue, data_frame, matrix_parts, numbers, python_value
+from pynmfr.models.factory import MODELS
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.terms import NO_TERMS, Terms
 from pynmfr.models.variants import NMFns, NMFOffset
@@ -20,8 +21,8 @@ from pynmfr.results.fits import NMFfit, NMFfitX1, NMFfitXn, Timing
 from pynmfr.solvers.registry import loss_behind
 
 
-def _notes(x: RValue) -> dict[str, Any]:
-    return {name: plain(value) for name, value in x.items().items()}
+def _entries(x: RValue) -> dict[str, Any]:
+    return {name: python_value(value) for name, value in x.items().items()}
 
 
 def _terms(variables: RValue, positions: RValue, rank: int) -> Terms:
@@ -34,7 +35,7 @@ def _terms(variables: RValue, positions: RValue, rank: int) -> Terms:
 
 
 def _model(x: RValue) -> NMFstd:
-    if x.r_class not in ("NMFstd", "NMFns", "NMFOffset"):
+    if x.r_class not in MODELS:
         raise NMFValueError(f"its model is of the class {x.r_class!r}, which exists only in R.")
     (w, features, of_w), (h, of_h, samples) = matrix_parts(x["W"]), matrix_parts(x["H"])
     model: NMFstd
@@ -50,7 +51,7 @@ def _model(x: RValue) -> NMFstd:
         model.components = component_names(pd.Index([name or k for k, name in enumerate(names, 1)]))
     model.bterms = _terms(x["bterms"], x["ibterms"], len(h))
     model.cterms = _terms(x["cterms"], x["icterms"], len(h))
-    model.misc = _notes(x["misc"])
+    model.misc = _entries(x["misc"])
     return model
 
 
@@ -74,21 +75,22 @@ def _track(x: RValue, niter: int | None) -> dict[int, float]:
 
 
 def _fit(x: RValue) -> NMFfit:
-    method, extra, parameters = plain(x["method"]), _notes(x["extra"]), _notes(x["parameters"])
+    method = python_value(x["method"])
+    extra, parameters = _entries(x["extra"]), _entries(x["parameters"])
     track = _track(x["residuals"], extra.get("iteration"))
     if isinstance(limit := parameters.get("maxIter"), float) and limit.is_integer():
         parameters["maxIter"] = int(limit)
     # R does not record why a run ended.
     limit = parameters.get("maxIter") or (20000 if method in ("snmf/r", "snmf/l") else 2000)
-    model = _model(x["fit"])
-    model.misc |= {key: note for key, note in _notes(x["misc"]).items() if key != ".callback"}
+    model, distance = _model(x["fit"]), python_value(x["distance"]) or method
+    model.misc |= {key: note for key, note in _entries(x["misc"]).items() if key != ".callback"}
     return NMFfit(
         model=model,
         method=method,
-        seed=plain(x["seed"]),
+        seed=python_value(x["seed"]),
         rng=_state(x["rng"]),
-        distance=plain(x["distance"]) or method,
-        loss=loss_behind(plain(x["distance"]) or method),
+        distance=distance,
+        loss=loss_behind(distance),
         track=track,
         converged=bool(extra.get("converged", max(track) < limit)),
         parameters=parameters,
@@ -96,8 +98,16 @@ def _fit(x: RValue) -> NMFfit:
     )
 
 
+def _tied(x: RValue, nrun: int) -> list[int]:
+    """Read the tied runs, which only our own `saveRDS` records."""
+    tied = [int(number) - 1 for number in x["tied"].data]
+    if not all(0 <= position < nrun for position in tied):
+        raise NMFValueError("its tied runs are not among its runs.")
+    return tied
+
+
 def _best_of_runs(x: RValue) -> NMFfit:
-    best, nrun, consensus = _fit(x), int(plain(x["nrun"])), matrix_parts(x["consensus"])[0]
+    best, nrun, consensus = _fit(x), int(python_value(x["nrun"])), matrix_parts(x["consensus"])[0]
     if consensus.shape != (best.shape[1],) * 2:
         warn("The saved consensus matrix is not of the fit's samples; only the best run is read.")
         return best
@@ -105,22 +115,23 @@ def _best_of_runs(x: RValue) -> NMFfit:
         raise NMFValueError("its consensus matrix does not hold shares of its runs.")
     results = x["misc"].items().get(".callback", NULL)
     if results.kind == "list":
-        callback = [plain(result) for result in results.data]
+        callback = [python_value(result) for result in results.data]
     else:  # R simplifies the results to a vector, or to a matrix with a column for each run
-        callback = [] if results is NULL else list(np.atleast_1d(plain(results)).T)
+        callback = [] if results is NULL else list(np.atleast_1d(python_value(results)).T)
     counts = np.rint(consensus * nrun).astype(np.int32, order="C")
     return NMFfitX1(
         **best.run_fields(),
         nrun=nrun,
         rng1=_state(x["rng1"]),
         runtime_all=_timing(x["runtime.all"]),
-        tally=ConsensusCounts(len(counts), counts=counts, runs=nrun),
+        consensus_counts=ConsensusCounts(len(counts), counts=counts, runs=nrun),
         callback=callback,
+        tied=_tied(x, nrun),
     )
 
 
 def _all_runs(x: RValue) -> NMFfitXn:
-    return NMFfitXn([_fit(run) for run in x.data], _timing(x["runtime.all"]))
+    return NMFfitXn([_fit(run) for run in x.data], _timing(x["runtime.all"]), _tied(x, len(x.data)))
 
 
 def _collection(x: RValue) -> NMFList:
@@ -143,9 +154,7 @@ def _survey(x: RValue) -> NMFRank:
 
 
 READERS: dict[str, Callable[[RValue], Any]] = {
-    "NMFstd": _model,
-    "NMFns": _model,
-    "NMFOffset": _model,
+    **dict.fromkeys(MODELS, _model),
     "NMFfit": _fit,
     "NMFfitX1": _best_of_runs,
     "NMFfitXn": _all_runs,

@@ -14,11 +14,11 @@ from pynmfr.io.r.values import (
     r_list,
     r_matrix,
     r_numbers,
-    r_plain,
     r_strings,
+    r_value,
 )
+from pynmfr.models.factory import MODELS
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.variants import NMFns, NMFOffset
 from pynmfr.results.collections import NMFList
 from pynmfr.results.fits import NMFfit, NMFfitX, NMFfitX1, NMFfitXn, Timing
 
@@ -41,14 +41,14 @@ def _model(x: NMFstd) -> RValue:
         "ibterms": r_numbers(x.bterms.positions + 1),
         "cterms": r_data_frame(x.cterms.variables),
         "icterms": r_numbers(x.cterms.positions + 1),
-        "misc": r_plain(x.misc, "misc"),
+        "misc": r_value(x.misc, "misc"),
     }
-    if isinstance(x, NMFns):
-        return _s4("NMFns", slots | {"theta": r_numbers(float(x.theta))})
-    if isinstance(x, NMFOffset):
-        offset = r_numbers([] if x.baseline is None else x.baseline)
-        return _s4("NMFOffset", slots | {"offset": offset})
-    return _s4("NMFstd", slots)
+    # A user's own class is saved as the one of R's that it derives from.
+    cls: type[NMFstd] = next(cls for cls in type(x).__mro__ if cls in MODELS.values())
+    for name, value in x.parts()["slots"].items():
+        if name in cls.slots:
+            slots[name] = r_numbers([] if value is None else np.asarray(value))
+    return _s4(cls.__name__, slots)
 
 
 def _timing(x: Timing) -> RValue:
@@ -65,28 +65,29 @@ def _run_slots(x: NMFfit) -> dict[str, RValue]:
         "seed": r_strings([x.seed]),
         "rng": RValue("integer", x.rng),
         "distance": r_strings([x.distance if isinstance(x.distance, str) else x.method]),
-        "parameters": r_plain(x.parameters, "parameters"),
+        "parameters": r_value(x.parameters, "parameters"),
         "runtime": _timing(x.runtime),
         "options": r_list({}),
-        "extra": r_plain({"iteration": x.niter, "converged": x.converged}, "extra"),
+        "extra": r_value({"iteration": x.niter, "converged": x.converged}, "extra"),
         "call": RValue("call", "nmf"),
         "misc": r_list({}),
     }
 
 
-def _consensus(x: NMFfitX) -> RValue:
-    return r_matrix(x.tally.matrix(), x.fit.samples, x.fit.samples)
+def _of_all_runs(x: NMFfitX) -> dict[str, RValue]:
+    """R has no slot for the tied runs, but keeps them as it does any attribute."""
+    tied = {"tied": r_numbers(np.add(x.tied, 1))} if x.tied else {}
+    return {"runtime.all": _timing(x.runtime_all)} | tied
 
 
 def _best_of_runs(x: NMFfitX1) -> RValue:
     slots = {
-        "consensus": _consensus(x),
+        "consensus": r_matrix(x.consensus_counts.matrix(), x.fit.samples, x.fit.samples),
         "nrun": r_numbers(x.nrun),
         "rng1": RValue("integer", x.rng1),
-        "runtime.all": _timing(x.runtime_all),
-        "misc": r_plain({".callback": x.callback} if x.callback else {}, "callback"),
+        "misc": r_value({".callback": x.callback} if x.callback else {}, "callback"),
     }
-    return _s4("NMFfitX1", _run_slots(x) | slots)
+    return _s4("NMFfitX1", _run_slots(x) | _of_all_runs(x) | slots)
 
 
 def _survey(x: NMFRank) -> RValue:
@@ -116,7 +117,7 @@ def as_r_object(x: Any) -> RValue:
     if isinstance(x, NMFfit):
         return _s4("NMFfit", _run_slots(x))
     if isinstance(x, NMFfitXn):
-        return _s4("NMFfitXn", {"runtime.all": _timing(x.runtime_all)}, [*map(as_r_object, x)])
+        return _s4("NMFfitXn", _of_all_runs(x), [*map(as_r_object, x)])
     if isinstance(x, NMFList):
         times = [fit.runtime_all if isinstance(fit, NMFfitX) else fit.runtime for fit in x]
         total = Timing(*map(sum, zip(*times, strict=True)))

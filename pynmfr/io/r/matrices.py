@@ -9,15 +9,7 @@ import pandas as pd
 from pynmfr.data.expression_set import ExpressionSet
 from pynmfr.data.labels import labelled
 from pynmfr.errors import NMFValueError
-from pynmfr.io.r.values import (
-    NUMERIC,
-    RValue,
-    data_frame,
-    matrix_parts,
-    names_of,
-    numbers,
-    reading,
-)
+from pynmfr.io.r.values import NUMERIC, RValue, data_frame, matrix_parts, names_of, numbers, reading
 
 _TABLES = "a numeric matrix, data frame, dgCMatrix or ExpressionSet"
 
@@ -32,10 +24,10 @@ def _sparse(x: RValue) -> Any:
     rows, columns = map(names_of, x["Dimnames"].data)
     if rows is None and columns is None:
         return matrix
-    # From version 3, pandas fills the gaps of a converted matrix with NaN.
-    gapped = pd.DataFrame.sparse.from_spmatrix(matrix)  # type: ignore[attr-defined]
+    # From version 3, pandas takes the cells that are not stored for NaN, and not for zero.
+    converted = pd.DataFrame.sparse.from_spmatrix(matrix)  # type: ignore[attr-defined]
     arrays = {
-        j: pd.arrays.SparseArray(column.array, fill_value=0.0) for j, column in gapped.items()
+        j: pd.arrays.SparseArray(column.array, fill_value=0.0) for j, column in converted.items()
     }
     frame = pd.DataFrame(arrays, rows, copy=False)
     if columns is not None:
@@ -54,13 +46,9 @@ def _expression_set(x: RValue) -> ExpressionSet:
     return ExpressionSet(exprs, samples.set_axis(exprs.columns), features.set_axis(exprs.index))
 
 
-def _dense(x: RValue) -> Any:
-    return labelled(*matrix_parts(x))
-
-
 def _reader(x: RValue) -> Any:
     if x.kind in NUMERIC and len(x["dim"].data) == 2:
-        return _dense
+        return lambda matrix: labelled(*matrix_parts(matrix))
     if x.kind == "list" and "data.frame" in x["class"].data:
         return data_frame
     return {"dgCMatrix": _sparse, "ExpressionSet": _expression_set}.get(x.r_class)

@@ -14,7 +14,7 @@ import numpy as np
 
 from pynmfr.common.extras import needs_extra
 from pynmfr.errors import NMFValueError
-from pynmfr.io.r.values import NULL, RValue, numbers, reading, require_possible
+from pynmfr.io.r.values import NULL, RValue, numbers, reading, require_declared_size
 
 with needs_extra():
     from rdata.parser import RObject
@@ -50,7 +50,7 @@ class _BoundedParser(Parser):  # type: ignore[misc]
     def parse_string(self, length: int) -> bytes:
         if 0 <= length <= _CHUNK and len(whole := self.stream.read(length)) == length:
             return whole  # type: ignore[no-any-return]
-        require_possible(length, 1)
+        require_declared_size(length, 1)
         chunks = []
         while length:
             chunks.append(self.stream.read(min(length, _CHUNK)))
@@ -66,7 +66,7 @@ class _BoundedParser(Parser):  # type: ignore[misc]
 
     def _parse_array_values(self, dtype: Any, length: int) -> Any:
         stored = np.dtype(dtype).newbyteorder(">")
-        require_possible(length, 3 * stored.itemsize)  # as bytes, as R's numbers, and as ours
+        require_declared_size(length, 3 * stored.itemsize)  # as bytes, as R's numbers, and as ours
         return np.frombuffer(self.parse_string(length * stored.itemsize), stored).astype(dtype)
 
     def parse_nullable_int_array(self) -> Any:
@@ -165,12 +165,12 @@ class _Converter:
             inner = self.value(state.value[0])
             kind, data = inner.kind, inner.data
         elif form == "deferred_string":
-            kind, data = "character", _spelled(*map(self.value, state.value))
+            kind, data = "character", _numbers_as_text(*map(self.value, state.value))
         return RValue(kind, data, dict(self.pairs(attributes)))
 
 
-def _spelled(source: RValue, scipen: RValue) -> list[str | None]:
-    require_possible(len(source.data), 100)
+def _numbers_as_text(source: RValue, scipen: RValue) -> list[str | None]:
+    require_declared_size(len(source.data), 100)
 
     def spell(value: float) -> str:
         if source.kind == "integer":

@@ -63,7 +63,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[None]:
         raise NMFValueError(f"{opening}: {cause}.") from error
 
 
-def require_possible(count: int, size: int) -> None:
+def require_declared_size(count: int, size: int) -> None:
     """Refuse a declared number of items, each of `size` bytes, that memory cannot hold."""
     if count < 0 or not fits_in_memory(count * size):
         raise NMFValueError(f"it declares a size of {count:,}, which is impossible to hold here.")
@@ -74,7 +74,7 @@ def numbers(x: RValue) -> Floats:
     if x.kind not in NUMERIC:
         raise NMFValueError(f"it has {x.kind} values where numbers are needed.")
     if isinstance(x.data, range):
-        require_possible(len(x.data), 8)
+        require_declared_size(len(x.data), 8)
         return np.arange(x.data.start, x.data.stop, x.data.step, dtype=np.float64)
     # R's own NA is a signalling NaN, on which NumPy's arithmetic warns.
     missing = np.isnan(x.data) if x.kind == "double" else x.data == INTEGER_NA
@@ -99,7 +99,7 @@ def _vector(x: RValue) -> Any:
     if x.kind == "character":
         return x.data
     if x.kind == "list":
-        return [plain(item) for item in x.data]
+        return [python_value(item) for item in x.data]
     values = numbers(x)
     if "levels" in x.attributes:
         codes = np.nan_to_num(values).astype(np.int64) - 1
@@ -125,14 +125,14 @@ def data_frame(x: RValue) -> pd.DataFrame:
     return frame.set_axis(list(x["names"].data), axis=1)
 
 
-def plain(x: RValue) -> Any:
-    """Return a parameter or a note in Python's terms. Code and S4 objects become None."""
+def python_value(x: RValue) -> Any:
+    """Return a parameter or an entry of `misc` for Python. Code and S4 objects become None."""
     if x.r_class == "data.frame":
         return data_frame(x)
     if x.kind in NUMERIC and len(x["dim"].data) == 2:
         return labelled(*matrix_parts(x))
     if x.kind == "list" and x["names"].data:
-        return {name: plain(item) for name, item in x.items().items()}
+        return {name: python_value(item) for name, item in x.items().items()}
     if x.kind not in (*NUMERIC, "character", "list"):
         return None
     values = _vector(x)
@@ -188,16 +188,16 @@ def r_data_frame(frame: pd.DataFrame) -> RValue:
     return RValue("list", [_r_column(column) for _, column in frame.items()], attributes)
 
 
-def r_plain(value: Any, name: str) -> RValue:
-    """Make a parameter or a note. What R has no counterpart for becomes NULL, with a warning."""
+def r_value(value: Any, name: str) -> RValue:
+    """Make a parameter, or an entry of `misc`. What R cannot hold becomes NULL, with a warning."""
     if value is None:
         return NULL
     if isinstance(value, str):
         return r_strings([value])
     if isinstance(value, Mapping):
-        return r_list({str(key): r_plain(item, str(key)) for key, item in value.items()})
+        return r_list({str(key): r_value(item, str(key)) for key, item in value.items()})
     if isinstance(value, list | tuple):
-        return RValue("list", [r_plain(item, name) for item in value])
+        return RValue("list", [r_value(item, name) for item in value])
     array = np.asarray(value)
     if array.dtype.kind not in "biuf" or array.ndim > 2:
         warn(f"R cannot hold {name!r}, a {type(value).__name__}; it is saved as NULL.")

@@ -15,8 +15,7 @@ from pynmfr.analysis.stability import ConsensusBasis
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.data.table import Table
 from pynmfr.errors import NMFTypeError, warn
-from pynmfr.io.store.codec import Codec, attributes
-from pynmfr.io.store.values import VALUES
+from pynmfr.io.store.values import VALUES, Codec, attributes
 from pynmfr.models.factory import MODELS
 from pynmfr.models.standard import AXES, NMFstd
 from pynmfr.models.terms import Terms
@@ -31,14 +30,12 @@ from pynmfr.updates.fcnnls import NNLSFit
 def _model_parts(model: NMFstd) -> dict[str, Any]:
     if type(model) not in MODELS.values():
         raise NMFTypeError(f"A model of your own class, {type(model).__name__}, cannot be saved.")
-    parts = {name: getattr(model, name) for name in (*AXES, "bterms", "cterms", "misc")}
-    slots = {name: getattr(model, name) for name in model.slots}
-    return {"kind": type(model).__name__, "W": model.w, "H": model.h, "slots": slots} | parts
+    return {"kind": type(model).__name__, **model.parts(), "misc": model.misc}
 
 
 def _model(kind: str, W: Any, H: Any, slots: dict[str, Any], **parts: Any) -> NMFstd:
     model = MODELS[kind](W, H, **slots)
-    for name in *AXES, "bterms", "cterms", "misc":
+    for name in *AXES, "bterms", "cterms", "misc":  # a file may set no other attribute
         setattr(model, name, parts[name])
     return model
 
@@ -47,6 +44,15 @@ def _run(cls: type[NMFfit], **parts: Any) -> NMFfit:
     """Files of the first release name the objective, but not the loss in it."""
     parts.setdefault("loss", loss_behind(parts["distance"]))
     return cls(**parts)
+
+
+def _best_of_runs_parts(x: NMFfitX1) -> dict[str, Any]:
+    own = attributes(NMFfitX1, f"{_RUN} nrun rng1 runtime_all callback tied").parts(x)
+    return own | {"tally": x.consensus_counts}
+
+
+def _best_of_runs(tally: ConsensusCounts, **parts: Any) -> NMFfit:
+    return _run(NMFfitX1, consensus_counts=tally, **parts)
 
 
 def _kept_runs(
@@ -64,9 +70,7 @@ CODECS: dict[str, Codec] = {
     "terms": attributes(Terms, "variables positions"),
     "tally": attributes(ConsensusCounts, "items runs counts labels"),
     "model": Codec(NMFstd, _model_parts, _model),
-    "best of runs": attributes(
-        NMFfitX1, f"{_RUN} nrun rng1 runtime_all tally callback tied", partial(_run, NMFfitX1)
-    ),
+    "best of runs": Codec(NMFfitX1, _best_of_runs_parts, _best_of_runs),
     "run": attributes(NMFfit, _RUN, partial(_run, NMFfit)),
     "kept runs": attributes(NMFfitXn, "runs runtime_all callback tied", _kept_runs),
     "list of fits": attributes(NMFList, "fits"),
@@ -84,11 +88,8 @@ def encode(value: Any, arrays: list[Any], outermost: bool = False) -> Any:
     # As Python's own, NumPy's times would lose their unit, and its long doubles their digits.
     if isinstance(value, np.generic) and value.dtype.char not in "MmgG":
         value = value.item()
-    if (
-        value is None
-        or isinstance(value, int | str)
-        or (isinstance(value, float) and np.isfinite(value))
-    ):
+    is_finite = isinstance(value, float) and np.isfinite(value)
+    if is_finite or isinstance(value, int | str | None):
         return value
     if isinstance(value, list):
         return [encode(item, arrays) for item in value]
@@ -115,6 +116,5 @@ def decode(value: Any, array: Callable[[int], Any]) -> Any:
     if not isinstance(value, dict):
         return value
     parts = {name: decode(part, array) for name, part in value.items() if name != "type"}
-    return (
-        array(parts["number"]) if value["type"] == "array" else CODECS[value["type"]].build(**parts)
-    )
+    tag = value["type"]
+    return array(parts["number"]) if tag == "array" else CODECS[tag].build(**parts)

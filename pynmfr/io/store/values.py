@@ -1,20 +1,37 @@
 """The codecs of Python's, NumPy's and pandas' values: what labels and tables are made of."""
 
 import datetime as dt
+from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from pynmfr.io.store.codec import Codec, as_text, attributes
-
 _WITH_OWN_CODEC = (pd.CategoricalDtype, pd.IntervalDtype, pd.DatetimeTZDtype)
+
+
+class Codec(NamedTuple):
+    """How a kind of value is taken apart for saving, and put together again."""
+
+    cls: Any
+    parts: Callable[[Any], dict[str, Any]]
+    build: Callable[..., Any]  # takes the parts by name
+
+
+def attributes(cls: Any, names: str, build: Callable[..., Any] | None = None) -> Codec:
+    """Describe a class by the attributes from which it is built."""
+    return Codec(cls, lambda x: {name: getattr(x, name) for name in names.split()}, build or cls)
+
+
+def _as_text(cls: Any, parse: Callable[[str], Any] | None = None) -> Codec:
+    """Describe a class whose values can be read back from their `str`."""
+    return Codec(cls, lambda x: {"text": str(x)}, lambda text: (parse or cls)(text))
 
 
 def _zone_parts(zone: Any) -> dict[str, Any]:
@@ -54,8 +71,9 @@ def _column_parts(column: Any) -> dict[str, Any]:
     """Describe the values of a Series or an Index."""
     if isinstance(column.dtype, _WITH_OWN_CODEC):
         return {"values": column.array, "dtype": None}
-    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "OV"
-    return {"values": column.to_numpy() if plain else column.tolist(), "dtype": str(column.dtype)}
+    is_array = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "OV"
+    values = column.to_numpy() if is_array else column.tolist()
+    return {"values": values, "dtype": str(column.dtype)}
 
 
 def _column(values: Any, dtype: str | None) -> "pd.Series[Any]":
@@ -73,26 +91,22 @@ def _column(values: Any, dtype: str | None) -> "pd.Series[Any]":
 
 def _index_parts(index: Any) -> dict[str, Any]:
     regular = isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and index.freq is not None
-    return (
-        _column_parts(index) | {"name": index.name} | ({"freq": index.freqstr} if regular else {})
-    )
+    frequency = {"freq": index.freqstr} if regular else {}
+    return _column_parts(index) | {"name": index.name} | frequency
 
 
 def _index(values: Any, dtype: str | None, name: Any, freq: str | None = None) -> Any:
     column: Any = _column(values, dtype)
     index: Any = pd.Index(column, column.dtype, name=name, tupleize_cols=False)
     if freq:
-        with suppress(ValueError):  # a calendar with holidays is more than its name says
+        with suppress(ValueError):  # the name of a frequency leaves out a calendar's holidays
             index.freq = freq
     return index
 
 
 def _frame(index: Any, columns: Any, values: list[Any]) -> pd.DataFrame:
-    return (
-        pd.DataFrame(dict(enumerate(values)), pd.RangeIndex(len(index)))
-        .set_axis(index)
-        .set_axis(columns, axis=1)
-    )
+    frame = pd.DataFrame(dict(enumerate(values)), pd.RangeIndex(len(index)))
+    return frame.set_axis(index).set_axis(columns, axis=1)
 
 
 def _collection(cls: Any, build: Any) -> Codec:
@@ -101,12 +115,12 @@ def _collection(cls: Any, build: Any) -> Codec:
 
 # A subclass comes before its base. A codec of the class `()` only reads older files.
 VALUES: dict[str, Codec] = {
-    "float": as_text(float),
-    "complex": as_text(complex),
-    "decimal": as_text(Decimal),
-    "fraction": as_text(Fraction),
-    "uuid": as_text(UUID),
-    "path": as_text(PurePath, Path),
+    "float": _as_text(float),
+    "complex": _as_text(complex),
+    "decimal": _as_text(Decimal),
+    "fraction": _as_text(Fraction),
+    "uuid": _as_text(UUID),
+    "path": _as_text(PurePath, Path),
     "bytes": Codec(bytes, lambda x: {"text": x.hex()}, lambda text: bytes.fromhex(text)),
     "tuple": _collection(tuple | range, tuple),
     "set": _collection(set, set),
@@ -115,13 +129,13 @@ VALUES: dict[str, Codec] = {
         dict, lambda x: {"items": [[*pair] for pair in x.items()]}, lambda items: dict(items)
     ),
     "NA": Codec(type(pd.NA), lambda _: {}, lambda: pd.NA),
-    "time": as_text(type(pd.NaT), pd.Timestamp),
+    "time": _as_text(type(pd.NaT), pd.Timestamp),
     "time zone": Codec(dt.tzinfo, _zone_parts, _zone),
     "timestamp": attributes(
         pd.Timestamp, "asm8 tz", lambda asm8, tz: _in_zone(pd.Timestamp(asm8), tz)
     ),
     "datetime": Codec(dt.datetime, _moment_parts, _moment),
-    "date": as_text(dt.date, dt.date.fromisoformat),
+    "date": _as_text(dt.date, dt.date.fromisoformat),
     "time of day": attributes(dt.time, "hour minute second microsecond tzinfo"),
     "duration": attributes(pd.Timedelta, "asm8", lambda asm8: pd.Timedelta(asm8)),
     "timedelta": attributes(dt.timedelta, "days seconds microseconds"),

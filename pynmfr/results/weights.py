@@ -1,0 +1,37 @@
+"""The argument `weight` of a fit, which has to move with the fit's features and samples."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.common.types import Integers
+from pynmfr.data.labels import real_labels
+from pynmfr.data.table import as_table
+from pynmfr.models.factory import is_matrix
+
+
+def as_matrix(weight: Any, shape: tuple[int, int], by_sample: bool) -> Any:
+    """Return the weights as an array or a DataFrame, in which one row or column stands for all.
+
+    A vector has a weight for each feature, or for each sample if `by_sample`, or for each cell.
+    """
+    if is_matrix(weight):
+        table = as_table(weight, "weight")
+        return table.relabel(table.numbers())
+    if np.size(weight) == shape[0] * shape[1]:
+        return np.reshape(np.asarray(weight), shape, "F")
+    column = weight.to_frame() if isinstance(weight, pd.Series) else np.reshape(weight, (-1, 1))
+    return column.T if by_sample else column
+
+
+def subset(matrix: Any, shape: tuple[int, int], features: Integers, samples: Integers) -> Any:
+    """Choose among the weights on each side that has one for every item. None stays None."""
+    for axis, chosen in enumerate((features, samples)):
+        if matrix is None or matrix.shape[axis] != shape[axis]:
+            continue
+        is_numbered = isinstance(matrix, pd.DataFrame) and real_labels(matrix.axes[axis]) is None
+        matrix = matrix.take(chosen, axis=axis)
+        if is_numbered:  # in another order, pandas' default numbers would pass for labels
+            matrix = matrix.set_axis(pd.RangeIndex(len(chosen)), axis=axis)
+    return matrix
