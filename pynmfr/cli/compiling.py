@@ -18,6 +18,8 @@ from pynmfr.models.factory import MAX_RANK
 from pynmfr.solvers.solver import MISSING, SPARSE
 
 _REQUIRED: dict[str, Any] = {"ls-nmf": {"weight": 1}, "pe-nmf": {"alpha": 0.01, "beta": 0.01}}
+# Only the products with V are compiled for each rank, and between them these methods form all.
+_WITH_EVERY_PRODUCT = "brunet", "lee", "ls-nmf"
 
 
 def _arguments(method: str) -> dict[str, Any]:
@@ -59,13 +61,16 @@ def _use_methods(V: Any, ranks: list[int]) -> None:
         strategy, na_rm = p.getNMFMethod(method), MISSING in needs
         if strategy.solver is None or not needs <= strategy.supports:
             continue
-        for rank, dtype in product(ranks, ("float32", "float64")):
+        own_ranks = ranks if method in _WITH_EVERY_PRODUCT else ranks[:1]
+        for rank, dtype in product(own_ranks, ("float32", "float64")):
             fit = _fit(method, target, rank, na_rm=na_rm, dtype=dtype)
             p.summary(fit, target=target)
             if method != "siNMF":  # new samples have no group
                 p.project(fit, target, na_rm=na_rm)
         if MISSING in strategy.supports:
-            p.nmfCrossValidate(target, ranks, method, repeats=1, na_rm=na_rm, **_arguments(method))
+            p.nmfCrossValidate(
+                target, ranks[:1], method, repeats=1, na_rm=na_rm, **_arguments(method)
+            )
 
 
 def _use_number_types(V: Any, rank: int) -> None:
