@@ -1,14 +1,17 @@
-"""Coordinate descent on the Kullback-Leibler divergence, over each item's non-zero cells.
+"""Each sample's best coefficients under the Kullback-Leibler divergence, by Newton's method.
 
-Hien and Gillis (2021), Journal of Scientific Computing 87, 93.
-
-Newton's step on the slope never overshoots upward, because the slope is concave. Downward
-it would, so there the step is Newton's on x times the slope, which is convex. Every step
-therefore lowers the divergence, and none reaches a negative value.
+After some multiplicative steps, each step minimises a quadratic model over the non-negative
+coefficients, as in Kim, Carbonetto, Stephens and Anitescu (2020), Journal of Computational and
+Graphical Statistics 29(2), 261-273. A sample reads only its own cells, and stops by itself.
 """
 
-from pynmfr.kernels.factor import TINY
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pynmfr.kernels.blocks import padded
+from pynmfr.kernels.factor import TINY, group_from
 from pynmfr.kernels.jit import (
+    LANES,
     Array,
     Block,
     Value,
@@ -16,53 +19,214 @@ from pynmfr.kernels.jit import (
     block_kernel,
     fma,
     lane_sum,
+    lane_sums,
     loop,
-    maximum,
     minimum,
+    repeat_while,
     scratch,
     spread,
+    sqrt,
+    transposed,
     when,
     where,
 )
+from pynmfr.kernels.pivoting import Quadratic
 from pynmfr.kernels.sparse import Rows
+
+# On each component's slope as a share of its cost, or else on its share of the sample's total.
+_TOLERANCE = 1e-12
+# The model's diagonal is raised by this share of the distance from the conditions for a minimum.
+# So a singular model has a solution, and the last steps are still Newton's own.
+_DAMPING, _LEAST_DAMPING = 1e-4, 1e-14
+# The most that one step may take from a fitted value: Newton's steps can only double it again.
+_MOST_FALL = 0.9
+
+
+class Problem(NamedTuple):
+    """Lower ``linear[i] @ x + x @ quadratic @ x / 2 - v @ log(basis @ x)`` for each item i of V."""
+
+    V: Rows
+    basis: Any  # a row for each feature, padded with zeros to whole vectors
+    linear: Any  # positive, with a column for each free component. These come before the fixed.
+    quadratic: Any  # or None
+
+
+class _Sample:
+    """In a kernel: one sample, scaled to a total of 1, and the rows of the basis at its cells."""
+
+    def __init__(self, problem: Problem, rank: Value) -> None:
+        self.problem, self.rank, self.free = problem, rank, problem.linear.shape[1]
+        # With an odd number of cache lines, the rows fall in different sets of the cache.
+        by_cell = scratch(padded(rank, 8) + 4, padded(problem.V.columns, 8) | 8)
+        self.cells, self.fitted, self.weights, self.changes = (by_cell[row] for row in range(4))
+        self.basis, by_component = by_cell.starting_at(4), scratch(5, rank + 4)
+        self.x, self.pull, self.linear, self.cost, self.step = (by_component[k] for k in range(5))
+        self.chosen, self.model = scratch(rank, dtype=int), Quadratic(self.free)
+        self.count, self.total = Variable(0), Variable(0.0)
+
+    def along(self) -> Iterator[Value]:
+        """Go through the vectors of cells."""
+        return loop(0, self.count, LANES)
+
+    def load(self, i: Value, X: Array) -> None:
+        V, basis, _, _ = self.problem
+        first, total = V.pointers[i], Variable(spread(0))
+        self.count.set(V.pointers[i + 1] - first)
+        for c in loop(padded(self.count, LANES)):
+            self.cells[c] = where(c < self.count, V.values[first + minimum(c, self.count - 1)], 0.0)
+        for c in self.along():
+            features = [V.indices[first + cell] for cell in group_from(c, self.count, LANES)]
+            reach = Variable(spread(0))
+            for k in loop(0, self.rank, LANES):
+                for u, row in enumerate(transposed([basis.vector(j, k) for j in features])):
+                    self.basis[k + u, c] = row
+                    reach += row
+            # A cell that no component reaches says nothing about the coefficients.
+            self.cells[c] = cells = where(reach > 0, self.cells.vector(c), 0.0)
+            total += cells
+        self.total.set(where(lane_sum(total) > 0, lane_sum(total), 1.0))
+        for c in self.along():
+            self.cells[c] = self.cells.vector(c) / self.total
+        for k in loop(self.rank):
+            self.x[k] = X[k, i] / self.total
+        for k in loop(self.free):
+            self.x[k], self.linear[k] = 1.0, self.problem.linear[i, k]
+
+    def _combine(self, x: Array, count: Value, out: Array) -> None:
+        """Form ``basis @ x`` over the first components, four at a time."""
+        for c in self.along():
+            out[c] = spread(0)
+        for k in loop(0, count, 4):
+            rows = group_from(k, count)
+            weights = [where(k + u < count, x[row], 0.0) for u, row in enumerate(rows)]
+            for c in self.along():
+                total = out.vector(c)
+                for row, weight in zip(rows, weights, strict=True):
+                    total = fma(self.basis.vector(row, c), weight, total)
+                out[c] = total
+
+    def _penalty(self, k: Value, x: Array) -> Value:
+        """Return ``quadratic[k] @ x``, on the sample's scale."""
+        total = Variable(0.0)
+        for m in loop(self.free) if self.problem.quadratic else ():
+            total += self.problem.quadratic[k, m] * self.total * x[m]
+        return total.get()
+
+    def unmet(self) -> Value:
+        """Find the slopes, ``cost - pull``, and return how far they are from those of a minimum."""
+        self._combine(self.x, self.rank, self.fitted)
+        for c in self.along():
+            self.fitted[c] = fitted = self.fitted.vector(c) + TINY
+            self.weights[c] = self.cells.vector(c) / fitted
+        for k in loop(0, self.free, 4):
+            rows, sums = group_from(k, self.free), [Variable(spread(0)) for _ in range(4)]
+            for c in self.along():
+                for row, total in zip(rows, sums, strict=True):
+                    total.set(fma(self.basis.vector(row, c), self.weights.vector(c), total))
+            self.pull[k] = lane_sums(sums)
+        excess = Variable(0.0)
+        for k in loop(self.free):
+            self.cost[k] = cost = self.linear[k] + self._penalty(k, self.x)
+            excess += abs(minimum(1 - self.pull[k] / cost, self.x[k] * cost))
+        mean: Value = excess / self.free
+        return mean
+
+    def multiply(self) -> None:
+        """Take a multiplicative step, in the form that descends under a quadratic penalty too."""
+        for k in loop(self.free):
+            ratio, penalty = self.pull[k] / self.linear[k], self.cost[k] / self.linear[k] - 1
+            self.x[k] = self.x[k] * ratio / (0.5 + sqrt(0.25 + penalty * ratio))
+
+    def _find_curvature(self, size: Value) -> None:
+        """Fill in the model's matrix, two rows by four columns at a time."""
+        matrix, chosen = self.model.matrix, self.chosen
+        for c in self.along():
+            self.weights[c] = self.weights.vector(c) / self.fitted.vector(c)
+        for k in loop(0, size, 2):
+            for m in loop(0, k + 1, 4):
+                pair, four = group_from(k, size, 2), [chosen[j] for j in group_from(m, size)]
+                rows = [(chosen[j], [Variable(spread(0)) for _ in four]) for j in pair]
+                for c in self.along():
+                    for row, sums in rows:
+                        weighted = self.basis.vector(row, c) * self.weights.vector(c)
+                        for column, total in zip(four, sums, strict=True):
+                            total.set(fma(self.basis.vector(column, c), weighted, total))
+                for j, (_, sums) in zip(pair, rows, strict=True):
+                    matrix[j, m] = lane_sums(sums)
+        for k in loop(size):
+            for m in loop(k + 1):
+                entry = matrix[k, m]
+                if quadratic := self.problem.quadratic:
+                    entry = entry + quadratic[chosen[k], chosen[m]] * self.total
+                matrix[k, m] = matrix[m, k] = entry
+
+    def find_step(self, damping: Value) -> None:
+        """Minimise the model over the components that are positive or about to rise."""
+        model, size = self.model, Variable(0)
+        for k in loop(self.free):
+            self.chosen[size], self.step[k] = k, 0.0
+            size += (self.x[k] > 0) | (self.pull[k] > self.cost[k])
+        self._find_curvature(size.get())
+        for j in loop(size):
+            k = self.chosen[j]
+            model.slopes[j], model.room[j] = self.cost[k] - self.pull[k], self.x[k]
+            model.least_slope[j] = self.cost[k] * (_TOLERANCE / 8)
+            model.least_pivot[j] = added = damping * (
+                model.matrix[j, j] + self.cost[k] * self.cost[k]
+            )
+            model.matrix[j, j] = model.matrix[j, j] + added
+        model.solve(size.get())
+        for j in loop(size):
+            self.step[self.chosen[j]] = model.step[j]
+
+    def take_step(self) -> Value:
+        """Go as far along the step as surely descends, and return that share of it."""
+        self._combine(self.step, self.free, self.changes)
+        lowest, slope, bend = Variable(spread(-_MOST_FALL)), Variable(0.0), Variable(0.0)
+        for c in self.along():
+            change = self.changes.vector(c) / self.fitted.vector(c)
+            self.changes[c] = change = where(self.cells.vector(c) > 0, change, 0.0)
+            lowest.set(minimum(lowest, change))
+        for k in loop(self.free):
+            slope += (self.cost[k] - self.pull[k]) * self.step[k]
+            bend += self._penalty(k, self.step) * self.step[k]
+        share, too_far = Variable(1.0), Variable(True)
+        for lane in range(LANES):
+            share.set(minimum(share, -_MOST_FALL / lowest[lane]))
+        with repeat_while(lambda: too_far & (share > _TOLERANCE)):
+            # u - log(1 + u) <= u**2 / 2 / min(1 + u, 1), in which nothing cancels near the minimum.
+            rise = Variable(spread(0))
+            for c in self.along():
+                change = self.changes.vector(c)
+                rise += self.cells.vector(c) * change * change / minimum(change * share + 1, 1.0)
+            too_far.set(share * (lane_sum(rise) + bend) > -1.9 * slope)
+            share.set(where(too_far, share / 2, share))
+        for k in loop(self.free):
+            self.x[k] = self.x[k] + self.step[k] * share
+        return share
 
 
 @block_kernel
-def descend(
-    block: Block,
-    V: Rows,
-    X: Array,
-    free: Array,
-    other: Array,
-    linear: Array,
-    quadratic: Array,
-    rounds: Value,
-) -> None:
-    """Update the items of X, the rows of V. Each has a `linear` slope and a `quadratic` form."""
-    rank = X.shape[0]
-    work, fitted = scratch(rank, V.columns + 4), scratch(V.columns + 4)
-    for i in loop(block.first, minimum(block.last, V.stop)):
-        first, count = V.pointers[i], V.pointers[i + 1] - V.pointers[i]
-        for c in loop(count):
-            total = Variable(TINY)
-            for k in loop(rank):
-                work[k, c] = value = other[V.indices[first + c], k]
-                total.set(fma(value, X[k, i], total))
-            fitted[c] = total
-        for turn in loop(rounds * rank):
-            k = turn % rank
-            with when(free[k]):
-                pull, curvature = Variable(spread(0, 4)), Variable(spread(0, 4))
-                for c in loop(0, count, 4):
-                    share = work.vector(k, c, lanes=4) / maximum(fitted.vector(c, lanes=4), TINY)
-                    weighted = share * V.values.vector(first + c, lanes=4)
-                    pull += weighted
-                    curvature.set(fma(weighted, share, curvature))
-                x, slope = X[k, i], Variable(linear[k, i] - lane_sum(pull))
-                for m in loop(rank):
-                    slope += quadratic[k, m] * X[m, i]
-                bend = lane_sum(curvature) + quadratic[k, k]
-                lower = x * (x * bend / (slope + x * bend + TINY))
-                X[k, i] = new = where(slope < 0, x - slope / (bend + TINY), lower)
-                for c in loop(0, count, 4):
-                    fitted[c] = fma(work.vector(k, c, lanes=4), new - x, fitted.vector(c, lanes=4))
+def minimise(block: Block, problem: Problem, X: Array, most_steps: Value, settled: Array) -> None:
+    """Set the free components of X for each item of V, and mark the items that settled."""
+    sample = _Sample(problem, X.shape[0])
+    steps, unmet = Variable(0), Variable(1.0)
+    for i in loop(block.first, block.last):
+        sample.load(i, X)
+        steps.set(0)
+        unmet.set(1.0)
+        # The first multiplicative steps cost about as much as two of Newton's.
+        multiplications = Variable(4 + sample.free // 2)
+        with repeat_while(lambda: (unmet > _TOLERANCE) & (steps < most_steps)):
+            unmet.set(sample.unmet())
+            multiplications -= 1
+            with when((unmet > _TOLERANCE) & (multiplications >= 0)):
+                sample.multiply()
+            with when((unmet > _TOLERANCE) & (multiplications < 0)):
+                sample.find_step(minimum(unmet, 1.0) * _DAMPING + _LEAST_DAMPING)
+                # A step cut short leaves some coefficient far from its scale, which this restores.
+                multiplications.set(sample.take_step() < 1)
+                steps.set(steps + 1)
+        settled[i] = unmet <= _TOLERANCE
+        for k in loop(sample.free):
+            X[k, i] = sample.x[k] * sample.total

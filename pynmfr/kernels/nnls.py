@@ -33,7 +33,7 @@ from pynmfr.kernels.jit import (
 # A pivot below this share of its diagonal entry is rounding: the variable depends on others.
 WEAK_PIVOT = 1e-14
 # A slope within this share of the terms that make it up is rounding too.
-_SLACK = 1e-14
+SLACK = 1e-14
 _EXCHANGES = 10
 
 
@@ -90,7 +90,7 @@ class _Search:
             gain = Variable(self.wanted[k])
             for m in loop(self.rank):
                 gain.set(fma(self.trial[m], -gram[k, m], gain))
-            scaled = gain * (1 / sqrt(gram[k, k] + TINY)) - size * _SLACK
+            scaled = gain * (1 / sqrt(gram[k, k] + TINY)) - size * SLACK
             self.gain[k] = where(self.inverse[k] > 0, 0.0, scaled)
 
     def exchange(self) -> Value:

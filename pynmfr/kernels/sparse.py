@@ -32,6 +32,7 @@ from pynmfr.kernels.jit import (
     scratch,
     spread,
     transposed,
+    when,
     where,
 )
 from pynmfr.kernels.program import Program, Stage, Steps
@@ -61,14 +62,25 @@ class Rows(NamedTuple):
         counts = np.diff(matrix.indptr).astype(np.int64) if by_row else np.zeros(length, np.int64)
         if not by_row:
             _count(matrix.indices, counts).run()  # np.bincount would first copy them to 64 bits
-        pointers = np.append(0, np.cumsum(padded(counts, _GROUP)))
-        rows = cls(pointers, np.zeros(pointers[-1], np.uint32), np.zeros(pointers[-1]), 0, columns)
+        rows = cls._blank(counts, columns)
         # Kernels read aligned arrays of the usual types, in this processor's byte order.
         data = matrix.data
         if data.dtype.char in "eQL" or not (data.dtype.isnative and data.flags.aligned):
             data = data.astype(np.float64)
-        _fill(matrix.indptr, matrix.indices, data, by_row, rows, pointers.copy()).run()
+        _fill(matrix.indptr, matrix.indices, data, by_row, rows, rows.pointers.copy()).run()
         return rows
+
+    @classmethod
+    def of_dense(cls, matrix: Floats) -> Self:
+        """Copy the non-zero cells of an array of doubles, with its rows as the items."""
+        rows = cls._blank(np.count_nonzero(matrix, axis=1), matrix.shape[1])
+        _fill_from_dense(np.require(matrix, requirements="A"), rows).run()
+        return rows
+
+    @classmethod
+    def _blank(cls, counts: Integers, columns: int) -> Self:
+        pointers = np.append(0, np.cumsum(padded(counts, _GROUP)))
+        return cls(pointers, np.zeros(pointers[-1], np.uint32), np.zeros(pointers[-1]), 0, columns)
 
     @property
     def stop(self) -> Any:
@@ -129,6 +141,16 @@ def _fill(indptr: Array, indices: Array, data: Array, by_row: bool, V: Rows, pla
             item, column = (outer, indices[cell]) if by_row else (indices[cell], outer)
             place = places[item]
             V.indices[place], V.values[place], places[item] = column, data[cell], place + 1
+
+
+@kernel
+def _fill_from_dense(matrix: Array, V: Rows) -> None:
+    for i in loop(matrix.shape[0]):
+        place = Variable(V.pointers[i])
+        for j in loop(matrix.shape[1]):
+            with when(matrix[i, j] != 0):
+                V.indices[place], V.values[place] = j, matrix[i, j]
+                place += 1
 
 
 @kernel

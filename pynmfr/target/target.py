@@ -108,11 +108,9 @@ class Target:
 
     def by_sample(self) -> Rows:
         """Return a sparse storage of the non-zero cells, whose items are the samples."""
-        from scipy.sparse import csr_array  # slow to import
-
-        if self.sparse and self.wide:
-            return self.storage  # type: ignore[no-any-return]
-        return Rows.of((self.matrix if self.sparse else csr_array(self.matrix)).T)
+        if not self.sparse:
+            return Rows.of_dense(self.matrix.T)
+        return self.storage if self.wide else Rows.of(self.matrix.T)
 
     def factors(self, W: Floats, H: Floats) -> tuple[Factor, Factor]:
         """Copy W and H into the kernels' layout.

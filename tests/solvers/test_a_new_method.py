@@ -45,7 +45,8 @@ def test_it_fits_projects_and_cross_validates_by_its_own_objective(storage, tmp_
     assert p.deviance(res, x) == pytest.approx(p.deviance(res))
 
     def unmet(H):
-        return np.abs(np.minimum(H, W.T @ (seen * (1 - V / (W @ H))) + 2 + 0.5 * H)).max()
+        ratios = V / np.where(seen & (V > 0), W @ H, 1)  # other cells may be fitted as exactly zero
+        return np.abs(np.minimum(H, W.T @ (seen * (1 - ratios)) + 2 + 0.5 * H)).max()
 
     assert unmet(H) < 0.05
     assert unmet(p.project(res, x)) < 1e-8

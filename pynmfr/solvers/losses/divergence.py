@@ -1,24 +1,28 @@
 """The generalised Kullback-Leibler divergence, which is the loss of Poisson counts."""
 
+from functools import partial
+
 import numpy as np
 
 from pynmfr.common.types import Floats
-from pynmfr.kernels.blocks import cuts
-from pynmfr.kernels.factor import TINY, Factor, raise_to
-from pynmfr.kernels.jit import Value, fma, log, where
+from pynmfr.kernels.blocks import padded
+from pynmfr.kernels.factor import NEGLIGIBLE, TINY, Factor, raise_to
+from pynmfr.kernels.jit import LANES, Value, fma, log, where
 from pynmfr.kernels.multiplicative import Quotient, multiplicative
-from pynmfr.kernels.newton import descend
-from pynmfr.kernels.program import Program, Stage, Steps
-from pynmfr.kernels.sparse import by_item
+from pynmfr.kernels.newton import Problem, minimise
+from pynmfr.kernels.program import Program, Steps
 from pynmfr.kernels.sums import totals
 from pynmfr.kernels.sweep import over_fitted, step
-from pynmfr.solvers.losses.loss import Loss, repeat_until_settled
+from pynmfr.solvers.losses.loss import Loss, solve_each_sample
 from pynmfr.solvers.run import Run
+from pynmfr.target.target import Target
 
 # A feature whose counts were all held out is fitted as zero, at an infinite divergence.
 # Estimates are raised to this share of the mean, so that it cannot decide the matter alone.
 _LEAST_ESTIMATE = 1e-3
 _LIFT = 1e-9  # of a factor's largest entry
+_LEAST_PEAK = 1e-100  # a column far below this has died, and its penalty would overflow
+_CANCELLED = 1e-3  # a difference below this share of its terms has lost too many digits
 
 
 class Divergence(Loss):
@@ -44,18 +48,18 @@ class Divergence(Loss):
         return sums, missing, step(run.V, X, Y, multiplicative(X, rule), [over_fitted], ahead)
 
     def project(self, run: Run) -> None:
-        W, H, penalty, cells = run.W, run.H, run.penalty_on(run.H), run.target.by_sample()
-        H.values[:, : H.length] = 1
-        Program(self.step(run, H, W, False), run.threads).run()  # brings each sample to its scale
-        linear = H.buffer("linear") + totals(W).now()[:, None]
-        if run.target.missing:
-            linear = np.maximum(linear - H.buffer("missing"), 0)
-        quadratic = penalty.quadratic(H.rank)
-        quadratic = np.zeros((H.rank, H.rank)) if quadratic is None else quadratic
-        quadratic[~H.free] = quadratic[:, ~H.free] = 0
-        call = descend(cells, H.values, H.free, by_item(W).now(), linear + penalty.l1, quadratic, 2)
-        blocks = cuts(H.length, H.rank, len(cells.values), pointers=cells.pointers)
-        repeat_until_settled(Program(Stage([call], blocks), run.threads).run, H)
+        H, penalty, rank = run.H, run.penalty_on(run.H), int(run.H.free.sum())
+        # With columns that peak at 1, no product in the kernel can overflow.
+        peaks = run.W.items.max(axis=1, initial=_LEAST_PEAK)
+        basis = np.zeros((run.W.length, padded(H.rank, LANES)))
+        basis[:, : H.rank] = run.W.items.T / peaks
+        linear = _known_totals(run.target, basis[:, :rank]) + penalty.l1 / peaks[:rank]
+        if (quadratic := penalty.quadratic(rank)) is not None:
+            quadratic = quadratic / peaks[:rank] / peaks[:rank, None]
+        cells, X = run.target.by_sample(), H.items * peaks[:, None]
+        problem = Problem(cells, basis, linear, quadratic)
+        solve_each_sample(run, cells, partial(minimise, problem, X))
+        H.items[:rank] = X[:rank] / peaks[:rank, None]
 
     def errors(self, truth: Floats, estimate: Floats, mean: float) -> Floats:
         from scipy.special import kl_div  # slow to import
@@ -75,3 +79,18 @@ class Divergence(Loss):
 
 
 KL = Divergence()
+
+
+def _known_totals(target: Target, basis: Floats) -> Floats:
+    """Add up the rows at each sample's known cells, of a basis whose columns peak at 1."""
+    whole = basis.sum(axis=0)
+    known = np.tile(whole, (target.shape[1], 1))
+    if target.missing:
+        missing = target.missing_cells.T.tocsr()
+        known -= missing @ basis
+        for i in np.flatnonzero((known < _CANCELLED * whole).any(axis=1)):
+            absent = missing.indices[missing.indptr[i] : missing.indptr[i + 1]]
+            known[i] = np.delete(basis, absent, axis=0).sum(axis=0)
+    # A component with only a floor at the known cells would need an absurd coefficient.
+    # Charged for its peak, it gets none.
+    return np.where(known > NEGLIGIBLE, known, 1.0)

@@ -6,18 +6,19 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pynmfr.common.types import Floats
+from pynmfr.common.types import Flags, Floats
 from pynmfr.errors import warn
 from pynmfr.kernels.factor import Factor
-from pynmfr.kernels.jit import Value, spread
-from pynmfr.kernels.program import Steps
+from pynmfr.kernels.jit import Call, Value, spread
+from pynmfr.kernels.program import Program, Stage, Steps
+from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.sweep import CellLoss
-from pynmfr.kernels.threads import ONE_THREAD, Threads
+from pynmfr.kernels.threads import MOST_BLOCKS, ONE_THREAD, Threads
 from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
 
-_TOLERANCE = 1e-11  # on a step's change to a sample, as a share of its largest coefficient
-_MOST_STEPS = 10_000
+_MOST_STEPS = 500  # for one sample of a projection
+_BLOCK_WORK = 2**21  # multiply-adds, if each of a block's samples took one step
 
 
 class _AsZeros(NamedTuple):
@@ -85,11 +86,19 @@ class Loss(ABC):
         return cells * (target.typical_total / cells) ** self.degree
 
 
-def repeat_until_settled(step: Callable[[], object], H: Factor) -> None:
-    """Take a step until it no longer changes any sample's coefficients."""
-    for _ in range(_MOST_STEPS):
-        before = H.values.copy()
-        step()
-        if (np.abs(H.values - before) <= _TOLERANCE * np.abs(H.values).max(axis=0)).all():
-            return
-    warn(f"The projection had not settled after {_MOST_STEPS} steps: the basis is nearly singular.")
+def solve_each_sample(run: Run, cells: Rows, solver: Callable[[int, Flags], Call]) -> None:
+    """Run a block kernel on the samples, given the most steps and a flag for each that settles.
+
+    For the sharing among threads, it is taken to form a Gram matrix over each sample's `cells`.
+    """
+    rank, length = run.H.items.shape
+    call = solver(_MOST_STEPS, settled := np.zeros(length, bool))
+    work = (len(cells.values) + length * rank) * (rank + 4) ** 2
+    starts = np.append(np.arange(0, length, _BLOCK_WORK * length // work + 1), length)
+    for first in range(0, len(starts) - 1, MOST_BLOCKS):  # Ctrl-C is heard between these
+        Program(Stage([call], starts[first : first + MOST_BLOCKS + 1]), run.threads).run()
+    if not settled.all():
+        warn(
+            f"The coefficients of {(~settled).sum()} of {length} samples had not settled after "
+            f"{_MOST_STEPS} steps, so they may not be the best."
+        )

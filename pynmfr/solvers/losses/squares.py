@@ -1,16 +1,20 @@
 """Half the sum of squared differences, which is the loss of normal noise."""
 
+from functools import partial
+
 import numpy as np
 
 from pynmfr.common.types import Floats
 from pynmfr.kernels.factor import TINY, Factor
+from pynmfr.kernels.incomplete import Incomplete, least_squares
 from pynmfr.kernels.jit import Value
 from pynmfr.kernels.multiplicative import Quotient, multiplicative
 from pynmfr.kernels.nnls import exact
 from pynmfr.kernels.program import Program, Steps
+from pynmfr.kernels.sparse import Rows, by_item
 from pynmfr.kernels.sums import gram, plus
 from pynmfr.kernels.sweep import product_for, step, times_fitted
-from pynmfr.solvers.losses.loss import Loss, repeat_until_settled
+from pynmfr.solvers.losses.loss import Loss, solve_each_sample
 from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
 
@@ -47,28 +51,18 @@ class Squares(Loss):
 
     def project(self, run: Run) -> None:
         W, H, penalty, rank = run.W, run.H, run.penalty_on(run.H), int(run.H.free.sum())
-        whole, product = gram(W).now(run.threads), H.product()[:rank]
-        system = plus(whole[:rank, :rank].copy(), penalty.quadratic(rank)).now()
-        known = product_for(run.V, H, W, None).now(run.threads)[:rank]
-        known = known - whole[:rank, rank:] @ H.values[rank:] - penalty.l1
-        missing = run.over_missing(H, W, times_fitted)
-        estimate_missing = Program(missing, run.threads)
-        search = Program(H.each_block(exact(H.values, product, system)), run.threads)
+        whole, product = gram(W).now(run.threads)[:rank], H.product()[:rank]
+        product[:] = product_for(run.V, H, W, None).now(run.threads)[:rank] - penalty.l1
         H.values[:rank] = 0
-
-        def solve() -> None:
-            # Missing cells stand at their fitted values, which is exact once these settle.
-            estimate_missing.run()
-            product[:] = known + missing.out[:rank] if run.target.missing else known
-            if penalty.signed:
-                H.values[:rank] = unconstrained(system, product)
-            else:
-                search.run()
-
         if run.target.missing:
-            repeat_until_settled(solve, H)
+            _project_incomplete(run, whole, product)
+            return
+        product -= whole[:, rank:] @ H.values[rank:]
+        system = plus(whole[:, :rank].copy(), penalty.quadratic(rank)).now()
+        if penalty.signed:
+            H.values[:rank] = unconstrained(system, product)
         else:
-            solve()
+            Program(H.each_block(exact(H.values, product, system)), run.threads).run()
 
     def errors(self, truth: Floats, estimate: Floats, mean: float) -> Floats:
         return np.square(truth - estimate)
@@ -78,6 +72,20 @@ class Squares(Loss):
 
 
 EUCLIDEAN = Squares()
+
+
+def _project_incomplete(run: Run, whole: Floats, product: Floats) -> None:
+    penalty, rank, missing = run.penalty_on(run.H), len(whole), run.target.missing_cells.T
+    problem = Incomplete(
+        missing=Rows.of(missing),
+        mostly_missing=(missing @ run.W.items[:rank].T ** 2 > whole.diagonal() / 2).any(axis=1),
+        basis=by_item(run.W).now(),
+        whole=whole,
+        quadratic=plus(np.zeros((rank, rank)), penalty.quadratic(rank)).now(),
+        product=product,
+        lowest=-np.inf if penalty.signed else 0.0,
+    )
+    solve_each_sample(run, problem.missing, partial(least_squares, problem, run.H.values))
 
 
 def floored(X: Factor, Y: Factor, eps: float, l1: float = 0) -> Quotient:
