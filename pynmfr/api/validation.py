@@ -8,7 +8,7 @@ import pandas as pd
 
 from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.common.arguments import number, whole_number
-from pynmfr.common.types import Integers
+from pynmfr.common.types import Floats, Integers
 from pynmfr.data.table import Table, as_table
 from pynmfr.engine.checkpoint import Checkpoint
 from pynmfr.engine.grid import fit_grid, is_several, survey_ranks
@@ -23,7 +23,7 @@ from pynmfr.solvers.stopping import Settled
 from pynmfr.solvers.strategy import MAX_ITER_OF_R
 from pynmfr.target.target import Target
 
-_CELLS_AT_ONCE = 2**16
+_CELLS_AT_ONCE = 2**13
 
 
 def _held_out(target: Target, share: float) -> tuple[Integers, Integers]:
@@ -31,7 +31,8 @@ def _held_out(target: Target, share: float) -> tuple[Integers, Integers]:
     n, p = target.shape
     draw = np.random.default_rng(int(runif(1)[0] * 2**32))
     count = min(round(-np.log1p(-share) * n * p), target.nonzeros + target.missing)
-    rows, columns = np.divmod(np.unique(draw.integers(n * p, size=count)), p)
+    drawn = np.sort(draw.integers(n * p, size=count))
+    rows, columns = np.divmod(drawn[np.diff(drawn, prepend=-1) > 0], p)  # np.unique is far slower
     if target.missing and len(rows):
         known = ~target.missing_cells[rows, columns]
         rows, columns = rows[known], columns[known]
@@ -43,19 +44,24 @@ def _held_out(target: Target, share: float) -> tuple[Integers, Integers]:
 def _hiding(target: Target, rows: Integers, columns: Integers) -> Table:
     if target.sparse:
         cells = target.table.cells
-        hidden = cells + type(cells)((np.full(len(rows), np.nan), (rows, columns)), cells.shape)
+        index = np.promote_types(cells.indices.dtype, np.min_scalar_type(-max(cells.shape)))
+        places = rows.astype(index), columns.astype(index)  # or the sum's indices would be widened
+        hidden = cells + type(cells)((np.full(len(rows), np.nan), places), cells.shape)
     else:
         hidden = target.table.numbers().copy()
         hidden[rows, columns] = np.nan
     return Table("x", hidden, target.features, target.samples)
 
 
-def _test_error(run: Fit, loss: Loss, target: Target, rows: Integers, columns: Integers) -> float:
+def _test_error(
+    run: Fit, loss: Loss, rows: Integers, columns: Integers, truth: Floats, mean: float
+) -> float:
     (W, H), total = run.fit.as_product(), 0.0
+    W, H = np.ascontiguousarray(W), np.ascontiguousarray(H.T)
     for first in range(0, len(rows), _CELLS_AT_ONCE):
-        i, j = rows[first : first + _CELLS_AT_ONCE], columns[first : first + _CELLS_AT_ONCE]
-        estimate = np.einsum("ck,kc->c", W[i], H[:, j])
-        total += loss.errors(target.matrix[i, j], estimate, target.mean).sum()
+        span = slice(first, first + _CELLS_AT_ONCE)
+        estimate = np.einsum("ck,ck->c", W.take(rows[span], 0), H.take(columns[span], 0))
+        total += loss.errors(truth[span], estimate, mean).sum()
     return total / len(rows)
 
 
@@ -114,6 +120,7 @@ def nmfCrossValidate(
             Checkpoint(folder, target, [], stream, None)
         for repeat in range(1, count + 1):
             cells = _held_out(target, share)
+            truth = target.matrix[cells]  # all at once: in small batches, SciPy scans whole rows
             seen, fits = fit_grid(
                 _hiding(target, *cells),
                 sizes,
@@ -127,7 +134,8 @@ def nmfCrossValidate(
             for rank, run in by_rank.items():
                 loss = LOSSES[minfit(run).loss or "euclidean"]
                 train = loss.mean_error(seen, *run.fit.as_product())
-                records.append((rank, repeat, train, _test_error(run, loss, target, *cells)))
+                test = _test_error(run, loss, *cells, truth, target.mean)
+                records.append((rank, repeat, train, test))
     return CrossValidation(
         pd.DataFrame(records, columns=["rank", "repeat", "train", "test"]), loss.metric
     )
