@@ -81,8 +81,8 @@ class Table:
             return self.cells[rows, columns].toarray()
         if isinstance(self.cells, pd.DataFrame):
             part = self.cells.iloc[rows, columns]
-            if all(dtype.kind in _NUMERIC for dtype in set(part.dtypes)):
-                return part.to_numpy(np.float64, na_value=np.nan)
+            if (numbers := _numbers_of(part)) is not None:
+                return numbers
         else:
             part = self.cells[rows, columns]
         values = part if part.ndim == 2 and isinstance(part, np.ndarray) else part.to_numpy(object)
@@ -202,8 +202,19 @@ def _compressed(x: Any, name: str) -> Any:
     return matrix.astype(np.float64) if matrix.dtype.itemsize > 8 else matrix
 
 
+def _numbers_of(x: pd.DataFrame) -> Any:
+    """Return the cells of a numeric frame, or else None. They may be the frame's own memory."""
+    kinds = x.dtypes.tolist()
+    if all(isinstance(kind, np.dtype) for kind in kinds) and len(set(kinds)) == 1:
+        return x.to_numpy() if kinds[0].kind in _NUMERIC else None
+    # NA becomes NaN, unless it fills a sparse column. Saying so with `na_value` is much slower.
+    if all(kind.kind in _NUMERIC and getattr(kind, "fill_value", 0) is not pd.NA for kind in kinds):
+        return x.to_numpy(np.float64)
+    return None
+
+
 def _is_sparse_frame(x: pd.DataFrame) -> bool:
-    kinds = set(x.dtypes)
+    kinds = x.dtypes.tolist()
     return bool(kinds) and all(
         isinstance(kind, pd.SparseDtype)
         and kind.kind in _NUMERIC

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pynmfr.common.memory import require_memory
 from pynmfr.data.table import Table
@@ -14,6 +15,8 @@ from pynmfr.kernels.sweep import Statistics
 
 # Input is converted this many cells at a time.
 _CELLS_AT_ONCE = 2**18
+# pandas may pay for each column whenever it cuts out rows: about as much as for so many cells.
+_ROWS_OF_A_FRAME = 2**15
 
 
 class Packed(NamedTuple):
@@ -26,9 +29,13 @@ class Packed(NamedTuple):
 def pieces(table: Table, wide: bool = False) -> Iterator[tuple[int, Any]]:
     """Yield the rows of a dense table, or its columns, in pieces, and where each starts."""
     count = padded(_CELLS_AT_ONCE // table.shape[not wide] + 1)
-    for first in range(0, table.shape[wide], count):
-        span = slice(first, first + count)
-        yield first, table.block(columns=span).T if wide else table.block(rows=span)
+    by_rows_of_frame = isinstance(table.cells, pd.DataFrame) and not wide
+    read = padded(_ROWS_OF_A_FRAME, count) if by_rows_of_frame else count
+    for start in range(0, table.shape[wide], read):
+        span = slice(start, start + read)
+        block = table.block(columns=span).T if wide else table.block(rows=span)
+        for first in range(0, len(block), count):
+            yield start + first, block[first : first + count]
 
 
 def _pattern(found: list[tuple[Any, Any]], table: Table, wide: bool) -> Any:

@@ -121,3 +121,18 @@ def test_memory_does_not_grow_with_the_number_of_runs():
     )
     one_basis = 3000 * 3 * 8
     assert many - few < 5 * one_basis  # not 290 of them
+
+
+@pytest.mark.parametrize("shape", [(40_000, 9), (9, 50)])
+@pytest.mark.parametrize(
+    "dtype",
+    ["Int64", "Float64", "boolean", *(pd.SparseDtype(float, x) for x in (0, np.nan, pd.NA))],
+)
+def test_a_frame_of_unlike_columns_is_read_as_its_array_with_na_as_missing(shape, dtype):
+    V = np.random.default_rng(0).integers(2, size=shape).astype(float)
+    V[-2, 4] = np.nan
+    frame = pd.DataFrame(V).astype(dict.fromkeys(range(1, 9), dtype))
+    ours, expected = (p.nmf(x, 2, "hals", seed=1, stop=2, na_rm=True) for x in (frame, V))
+    np.testing.assert_array_equal(ours.W, expected.W)
+    with pytest.raises(p.NMFValueError, match=f"missing value .* row {len(V) - 2}, column 4"):
+        p.nmf(frame, 2)
