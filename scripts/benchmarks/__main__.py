@@ -5,6 +5,7 @@ from functools import partial
 from statistics import geometric_mean
 
 from benchmarks import (
+    around,
     breadth,
     chart,
     iterations,
@@ -35,6 +36,7 @@ JOBS = {
     "cluster": scale.cluster,
     "growth": scale.growth,
     "breadth": breadth.jobs,
+    "around": around.jobs,
     "csv": reading.csv,
     "resources": resources.first_use_and_memory,
     "huge": sparse.huge,
