@@ -3,7 +3,6 @@
 import inspect
 import shutil
 import tomllib
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -13,23 +12,26 @@ import pynmfr
 import pynmfr.estimator
 
 HERE = Path(__file__).parent
-# A page for each part of the package, in this order. Any other part follows under its own name.
-TITLES = {
-    "engine": "Fitting",
-    "models": "Models, fits and accessors",
-    "analysis": "Measures and clusters",
-    "plots": "Plots",
-    "algorithms": "Algorithms, updates and stopping rules",
-    "starts": "Starts",
-    "io": "Reading and writing",
-    "store": "Saving and loading",
-    "datasets": "Data",
-    "rbase": "R's generator and trees",
-    "text": "Text",
-    "estimator": "scikit-learn",
-    "parity": "Parity checks",
-    "errors": "Errors",
+# The pages in order, each with the folders or modules whose names it shows. The longest match
+# decides, and a name that matches none is an error.
+PAGES = {
+    "Fitting": ["api"],
+    "Models": ["models"],
+    "Fits": ["results"],
+    "Measures and clusters": ["analysis"],
+    "Plots": ["plots"],
+    "Algorithms and stopping rules": ["solvers", "api.extension"],
+    "Single updates": ["updates"],
+    "Starts": ["starts"],
+    "Reading and writing": ["io"],
+    "Data": ["data", "datasets"],
+    "R's generator and trees": ["rbase"],
+    "Text": ["text"],
+    "scikit-learn": ["estimator"],
+    "Parity checks": ["parity"],
+    "Errors": ["errors"],
 }
+PAGE_OF = {part: title for title, parts in PAGES.items() for part in parts}
 
 project = "pynmfr"
 author = copyright = "The pynmfr developers"
@@ -58,23 +60,25 @@ def public_names(module: ModuleType) -> Iterator[tuple[str, Any]]:
 
 
 def entry(name: str, value: Any) -> str:
+    if value is pynmfr.Table:  # its methods are for the package's own use
+        return f".. autoclass:: {name}()\n"
     if inspect.isclass(value):
         return f".. autoclass:: {name}\n   :members:\n   :show-inheritance:\n"
     return f".. autofunction:: {name}\n"
 
 
 def write_reference(app: Any) -> None:
-    pages = defaultdict(list, {part: [] for part in TITLES})
+    pages = {title: [] for title in PAGES}
     names = dict(public_names(pynmfr)) | dict(public_names(pynmfr.estimator))
     for name in sorted(names, key=lambda name: (name != "pynmfr.nmf", name.lower())):
-        pages[names[name].__module__.split(".")[1]].append(entry(name, names[name]))
+        path = names[name].__module__.split(".")[1:]
+        pages[PAGE_OF.get(".".join(path)) or PAGE_OF[path[0]]].append(entry(name, names[name]))
     folder = HERE / "api"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    for number, (part, entries) in enumerate(pages.items(), 1):
-        title = TITLES.get(part, part)
+    for number, (title, entries) in enumerate(pages.items(), 1):
         text = "\n".join([title, "=" * len(title), "", ".. currentmodule:: pynmfr\n", *entries])
-        (folder / f"{number:02}-{part}.rst").write_text(text, encoding="utf-8")
+        (folder / f"{number:02}-{PAGES[title][0]}.rst").write_text(text, encoding="utf-8")
 
 
 def setup(app: Any) -> None:

@@ -251,6 +251,7 @@ CASES = dict(single_steps()) | {
 NOTHING_TO_PAIR = {
     "assert_matches_r",  # it calls check
     *("ConsensusBasis", "Dendrogram", "Heatmap", "NMFfit", "NMFfitX1"),  # they hold results
+    "Table",  # it holds one matrix
     *("canFit", "NMFStrategy"),  # they describe algorithms
     *("plot", "rmatrix", "silhouette", "syntheticNMF"),  # only one argument describes items
 }

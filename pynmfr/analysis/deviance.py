@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pynmfr.analysis.measures import as_target
 from pynmfr.common.arguments import match_name
 from pynmfr.data.labels import labelled, of_length
 from pynmfr.errors import NMFTypeError
@@ -13,7 +14,6 @@ from pynmfr.solvers.objectives import score
 from pynmfr.solvers.registry import objective_of, objectives
 from pynmfr.solvers.solver import Solver
 from pynmfr.solvers.strategy import NMFStrategy
-from pynmfr.target.target import as_target
 
 
 def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> float:

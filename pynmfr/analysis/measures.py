@@ -12,8 +12,17 @@ from pynmfr.data.table import Table, as_columns, open_table
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import factor_table
 from pynmfr.models.standard import NMF
+from pynmfr.results.accessors import isNMFfit, minfit
 from pynmfr.solvers.losses import EUCLIDEAN
-from pynmfr.target.target import Target, as_target
+from pynmfr.target.target import Target
+
+
+def as_target(x: Any, name: str, model: Any, na_rm: bool = False, signed: bool = True) -> Target:
+    """Accept a matrix to measure `model` against. A fit that left out missing cells still does."""
+    if isinstance(x, Target):
+        return x
+    na_rm = na_rm or (isNMFfit(model) and minfit(model).parameters.get("na_rm", False))
+    return Target(x, name, signed=signed, na_rm=na_rm)
 
 
 def sparseness(x: Any) -> Any:

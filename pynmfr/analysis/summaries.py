@@ -8,7 +8,7 @@ import pandas as pd
 
 from pynmfr.analysis.clusters import entropy, profiles, purity
 from pynmfr.analysis.consensus import Consensus
-from pynmfr.analysis.measures import explained, rss, sparseness
+from pynmfr.analysis.measures import as_target, explained, rss, sparseness
 from pynmfr.analysis.silhouette import consensus_widths, profile_widths
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.common.arguments import match_name, refuse_unknown
@@ -18,7 +18,6 @@ from pynmfr.models.standard import NMF
 from pynmfr.results.accessors import Fit, minfit, nrun
 from pynmfr.results.collections import NMFList, unique_names
 from pynmfr.results.fits import NMFfitX, NMFfitXn, rng_digest
-from pynmfr.target.target import as_target
 
 _EMPTY = 1e-12  # loadings below this share of the largest are an algorithm's floor
 _HIGHER_IS_BETTER = ("sparseness", "purity", "evar", "silhouette", "cophenetic", "dispersion")

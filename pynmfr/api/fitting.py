@@ -1,23 +1,47 @@
-"""`nmf`, the front door."""
+"""`nmf` and `nmfEstimateRank`."""
 
-from collections.abc import Mapping
-from typing import Any
+import inspect
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.summaries import available_measures
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.engine.grid import fit_grid, is_several, survey_ranks
-from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.models.formula import is_formula, read_formula
+from pynmfr.engine.batch import run_request
+from pynmfr.engine.request import SURVEY_RUNS, Request, is_several, read_request
+from pynmfr.errors import NMFValueError
+from pynmfr.models.standard import NMF
 from pynmfr.results.accessors import Fit
 from pynmfr.results.collections import NMFList
-from pynmfr.target.target import Target
+from pynmfr.solvers.strategy import NMFStrategy
 
-SURVEY_RUNS = 30
+# An array is neither of the first two, as its type does not tell ranks from a factor.
+OneRank = int | np.integer[Any] | NMF | pd.DataFrame | None
+Ranks = Sequence[int] | Set[int]
+OneMethod = str | Callable[..., Any] | NMFStrategy | None
+Methods = list[Any] | tuple[Any, ...] | Mapping[str, Any]
 
 
+@overload
+def nmf(
+    x: Any, rank: OneRank = None, method: OneMethod = None, seed: Any = None, **arguments: Any
+) -> Fit: ...
+@overload
+def nmf(x: Any, rank: OneRank, method: Methods, seed: Any = None, **arguments: Any) -> NMFList: ...
+@overload
+def nmf(
+    x: Any, rank: Ranks, method: OneMethod = None, seed: Any = None, **arguments: Any
+) -> NMFRank: ...
+@overload
+def nmf(
+    x: Any, rank: Ranks, method: Methods, seed: Any = None, **arguments: Any
+) -> dict[str, NMFRank]: ...
+@overload
+def nmf(
+    x: Any, rank: Any = None, method: Any = None, seed: Any = None, **arguments: Any
+) -> Any: ...
 def nmf(
     x: Any,
     rank: Any = None,
@@ -106,47 +130,40 @@ def nmf(
     >>> niter(res), round(deviance(res), 4)
     (480, 13806735.8249)
     """
-    if is_formula(x):
-        rank, x, bterms, cterms = read_formula(x, data, rank)
-        given = model if isinstance(model, Mapping) else {"model": model}
-        model = dict(given, bterms=bterms, cterms=cterms)
-    elif data is not None:
-        raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
-    ranks = survey_ranks(rank)
-    target, fits = fit_grid(
-        x,
-        ranks or rank,
-        method,
-        seed,
-        rng=rng,
-        nrun=(SURVEY_RUNS if ranks else 1) if nrun is None else nrun,
-        model=model,
-        options=options,
-        pbackend=pbackend,
-        callback=callback,
-        checkpoint=checkpoint,
-        na_rm=na_rm,
-        dtype=dtype,
-        parameters=parameters,
-        **arguments,
-    )
+    request = read_request(locals())
     results: dict[str, Any] = {
-        name: _survey(target, ranks, by_rank) if ranks else by_rank[0]
-        for name, by_rank in fits.items()
+        label: _survey(request, fits) if request.ranks else fits[0]
+        for label, fits in run_request(request).items()
     }
     if not is_several(method):
         return next(iter(results.values()))
-    return results if ranks else NMFList(results)
+    return results if request.ranks else NMFList(results)
 
 
-def _survey(target: Target, ranks: list[int], fits: dict[int, Fit]) -> NMFRank:
+def request_of(*positional: Any, **named: Any) -> Request:
+    """Read a call as `nmf` would, for a caller that wants the bare fits and their target."""
+    call = inspect.signature(nmf).bind(*positional, **named)
+    call.apply_defaults()
+    return read_request(call.arguments)
+
+
+def _survey(request: Request, fits: dict[int, Fit]) -> NMFRank:
     rows = [
-        available_measures(fits[rank], target) if rank in fits else {"rank": rank} for rank in ranks
+        available_measures(fits[rank], request.target) if rank in fits else {"rank": rank}
+        for rank in request.ranks
     ]
     measures = pd.DataFrame(rows, columns=list(max(rows, key=len)))
-    return NMFRank(ranks, measures.astype({"rank": int}), fits)
+    return NMFRank(request.ranks, measures.astype({"rank": int}), fits)
 
 
+@overload
+def nmfEstimateRank(
+    x: Any, range: Any, method: OneMethod = None, nrun: int = ..., **arguments: Any
+) -> NMFRank: ...
+@overload
+def nmfEstimateRank(
+    x: Any, range: Any, method: Methods, nrun: int = ..., **arguments: Any
+) -> dict[str, NMFRank]: ...
 def nmfEstimateRank(
     x: Any,
     range: Any,
@@ -174,7 +191,7 @@ def nmfEstimateRank(
     strict = arguments.pop("stop") if isinstance(arguments.get("stop"), bool) else False
     if verbose:
         arguments.setdefault("options", "v")
-    survey = nmf(x, range if np.iterable(range) else [range], method, nrun=nrun, **arguments)
+    survey: Any = nmf(x, range if np.iterable(range) else [range], method, nrun=nrun, **arguments)
     surveys = survey.values() if isinstance(survey, dict) else [survey]
     if strict and (
         failed := [rank for one in surveys for rank in one.ranks if rank not in one.fit]

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.held_out import CrossValidation
+from pynmfr.api.fitting import request_of
+from pynmfr.api.options import nmf_getOption
 from pynmfr.common.arguments import number, whole_number
 from pynmfr.common.types import Integers
 from pynmfr.data.table import Table, as_table
+from pynmfr.engine.batch import run_request
 from pynmfr.engine.checkpoint import Checkpoint
-from pynmfr.engine.grid import fit_grid, is_several, survey_ranks
-from pynmfr.engine.options import nmf_getOption
-from pynmfr.engine.plan import choose_strategy
+from pynmfr.engine.request import choose_strategy, is_several, survey_ranks
 from pynmfr.engine.start import read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.rbase.random import drawing_from, reserving, runif
@@ -111,22 +112,22 @@ def nmfCrossValidate(
     start, records = [seeding.method, seeding.arguments], []
     with reserving(seeding.stream) as stream, drawing_from(stream):
         if folder and stream.unseeded:  # a resumed call must hide the same cells
-            Checkpoint(folder, target, [], stream, None)
+            Checkpoint(folder, target, [], stream)
         for repeat in range(1, count + 1):
             cells = _held_out(target, share)
-            seen, fits = fit_grid(
+            request = request_of(
                 _hiding(target, *cells),
                 sizes,
                 method,
                 start,
                 na_rm=True,
                 checkpoint=folder and Path(folder, f"repeat{repeat}"),
-                **arguments,
+                **{"nrun": 1} | arguments,
             )
-            (by_rank,) = fits.values()
+            (by_rank,) = run_request(request).values()
             for rank, run in by_rank.items():
                 loss = LOSSES[minfit(run).loss or "euclidean"]
-                train = loss.mean_error(seen, *run.fit.as_product())
+                train = loss.mean_error(request.target, *run.fit.as_product())
                 records.append((rank, repeat, train, _test_error(run, loss, target, *cells)))
     return CrossValidation(
         pd.DataFrame(records, columns=["rank", "repeat", "train", "test"]), loss.metric

@@ -7,12 +7,14 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from numbers import Real
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pynmfr.errors import NMFTypeError, NMFValueError
 
 T = TypeVar("T")
+_PARAMETERS: WeakKeyDictionary[Callable[..., Any], list[inspect.Parameter]] = WeakKeyDictionary()
 
 
 def is_number(value: object) -> bool:
@@ -101,15 +103,24 @@ def refuse_unknown(names: Iterable[str], known: Collection[str], what: str) -> N
             raise NMFTypeError(f"Unknown {what}: {name!r}. {suggestion(name, known)}")
 
 
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """List what `function` takes. Inspecting is slow and every run asks, so the answer is kept."""
+    if not inspect.isfunction(function):  # another callable may be no valid key
+        return list(inspect.signature(function).parameters.values())
+    if function not in _PARAMETERS:
+        _PARAMETERS[function] = list(inspect.signature(function).parameters.values())
+    return _PARAMETERS[function]
+
+
 def keywords(function: Callable[..., Any], skip: int = 0) -> dict[str, inspect.Parameter]:
     """Return the parameters that `function` takes by name, after its first `skip`."""
-    parameters = list(inspect.signature(function).parameters.values())[skip:]
+    parameters = parameters_of(function)[skip:]
     return {p.name: p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
 
 
 def takes_any_keyword(function: Callable[..., Any]) -> bool:
     """Tell whether `function` has ``**kwargs``."""
-    return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(function).parameters.values())
+    return any(p.kind is p.VAR_KEYWORD for p in parameters_of(function))
 
 
 def bound(

@@ -20,9 +20,32 @@ _NUMERIC = "biuf"
 
 @dataclass(frozen=True)
 class Table:
-    """A user's matrix, not yet copied or converted."""
+    """A matrix with its labels, as `read_matrix` returns sparse data or data left on disk.
 
-    name: str  # of the argument, for messages
+    Pass it to `nmf` or `project` as you would a DataFrame.
+
+    Attributes
+    ----------
+    name : str
+        What error messages call it.
+    cells : matrix
+        The numbers, features by samples, neither copied nor converted.
+    rows, columns : Index or None
+        The names of the features and of the samples.
+
+    Examples
+    --------
+    >>> from scipy.io import mmwrite
+    >>> from scipy.sparse import coo_array
+    >>> mmwrite(folder / "matrix.mtx", coo_array([[1, 0, 2], [3, 5, 0]]))
+    >>> _ = (folder / "genes.tsv").write_text("g1\\tTP53\\ng2\\tMYC\\n")
+    >>> _ = (folder / "barcodes.tsv").write_text("a\\nb\\nc\\n")
+    >>> table = read_matrix(folder)
+    >>> table.shape, table.cells.nnz, list(table.columns)
+    ((2, 3), 4, ['a', 'b', 'c'])
+    """
+
+    name: str
     cells: Any  # a two-dimensional array, a DataFrame, a valid CSR or CSC array, or `Stored`
     rows: Names = None
     columns: Names = None

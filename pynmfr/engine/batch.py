@@ -1,8 +1,8 @@
 """Many runs of many plans: read from a checkpoint, or done on threads or on a cluster."""
 
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 from typing import Any
 
 from tqdm import tqdm
@@ -12,20 +12,19 @@ from pynmfr.data.sources import SourceError
 from pynmfr.engine.checkpoint import Checkpoint
 from pynmfr.engine.cluster import run_on_cluster
 from pynmfr.engine.loop import Outcome, Task, fit_once
-from pynmfr.engine.options import Options
-from pynmfr.engine.plan import Plan
+from pynmfr.engine.request import PlanKey, Request
 from pynmfr.engine.runs import Runs
 from pynmfr.engine.start import COPIES_IN_A_RUN
 from pynmfr.engine.threads import ThreadPool
+from pynmfr.errors import warn
 from pynmfr.rbase.generators import Stream
 from pynmfr.results.accessors import Fit
-from pynmfr.target.remote import client_for
-from pynmfr.target.target import Target
 
 _SECONDS_BEFORE_PROGRESS = 1.0
 
 
-def _progress_bar(total: int, unit: str, verbose: bool) -> "tqdm[Any]":
+def _progress_bar(runs: int, max_iter: int, verbose: bool) -> "tqdm[Any]":
+    total, unit = (max_iter, "iteration") if runs == 1 else (runs, "run")
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     return tqdm(
         total=total if total < 2**53 else None,
@@ -38,102 +37,119 @@ def _progress_bar(total: int, unit: str, verbose: bool) -> "tqdm[Any]":
     )
 
 
-def run_plans(
-    target: Target,
-    plans: Sequence[Plan],
-    stream: Stream,
-    nrun: int,
-    options: Options,
-    callback: Any,
-    verify_files: Callable[[], None],
-    tolerant: bool = False,
-) -> list[Fit | Exception]:
-    """Do `nrun` runs of each plan, every plan starting from the same state of `stream`.
+class Batch:
+    """The runs of one request. Every plan starts from the same state of `stream`."""
 
-    `verify_files` raises if the target's files have changed, which ends the call. Otherwise,
-    if `tolerant`, a plan that fails has its error in place of a result.
-    """
-    client, folder, total = options.client, options.checkpoint, nrun * len(plans)
-    saved = None if folder is None else Checkpoint(folder, target, plans, stream, client)
-    streams = [*(stream.copy() for _ in plans[1:]), stream]
-    groups = [
-        Runs(plan, own, nrun, options.keep_all, callback)
-        for plan, own in zip(plans, streams, strict=True)
-    ]
-    threads = ThreadPool(
-        options.threads, total, target.blocks(max(plan.rank for plan in plans)), target.streamed
-    )
-    at_once = threads.size if threads.shares_runs and not client else 1
-    _require_room_for_runs(target, plans, nrun if options.keep_all else 1, at_once)
-    if options.verbose:
-        _announce(plans, nrun, "on a cluster" if client else f"threads: {threads.size}")
-    steps, unit = (plans[0].max_iter, "iteration") if total == 1 else (total, "run")
-    bar = _progress_bar(steps, unit, options.verbose)
+    def __init__(self, request: Request, stream: Stream) -> None:
+        target, options = request.target, request.options
+        self.request, self.target, self.plans = request, target, list(request.plans.values())
+        self.total = request.nrun * len(self.plans)
+        self.saved = None
+        if request.checkpoint is not None:
+            self.saved = Checkpoint(request.checkpoint, target, self.plans, stream)
+        streams = [*(stream.copy() for _ in self.plans[1:]), stream]
+        self.groups = [Runs(request, *pair) for pair in zip(self.plans, streams, strict=True)]
+        blocks = target.blocks(max(plan.rank for plan in self.plans))
+        self.threads = ThreadPool(options.threads, self.total, blocks, target.streamed)
+        self._require_memory()
+        if options.verbose:
+            self._announce()
+        self.bar = _progress_bar(self.total, self.plans[0].stopping.max_iter, options.verbose)
+        self.on_cluster = ExitStack()  # closing it withdraws the runs that are left
 
-    def tasks() -> Iterator[Task]:
-        for index, group in enumerate(groups):
-            for number, own in group.streams():
-                if saved and (outcome := saved.read(group.plan, number)):
+    def _require_memory(self) -> None:
+        """Refuse before the first run what would run out of memory after many."""
+        options, ranks = self.request.options, [plan.rank for plan in self.plans]
+        kept = self.request.nrun if options.keep_all else 1
+        at_once = self.threads.size if self.threads.shares_runs and not options.client else 1
+        components = kept * sum(ranks) + (at_once * COPIES_IN_A_RUN - 1) * max(ranks)
+        require_memory(
+            8 * components * sum(self.target.shape),
+            f"Keeping {kept * len(ranks):,} runs, with {at_once} under way,",
+            'Use lower ranks or fewer threads, or do without options="k".',
+        )
+
+    def _announce(self) -> None:
+        for name in dict.fromkeys(plan.strategy.name for plan in self.plans):
+            tqdm.write(f"NMF algorithm: {name!r}", sys.stderr)
+        tqdm.write(f"NMF seeding method: {self.plans[0].start.name}", sys.stderr)
+        where = "on a cluster" if self.request.options.client else f"threads: {self.threads.size}"
+        tqdm.write(f"Runs: {self.request.nrun}; {where}", sys.stderr)
+
+    def tasks(self) -> Iterator[Task]:
+        """Yield the runs to do. Those that the checkpoint holds are recorded instead."""
+        for index, group in enumerate(self.groups):
+            for number, stream in group.streams():
+                if self.saved and (outcome := self.saved.read(group.plan, number)):
                     group.add(number, outcome)
-                    bar.update(total > 1)
+                    self.bar.update(self.total > 1)
                 else:
-                    yield Task(index, number, own)
+                    yield Task(index, number, stream)
 
-    def progress(iterations: int) -> None:
-        if not threads.shares_runs:
-            bar.update(iterations - bar.n if total == 1 else 0)
+    def perform(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Outcome | Exception]]:
+        """Do the runs, and give their outcomes in the order in which they end."""
+        # If the workers hold V, they share each pass over it, and the runs are led from here.
+        if (client := self.request.options.client) and not self.target.client:
+            arrivals = run_on_cluster(client, self.target, self.plans, tasks)
+            return self.on_cluster.enter_context(closing(arrivals))
+        if self.threads.shares_runs:
+            return self.threads.map_runs(self._attempt, tasks, lambda: self.bar.update(0))
+        return map(self._attempt, tasks)
 
-    def work(task: Task) -> tuple[Task, Outcome | Exception]:
+    def _attempt(self, task: Task) -> tuple[Task, Outcome | Exception]:
+        plan = self.plans[task.plan]
         try:
-            return task, fit_once(target, plans[task.plan], task.stream, threads, progress)
+            return task, fit_once(self.target, plan, task.stream, self.threads, self._progress)
         except Exception as error:
             return task, error
 
-    def perform(todo: Iterable[Task]) -> Generator[tuple[Task, Outcome | Exception]]:
-        # The workers that hold a dask array share its slabs, and its runs are steered from here.
-        if client and not client_for(target.table, client):
-            arrivals = run_on_cluster(client, target, plans, todo)
+    def _progress(self, iterations: int) -> None:
+        if not self.threads.shares_runs:
+            self.bar.update(iterations - self.bar.n if self.total == 1 else 0)
+
+    def record(self, task: Task, outcome: Outcome | Exception) -> None:
+        """Keep an outcome. An error ends the call, unless other plans may yet succeed."""
+        self.target.verify_files()
+        group = self.groups[task.plan]
+        if isinstance(outcome, SourceError):
+            raise outcome
+        if isinstance(outcome, Exception):
+            if self.total > 1 or self.request.options.client:
+                outcome.add_note(f"In run {task.number or 1} at rank {group.plan.rank}.")
+            if len(self.plans) == 1 and not self.request.refused:
+                raise outcome
+            group.errors[task.number] = outcome
         else:
-            arrivals = threads.map_runs(work, todo, lambda: bar.update(0))
-        with closing(arrivals):
-            for task, outcome in arrivals:
-                verify_files()
-                if isinstance(outcome, SourceError):
-                    raise outcome
-                yield task, outcome
-
-    with threads, bar, closing(perform(tasks())) as outcomes:
-        if saved:
-            saved.verify_code(perform)
-        for (index, number, _), outcome in outcomes:
-            if isinstance(outcome, Exception):
-                if total > 1 or client:
-                    outcome.add_note(f"In run {number or 1} at rank {plans[index].rank}.")
-                if not tolerant:
-                    raise outcome
-                groups[index].fail(number, outcome)
-            else:
-                if saved:
-                    saved.write(plans[index], number, outcome)
-                groups[index].add(number, outcome)
-            bar.update(total > 1)
-    verify_files()
-    return [group.result() for group in groups]
+            if self.saved:
+                self.saved.write(group.plan, task.number, outcome)
+            group.add(task.number, outcome)
+        self.bar.update(self.total > 1)
 
 
-def _require_room_for_runs(target: Target, plans: Sequence[Plan], kept: int, at_once: int) -> None:
-    """Refuse before the first run what would run out of memory after many."""
-    ranks = [plan.rank for plan in plans]
-    components = kept * sum(ranks) + (at_once * COPIES_IN_A_RUN - 1) * max(ranks)
-    require_memory(
-        8 * components * sum(target.shape),
-        f"Keeping {kept * len(plans):,} runs, with {at_once} under way,",
-        'Use lower ranks or fewer threads, or do without options="k".',
-    )
+def run_request(request: Request) -> dict[str, dict[int, Fit]]:
+    """Do all the runs, and return the fits by the two parts of their plans' keys."""
+    with request.seeding.reserved() as stream:
+        batch = Batch(request, stream)
+        with batch.threads, batch.bar, batch.on_cluster:
+            if batch.saved:
+                batch.saved.verify_code(batch.perform)
+            for task, outcome in batch.perform(batch.tasks()):
+                batch.record(task, outcome)
+    request.target.verify_files()
+    results = {key: runs.result() for key, runs in zip(request.plans, batch.groups, strict=True)}
+    return _successes(request.refused | results)
 
 
-def _announce(plans: Sequence[Plan], nrun: int, where: str) -> None:
-    for name in dict.fromkeys(plan.strategy.name for plan in plans):
-        tqdm.write(f"NMF algorithm: {name!r}", sys.stderr)
-    tqdm.write(f"NMF seeding method: {plans[0].start.name}", sys.stderr)
-    tqdm.write(f"Runs: {nrun}; {where}", sys.stderr)
+def _successes(outcomes: dict[PlanKey, Any]) -> dict[str, dict[int, Fit]]:
+    """Report each failure by name and keep the rest; if there is no rest, raise."""
+    if all(isinstance(outcome, Exception) for outcome in outcomes.values()):
+        raise next(iter(outcomes.values()))
+    fits: dict[str, dict[int, Fit]] = {}
+    for (name, rank), outcome in outcomes.items():
+        if isinstance(outcome, Exception):
+            where = f"{name} at rank {rank}" if rank else name
+            cause = " ".join([str(outcome), *getattr(outcome, "__notes__", ())])
+            warn(f"{where} failed, and is left out: {type(outcome).__name__}: {cause}")
+        else:
+            fits.setdefault(name, {})[rank] = outcome
+    return fits

@@ -8,16 +8,18 @@ from pynmfr.errors import warn
 from pynmfr.kernels.factor import NEGLIGIBLE
 from pynmfr.results.fits import NMFfit
 from pynmfr.solvers.stopping import Settled
+from pynmfr.target.target import Target
 
 _PENALTIES = "l1", "l2", "sparsity", "alpha", "beta"
 
 
-def warn_of_dead_components(run: NMFfit, plan: Plan) -> None:
+def warn_of_dead_components(run: NMFfit, plan: Plan, target: Target) -> None:
     """Name the free components that add nothing to the fitted matrix."""
     model = run.model
     sizes = np.abs(model.w).sum(axis=0) * np.abs(model.h).sum(axis=1)
-    dead = np.flatnonzero((sizes <= NEGLIGIBLE * plan.total) & model.free("W") & model.free("H"))
-    if len(dead) and run.niter and "restarts" not in model.misc:  # else snmf has told of them
+    is_free = model.free("W") & model.free("H")
+    dead = np.flatnonzero((sizes <= NEGLIGIBLE * target.typical_total) & is_free)
+    if len(dead) and run.niter and "restarts" not in model.misc:  # snmf has its own warning
         causes = [*(name for name in _PENALTIES if np.any(plan.arguments.get(name))), "the rank"]
         warn(
             f"At rank {plan.rank}, {run.method} left these components all zero: "
@@ -26,13 +28,14 @@ def warn_of_dead_components(run: NMFfit, plan: Plan) -> None:
 
 
 def warn_of_unconverged_runs(plan: Plan, count: int, nrun: int) -> None:
-    """Warn of runs that a limit ended which the user did not set. R's methods often end so."""
-    if count and isinstance(plan.stop, Settled) and not plan.max_iter_given:
+    """Warn of runs that reached the default maxIter, except by R's methods, which often do."""
+    rule, max_iter, is_users_limit = plan.stopping
+    if count and isinstance(rule, Settled) and not is_users_limit:
         which = "its run" if nrun == 1 else f"{count} of {nrun} runs"
         penalties = [name for name in _PENALTIES if name in plan.strategy.parameters]
         remedies = ["a lower rank", *penalties]
         warn(
             f"At rank {plan.rank}, {plan.strategy.name} ended {which} at maxIter, "
-            f"{plan.max_iter:,}, with the components still changing. Raise maxIter. Or the data "
+            f"{max_iter:,}, with the components still changing. Raise maxIter. Or the data "
             f"may not determine them: then try {' or '.join(remedies)}."
         )

@@ -4,14 +4,13 @@ It holds ``checkpoint.nmf``, with digests of the data and the arguments, and a f
 run. All are in the format of `save`, and each appears whole or not at all.
 
 No digest can tell whether the code has changed, so a stored run is done again and compared. The
-runs that one version of the code made share a *lineage*, and one of them answers for all.
+runs that one version of the code made share a *lineage*, and checking one checks them all.
 """
 
 import os
 import re
 import secrets
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -30,7 +29,7 @@ from pynmfr.target.target import Target
 
 FORMAT = 2
 _MANIFEST = "checkpoint.nmf"
-Perform = Callable[[Sequence[Task]], Generator[tuple[Task, Outcome | Exception]]]
+Perform = Callable[[Sequence[Task]], Iterable[tuple[Task, Outcome | Exception]]]
 
 
 class Checkpoint:
@@ -39,16 +38,14 @@ class Checkpoint:
     A generator that nobody seeded takes the state that the first call had.
     """
 
-    def __init__(
-        self, folder: Any, target: Target, plans: Sequence[Plan], stream: Stream, client: Any
-    ) -> None:
+    def __init__(self, folder: Any, target: Target, plans: Sequence[Plan], stream: Stream) -> None:
         if not isinstance(folder, str | os.PathLike):
             raise NMFTypeError(f"checkpoint must be the name of a folder, not {folder!r}.")
         self.folder, self._target, self._plans = Path(folder).expanduser().absolute(), target, plans
         methods = {plan.label: settings_of(plan) for plan in plans}
         self._names = {label: f"{i}-{label}" for i, label in enumerate(sorted(methods, key=str), 1)}
-        # The digest depends on the axis, and which one is cut on where V is, so on pbackend.
-        digest = cache(partial(fingerprint.of_table, target.table, client=client))
+        # The digest depends on the axis along which V is cut, which can change with pbackend.
+        digest = cache(partial(fingerprint.of_table, target.table, client=target.client))
         settings = {
             f"{name} of {label}": fingerprint.of_value(value)
             for label, own in methods.items()
@@ -139,21 +136,23 @@ class Checkpoint:
         """Do a sample of the stored runs again, and refuse the folder if one differs."""
         samples = self._samples()
 
-        def redone(numbers: Iterable[int]) -> Generator[tuple[int, Outcome]]:
+        def redone(numbers: Iterable[int]) -> dict[int, Outcome]:
             tasks = [Task(samples[i][0], i, stream_from(samples[i][1].rng)) for i in numbers]
-            with closing(perform(tasks)) as arrivals:
-                for task, outcome in arrivals:
-                    if isinstance(outcome, Exception):
-                        outcome.add_note("In a run that was done again to check the checkpoint.")
-                        raise outcome
-                    yield task.number, outcome
+            outcomes = {}
+            for task, outcome in perform(tasks):
+                self._target.verify_files()
+                if isinstance(outcome, Exception):
+                    outcome.add_note("In a run that was done again to check the checkpoint.")
+                    raise outcome
+                outcomes[task.number] = outcome
+            return outcomes
 
-        for i, outcome in list(redone(range(len(samples)))):
+        for i, outcome in redone(range(len(samples))).items():
             index, stored, lineage = samples[i]
             plan = self._plans[index]
             if not is_same_run(outcome, stored, plan, self._target):
                 if not users_functions(plan) or is_same_run(
-                    outcome, dict(redone([i]))[i], plan, self._target
+                    outcome, redone([i])[i], plan, self._target
                 ):
                     raise self._refuse(
                         f"it differs in the method or the stop of {plan.label}, since a stored run "

@@ -22,8 +22,8 @@ from pynmfr.target.target import Target
 # A backlog keeps hundreds of workers busy, and tells an adaptive cluster to grow.
 _BACKLOG = 2048
 _PACKING = threading.Lock()
-# Workers that stay paused and idle for so many looks have nothing left to free.
-_LOOKS_AT_PAUSED_WORKERS, _SECONDS_BETWEEN_LOOKS = 5, 2
+# Workers that stay paused and idle for so many checks have nothing left to free.
+_CHECKS_OF_PAUSED_WORKERS, _SECONDS_BETWEEN_CHECKS = 5, 2
 _SHORT_OF_MEMORY = (
     "Each worker process needs memory for x and a packed copy of it. Give the workers more, or "
     "pass x as a Zarr or dask array."
@@ -46,7 +46,7 @@ class _Parcel:
         return vars(self) | {"_target": None}
 
     def __sizeof__(self) -> int:
-        """Dask weighs a result once, when it arrives, so the packed copy is counted in advance."""
+        """Dask measures a result only when it arrives, so the packed copy is counted in advance."""
         from dask.sizeof import sizeof
 
         arguments = [value for plan in self.plans for value in plan.arguments.values()]
@@ -85,20 +85,17 @@ def _is_stuck(dask_worker: Any) -> bool:
 
 def _next_arrival(client: Any, arrivals: "SimpleQueue[Any]") -> Any:
     """Wait for a run. Dask pauses a worker that is short of memory, and would wait for ever."""
-    looks = 0
-    while looks < _LOOKS_AT_PAUSED_WORKERS:
+    checks = 0
+    while checks < _CHECKS_OF_PAUSED_WORKERS:
         with suppress(Empty):
-            return arrivals.get(timeout=_SECONDS_BETWEEN_LOOKS)
+            return arrivals.get(timeout=_SECONDS_BETWEEN_CHECKS)
         stuck = client.run(_is_stuck, on_error="ignore")
-        looks = looks + 1 if stuck and all(stuck.values()) else 0
+        checks = checks + 1 if stuck and all(stuck.values()) else 0
     raise NMFValueError(f"All workers have paused for lack of memory. {_SHORT_OF_MEMORY}")
 
 
 def run_on_cluster(
-    client: Any,
-    target: Target,
-    plans: Sequence[Plan],
-    tasks: Iterable[Task],
+    client: Any, target: Target, plans: Sequence[Plan], tasks: Iterable[Task]
 ) -> Generator[tuple[Task, Outcome | Exception]]:
     """Yield each task's outcome as it arrives. Closing the iterator withdraws the rest."""
     import dask
@@ -112,7 +109,7 @@ def run_on_cluster(
         while True:
             if len(pending) <= _BACKLOG // 2 and (more := list(islice(waiting, _BACKLOG // 2))):
                 if parcel is None:
-                    # As a task, unlike scattered data, V outlives the death of all its holders.
+                    # Dask can redo a task whose workers died, but scattered data would be lost.
                     with dask.config.set(
                         {"distributed.admin.large-graph-warning-threshold": "1PB"}
                     ):

@@ -23,7 +23,7 @@ _RULES_OF_R = {
 }
 
 
-def _model_facts(model: Any) -> list[Any] | None:
+def _model_parts(model: Any) -> list[Any] | None:
     if model is None:
         return None
     slots = {name: getattr(model, name) for name in model.slots}
@@ -41,16 +41,17 @@ def users_functions(plan: Plan) -> list[Any]:
 
 
 def _stop_function(plan: Plan) -> Any:
-    return getattr(plan.stop.function, "func", None) if isinstance(plan.stop, UsersRule) else None
+    rule = plan.stopping.rule
+    return getattr(rule.function, "func", None) if isinstance(rule, UsersRule) else None
 
 
-def _stop_facts(plan: Plan) -> list[Any] | None:
+def _stop_settings(plan: Plan) -> list[Any] | None:
     """Describe a user's rule or one of R's. Any other shows in the arguments, or in a run."""
     if function := _stop_function(plan):
         return [["UsersRule", None], function]
     for word, names in _RULES_OF_R.items():
-        if set(names) <= set(plan.stop.argument_names()):
-            return [[word, None], {name: getattr(plan.stop, name) for name in names}]
+        if set(names) <= set(plan.stopping.rule.argument_names()):
+            return [[word, None], {name: getattr(plan.stopping.rule, name) for name in names}]
     return None
 
 
@@ -64,10 +65,10 @@ def settings_of(plan: Plan) -> dict[str, Any]:
         fill = [f"{seeding.method.name.replace('none', 'random')}_start", None]
     return plan.arguments | {
         "method": [strategy.name, None, objective, functions],
-        "maxIter": plan.max_iter,
-        "stop": _stop_facts(plan),
+        "maxIter": plan.stopping.max_iter,
+        "stop": _stop_settings(plan),
         "tracking": plan.track_interval,
-        "start": [start.name, fill, seeding.arguments, _model_facts(start.given)],
+        "start": [start.name, fill, seeding.arguments, _model_parts(start.given)],
         "model": [type(start.template), start.slots],
     }
 
@@ -76,7 +77,7 @@ def unknown_in_format_1(plan: Plan) -> Iterator[str]:
     """Name the settings whose digests, in format 1, are those of our classes of that time."""
     if plan.strategy.solver:
         yield f"method of {plan.label}"
-    if _stop_facts(plan) is None:
+    if _stop_settings(plan) is None:
         yield f"stop of {plan.label}"
 
 
@@ -86,7 +87,7 @@ def is_same_run(one: Outcome, other: Outcome, plan: Plan, target: Target) -> boo
     same_end = last == other_last
     # A rule that waits for the objective to stand still, to its last digit, is ended by rounding.
     # In single precision, any rule that watches the numbers is.
-    names = [] if _stop_function(plan) else plan.stop.argument_names()
+    names = [] if _stop_function(plan) else plan.stopping.rule.argument_names()
     is_near = target.dtype is np.float32 and abs(last - other_last) <= _MOST_DELAY * last
     if not (same_end or "stationary_th" in names or (names and is_near)):
         return False

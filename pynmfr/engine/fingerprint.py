@@ -14,7 +14,7 @@ import pandas as pd
 
 from pynmfr.data.stored import SLAB_CELLS
 from pynmfr.data.table import Table, as_table, is_sparse
-from pynmfr.target.remote import client_for, on_workers
+from pynmfr.target.remote import on_workers
 
 # Checkpoints on disk depend on this, and on every byte that is hashed below.
 _ITEMS_A_DIGEST = 512
@@ -39,10 +39,10 @@ def _cell_digests(table: Table, axis: int) -> bytes:
 
 
 def of_table(table: Table, axis: int, client: Any = None) -> str:
-    """Return a digest of the values and labels, reading along `axis`."""
+    """Return a digest of the values and labels, reading along `axis`, on any `client`'s workers."""
     hashed = partial(_cell_digests, axis=axis)
-    if remote := client_for(table, client):
-        parts = remote.gather(on_workers(remote, table, axis, hashed, _ITEMS_A_DIGEST)[1])
+    if client:
+        parts = client.gather(on_workers(client, table, axis, hashed, _ITEMS_A_DIGEST)[1])
     elif table.is_stored:
         spans = table.cells.spans(axis, SLAB_CELLS, _ITEMS_A_DIGEST)
         parts = [hashed(table.slab(axis, span)) for span in spans]

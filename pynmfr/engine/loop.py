@@ -50,13 +50,13 @@ class Outcome(NamedTuple):
 
 def _iterate(run: Run, plan: Plan, report: Callable[[int], None]) -> tuple[dict[int, float], bool]:
     """Return the objective by iteration, and whether the stopping rule found it converged."""
-    interval = plan.track_interval
+    (rule, max_iter, _), interval = plan.stopping, plan.track_interval
     stride = max(_WORK_BETWEEN_PAUSES // (run.target.work * plan.rank + 10_000), 1)
     track = {0: run.objective()} if interval else {}
-    i, converged = 0, not isinstance(plan.stop, Iterations)
-    for wanted in plan.stop.watch(run):
-        while i < min(wanted, plan.max_iter):
-            pause = min(wanted, plan.max_iter, i + stride)
+    i, converged = 0, not isinstance(rule, Iterations)
+    for wanted in rule.watch(run):
+        while i < min(wanted, max_iter):
+            pause = min(wanted, max_iter, i + stride)
             if interval:
                 pause = min(pause, (i // interval + 1) * interval)
             run.advance(i, pause)
@@ -64,7 +64,7 @@ def _iterate(run: Run, plan: Plan, report: Callable[[int], None]) -> tuple[dict[
             if interval and i % interval == 0:
                 track[i] = run.objective()
             report(i)
-        if wanted > plan.max_iter:
+        if wanted > max_iter:
             converged = False
             break
     track[i] = track[i] if i in track else run.objective()
@@ -72,7 +72,7 @@ def _iterate(run: Run, plan: Plan, report: Callable[[int], None]) -> tuple[dict[
 
 
 def _verify(model: NMFstd, start: NMFstd, objective: float, name: str) -> None:
-    """Let no failed fit pass for a result."""
+    """Refuse a result that is not finite, or whose fixed terms have changed."""
     if not (math.isfinite(objective) and np.isfinite(model.w).all() and np.isfinite(model.h).all()):
         raise NMFValueError(
             f"{name} failed: its result is not finite. Either the scale of the start or of an "
@@ -103,7 +103,8 @@ def fit_once(
         run = strategy.begin(target, start, plan.arguments, threads)
         track, converged = _iterate(run, plan, report)
         model = fit(strategy.onReturn(run.model())) if strategy.onReturn else run.model()
-    require_same_cells(target.storage, target.sums, threads)
+    if target.streamed:
+        require_same_cells(target.storage, target.sums, threads)
     _verify(model, start, track[max(track)], strategy.name)
     runtime = Timing(threads.cpu_time() - cpu, time.perf_counter() - clock)
     checksum = zlib.crc32(start.h.tobytes(), zlib.crc32(start.w.tobytes()))

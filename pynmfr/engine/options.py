@@ -2,15 +2,18 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import psutil
 
 from pynmfr.common.arguments import flag, is_number, match_name, refuse_unknown, whole_number
 from pynmfr.data.sources import is_instance
 from pynmfr.errors import NMFTypeError, NMFValueError
 
-_FACTORY: dict[str, Any] = {
+DEFAULTS: dict[str, Any] = {
     "default_algorithm": "brunet",
     "default_seed": "random",
     "maxIter": None,
@@ -21,7 +24,7 @@ _FACTORY: dict[str, Any] = {
     "verbose": False,
     "debug": False,
 }
-_settings = dict(_FACTORY)
+SETTINGS = dict(DEFAULTS)  # `nmf_options` changes them
 
 _LETTERS = {
     "k": "keep_all",
@@ -30,7 +33,7 @@ _LETTERS = {
     "t": "track",
     "v": "verbose",
     "d": "debug",
-    # These steer R's memory and plumbing. Scripts carry them, and they change no result.
+    # These tune R's use of memory and the like. They are accepted, and have no effect.
     "m": "shared_memory",
     "g": "garbage_collect",
     "r": "restore_seed",
@@ -38,78 +41,11 @@ _LETTERS = {
 }
 
 
-def _python_names(options: Mapping[Any, Any], known: Any) -> dict[str, Any]:
+def python_names(options: Mapping[Any, Any], known: Any) -> dict[str, Any]:
+    """Turn the dots in R's names into underscores, and refuse a name that is not `known`."""
     renamed = {str(name).replace(".", "_"): value for name, value in options.items()}
     refuse_unknown(renamed, known, "option")
     return renamed
-
-
-def nmf_options(*names: Any, **values: Any) -> dict[str, Any]:
-    """Read or set the package's options.
-
-    Parameters
-    ----------
-    *names : str or dict
-        Options to read, or a dict of options to set.
-    **values
-        Options to set: `default_algorithm`, `default_seed`, `maxIter`, `track`,
-        `track_interval`, `pbackend`, `cores`, `verbose`, `debug`.
-
-    Returns
-    -------
-    dict
-        The values of the options named, before any change; all of them if none is named.
-
-    Examples
-    --------
-    >>> before = nmf_options(default_algorithm="lee")
-    >>> nmf_options(before)
-    {'default_algorithm': 'lee'}
-    """
-    for given in names:
-        values |= given if isinstance(given, Mapping) else {}
-    changes = _python_names(values, _FACTORY)
-    wanted = _python_names({name: None for name in names if isinstance(name, str)}, _FACTORY)
-    previous = {name: _settings[name] for name in (wanted | changes or _settings)}
-    _settings.update(changes)
-    return previous
-
-
-def nmf_getOption(x: str, default: Any = None) -> Any:
-    """Return the value of one option, or `default` if it has none.
-
-    Examples
-    --------
-    >>> nmf_getOption("default.seed")
-    'random'
-    """
-    (value,) = nmf_options(x).values()
-    return default if value is None else value
-
-
-def nmf_resetOptions(*names: str) -> None:
-    """Put the named options, or all of them, back to their defaults.
-
-    Examples
-    --------
-    >>> _ = nmf_options(maxIter=10)
-    >>> nmf_resetOptions()
-    >>> nmf_options("maxIter")
-    {'maxIter': None}
-    """
-    nmf_options({name: _FACTORY[name] for name in nmf_options(*names)})
-
-
-def nmf_printOptions() -> None:
-    """Print the package's options.
-
-    Examples
-    --------
-    >>> nmf_printOptions()  # doctest: +ELLIPSIS
-    default_algorithm: 'brunet'
-    ...
-    """
-    print(*(f"{name}: {value!r}" for name, value in _settings.items()), sep="\n")
 
 
 @dataclass(frozen=True)
@@ -121,7 +57,6 @@ class Options:
     verbose: bool
     threads: int | None  # None: as many as there are cores
     client: Any  # of a Dask cluster, or None
-    checkpoint: Any  # a folder, or None
 
 
 def available_cores() -> int:
@@ -131,9 +66,20 @@ def available_cores() -> int:
     return int(cpu_count())
 
 
+def _is_overwritten_by_dask() -> bool:
+    """Tell whether a local cluster has left its workers' settings in this process's environment."""
+    has_marks = "distributed" in sys.modules and "MALLOC_TRIM_THRESHOLD_" in os.environ
+    return has_marks and os.environ.get("OMP_NUM_THREADS") == "1"
+
+
+# If a cluster was started before this import, psutil still sees what the process began with.
+_BEFORE_DASK = psutil.Process().environ() if _is_overwritten_by_dask() else dict(os.environ)
+
+
 def _allowed_threads() -> int | None:
     """Read OMP_NUM_THREADS, by which job scripts and joblib give a process its share of cores."""
-    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    environment = _BEFORE_DASK if _is_overwritten_by_dask() else os.environ
+    outermost = environment.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return (int(outermost) or None) if outermost.isdecimal() else None
 
 
@@ -169,8 +115,8 @@ def _threads(given: dict[str, Any], backend: Any) -> int | None:
         wanted = whole_number(backend, "pbackend", 1) if wanted is None else wanted
     elif match_name(backend, ("par", "mc", "seq"), "pbackend") == "seq":
         return 1
-    if wanted is None and _settings["cores"] is not None:
-        wanted = whole_number(_settings["cores"], "The option cores", 1)
+    if wanted is None and SETTINGS["cores"] is not None:
+        wanted = whole_number(SETTINGS["cores"], "The option cores", 1)
     if required and (wanted or 1) > available_cores():
         raise NMFValueError(
             f"The option P asks for {wanted} cores, but there are {available_cores()}. "
@@ -179,16 +125,16 @@ def _threads(given: dict[str, Any], backend: Any) -> int | None:
     return _allowed_threads() if wanted is None else max(wanted, 1)
 
 
-def resolve_options(options: Any, pbackend: Any, checkpoint: Any = None) -> Options:
+def resolve_options(options: Any, pbackend: Any) -> Options:
     """Combine the `options` and `pbackend` of a call with the package's options."""
     if options is not None and not isinstance(options, str | Mapping):
         raise NMFTypeError(f'options must be a string such as "vkp4" or a dict, not {options!r}.')
     given = _parse(options) if isinstance(options, str) else options or {}
-    given = _settings | _python_names(given, _LETTERS.values())
+    given = SETTINGS | python_names(given, _LETTERS.values())
     interval = _level(given["track"], "track")
     if interval is None:
         interval = whole_number(given["track_interval"], "The option track_interval", 1)
-    backend = _settings["pbackend"] if pbackend is None else pbackend
+    backend = SETTINGS["pbackend"] if pbackend is None else pbackend
     client = backend if is_instance(backend, "distributed", "Client") else None
     if client is not None and (client.asynchronous or client.status != "running"):
         raise NMFValueError("pbackend must be a Dask client that is open, and not asynchronous.")
@@ -198,5 +144,4 @@ def resolve_options(options: Any, pbackend: Any, checkpoint: Any = None) -> Opti
         verbose=any(_level(given[name], name) != 0 for name in ("verbose", "debug")),
         threads=_threads(given, backend) if client is None else _allowed_threads(),
         client=client,
-        checkpoint=checkpoint,
     )

@@ -1,37 +1,55 @@
 """The runs of one plan, reduced to a result that the order of their arrival cannot change."""
 
-import inspect
 import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
+from pynmfr.common.arguments import parameters_of
 from pynmfr.engine.cautions import warn_of_dead_components, warn_of_unconverged_runs
 from pynmfr.engine.loop import Outcome
 from pynmfr.engine.plan import Plan
+from pynmfr.engine.request import Request
 from pynmfr.errors import warn
 from pynmfr.rbase.generators import LEcuyer, Stream, first_of_many
 from pynmfr.results.accessors import Fit
 from pynmfr.results.consensus_counts import ConsensusCounts
 from pynmfr.results.fits import NMFfit, NMFfitX1, NMFfitXn, Timing, sample_groups
+from pynmfr.solvers.stopping import Settled
+from pynmfr.target.target import Target
+
+
+def _rounding_of_objective(target: Target, plan: Plan) -> tuple[float, float]:
+    """Return how far rounding can move an objective: a share of it, and a margin beside that.
+
+    No more than this may count as a tie, since R tells apart runs that differ by 1e-13.
+    """
+    # With momentum, rounding also decides how near to its optimum a run ends.
+    settles, loss = isinstance(plan.stopping.rule, Settled), plan.strategy.loss
+    share = 1e-7 if target.dtype is np.float32 else 1e-10 if settles else 1e-14
+    # The loss of a sparse target is the difference of two sums of the size of V.
+    noise = 2e-14 if target.sparse or target.missing else 2e-15
+    return share, noise * loss.size(target) if loss else 0.0
 
 
 class Runs:
     """Hands out a stream for each run, and keeps of each outcome what the result needs."""
 
-    def __init__(
-        self, plan: Plan, stream: Stream, nrun: int, keep_all: bool, callback: Any
-    ) -> None:
-        self.plan, self.nrun, self.keep_all, self.callback = plan, nrun, keep_all, callback
-        self.stream = stream if nrun == 1 else first_of_many(stream, nrun)
+    def __init__(self, request: Request, plan: Plan, stream: Stream) -> None:
+        self.request, self.plan, self.nrun = request, plan, request.nrun
+        self.stream = stream if self.nrun == 1 else first_of_many(stream, self.nrun)
         self.rng1 = self.stream.state
+        self.rounding = _rounding_of_objective(request.target, plan)
         self.kept: dict[int, NMFfit] = {}
         self.objectives: dict[int, float] = {}
         self.unconverged = 0
-        self.starts: set[int | None] = set()
-        self.called: dict[int, Any] = {}
+        self.start_checksums: set[int | None] = set()
+        self.callback_results: dict[int, Any] = {}
         self.errors: dict[int, Exception] = {}
-        self.tally = ConsensusCounts(0 if nrun == 1 or keep_all else plan.start.template.shape[1])
+        keeps_best_only = self.nrun > 1 and not request.options.keep_all
+        self.counts = ConsensusCounts(request.target.shape[1]) if keeps_best_only else None
         self.cpu, self.began, self.ended = 0.0, 0.0, 0.0
 
     def streams(self) -> Iterator[tuple[int, Stream]]:
@@ -48,7 +66,7 @@ class Runs:
         plan = self.plan
         for message in outcome.warnings:
             warn(message)
-        # The call's generator follows draws that were made elsewhere, unless it has moved since.
+        # A run from a worker or a checkpoint has not moved the call's generator, so do that here.
         if self.nrun == 1 and (self.stream.state == outcome.rng).all():
             self.stream.restore(outcome.rng_after)
         self.kept[number] = run = NMFfit(
@@ -65,16 +83,17 @@ class Runs:
         )
         self.objectives[number] = run.residuals
         self.unconverged += not run.converged
-        self.starts.add(outcome.start)
+        self.start_checksums.add(outcome.start)
         self.cpu, self.ended = self.cpu + run.runtime.cpu, time.perf_counter()
-        if self.tally.items:
-            self.tally.add(sample_groups(run.fit))
+        if self.counts is not None:
+            self.counts.add(sample_groups(run.fit))
             self._drop_beaten()
-        if self.callback:
-            self.called[number] = _called(self.callback, run.copy(), number or 1)
+        if callback := self.request.callback:
+            self.callback_results[number] = _called(callback, run.copy(), number or 1)
 
     def _ties(self, objective: float, lowest: float) -> bool:
-        return objective <= lowest + self.plan.tie_share * abs(lowest) + self.plan.tie_margin
+        share, margin = self.rounding
+        return objective <= lowest + share * abs(lowest) + margin
 
     def _drop_beaten(self) -> None:
         """Keep the runs that may yet win: near the lowest, and lower than all before them."""
@@ -85,27 +104,28 @@ class Runs:
                 del self.kept[number]
             earlier = min(earlier, objective)
 
-    def fail(self, number: int, error: Exception) -> None:
-        self.errors[number] = error
-
     def result(self) -> Fit | Exception:
         if self.errors:
             return self.errors[min(self.errors)]
         lowest = min(self.objectives.values())
         tied = sorted(n for n, value in self.objectives.items() if self._ties(value, lowest))
         best = self.kept[tied[0]]
-        warn_of_dead_components(best, self.plan)
+        warn_of_dead_components(best, self.plan, self.request.target)
         warn_of_unconverged_runs(self.plan, self.unconverged, self.nrun)
         if self.nrun == 1:
             return best
-        if len(self.starts) == 1 and None not in self.starts and self.plan.rank > 1:
+        if (
+            len(self.start_checksums) == 1
+            and None not in self.start_checksums
+            and self.plan.rank > 1
+        ):
             warn(
                 f"All {self.nrun} runs had the same start ({self.plan.start.name}), so their "
                 "consensus says nothing about stability. Use a random start, or one run."
             )
         timing = Timing(self.cpu, self.ended - self.began)
         result: NMFfitX1 | NMFfitXn
-        if self.keep_all:
+        if self.counts is None:
             result = NMFfitXn([self.kept[number] for number in sorted(self.kept)], timing)
         else:
             result = NMFfitX1(
@@ -113,17 +133,19 @@ class Runs:
                 nrun=self.nrun,
                 rng1=self.rng1,
                 runtime_all=timing,
-                tally=self.tally,
+                tally=self.counts,
             )
         result.tied = [number - 1 for number in tied]
-        result.callback = [self.called[number] for number in sorted(self.called)]
+        result.callback = [
+            self.callback_results[number] for number in sorted(self.callback_results)
+        ]
         return result
 
 
 def _called(callback: Callable[..., Any], run: NMFfit, number: int) -> Any:
-    """Return the callback's result, or its error: a slip there must not lose the runs."""
+    """Return the callback's result, or its error: a mistake there must not lose the runs."""
     try:
-        parameters = inspect.signature(callback).parameters.values()
+        parameters = parameters_of(callback)
         required = sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)
         return callback(run, number) if required > 1 else callback(run)
     except Exception as error:

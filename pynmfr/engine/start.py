@@ -1,6 +1,7 @@
 """What `rank`, `seed`, `rng` and `model` say about where a run starts."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,13 +11,13 @@ from pynmfr.common.arguments import is_number, whole_number
 from pynmfr.common.memory import require_memory
 from pynmfr.data.labels import preferred
 from pynmfr.data.table import as_table
-from pynmfr.engine.options import nmf_getOption
+from pynmfr.engine.options import SETTINGS
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.factory import MAX_RANK, is_matrix, model_class, nmfModel
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.models.variants import NMFOffset
 from pynmfr.rbase.generators import Stream, stream_from
-from pynmfr.rbase.random import current_stream
+from pynmfr.rbase.random import current_stream, reserving
 from pynmfr.results.accessors import Fit, getRNG
 from pynmfr.starts.registry import NMFSeed, nmfSeed
 from pynmfr.target.target import Target, require_shapes
@@ -33,6 +34,11 @@ class Seeding:
     stream: Stream  # the global generator itself, unless the call gave a seed
     arguments: dict[str, Any] = field(default_factory=dict)
     model: NMFstd | None = None
+    is_global: bool = False
+
+    def reserved(self) -> AbstractContextManager[Stream]:
+        """Provide the stream for this call alone. Only the global one can have other users."""
+        return reserving(self.stream) if self.is_global else nullcontext(self.stream)
 
 
 def read_seed(seed: Any, rng: Any) -> Seeding:
@@ -42,27 +48,24 @@ def read_seed(seed: Any, rng: Any) -> Seeding:
         if rng is not None:
             warn("seed is a number, so it seeds the generator and rng is not used.")
         return Seeding(nmfSeed("random"), stream_from(seed))
-    stream = (
-        current_stream()
-        if rng is None
-        else stream_from(getRNG(rng) if isinstance(rng, Fit) else rng, "rng")
-    )
+    rng = getRNG(rng) if isinstance(rng, Fit) else rng
+    stream = current_stream() if rng is None else stream_from(rng, "rng")
     if isinstance(seed, NMF):
-        return Seeding(nmfSeed("random"), stream, model=seed.fit)
+        return Seeding(nmfSeed("random"), stream, model=seed.fit, is_global=rng is None)
     arguments = {}
     if listed and all(isinstance(more, Mapping) for more in seed[1:]):
         seed, arguments = seed[0], {k: v for more in seed[1:] for k, v in more.items()}
     elif isinstance(seed, Mapping):
         arguments = dict(seed)
         seed = arguments.pop("method", None)
-    seed = nmf_getOption("default_seed") if seed is None else seed
+    seed = SETTINGS["default_seed"] if seed is None else seed
     if callable(seed):
         seed = NMFSeed(getattr(seed, "__name__", "function"), seed)
     if not isinstance(seed, NMFSeed | str):
         raise NMFTypeError(f"seed must be a number, a name, a function or a model, not {seed!r}.")
     method = seed if isinstance(seed, NMFSeed) else nmfSeed(seed)
     method.check(arguments)
-    return Seeding(method, stream, arguments)
+    return Seeding(method, stream, arguments, is_global=rng is None)
 
 
 def given_model(rank: Any, seeding: Seeding) -> NMFstd | None:
@@ -110,7 +113,7 @@ class Start:
             self.name = seeding.method.name
         self._complete_shape(target)
         self.labels = self._labels(target)
-        self.given = self.template if self.name == "NMF" else None  # else any rank would do
+        self.given = self.template if self.name == "NMF" else None  # a checkpoint compares it
         self.template = self.template.unlabelled()
         self.template.withheld = (
             preferred(target.features, self.labels["features"]),

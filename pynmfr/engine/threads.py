@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import Any, Self, TypeVar
@@ -14,7 +14,7 @@ from pynmfr.kernels.threads import Threads, assist
 
 T = TypeVar("T")
 R = TypeVar("R")
-_SECONDS_BETWEEN_LOOKS = 0.001  # of a helper that has found no work
+_IDLE_SECONDS = 0.001  # how long a helper thread sleeps when it has found no work
 
 
 class ThreadPool(Threads):
@@ -33,33 +33,33 @@ class ThreadPool(Threads):
     def __init__(self, threads: int | None, runs: int, blocks: int, streamed: bool = False) -> None:
         cores = available_cores() if max(runs, blocks) > 1 and threads != 1 else 1
         self.size = min(threads or cores, cores, max(runs, blocks))
-        # Whole runs need no waiting between threads, so they are shared out if they suffice.
+        # Whole runs need no waiting between threads, so threads take runs if there are enough.
         self.shares_runs = self.size > 1 and (
             runs >= 4 * self.size or runs % self.size == 0 or blocks < self.size
         )
         self._pool = ThreadPoolExecutor(self.size, "pynmfr")
-        self._over = threading.Event()
+        self._closed = threading.Event()
         self._helpers = 0 if self.shares_runs or streamed else self.size - 1
         super().__init__(self._helpers)
 
-    def _assist(self, member: int) -> None:
-        watch = assist(self.mailbox, member, np.zeros(1, np.int64))
-        while not self._over.is_set():
+    def _assist(self, helper: int) -> None:
+        watch = assist(self.mailbox, helper, np.zeros(1, np.int64))
+        while not self._closed.is_set():
             watch.run()
-            self._over.wait(_SECONDS_BETWEEN_LOOKS)
+            self._closed.wait(_IDLE_SECONDS)
 
     def __enter__(self) -> Self:
-        for member in range(1, self._helpers + 1):
-            self._pool.submit(self._assist, member)
+        for helper in range(1, self._helpers + 1):
+            self._pool.submit(self._assist, helper)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._over.set()
+        self._closed.set()
         self.dismiss()
         self._pool.shutdown(cancel_futures=True)
 
     def check_cancelled(self) -> None:
-        if self._over.is_set():
+        if self._closed.is_set():
             raise CancelledError
 
     def cpu_time(self) -> float:
@@ -73,14 +73,11 @@ class ThreadPool(Threads):
 
     def map_runs(
         self, work: Callable[[T], R], runs: Iterable[T], idle: Callable[[], object]
-    ) -> Generator[R]:
+    ) -> Iterator[R]:
         """Yield results as they arrive, calling `idle` while there are none.
 
         Only a few runs are under way or waiting, so memory does not grow with their number.
         """
-        if not self.shares_runs:
-            yield from map(work, runs)
-            return
         waiting = iter(runs)
         pending: set[Future[R]] = set()
         while True:

@@ -8,12 +8,11 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from pynmfr.api.options import nmf_getOption
 from pynmfr.common.arguments import is_number, whole_number
 from pynmfr.common.types import Floats
 from pynmfr.data.table import Table, as_table
-from pynmfr.engine.grid import is_several, survey_ranks
-from pynmfr.engine.options import nmf_getOption
-from pynmfr.engine.plan import choose_strategy
+from pynmfr.engine.request import choose_strategy, is_several, survey_ranks
 from pynmfr.engine.start import Seeding, given_model, read_seed, wanted_class
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.models.accessors import nterms

@@ -14,7 +14,6 @@ from pynmfr.errors import NMFValueError
 from pynmfr.kernels.blocks import cuts
 from pynmfr.kernels.factor import Factor
 from pynmfr.kernels.sparse import Rows
-from pynmfr.results.accessors import isNMFfit, minfit
 from pynmfr.target.packing import Packed, pack, pieces
 from pynmfr.target.remote import client_for, distribute
 from pynmfr.target.streaming import stream
@@ -38,9 +37,11 @@ class Target:
     signed, na_rm : bool
         Whether negative cells are allowed, and missing ones.
     client : dask.distributed.Client, optional
-        Whose workers hold a dask array; by default, the client in use.
+        The cluster that does the runs or holds a dask array; for that, by default the one in use.
     dtype : {"float64", "float32"}, optional
         The precision in which a dense V is held and multiplied.
+    can_stream, can_be_single : bool
+        Whether the methods can fit a V that is outside memory, and one in single precision.
 
     Attributes
     ----------
@@ -48,6 +49,8 @@ class Target:
         The sums of the rows, and of the columns.
     storage : Storage
         What the kernels take for V. It has zeros in place of the missing cells.
+    client : dask.distributed.Client or None
+        Whose workers hold the storage.
     missing : int
         The number of missing cells.
     missing_cells, missing_storage : sparse matrix, and its storage, or None
@@ -63,15 +66,19 @@ class Target:
         na_rm: bool = False,
         client: Any = None,
         dtype: Any = None,
+        can_stream: bool = True,
+        can_be_single: bool = True,
     ) -> None:
         table, self.na_rm = open_table(x, name), flag(na_rm, "na_rm")
-        self.dtype = precision(dtype)
+        self.dtype, self._original = precision(dtype), table
+        if not can_be_single:
+            self.dtype = np.float64
         self.shape = n, p = table.shape
         self.features, self.samples = table.rows, table.columns
         if n == 0 or p == 0:
             raise NMFValueError(f"{name} is empty: it has {n} rows and {p} columns.")
-        self.table, packed = _packed(table, self.na_rm, client_for(table, client), self.dtype)
-        self.storage, statistics, self.missing_cells, self.wide = packed
+        self.table, self.client = _placed(table, client, can_stream and not self.na_rm)
+        self.storage, statistics, self.missing_cells, self.wide = self._packed()
         self.sparse, self.streamed = self.table.is_sparse, self.table.is_stored
         self.missing, self.missing_storage = 0, None
         if (pattern := self.missing_cells) is not None:
@@ -81,26 +88,41 @@ class Target:
             raise NMFValueError(f"Every cell of {name} is missing.")
         self.lowest, highest, self.sum_of_squares, self.nonzeros, size, along, across = statistics
         self.sums = (across, along) if self.wide else (along, across)
-        self.work = size + self.missing + n + p  # what a pass reads
+        self.work = size + self.missing + n + p  # the numbers that one pass reads
         self.largest = max(highest, -self.lowest)  # in absolute value
         self.maximum = highest if highest > 0 else self.largest
         self._derived: dict[Any, Any] = {}
-        self.check(signed)
+        self._check(signed)
 
-    def check(self, signed: bool) -> None:
-        """Name the first cell that cannot be fitted, if there is one."""
+    def _packed(self) -> Packed:
+        if self.client is not None:
+            return distribute(self.table, self.client, self.dtype)
+        if self.table.is_stored:
+            return stream(self.table, self.dtype)
+        return pack(self.table, self.shape[1] > self.shape[0], self.na_rm, self.dtype)
+
+    def _check(self, signed: bool) -> None:
         if not np.isfinite(self.sum_of_squares) or (self.lowest < 0 and not signed):
-            _refuse_a_cell(
-                self.table, lambda cells: unusable(cells, signed) & ~(self.na_rm & np.isnan(cells))
-            )
+            self.refuse_unusable_cell(signed)
         limit = LARGEST_SCALE[self.dtype]
-        # Single precision turns tiny cells into zeros, so there a matrix of zeros is suspect.
+        # In single precision, a matrix that seems all zero may be one whose cells underflowed.
         if (self.largest or self.dtype is np.float32) and not 1 / limit <= self.largest <= limit:
             raise NMFValueError(
                 f"The scale of {self.table.name} is out of range: its largest value is "
                 f"{self.largest:g}, and must lie between {1 / limit:g} and "
                 f"{limit:g} for {self.dtype.__name__}. Divide it by a constant."
             )
+
+    def refuse_unusable_cell(self, signed: bool) -> None:
+        """Name the first cell that cannot be fitted, if there is one."""
+        _refuse_a_cell(
+            self.table, lambda cells: unusable(cells, signed) & ~(self.na_rm & np.isnan(cells))
+        )
+
+    def verify_files(self) -> None:
+        """Raise if V came from files, and they have changed since."""
+        if self._original.is_stored:
+            self._original.cells.verify()
 
     def blocks(self, rank: int) -> int:
         """Count the threads that one pass can keep busy."""
@@ -117,8 +139,7 @@ class Target:
     def factors(self, W: Floats, H: Floats) -> tuple[Factor, Factor]:
         """Copy W and H into the kernels' layout.
 
-        Every factor that meets V in a kernel is made here, so this is the one check of
-        shapes that stands between a user and an unchecked read.
+        Kernels check no bounds. Every factor that they get is made here, so its shape is checked.
         """
         require_shapes(self.table.name, self.shape, W, H)
         rank, long, short = len(H), self.shape[self.wide], self.shape[not self.wide]
@@ -170,15 +191,17 @@ def precision(dtype: Any) -> Any:
     raise NMFValueError(f'dtype must be "float64" or "float32", not {dtype!r}.')
 
 
-def _packed(table: Table, na_rm: bool, client: Any, dtype: Any) -> tuple[Table, Packed]:
-    """Choose where V lives during a fit: on a cluster's workers, on disk, or in memory."""
-    if table.is_stored and not na_rm:
-        if client is not None:
-            return table, distribute(table, client, dtype)
-        if not table.cells.is_small:
-            return table, stream(table, dtype)
-    table = table.loaded()
-    return table, pack(table, table.shape[1] > table.shape[0], na_rm, dtype)
+def _placed(table: Table, client: Any, can_stream: bool) -> tuple[Table, Any]:
+    """Decide where V is during a fit: on a cluster's workers, on disk, or else in memory.
+
+    Return the table, read whole in the last case, and in the first the cluster's client.
+    """
+    if table.is_stored and can_stream:
+        if (holder := client_for(table, client)) is not None:
+            return table, holder
+        if not table.cells.is_small and (client is None or table.cells.is_portable):
+            return table, None
+    return table.loaded(), None
 
 
 def _refuse_a_cell(table: Table, is_bad: Callable[[Floats], Any]) -> None:
@@ -193,14 +216,6 @@ def _refuse_a_cell(table: Table, is_bad: Callable[[Floats], Any]) -> None:
         for top, block in pieces(table):
             for i, j in np.argwhere(is_bad(block))[:1]:
                 table.refuse(top + i, j, block[i, j], IF_MISSING)
-
-
-def as_target(x: Any, name: str, model: Any, na_rm: bool = False, signed: bool = True) -> Target:
-    """Accept a matrix to measure `model` against. A fit that left out missing cells still does."""
-    if isinstance(x, Target):
-        return x
-    na_rm = na_rm or (isNMFfit(model) and minfit(model).parameters.get("na_rm", False))
-    return Target(x, name, signed=signed, na_rm=na_rm)
 
 
 def require_shapes(name: str, shape: tuple[int, ...], W: Floats, H: Floats) -> None:

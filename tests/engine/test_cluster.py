@@ -16,6 +16,7 @@ import pynmfr as p
 from pynmfr.cli.commands import main
 from pynmfr.data import stored
 from pynmfr.engine import cluster
+from pynmfr.engine.options import resolve_options
 from pynmfr.target import remote
 from pynmfr.target.target import Target
 from tests.matrices import LABELLED, X, assert_identical, planted
@@ -242,3 +243,16 @@ def test_workers_paused_for_lack_of_memory_give_an_error(monkeypatch):
             pass
         with pytest.raises(p.NMFValueError, match="lack of memory"):
             p.nmf(X, 2, pbackend=client)
+
+
+THREADS_BEFORE_ANY_CLUSTER = resolve_options(None, None).threads
+
+
+@pytest.mark.usefixtures("client")
+def test_a_local_cluster_leaves_later_fits_their_threads():
+    assert os.environ["OMP_NUM_THREADS"] == "1"  # Dask sets it here, for the workers to inherit
+    assert resolve_options(None, None).threads == THREADS_BEFORE_ANY_CLUSTER
+
+
+def test_a_fit_inside_a_worker_takes_one_thread(client):
+    assert client.submit(resolve_options, None, None).result().threads == 1
