@@ -228,7 +228,7 @@ def test_dask_is_told_the_memory_that_the_target_takes():
 def test_workers_paused_for_lack_of_memory_give_an_error(monkeypatch):
     from distributed import Client, LocalCluster
 
-    monkeypatch.setattr(cluster, "_LOOKS_AT_PAUSED_WORKERS", 1)
+    monkeypatch.setattr(cluster, "_CHECKS_OF_PAUSED_WORKERS", 1)
     settings = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
