@@ -19,6 +19,7 @@ from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.variants import NMFns
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.losses import LOSSES, Loss
+from pynmfr.solvers.methods.ls_nmf import weight_matrix
 from pynmfr.solvers.penalties import Penalty
 from pynmfr.solvers.registry import objective_of
 from pynmfr.solvers.run import Run
@@ -57,11 +58,17 @@ class _Problem:
     loss: Loss
     penalty: Penalty
     na_rm: bool
+    weights: Floats | None  # of the features, as a column
 
     def solve(self, table: Table, most_threads: int | None = 1) -> Floats:
         table = _matched(table, self.features, len(self.basis))
         target = Target(table, "newdata", signed=self.loss.signed, na_rm=self.na_rm)
-        start = NMFstd().with_factors(self.basis, np.ones((self.basis.shape[1], target.shape[1])))
+        basis = self.basis
+        if self.weights is not None:  # weighted least squares is plain on rows scaled by the roots
+            roots = np.sqrt(self.weights)
+            cells = table.cells.multiply(roots) if table.is_sparse else table.numbers() * roots
+            target, basis = Target(cells, signed=True, na_rm=self.na_rm), basis * roots
+        start = NMFstd().with_factors(basis, np.ones((basis.shape[1], target.shape[1])))
         with ThreadPool(most_threads, 1, target.blocks(start.shape[2])) as threads:
             run = Run(target, start, threads)
             run.H.free[self.rank :] = False
@@ -78,6 +85,14 @@ def _own_objective(x: NMF) -> tuple[Loss, Penalty]:
     if not isinstance(objective, Solver):
         return LOSSES[name], Penalty()
     return LOSSES[name], bound(objective.penalties, 0, minfit(x).parameters)()[1]
+
+
+def _feature_weights(x: NMF) -> Floats | None:
+    """Return the weights of ls-nmf if they belong to the features. Others end with the samples."""
+    if not isinstance(x, Fit) or minfit(x).distance != "ls-nmf":
+        return None
+    Z = weight_matrix(minfit(x).parameters.get("weight", 1), x.shape[:2])
+    return Z[:, :1] if len(Z) > 1 and (Z[:, :1] == Z).all() else None
 
 
 def _by_slabs(problem: _Problem, table: Table, options: Options) -> Floats:
@@ -139,7 +154,8 @@ def project(
     unseen = (np.abs(basis) <= NEGLIGIBLE * np.abs(basis).max(axis=0, initial=0)).all(axis=1)
     basis = np.where(unseen[:, None], 0, basis)
     na_rm = na_rm or (isinstance(x, Fit) and "na_rm" in minfit(x).parameters)
-    problem = _Problem(basis, model.shape[2], model.features, chosen, penalty, na_rm)
+    weights = _feature_weights(x) if loss is None else None
+    problem = _Problem(basis, model.shape[2], model.features, chosen, penalty, na_rm, weights)
     table, settings = as_columns(newdata, "newdata", open_table), resolve_options(options, None)
     values = (
         _by_slabs(problem, table, settings)

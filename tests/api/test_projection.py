@@ -192,3 +192,11 @@ def test_samples_that_do_not_settle_are_counted_in_a_warning(loss, monkeypatch):
     newdata = np.c_[NEW[:, :2], np.full(12, np.nan)]
     with pytest.warns(p.NMFWarning, match="2 of 3 samples had not settled"):
         p.project(p.nmf(X, 3, seed=1), newdata, loss, na_rm=True)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_the_weights_of_features_carry_over(form):
+    weights = np.arange(12.0) ** 2
+    res, roots = p.nmf(X, 3, "ls-nmf", weight=weights, seed=1), np.sqrt(weights)
+    expected = [nnls(res.W * roots[:, None], sample * roots)[0] for sample in NEW.T]
+    np.testing.assert_allclose(p.project(res, form(NEW)).T, expected, atol=1e-9)

@@ -9,8 +9,7 @@ def unseeded():
     random._GLOBAL[0] = random._unpredictable()
 
 
-@pytest.fixture(scope="module")
-def client():
+def _two_workers():
     from distributed import Client, LocalCluster
 
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
@@ -19,3 +18,8 @@ def client():
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+client = pytest.fixture(_two_workers, scope="module", name="client")
+# A cluster does not always replace a killed worker, so a test that kills one has its own.
+own_client = pytest.fixture(_two_workers, name="own_client")

@@ -16,6 +16,7 @@ import pynmfr as p
 from pynmfr.cli.commands import main
 from pynmfr.data import stored
 from pynmfr.engine import cluster
+from pynmfr.engine.options import resolve_options
 from pynmfr.target import remote
 from pynmfr.target.target import Target
 from tests.matrices import LABELLED, X, assert_identical, planted
@@ -49,9 +50,9 @@ def test_the_global_generator_moves_on_as_it_does_locally(client, nrun):
 
 
 @pytest.mark.parametrize("killed", [1, 2])
-def test_workers_killed_midway_change_nothing(client, killed):
-    client.wait_for_workers(2)
-    doomed = list(client.run(os.getpid).values())[:killed]
+def test_workers_killed_midway_change_nothing(own_client, killed):
+    own_client.wait_for_workers(2)
+    doomed = list(own_client.run(os.getpid).values())[:killed]
     seen = []
 
     def kill(run):
@@ -60,7 +61,7 @@ def test_workers_killed_midway_change_nothing(client, killed):
             os.kill(doomed.pop(), signal.SIGKILL)
 
     call = {"x": V, "rank": [3, 4], "nrun": 30, "seed": 1}
-    survey = p.nmf(**call, pbackend=client, callback=kill)
+    survey = p.nmf(**call, pbackend=own_client, callback=kill)
     assert not doomed
     assert len(seen) == 60
     assert_identical(survey, p.nmf(**call))
@@ -166,16 +167,16 @@ def test_the_cells_of_a_dask_array_never_leave_the_workers(client, tmp_path):
 
 
 @pytest.mark.usefixtures("small_slabs")
-def test_a_dask_array_outlives_a_worker(client):
-    client.wait_for_workers(2)
-    doomed = list(client.run(os.getpid).values())[:1]
+def test_a_dask_array_outlives_a_worker(own_client):
+    own_client.wait_for_workers(2)
+    doomed = list(own_client.run(os.getpid).values())[:1]
 
     def kill(run):
         while doomed:
             os.kill(doomed.pop(), signal.SIGKILL)
 
     call = {"rank": 3, "nrun": 3, "seed": 1, "maxIter": 5}
-    ours = p.nmf(da.from_array(V, 300), **call, pbackend=client, callback=kill)
+    ours = p.nmf(da.from_array(V, 300), **call, pbackend=own_client, callback=kill)
     np.testing.assert_allclose(ours.W, p.nmf(V, **call).W, 1e-10)
 
 
@@ -227,7 +228,7 @@ def test_dask_is_told_the_memory_that_the_target_takes():
 def test_workers_paused_for_lack_of_memory_give_an_error(monkeypatch):
     from distributed import Client, LocalCluster
 
-    monkeypatch.setattr(cluster, "_LOOKS_AT_PAUSED_WORKERS", 1)
+    monkeypatch.setattr(cluster, "_CHECKS_OF_PAUSED_WORKERS", 1)
     settings = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
@@ -242,3 +243,16 @@ def test_workers_paused_for_lack_of_memory_give_an_error(monkeypatch):
             pass
         with pytest.raises(p.NMFValueError, match="lack of memory"):
             p.nmf(X, 2, pbackend=client)
+
+
+THREADS_BEFORE_ANY_CLUSTER = resolve_options(None, None).threads
+
+
+@pytest.mark.usefixtures("client")
+def test_a_local_cluster_leaves_later_fits_their_threads():
+    assert os.environ["OMP_NUM_THREADS"] == "1"  # Dask sets it here, for the workers to inherit
+    assert resolve_options(None, None).threads == THREADS_BEFORE_ANY_CLUSTER
+
+
+def test_a_fit_inside_a_worker_takes_one_thread(client):
+    assert client.submit(resolve_options, None, None).result().threads == 1

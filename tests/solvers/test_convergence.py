@@ -54,10 +54,11 @@ def test_single_precision_stops_where_double_does(method):
 @pytest.mark.filterwarnings("ignore:.*still changing")
 @pytest.mark.parametrize("method", ["hals", "poisson"])
 @pytest.mark.parametrize("spike", [1e5, 1e8])
-def test_one_huge_cell_is_not_taken_for_convergence(method, spike):
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_one_huge_cell_is_not_taken_for_convergence(method, spike, dtype):
     V = noisy(0)[:60, :30]
     V[3, 4] = spike
-    res = p.nmf(V, 5, method, seed=1)
+    res = p.nmf(V, 5, method, seed=1, dtype=dtype)
     assert not res.converged or p.deviance(res) < 1.05 * p.deviance(p.nmf(V, res, method, stop=300))
 
 

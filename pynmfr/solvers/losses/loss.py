@@ -82,8 +82,7 @@ class Loss(ABC):
 
     def size(self, target: Target) -> float:
         """Return the size of the sums that make up the loss, leaving out any huge cells."""
-        cells = max(target.nonzeros, 1)
-        return cells * (target.typical_total / cells) ** self.degree
+        return target.typical_size(self.degree)
 
 
 def solve_each_sample(run: Run, cells: Rows, solver: Callable[[int, Flags], Call]) -> None:
