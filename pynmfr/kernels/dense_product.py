@@ -15,6 +15,7 @@ import numpy as np
 from pynmfr.kernels.blocks import PADDING, padded
 from pynmfr.kernels.factor import TINY
 from pynmfr.kernels.jit import (
+    LANES,
     REGISTERS,
     Array,
     Block,
@@ -22,21 +23,25 @@ from pynmfr.kernels.jit import (
     Value,
     Variable,
     block_kernel,
+    finish,
     fma,
+    lane_sum,
     lane_sums,
     loop,
     minimum,
     scratch,
     spread,
+    when,
     where,
 )
-from pynmfr.kernels.sweep import Operand
+from pynmfr.kernels.sweep import Operand, over_fitted
 
 COLUMNS = 4  # the columns are padded to a multiple of this
 # Up to this rank, a line's factor and its sums all stay in registers.
-_MOST_UNROLLED = REGISTERS // 2 - 2
+_MOST_UNROLLED = REGISTERS // 2 - 1
 # Beyond it, the sums of four lines and of so many components do.
 _GROUP = 3 * REGISTERS // 16
+_LARGEST_RATIO = 1e70  # of two loadings, so that no product overflows
 _STEPS_AT_ONCE = 128  # whose operands stay in the nearest cache
 # In single precision: what stands in for `TINY`, and the values that are taken for zero because
 # the product of two of them would underflow, which is very slow on some processors.
@@ -62,21 +67,27 @@ class _Walk(NamedTuple):
         return self.filled(TINY if self.upcoming.dtype == np.float64 else _TINY_SINGLE)
 
 
-def _unrolled(walk: _Walk, operand: Any, rank: int) -> None:
-    """Take a line at a time. Operands are formed a line ahead, so no sum waits for a division."""
+def _unrolled(walk: _Walk, operand: Any, rank: int, first_is_one: bool = False) -> None:
+    """Take a line at a time. Operands are formed a line ahead, so no sum waits for a division.
+
+    If the walked factor's first component is all ones, it needs no multiplications.
+    """
     lanes, fetched = walk.upcoming.lanes, Variable(0)
     operands = scratch(walk.steps, lanes, dtype=walk.upcoming.dtype)
 
     def go(ahead: Any, line: Any) -> None:
         held = [] if ahead is None else [walk.held(k, ahead) for k in range(rank)]
         sums = [] if line is None else [Variable(walk.filled(0)) for _ in range(rank)]
+        start = walk.tiny() + held[0] if held and first_is_one else walk.tiny()
         for step in loop(walk.steps):
-            ready, fitted = operands.vector(step, 0), [walk.tiny()]
-            for k in range(rank):
+            ready, fitted = operands.vector(step, 0), [start]
+            if sums and first_is_one:
+                sums[0] += ready
+            for k in range(first_is_one, rank):
                 other = walk.walked(k, step)
                 if sums:
                     sums[k].set(fma(ready, other, sums[k]))
-                if held and k == 1 and rank > 4:  # two short chains of sums end sooner than one
+                if held and k == 2 and rank > 5:  # two short chains of sums end sooner than one
                     fitted.append(held[k] * other)
                 elif held:
                     fitted.append(fma(held[k], other, fitted.pop(0)))
@@ -91,6 +102,19 @@ def _unrolled(walk: _Walk, operand: Any, rank: int) -> None:
     for line in loop(walk.lines - 1):
         go(line + 1, line)
     go(None, walk.lines - 1)
+
+
+def _relative_to_first(X: Array, count: Value, rank: int) -> tuple[Array, Value]:
+    """Divide each item's loadings by its first, and tell whether all were large enough for that."""
+    relative, usable = scratch(rank, padded(count) | PADDING), Variable(spread(0))
+    for i in loop(0, count, LANES):
+        first, *others = (X.vector(k, i) for k in range(rank))
+        large_enough = first * _LARGEST_RATIO > sum(others)
+        inverse = where(large_enough, 1 / first, 0.0)
+        for k, loadings in enumerate(others, 1):
+            relative[k, i] = loadings * inverse
+        usable += large_enough
+    return relative, lane_sum(usable) == count  # the padding is zero, and does not count
 
 
 def _in_groups(walk: _Walk, operand: Any, rank: Value, last_groups: Sequence[int]) -> None:
@@ -176,11 +200,11 @@ def product(
     panel: Array = V.cells.starting_at((block.first - V.start) // lanes)
     long, short = _in_precision(A, block.first, count, dtype), _in_precision(B, 0, V.columns, dtype)
 
-    def of_tile(k: Any, tile: Any) -> Value:
-        return long.vector(k, tile * lanes)
+    def by_tile(X: Array) -> Callable[[Any, Any], Value]:
+        return lambda k, tile: X.vector(k, tile * lanes)
 
-    def of_column(k: Any, j: Any) -> Value:
-        return spread(short[k, j], lanes, short.element)
+    def by_column(X: Array) -> Callable[[Any, Any], Value]:
+        return lambda k, j: spread(X[k, j], lanes, X.element)
 
     def cell(tile: Any, j: Any) -> Value:
         return panel.vector(tile, j * lanes)
@@ -197,21 +221,19 @@ def product(
 
     if for_long:
         at_once = min(COLUMNS, PADDING // lanes)
-        walk = _Walk(
-            tiles, V.columns, at_once, of_tile, of_column, cell, add_to_tiles, panel[at_once]
-        )
+        factors = by_tile(long), by_column(short)
+        walk = _Walk(tiles, V.columns, at_once, *factors, cell, add_to_tiles, panel[at_once])
     else:
-        walk = _Walk(
-            V.columns,
-            tiles,
-            COLUMNS,
-            of_column,
-            of_tile,
-            lambda j, tile: cell(tile, j),
-            add_to_columns,
-            panel[tiles],
-        )
-    if isinstance(groups, Constant):
-        _unrolled(walk, operand, groups)
-    else:
+        factors, by_line = (by_column(short), by_tile(long)), lambda j, tile: cell(tile, j)
+        walk = _Walk(V.columns, tiles, COLUMNS, *factors, by_line, add_to_columns, panel[tiles])
+    if not isinstance(groups, Constant):
         _in_groups(walk, operand, rank, groups)
+        return
+    if operand is over_fitted and dtype == np.float64 and groups > 2:
+        # Scaling an item of the walked factor leaves ``cell / fitted * loadings`` as it is.
+        other, length, read = (short, V.columns, by_column) if for_long else (long, count, by_tile)
+        relative, usable = _relative_to_first(other, length, groups)
+        with when(usable):
+            _unrolled(walk._replace(walked=read(relative)), operand, groups, first_is_one=True)
+            finish(0)
+    _unrolled(walk, operand, groups)

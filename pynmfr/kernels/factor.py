@@ -174,8 +174,9 @@ def clear_unused(X: Factor) -> Call:
 def _raise_to(block: Block, X: Array, free: Array, floors: Array) -> None:
     for k in loop(X.shape[0]):
         with when(free[k]):
+            floor = strip_of(floors[k])
             for i in loop(block.first, block.last, STRIP):
-                X[k, i] = maximum(strip(X, k, i), floors[k])
+                X[k, i] = maximum(strip(X, k, i), floor)
 
 
 def raise_to(X: Factor, floors: Floats) -> Steps:

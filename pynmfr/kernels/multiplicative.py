@@ -5,7 +5,7 @@ Lee and Seung (2001), Advances in Neural Information Processing Systems 13, 556-
 
 from typing import Any, NamedTuple
 
-from pynmfr.kernels.factor import STRIP, Factor, combinations, group_from, strip
+from pynmfr.kernels.factor import STRIP, Factor, combinations, group_from, strip, strip_of
 from pynmfr.kernels.jit import (
     Array,
     Block,
@@ -45,23 +45,25 @@ def _new_values(rule: Quotient, X: Array, product: Array, k: Value, i: Value, be
         below = below + strip(rule.added, k, i)
     if rule.missing:
         below = maximum(below - strip(rule.missing, k, i), below * _TRUSTED)
-    divisor: Value = below + rule.guard[k]
-    return above / divisor if divisor.type.lanes > 1 else above * (1 / divisor)
+    return above / (below + rule.guard[k])
 
 
 @block_kernel
 def _multiply(block: Block, X: Array, free: Array, product: Array, rule: Quotient) -> None:
     rank = X.shape[0]
-    if not rule.gram:
+    if not (rule.gram or rule.added or rule.missing or rule.floor):  # all items share the divisor
         for k in loop(rank):
             with when(free[k]):
+                inverse = 1 / (rule.totals[k] + rule.guard[k])
                 for i in loop(block.first, block.last, STRIP):
-                    X[k, i] = _new_values(rule, X, product, k, i, 0.0)
+                    X[k, i] = strip(X, k, i) * strip(product, k, i) * inverse
         return
     new = scratch(rank, STRIP)  # every component needs the old values of the others
     for i in loop(block.first, block.last, STRIP):
         for k in loop(0, rank, 4):
-            for c, below in enumerate(combinations(X, i, rule.gram, group_from(k, rank))):
+            group = group_from(k, rank)
+            sums = combinations(X, i, rule.gram, group) if rule.gram else [strip_of(0)] * 4
+            for c, below in enumerate(sums):
                 with when(k + c < rank):
                     new[k + c, 0] = _new_values(rule, X, product, k + c, i, below)
         for k in loop(rank):

@@ -32,7 +32,7 @@ def problem(storage, shape, rank):
 
 @pytest.mark.parametrize("storage", STORAGES)
 @pytest.mark.parametrize("operand", [None, over_fitted, times_fitted])
-@given(shapes, st.sampled_from([1, 2, 5, 7, 15, 16, 71, 135]))
+@given(shapes, st.sampled_from([1, 2, 3, 7, 8, 15, 16, 71, 135]))
 def test_both_products_are_numpys(storage, operand, shape, rank):
     target, V, w, h, tolerance = problem(storage, shape, rank)
     (W, H), Q = target.factors(w, h), operand(V, w @ h) if operand else V
@@ -40,6 +40,17 @@ def test_both_products_are_numpys(storage, operand, shape, rank):
         product = product_for(target.storage, X, Y, operand)
         for _ in range(2):  # nothing is left over from the first time
             np.testing.assert_allclose(product.now()[:, : X.length], expected, tolerance)
+
+
+@pytest.mark.parametrize("first", [0, 1e-300, 1e-75, 1e-65, 1e65])
+@pytest.mark.parametrize("items", [slice(None), slice(5, 6)])
+def test_a_first_component_of_any_size_leaves_the_products_exact(first, items):
+    target, V, w, h, tolerance = problem("dense", (301, 33), 4)
+    w[items, 0] = h[0, items] = first
+    W, H = target.factors(w, h)
+    for X, Y, expected in (W, H, h @ (V / (w @ h)).T), (H, W, w.T @ (V / (w @ h))):
+        product = product_for(target.storage, X, Y, over_fitted).now()
+        np.testing.assert_allclose(product[:, : X.length], expected, tolerance)
 
 
 class Shifted(NamedTuple):
