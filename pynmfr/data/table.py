@@ -50,6 +50,10 @@ class Table:
     rows: Names = None
     columns: Names = None
 
+    def __post_init__(self) -> None:
+        if is_sparse(self.cells):  # kernels follow its indices without checking them
+            object.__setattr__(self, "cells", _compressed(self.cells, self.name))
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.cells.shape  # type: ignore[no-any-return]
@@ -286,10 +290,10 @@ def open_table(x: Any, name: str) -> Table:
     if isinstance(x, ExpressionSet):
         x = x.exprs
     if isinstance(x, pd.DataFrame):
-        cells = _compressed(cast(Any, x.sparse).to_coo(), name) if _is_sparse_frame(x) else x
+        cells = cast(Any, x.sparse).to_coo() if _is_sparse_frame(x) else x
         return Table(name, cells, x.index, x.columns)
     if is_sparse(x):
-        return Table(name, _compressed(x, name))
+        return Table(name, x)
     try:
         cells = _as_array(x)
     except ValueError:

@@ -18,7 +18,6 @@ from pynmfr.kernels.jit import (
     lane_sum,
     loop,
     maximum,
-    minimum,
     repeat_while,
     when,
     where,
@@ -102,6 +101,6 @@ def descend_until_settled(
 def _is_zero(x: Array, length: Value) -> Value:
     """Tell whether a component is all zero. Usually its first items show that it is not."""
     zeros = Variable(0)
-    with repeat_while(lambda: (zeros < length) & (x[minimum(zeros, length - 1)] == 0)):
+    with repeat_while(lambda: (zeros < length) & (x[where(zeros < length, zeros, 0)] == 0)):
         zeros += 1
     return zeros >= length

@@ -46,8 +46,9 @@ class Tiles(NamedTuple):
     def blank(cls, long: int, short: int, dtype: Any = np.float64) -> Self:
         """Return room for a `long` by `short` matrix, for `fill`."""
         lanes = 8 * LANES // np.dtype(dtype).itemsize
-        # With an odd multiple, the tiles of one column fall in different sets of the cache.
-        columns = padded(short, COLUMNS) | COLUMNS * (short > 8 * COLUMNS)
+        columns = padded(short, COLUMNS)
+        if columns > 8 * COLUMNS:  # an odd multiple spreads a column over the sets of the cache
+            columns |= COLUMNS
         return cls(
             aligned_zeros(padded(long) // lanes, columns * lanes, dtype=dtype), 0, long, short
         )

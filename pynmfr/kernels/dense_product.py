@@ -83,7 +83,7 @@ def _unrolled(walk: _Walk, operand: Any, rank: int, first_is_one: bool = False) 
             ready, fitted = operands.vector(step, 0), [start]
             if sums and first_is_one:
                 sums[0] += ready
-            for k in range(first_is_one, rank):
+            for k in range(1 if first_is_one else 0, rank):
                 other = walk.walked(k, step)
                 if sums:
                     sums[k].set(fma(ready, other, sums[k]))
@@ -112,7 +112,8 @@ def _relative_to_first(X: Array, count: Value, rank: int) -> tuple[Array, Value]
         large_enough = first * _LARGEST_RATIO > sum(others)
         inverse = where(large_enough, 1 / first, 0.0)
         for k, loadings in enumerate(others, 1):
-            relative[k, i] = loadings * inverse
+            # Components that are equal stay equal to the last bit, as they do in R.
+            relative[k, i] = where(loadings == first, 1.0, loadings * inverse)
         usable += large_enough
     return relative, lane_sum(usable) == count  # the padding is zero, and does not count
 
@@ -123,6 +124,7 @@ def _in_groups(walk: _Walk, operand: Any, rank: Value, last_groups: Sequence[int
     operands = operand and scratch(_STEPS_AT_ONCE, len(lines), lanes, dtype=walk.upcoming.dtype)
     in_full_groups, fetched = rank - sum(last_groups), Variable(0)
     groups = in_full_groups // _GROUP + len(last_groups)
+    # Fetching keeps pace with one pass over the cells. With one group, the processor does it alone.
     pace = where(groups > 1, (groups + len(lines) * lanes - 1) // groups, 0)
 
     def form_operands(line: Value, first: Value, last: Value) -> None:

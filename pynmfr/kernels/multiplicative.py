@@ -45,7 +45,8 @@ def _new_values(rule: Quotient, X: Array, product: Array, k: Value, i: Value, be
         below = below + strip(rule.added, k, i)
     if rule.missing:
         below = maximum(below - strip(rule.missing, k, i), below * _TRUSTED)
-    return above / (below + rule.guard[k])
+    divisor: Value = below + rule.guard[k]
+    return above / divisor
 
 
 @block_kernel

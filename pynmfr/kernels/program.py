@@ -5,7 +5,7 @@ lists kernels in a new order, has nothing to compile.
 """
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
@@ -43,14 +43,12 @@ class InPython(NamedTuple):
 Steps: TypeAlias = "Stage | InPython | Call | Iterable[Steps] | None"
 
 
-def _flattened(steps: Steps) -> Iterator[Stage | InPython]:
-    if isinstance(steps, Stage | InPython):
-        yield steps
-    elif isinstance(steps, Call):
-        yield Stage([steps])
-    else:
-        for step in steps or ():
-            yield from _flattened(step)
+def _flattened(steps: Steps) -> list[Stage | InPython]:
+    if isinstance(steps, (Stage, InPython)):
+        return [steps]
+    if isinstance(steps, Call):
+        return [Stage([steps])]
+    return [step for part in steps or () for step in _flattened(part)]
 
 
 def unless(flag: Integers, steps: Steps) -> Steps:

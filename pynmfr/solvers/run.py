@@ -27,7 +27,7 @@ class Hooks:
 
     before_first: Callable[[], object] | None = None  # not called if there is no iteration
     # For a kernel that interrupts the iteration i: returns how many then count as done.
-    on_interruption: Callable[[int], int] = int
+    on_interruption: Callable[[int], int] = lambda i: i
     # Decides when to stop, as a `StopRule` does, for a method that takes no other rule.
     watch: Callable[[], Iterator[int]] | None = None
     resolved: dict[str, Any] = field(default_factory=dict)  # arguments that the data decide

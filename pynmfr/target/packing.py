@@ -50,7 +50,10 @@ def _pattern(found: list[tuple[Any, Any]], table: Table, wide: bool) -> Any:
 
 def _dense(table: Table, wide: bool, na_rm: bool, dtype: Any, measure: bool) -> Packed:
     tiles, parts, found = Tiles.blank(table.shape[wide], table.shape[not wide], dtype), [], []
-    for first, block in pieces(table, wide):
+    cells = table.cells
+    needs_no_copy = type(cells) is np.ndarray and cells.dtype == np.float64 and cells.flags.forc
+    whole = needs_no_copy and cells.flags.aligned and not na_rm
+    for first, block in [(0, cells.T if wide else cells)] if whole else pieces(table, wide):
         if na_rm:
             items, others = np.nonzero(missing := np.isnan(block))
             found.append(((items + first).astype(np.int32), others.astype(np.int32)))

@@ -6,10 +6,13 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pynmfr.common.types import Floats
 from pynmfr.data.sources import for_workers
 from pynmfr.data.stored import REMOTE_SLAB_CELLS, SLAB_ITEMS
 from pynmfr.data.table import Table
+from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Factor
 from pynmfr.kernels.sweep import CellLoss, Pass, Statistics
 from pynmfr.kernels.threads import Threads
@@ -86,8 +89,17 @@ def _replaced(arguments: Any, replace: Callable[[Any], Any]) -> Any:
     return tuple.__new__(type(arguments), [_replaced(x, replace) for x in arguments])
 
 
+def _for_a_worker(own: list[Floats], argument: Any) -> Any:
+    for number, array in enumerate(own):
+        if argument is array:
+            return _Own(number)
+        if isinstance(argument, np.ndarray) and np.may_share_memory(argument, array):
+            raise NMFValueError("On a dask array, a rule must take its factor and products whole.")
+    return argument
+
+
 def _sweep_there(
-    operands: Any, kernel: Any, arguments: Any, factors: _Factors, packed: Packed
+    operands: Any, kernel: Any, arguments: Any, iteration: int, factors: _Factors, packed: Packed
 ) -> tuple[list[Floats], list[Floats]]:
     slab, A, B = factors.beside(packed)
     for_long, for_short = (
@@ -96,8 +108,11 @@ def _sweep_there(
     )
     own = [A.values, *(product for _, product in for_long)]
     arguments = _replaced(arguments, lambda x: own[x.number] if isinstance(x, _Own) else x)
-    shares = sweep_slab(slab, A, B, Pass(for_long, kernel and kernel(*arguments), for_short))
-    return [array[:, factors.span].copy() for array in own[not kernel :]], shares
+    shares = sweep_slab(
+        slab, A, B, Pass(for_long, kernel and kernel(*arguments), for_short), iteration
+    )
+    written = own if kernel else own[1:]
+    return [array[:, factors.span].copy() for array in written], shares
 
 
 def _loss_there(cell_loss: CellLoss, factors: _Factors, packed: Packed) -> float:
@@ -122,16 +137,15 @@ class OnCluster(InSlabs):
             yield from self.client.gather(futures[first : first + _RESULTS_AT_ONCE])
 
     def sweep_slabs(
-        self, A: Factor, B: Factor, job: Pass, threads: Threads
+        self, A: Factor, B: Factor, job: Pass, iteration: int, threads: Threads
     ) -> Iterator[list[Floats]]:
-        """Any other array of the rule travels whole, so it is right whatever its layout."""
+        """A worker has its own A and products. Any other array of the rule travels whole."""
         own = [A.values, *(product for _, product in job.for_long)]
-        numbers = {id(array): _Own(number) for number, array in enumerate(own)}
-        arguments = job.rule and _replaced(job.rule.arguments, lambda x: numbers.get(id(x), x))
+        arguments = job.rule and _replaced(job.rule.arguments, partial(_for_a_worker, own))
         operands = [[operand for operand, _ in side] for side in (job.for_long, job.for_short)]
-        work = partial(_sweep_there, operands, job.rule and job.rule.kernel, arguments)
+        work = partial(_sweep_there, operands, job.rule and job.rule.kernel, arguments, iteration)
         for span, (parts, shares) in zip(self.spans, self._map(work, A, B), strict=True):
-            for array, part in zip(own[not job.rule :], parts, strict=True):
+            for array, part in zip(own if job.rule else own[1:], parts, strict=True):
                 array[:, span] = part
             yield shares
 

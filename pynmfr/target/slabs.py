@@ -19,11 +19,11 @@ def _for_one_slab(slab: Any, A: Factor, B: Factor) -> tuple[Factor, Factor]:
     return A.recut(slab.start, padded(slab.stop)), B.recut(0, padded(B.length))
 
 
-def sweep_slab(slab: Any, A: Factor, B: Factor, job: Pass) -> list[Floats]:
+def sweep_slab(slab: Any, A: Factor, B: Factor, job: Pass, iteration: int) -> list[Floats]:
     """Do `job` for the items of a slab in memory, and return its shares of the products for B."""
     A, B = _for_one_slab(slab, A, B)
     shares = [(operand, B.product(number)) for number, (operand, _) in enumerate(job.for_short)]
-    Program(slab.sweep(A, B, job._replace(for_short=shares))).run()
+    Program(slab.sweep(A, B, job._replace(for_short=shares))).run(iteration - 1, iteration)
     return [share for _, share in shares]
 
 
@@ -40,7 +40,7 @@ class InSlabs(ABC):
 
     @abstractmethod
     def sweep_slabs(
-        self, A: Factor, B: Factor, job: Pass, threads: Threads
+        self, A: Factor, B: Factor, job: Pass, iteration: int, threads: Threads
     ) -> Iterable[list[Floats]]:
         """Yield the result of `sweep_slab` for each slab."""
 
@@ -54,11 +54,11 @@ class InSlabs(ABC):
         return cuts(self.spans[-1].stop, rank, most=1)
 
     def sweep(self, A: Factor, B: Factor, job: Pass) -> Steps:
-        def one_pass(threads: Threads, _: int) -> None:
+        def one_pass(threads: Threads, iteration: int) -> None:
             products = [product for _, product in job.for_short]
             for product in products:
                 product.fill(0.0)
-            for shares in self.sweep_slabs(A, B, job, threads):
+            for shares in self.sweep_slabs(A, B, job, iteration, threads):
                 for product, share in zip(products, shares, strict=True):
                     np.add(product, share, out=product)
 

@@ -43,9 +43,9 @@ class OnDisk(InSlabs):
         self.table.cells.verify()
 
     def sweep_slabs(
-        self, A: Factor, B: Factor, job: Pass, threads: Threads
+        self, A: Factor, B: Factor, job: Pass, iteration: int, threads: Threads
     ) -> Iterator[list[Floats]]:
-        return self._map(lambda slab: sweep_slab(slab, A, B, job), threads)
+        return self._map(lambda slab: sweep_slab(slab, A, B, job, iteration), threads)
 
     def losses(
         self, A: Factor, B: Factor, cell_loss: CellLoss, threads: Threads

@@ -73,7 +73,7 @@ class Target:
     ) -> None:
         table, self.na_rm = open_table(x, name), flag(na_rm, "na_rm")
         self.dtype, self._original = precision(dtype), table
-        if not can_be_single:
+        if table.is_sparse or not can_be_single:
             self.dtype = np.float64
         self.shape = n, p = table.shape
         self.features, self.samples = table.rows, table.columns
@@ -146,7 +146,7 @@ class Target:
     def factors(self, W: Floats, H: Floats) -> tuple[Factor, Factor]:
         """Copy W and H into the kernels' layout.
 
-        Kernels check no bounds. Every factor that they get is made here, so its shape is checked.
+        Kernels check no bounds. Every factor that meets V is made here, so its shape is checked.
         """
         require_shapes(self.table.name, self.shape, W, H)
         rank, long, short = len(H), self.shape[self.wide], self.shape[not self.wide]

@@ -13,7 +13,7 @@ from benchmarks.measure import Row, per_call, require_close, timed_in_r
 
 def _in_r(call: str, seconds: float, answer: str = "result", **matrices: object) -> tuple:
     """Time an R call that takes us so many `seconds`, repeating it for R's coarse clock."""
-    count = int(0.1 / seconds) + 1
+    count = int(0.5 / seconds) + 1
     setup = f"job <- function() {{ for (i in 1:{count}) out <- {call}; out }}; invisible(job())"
     theirs, values = timed_in_r("job()", answer, setup, **matrices)
     return theirs / count, values
@@ -22,7 +22,6 @@ def _in_r(call: str, seconds: float, answer: str = "result", **matrices: object)
 def steps() -> Iterator[Row]:
     draw = np.random.default_rng(0).random
     for n, p, rank in (
-        (12, 8, 3),
         (50, 20, 3),
         (5000, 38, 3),
         (317, 317, 2),

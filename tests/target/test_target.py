@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 
 import pynmfr as p
 from tests.matrices import LABELLED, X
@@ -136,3 +137,11 @@ def test_a_frame_of_unlike_columns_is_read_as_its_array_with_na_as_missing(shape
     np.testing.assert_array_equal(ours.W, expected.W)
     with pytest.raises(p.NMFValueError, match=f"missing value .* row {len(V) - 2}, column 4"):
         p.nmf(frame, 2)
+
+
+def test_a_table_made_by_hand_is_checked_like_any_sparse_matrix():
+    from_one = sp.csr_array(([1.0, 2.0], [1, 2], [0, 1, 2]), (2, 2))  # as R counts
+    with pytest.raises(p.NMFValueError, match="not a valid sparse matrix"):
+        p.nmf(p.Table("x", from_one), 1)
+    repeated = sp.coo_array(([1.0, 2.0, 4.0], ([0, 0, 1], [0, 0, 1])))
+    assert p.rss(p.nmfModel([[0], [0]], [[0, 0]]), p.Table("x", repeated)) == 3**2 + 4**2

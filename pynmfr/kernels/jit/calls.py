@@ -8,6 +8,7 @@ its own code.
 import ctypes
 import functools
 import itertools
+import os
 import pkgutil
 import struct
 import threading
@@ -34,6 +35,9 @@ from pynmfr.kernels.jit.values import (
 # GIL for the call.
 _SIGNATURE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
 _TRACING = threading.Lock()
+if hasattr(os, "register_at_fork"):  # else a child could inherit the lock of a thread that it lacks
+    _before, _after = _TRACING.acquire, _TRACING.release
+    os.register_at_fork(before=_before, after_in_parent=_after, after_in_child=_after)
 
 
 class Constant(int):
@@ -52,9 +56,9 @@ class Block(NamedTuple):
 def _flatten(x: Any, words: list[int]) -> Any:
     """Add the run-time parts of an argument to `words`, and return what is fixed about it."""
     if isinstance(x, np.ndarray):
-        strides = [stride // x.itemsize for stride in x.strides]
-        words += [x.ctypes.data, *x.shape, *strides]
-        return np.ndarray, x.dtype, x.ndim, strides[-1] == 1 or x.shape[-1] < 2 or not x.size
+        shape, size = x.shape, x.itemsize
+        words += x.ctypes.data, *shape, *x.strides
+        return np.ndarray, x.dtype, len(shape), words[-1] == size or shape[-1] < 2 or not x.size
     if isinstance(x, tuple):
         return type(x), *[_flatten(member, words) for member in x]
     if isinstance(x, float):
@@ -79,7 +83,9 @@ def _stand_in(fixed: Any, words: Iterator[Value]) -> Any:
         return tuple.__new__(cls, [_stand_in(member, words) for member in members])
     dtype, axes, contiguous = members
     address, *sizes = itertools.islice(words, 1 + 2 * axes)
-    strides = [*sizes[axes:-1], 1] if contiguous else sizes[axes:]
+    strides = [stride >> dtype.itemsize.bit_length() - 1 for stride in sizes[axes:]]  # in elements
+    if contiguous:
+        strides[-1] = 1
     return Array(Array.at(address).start, dtype, sizes[:axes], strides)
 
 
@@ -130,8 +136,11 @@ class Kernel:
         self.__doc__ = function.__doc__
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Travel to a cluster by name, as the function itself would."""
-        return pkgutil.resolve_name, (f"{self.function.__module__}:{self.function.__qualname__}",)
+        """Travel to a cluster by name if it is ours, so that a worker traces it only once."""
+        module, name = self.function.__module__, self.function.__qualname__
+        if module.startswith("pynmfr."):
+            return pkgutil.resolve_name, (f"{module}:{name}",)
+        return Kernel, (self.function, self.on_block)
 
     def __call__(self, *arguments: Any) -> Call:
         return Call(self, arguments)

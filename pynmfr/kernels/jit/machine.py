@@ -38,7 +38,9 @@ def _processor() -> tuple[str, int]:
 
 
 _FEATURES, LANES = _processor()
-REGISTERS = 32 if LANES == 8 or "+neon" in _FEATURES else 16  # that hold a vector each
+REGISTERS = (
+    32 if LANES == 8 or llvm.get_process_triple().startswith(("aarch64", "arm64")) else 16
+)  # that hold a vector each
 
 
 def cache_folder() -> Path:
