@@ -57,7 +57,7 @@ def main() -> None:
             print(row, flush=True)
             if row.theirs is not None:
                 ratios.setdefault(name, []).append(row.theirs / row.ours)
-        if name in (*chart.HEADLINES, "low-ranks"):
+        if name in (*chart.HEADLINES, "kl", "lee"):
             print(f"| Geometric mean | | | | {geometric_mean(ratios[name]):.3g} |", flush=True)
     if ratios.keys() >= chart.HEADLINES.keys():
         chart.draw(ratios)

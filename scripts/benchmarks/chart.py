@@ -10,9 +10,9 @@ HEADLINES = {
     "algorithms": "Each of R's eleven algorithms\nagainst R",
     "survey": "Rank survey with all measures\nagainst R",
     "sparse": "KL iteration, sparse\nagainst scikit-learn",
-    "kl": "KL iteration, dense\nagainst scikit-learn or nmf-rs",
-    "lee": "lee iteration, dense\nagainst scikit-learn or nmf-rs",
+    "low-ranks": "lee iteration, dense, ranks 2 to 30\nagainst scikit-learn",
     "hals": "hals to the same loss\nagainst RcppML and scikit-learn",
+    "cold": "A whole script, cache empty or full\nagainst R",
 }
 
 
