@@ -38,9 +38,8 @@ def _processor() -> tuple[str, int]:
 
 
 _FEATURES, LANES = _processor()
-REGISTERS = (
-    32 if LANES == 8 or llvm.get_process_triple().startswith(("aarch64", "arm64")) else 16
-)  # that hold a vector each
+_IS_ARM = llvm.get_process_triple().startswith(("aarch64", "arm64"))
+REGISTERS = 32 if LANES == 8 or _IS_ARM else 16  # that hold a vector each
 
 
 def cache_folder() -> Path:
