@@ -1,8 +1,8 @@
 """R's two uniform generators, with R's seeding and R's layout of their state."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from itertools import islice
+import threading
+from collections.abc import Callable, Iterator
+from itertools import accumulate, count, islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pynmfr.common.arguments import is_number, match_name, whole_number
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.jit import Array, Variable, kernel, loop, where
+from pynmfr.kernels.jit import Array, Call, Value, kernel, loop, maximum, when, where
 
 _WORD = 2**32
 _M1, _M2 = 4294967087, 4294944443
@@ -21,83 +21,81 @@ _STREAM_SPACING = 127  # streams are 2 to this power steps apart
 
 def _scrambled(seed: int) -> Iterator[int]:
     """Yield the state words that R derives from an integer seed."""
-
-    def congruential(word: int) -> Iterator[int]:
-        while True:
-            word = (69069 * word + 1) % _WORD
-            yield word
-
-    return islice(congruential(seed), 50, None)
+    words = accumulate(count(), lambda word, _: (69069 * word + 1) % _WORD, initial=seed)
+    return islice(words, 51, None)
 
 
-class Stream(ABC):
+def _xor(a: Value, b: Value) -> Value:
+    return (a | b) - (a & b)
+
+
+@kernel
+def _fill(draw: Callable[[Array], Value], words: Array, out: Array) -> None:
+    for i in loop(out.shape[0]):
+        out[i] = draw(words)
+
+
+class Stream:
     """A generator that changes as it is drawn from, and so belongs to one run."""
 
     code: ClassVar[int]  # the first element of R's .Random.seed
+    draw: Callable[[Array], Value]  # in a kernel: move the words on, and return one uniform
     unseeded = False  # whether it began in a state that nobody chose
 
-    @abstractmethod
-    def __init__(self, words: list[int]) -> None: ...
+    def __init__(self, words: Any) -> None:
+        self.words, self._lock = np.array(words, np.int64), threading.Lock()
 
-    @abstractmethod
-    def words(self) -> Any:
-        """Return the state as unsigned numbers."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.words,)
 
-    @abstractmethod
+    def feed(self, consumer: Callable[..., Call], *arguments: Any) -> None:
+        """Run a kernel that takes `draw` and `words` before these arguments."""
+        with self._lock:
+            consumer(self.draw, self.words, *arguments).run()
+
     def uniform(self, count: int) -> Floats:
         """Draw `count` numbers strictly between 0 and 1."""
+        self.feed(_fill, draws := np.empty(count))
+        return draws
 
     @property
     def state(self) -> NDArray[np.int32]:
         """The state as R's ``.Random.seed`` holds it."""
-        return np.append(self.code, self.words()).astype(np.int32)
+        return np.append(self.code, self.words).astype(np.int32)
 
     def restore(self, state: NDArray[np.int32]) -> None:
         """Go to a `state` of this kind of generator."""
-        vars(self).update(vars(type(self)(state[1:].astype(np.uint32).tolist())))
+        vars(self).update(vars(type(self)(state[1:].astype(np.uint32))))
 
     def copy(self) -> Self:
         """Return a generator that will make the same draws."""
-        return type(self)(self.words())
+        return type(self)(self.words)
 
 
 class MersenneTwister(Stream):
-    """R's default generator. Its state is a position followed by 624 words."""
+    """R's default generator, MT19937. Its state is a position followed by 624 words."""
 
     code = 10403
-
-    def __init__(self, words: list[int]) -> None:
-        self._bits = np.random.MT19937(0)
-        key = np.array(words[1:], np.uint32)
-        self._bits.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": words[0]}}
 
     @classmethod
     def seeded(cls, seed: int) -> Self:
         """Start as after R's ``set.seed(seed)``."""
         return cls([624, *islice(_scrambled(seed), 1, 625)])
 
-    def words(self) -> Any:
-        state = self._bits.state["state"]
-        return np.append(state["pos"], state["key"])
-
-    def uniform(self, count: int) -> Floats:
-        draws: Floats = self._bits.random_raw(count) / _WORD
-        return np.maximum(draws, 0.5 / (_WORD - 1), out=draws)
-
-
-@kernel
-def _combined_draws(state: Array, draws: Array) -> None:
-    words = [Variable(state[place]) for place in range(6)]
-    for i in loop(draws.shape[0]):
-        x0, x1, x2, y0, y1, y2 = (word.get() for word in words)
-        # Adding a multiple of the modulus keeps the sums positive.
-        x = (_A12 * x1 - _A13 * x0 + _A13 * _M1) % _M1
-        y = (_A21 * y2 - _A23 * y0 + _A23 * _M2) % _M2
-        draws[i] = where(x > y, x - y, x - y + _M1) * (1 / (_M1 + 1))
-        for word, value in zip(words, (x1, x2, x, y1, y2, y), strict=True):
-            word.set(value)
-    for place, word in enumerate(words):
-        state[place] = word
+    @staticmethod
+    def draw(words: Array) -> Value:
+        key = words.starting_at(1)
+        with when(words[0] >= 624):
+            for i in loop(624):
+                joined = (key[i] & 0x80000000) | (key[where(i < 623, i + 1, 0)] & 0x7FFFFFFF)
+                twisted = _xor(joined >> 1, (joined & 1) * 0x9908B0DF)
+                key[i] = _xor(key[where(i < 227, i + 397, i - 227)], twisted)
+            words[0] = 0
+        word, words[0] = key[words[0]], words[0] + 1
+        word = _xor(word, word >> 11)
+        for shift, mask in (7, 0x9D2C5680), (15, 0xEFC60000):
+            word = _xor(word, (word << shift) & mask)
+        return maximum(_xor(word, word >> 18) * (1 / _WORD), 0.5 / (_WORD - 1))
 
 
 def _jump(last_row: list[int], modulus: int) -> Any:
@@ -116,25 +114,25 @@ class LEcuyer(Stream):
 
     code = 10407
 
-    def __init__(self, words: list[int]) -> None:
-        self._words = np.array(words, np.int64)
-
     @classmethod
     def seeded(cls, seed: int) -> Self:
         """Start as after R's ``set.seed(seed, "L'Ecuyer-CMRG")``."""
         return cls(list(islice((word for word in _scrambled(seed) if word < _M2), 6)))
 
-    def words(self) -> Any:
-        return self._words.tolist()
-
-    def uniform(self, count: int) -> Floats:
-        _combined_draws(self._words, draws := np.empty(count)).run()
-        return draws
+    @staticmethod
+    def draw(words: Array) -> Value:
+        x0, x1, x2, y0, y1, y2 = (words[place] for place in range(6))
+        # Adding a multiple of the modulus keeps the sums positive.
+        x = (_A12 * x1 - _A13 * x0 + _A13 * _M1) % _M1
+        y = (_A21 * y2 - _A23 * y0 + _A23 * _M2) % _M2
+        for place, word in enumerate((x1, x2, x, y1, y2, y)):
+            words[place] = word
+        return where(x > y, x - y, x - y + _M1) * (1 / (_M1 + 1))
 
     def take_stream(self) -> "LEcuyer":
         """Return a copy of this stream, and move on to the next one."""
-        taken, words = self.copy(), self.words()
-        self._words[:] = [*(_JUMP_1 @ words[:3] % _M1), *(_JUMP_2 @ words[3:] % _M2)]
+        taken, words = self.copy(), self.words.tolist()
+        self.words[:] = [*(_JUMP_1 @ words[:3] % _M1), *(_JUMP_2 @ words[3:] % _M2)]
         return taken
 
 

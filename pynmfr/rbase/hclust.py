@@ -15,17 +15,7 @@ from pynmfr.common.memory import row_blocks
 from pynmfr.common.types import Floats, Integers
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.clusters import by_first_appearance
-from pynmfr.kernels.jit import (
-    Array,
-    Value,
-    Variable,
-    kernel,
-    loop,
-    maximum,
-    minimum,
-    scratch,
-    when,
-)
+from pynmfr.kernels.jit import Array, Value, Variable, kernel, loop, maximum, minimum, scratch, when
 
 LINKAGES = ("average", "complete", "single", "mcquitty", "median", "centroid", "ward.D", "ward.D2")
 

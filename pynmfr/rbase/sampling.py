@@ -8,70 +8,40 @@ import numpy as np
 from pynmfr.common.arguments import flag, is_number, whole_number
 from pynmfr.common.types import Integers
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.jit import (
-    Array,
-    Value,
-    Variable,
-    finish,
-    kernel,
-    loop,
-    repeat_while,
-    when,
-    where,
-)
+from pynmfr.kernels.jit import Array, Value, Variable, kernel, loop, repeat_while
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.random import current_stream
 
-_DRAWS_AT_ONCE = 2**14  # few enough to stay in the cache
-
 
 @kernel
-def _choose(
-    uniforms: Array, n: Value, size: Value, pool: Array | None, out: Array, counts: Array
-) -> None:
-    """Go on filling `out` with samples of `size`. `counts` has the places filled and uniforms used.
-
-    `pool` holds the positions not yet taken, unless the sampling is with replacement.
-    """
-    done, used, bits = Variable(counts[0]), Variable(0), Variable(31)
-    place = Variable(done % size)
-    with repeat_while(lambda: done < out.shape[0]):
-        left = n - place if pool else n
+def _choose(draw: Any, words: Array, n: Value, pool: Array | None, out: Array) -> None:
+    """Fill each row of `out` with a sample. `pool` holds the positions not yet taken, if any."""
+    bits, left, position = Variable(0), Variable(n), Variable(n)
+    for row in loop(out.shape[0]):
+        bits.set(31)
         if pool:
-            with when(place == 0):
-                bits.set(31)
-                for i in loop(n):
-                    pool[i] = i
-        with repeat_while(lambda: (bits > 0) & ((1 << bits) >> 1 >= left)):
-            bits -= 1
-        with when(used + bits // 16 >= uniforms.shape[0]):
-            counts[0], counts[1] = done, used
-            finish(0)
-        position = Variable(0)
-        for _ in loop(bits // 16 + 1):
-            position.set((position << 16 | (uniforms[used] * 65536).as_int()) & ((1 << bits) - 1))
-            used += 1
-        with when(position < left):  # else it is rejected
-            out[done] = pool[position] if pool else position
+            for i in loop(n):
+                pool[i] = i
+        for place in loop(out.shape[1]):
+            position.set(left.set(n - place if pool else n))
+            with repeat_while(lambda: (1 << bits) >> 1 >= left):
+                bits.set(bits - 1)
+            with repeat_while(lambda: position >= left):
+                for _ in loop(bits // 16 + 1):
+                    fresh = (draw(words) * 65536).as_int()
+                    position.set((position << 16 | fresh) & ((1 << bits) - 1))
+            out[row, place] = pool[position] if pool else position
             if pool:
                 pool[position] = pool[left - 1]
-            done += 1
-            place.set(where(place + 1 < size, place + 1, 0))
-    counts[0], counts[1] = done, used
 
 
 def samples(stream: Stream, n: int, size: int, times: int, replace: bool = False) -> Integers:
     """Draw `times` samples of `size` positions below `n`, one a row."""
     if size > n and not (replace and n):
         raise NMFValueError(f"Cannot take {size} of {n} items without replace=True.")
-    chosen, pool = np.empty(times * size, np.int64), None if replace else np.empty(n, np.int64)
-    counts, spare = np.zeros(2, np.int64), np.zeros(0)
-    # Rejection uses an unknown number of uniforms, but at least one for each open place.
-    while (done := counts[0]) < len(chosen):
-        uniforms = np.append(spare, stream.uniform(min(len(chosen) - done, _DRAWS_AT_ONCE)))
-        _choose(uniforms, n, size, pool, chosen, counts).run()
-        spare = uniforms[counts[1] :]
-    return chosen.reshape(times, size)
+    chosen = np.empty((times, size), np.int64)
+    stream.feed(_choose, n, None if replace else np.empty(n, np.int64), chosen)
+    return chosen
 
 
 def sample(x: Any, size: int | None = None, replace: bool = False) -> Any:

@@ -22,9 +22,8 @@ def random_start(model: NMFstd, target: Target) -> NMFstd:
         return model
     clipped = model.copy()
     clip(clipped, target.maximum)
-    if len({component.tobytes() for component in np.hstack([clipped.w.T, clipped.h])}) == len(
-        model.h
-    ):
+    distinct = {component.tobytes() for component in np.hstack([clipped.w.T, clipped.h])}
+    if len(distinct) == len(model.h):
         return clipped
     model.h[model.free("H")] *= target.maximum
     model.w[:, ~model.free("H")] *= target.maximum
