@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,43 +31,36 @@ def write_record(path: str | os.PathLike[str], request: Request, answer: Answer)
     write_atomically(path, json.dumps(contents).encode() + b"\n")
 
 
-def _contents(path: str | os.PathLike[str], shown: str) -> dict[str, Any]:
+def read_record(path: str | os.PathLike[str], request: Request) -> Answer:
+    """Return R's saved answer, if it is the answer to `request`."""
+    shown = repr(os.fspath(path))
     try:
         text = Path(path).expanduser().read_bytes()
     except OSError as error:
         raise NMFValueError(f"Cannot read {shown}: {error.strerror}.") from error
-    try:
+    contents: Any = None
+    with suppress(ValueError, RecursionError):
         contents = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        if _OPENING.startswith(text[: len(_OPENING)]):
-            raise NMFValueError(f"{shown} is truncated or damaged. Record it again.") from error
-        contents = None
-    if not isinstance(contents, dict) or contents.get("kind") != KIND:
+    is_whole = isinstance(contents, dict) and contents.get("kind") == KIND
+    if not is_whole and not _OPENING.startswith(text[: len(_OPENING)]):
         raise NMFValueError(f"{shown} is not a {KIND}.")
-    return contents
-
-
-def read_record(path: str | os.PathLike[str], request: Request) -> Answer:
-    """Return R's saved answer, if it is the answer to `request`."""
-    shown = repr(os.fspath(path))
-    contents = _contents(path, shown)
     try:
-        number, call = int(contents["format"]), {}
-        if number <= FORMAT:
-            call = dict(contents["call"])
-            answer = Answer(
-                {name: str(contents["versions"][name]) for name in ("R", "NMF")},
-                int(contents["iterations"]),
-                float(contents["seconds"]),
-                {name: np.array(cells, np.float64) for name, cells in contents["values"].items()},
+        if (number := int(contents["format"])) > FORMAT:
+            raise NMFValueError(
+                f"{shown} has the newer format {number}, and this pynmfr reads format {FORMAT}. "
+                "Upgrade pynmfr."
             )
+        call = dict(contents["call"])
+        answer = Answer(
+            {name: str(contents["versions"][name]) for name in ("R", "NMF")},
+            int(contents["iterations"]),
+            float(contents["seconds"]),
+            {name: np.array(cells, np.float64) for name, cells in contents["values"].items()},
+        )
+    except NMFValueError:
+        raise
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise NMFValueError(f"{shown} is truncated or damaged. Record it again.") from error
-    if number > FORMAT:
-        raise NMFValueError(
-            f"{shown} has the newer format {number}, and this pynmfr reads format {FORMAT}. "
-            "Upgrade pynmfr."
-        )
     asked = request.fingerprint()
     if call.get("V") != asked["V"]:
         raise NMFValueError(f"{shown} was recorded from other data than this V.")

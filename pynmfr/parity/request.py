@@ -8,20 +8,20 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from pynmfr.api.fitting import request_of
 from pynmfr.api.options import nmf_getOption
 from pynmfr.common.arguments import is_number, whole_number
 from pynmfr.common.types import Floats
 from pynmfr.data.table import Table, as_table
+from pynmfr.engine.plan import Plan
 from pynmfr.engine.request import choose_strategy, is_several, survey_ranks
 from pynmfr.engine.start import Seeding, given_model, read_seed, wanted_class
-from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings
 from pynmfr.models.accessors import nterms
-from pynmfr.models.factory import MAX_RANK, is_matrix, nmfModel
+from pynmfr.models.factory import is_matrix
 from pynmfr.models.formula import is_formula
 from pynmfr.models.standard import NMFstd
 from pynmfr.results.accessors import Fit, getRNG
-from pynmfr.solvers.methods.ls_nmf import paired_weight
-from pynmfr.solvers.strategy import ALGORITHMS
 from pynmfr.target.target import Target, require_shapes
 
 DEFAULT_SEED = 123456
@@ -108,6 +108,16 @@ def _method(method: Any, cls: type[NMFstd] | None) -> str:
     return name
 
 
+def _pair(arguments: dict[str, Any], plan: Plan) -> None:
+    """Put factors, offsets and weights in the order of V, as the plan has them."""
+    for key, value in arguments.items():
+        if key == "model" and isinstance(value, dict):
+            _pair(value, plan)
+        elif key in ("W", "H", "offset", "weight"):
+            paired = plan.arguments[key] if key == "weight" else getattr(plan.start.template, key)
+            arguments[key] = _for_r(paired, key)
+
+
 def _require_whole(factors: Mapping[str, Any], target: Floats) -> None:
     w, h = factors.get("W", ()), factors.get("H", ())
     if not all(np.ndim(f) == 2 and np.size(f) and not np.isnan(f).any() for f in (w, h)):
@@ -123,25 +133,6 @@ def _start(model: NMFstd, rank: Any, target: Floats) -> dict[str, Any]:
     if is_number(rank) and rank != model.shape[2]:
         _refuse(f"rank is {rank}, but the start has rank {model.shape[2]}")
     return {"model": type(model).__name__} | {k: v for k, v in slots.items() if v is not None}
-
-
-def _paired(
-    given: dict[str, Any], table: Table, model: NMFstd | None, method: str
-) -> dict[str, Any]:
-    """Return the arguments with the labelled factors, offset and weights in the order of V."""
-    rest, inner = dict(given), {}
-    if isinstance(given.get("model"), Mapping):
-        inner = rest["model"] = dict(given["model"])
-    parts = {k: v for k, v in (rest | inner).items() if k in ("W", "H", "offset", "order_basis")}
-    if moving := [k for k, v in parts.items() if isinstance(v, pd.Series | pd.DataFrame)]:
-        cls = "NMFOffset" if "offset" in parts else "NMFstd"
-        model = nmfModel(None, table, model=cls, force_dim=False, **parts)
-        for key in moving:
-            (inner if key in inner else rest)[key] = getattr(model, key)
-    if "weight" in rest:
-        labels = [(table.rows, table.columns), *([model.labels] if model else [])]
-        rest["weight"] = paired_weight(ALGORITHMS[method].solver, rest["weight"], *labels)
-    return rest
 
 
 def _state(value: Any) -> Any:
@@ -187,7 +178,6 @@ def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, 
     model = given_model(rank, seeding)
     model = model and model.following("the start", table.rows, table.columns)
     name = _method(method, wanted_class(rank, seeding, rest.get("model")))
-    rest = _paired(rest, table, model, name)
     if rest.get("maxIter") is None:
         rest["maxIter"] = nmf_getOption("maxIter")
     arguments = {key: _for_r(value, key) for key, value in rest.items() if value is not None}
@@ -199,8 +189,11 @@ def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, 
         _require_whole(slots, target)
     elif model is None and seeding.method.name == "none":
         _refuse('the seed "none" without factors crashes R. Give model={"W": w, "H": h}')
+    with holding_warnings():  # the fit itself gives them
+        (plan,) = request_of(table, rank, method, seed, **given).plans.values()
+    _pair(arguments, plan)
     if model is None:
-        arguments["rank"] = whole_number(rank, "rank", 1, MAX_RANK)
+        arguments["rank"] = plan.rank
     for key in ("weight", "eps"):  # R's compiled steps refuse integers
         if is_number(arguments.get(key)):
             arguments[key] = float(arguments[key])
