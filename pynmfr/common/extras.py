@@ -11,11 +11,11 @@ class MissingExtra(NMFError, ImportError):
 
 
 @contextmanager
-def needs_extra(extra: str = "all") -> Iterator[None]:
+def needs_extra() -> Iterator[None]:
     """Wrap the imports of an optional library, so that its absence names the remedy."""
     try:
         yield
     except ModuleNotFoundError as error:
         raise MissingExtra(
-            f'This needs {error.name}. In the pynmfr source folder, run: pip install ".[{extra}]"'
+            f'This needs {error.name}. In the pynmfr source folder, run: pip install ".[all]"'
         ) from error

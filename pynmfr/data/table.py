@@ -12,6 +12,7 @@ import pandas as pd
 from pynmfr.common.types import Flags, Floats, Integers
 from pynmfr.data.expression_set import ExpressionSet
 from pynmfr.data.labels import Matrix, Names, label_at, labelled, pairing
+from pynmfr.data.sources import is_instance
 from pynmfr.data.stored import Stored
 from pynmfr.errors import NMFTypeError, NMFValueError
 
@@ -107,12 +108,9 @@ class Table:
         if self.is_sparse:
             return self.cells[rows, columns].toarray()
         if isinstance(self.cells, pd.DataFrame):
-            part = self.cells.iloc[rows, columns]
-            if (numbers := _numbers_of(part)) is not None:
-                return numbers
+            values = _cells_of(self.cells.iloc[rows, columns])
         else:
-            part = self.cells[rows, columns]
-        values = part if part.ndim == 2 and isinstance(part, np.ndarray) else part.to_numpy(object)
+            values = self.cells[rows, columns]
         if values.dtype.kind not in _NUMERIC:
             values = self._parsed(values.astype(object), rows.start or 0, columns.start or 0)
         if isinstance(values, np.ma.MaskedArray):
@@ -203,9 +201,7 @@ def unusable(values: Floats, signed: bool) -> Flags:
 
 
 def is_sparse(x: Any) -> bool:
-    # Whoever holds a sparse matrix has imported its module, which is slow to import.
-    module = sys.modules.get("scipy.sparse")
-    return module is not None and bool(module.issparse(x))
+    return is_instance(x, "scipy.sparse", "sparray") or is_instance(x, "scipy.sparse", "spmatrix")
 
 
 def _compressed(x: Any, name: str) -> Any:
@@ -229,15 +225,15 @@ def _compressed(x: Any, name: str) -> Any:
     return matrix.astype(np.float64) if matrix.dtype.itemsize > 8 else matrix
 
 
-def _numbers_of(x: pd.DataFrame) -> Any:
-    """Return the cells of a numeric frame, or else None. They may be the frame's own memory."""
+def _cells_of(x: pd.DataFrame) -> Any:
+    """Return a frame's cells as numbers, or else as objects. They may be its own memory."""
     kinds = x.dtypes.tolist()
     if all(isinstance(kind, np.dtype) for kind in kinds) and len(set(kinds)) == 1:
-        return x.to_numpy() if kinds[0].kind in _NUMERIC else None
+        return x.to_numpy(None if kinds[0].kind in _NUMERIC else object)
     # NA becomes NaN, unless it fills a sparse column. Saying so with `na_value` is much slower.
     if all(kind.kind in _NUMERIC and getattr(kind, "fill_value", 0) is not pd.NA for kind in kinds):
         return x.to_numpy(np.float64)
-    return None
+    return x.to_numpy(object)
 
 
 def _is_sparse_frame(x: pd.DataFrame) -> bool:

@@ -65,9 +65,8 @@ def read_npy(path: Path, backed: bool) -> Any:
     """Read the file of ``numpy.save``."""
     with path.open("rb") as stream:
         _check_header(stream, path.stat().st_size, backed)
-    if backed:
-        return np.load(path, "r", allow_pickle=False)
-    return _checked(np.load(path, allow_pickle=False))
+    cells = np.load(path, "r" if backed else None, allow_pickle=False)
+    return cells if backed else _checked(cells)
 
 
 def read_npz(path: Path, name: str | None) -> Any:

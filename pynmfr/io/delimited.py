@@ -202,13 +202,8 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
     Examples
     --------
-    >>> import pathlib, tempfile
-    >>> import pandas as pd
-    >>> from pynmfr.io.delimited import write_table
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "W.csv")
-    ...     write_table(pd.DataFrame({"a": [0.5]}, ["=B1"]), path)
-    ...     print(path.read_text("utf-8-sig"), end="")
+    >>> write_table(pd.DataFrame({"a": [0.5]}, ["=B1"]), folder / "W.csv")
+    >>> print((folder / "W.csv").read_text("utf-8-sig"), end="")
     "","a"
     "'=B1",0.5
     """

@@ -34,10 +34,6 @@ def _label(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and _NOT_TEXT.match(cell) else cell.strip(" ")
 
 
-def _labels(cells: Iterable[str]) -> pd.Index:
-    return pd.Index([_label(cell) for cell in cells])
-
-
 def is_number(cell: str) -> bool:
     """Tell whether a cell is a number, with either decimal mark."""
     return bool(_NUMBER.fullmatch(cell))
@@ -60,19 +56,19 @@ class Layout:
     start: int  # the line of the first row of numbers
     width: int  # of such a row, with its name
     left: int  # the cells before the numbers; the first of them is the name
-    columns: list[str] | None
-    corner: str = ""
+    columns: list[str]  # empty without a header
+    corner: str
 
     def matrix(self, values: Matrix, names: Iterable[str]) -> Matrix:
         """Put the labels on the numbers."""
         if not values.size:
             raise NMFValueError(f"There are no numbers from line {self.start} on.")
-        if not self.left and self.columns is None:
+        if not self.left and not self.columns:
             return np.asarray(values)
         frame = pd.DataFrame(values, copy=False)
         if self.left:
-            frame.index = _labels(names).rename(_label(self.corner) or None)
-        frame.columns = _labels(self.columns) if self.columns else pd.RangeIndex(frame.shape[1])
+            frame.index = pd.Index([*map(_label, names)], name=_label(self.corner) or None)
+        frame.columns = pd.Index([*map(_label, self.columns)] or range(frame.shape[1]))
         _refuse_totals(frame)
         return frame
 
@@ -176,9 +172,8 @@ def find_layout(head: list[Record], header: bool | None, row_names: bool | None)
         raise NMFValueError(f"There are no numbers below the header on line {head[0][0]}.")
     # A separator at the end of each line, or a spreadsheet's unused columns.
     width = min(width, max(_filled(cells) for _, cells in head))
-    if header and _filled(titles) > width:
-        width = _filled(titles)
     titles = titles[: _filled(titles)]
+    width = max(width, len(titles))
     if header and len(titles) == width - 1 and row_names is not False:
         if len(head[0][1]) >= len(body[0][1]):
             raise NMFValueError(f"The last column has no name on line {head[0][0]}.")
@@ -189,9 +184,7 @@ def find_layout(head: list[Record], header: bool | None, row_names: bool | None)
             f"have {width}. Correct it, or leave out a title with skip=."
         )
     left = int(_has_names(titles, body) if row_names is None else row_names)
-    if not header:
-        return Layout(body[0][0], width, left, None)
-    return Layout(body[0][0], width, left, titles[left:], titles[0])
+    return Layout(body[0][0], width, left, titles[left:], titles[0] if header else "")
 
 
 def _is_title(cells: list[str], following: list[str], width: int) -> bool:

@@ -40,10 +40,9 @@ def require_writable(array: Any, name: str, remedy: str, dtype: type = np.float6
     raise NMFValueError(f"{name} cannot be updated in place: {problem}. Use {remedy}.")
 
 
-def _require_finite(values: Floats) -> Floats:
-    if not np.isfinite(values).all():
+def _require_finite(*factors: Floats) -> None:
+    if not all(np.isfinite(values).all() for values in factors):
         raise NMFValueError("The update overflowed: the scale of the factors is out of range.")
-    return values
 
 
 def paired_operands(which: str, v: Any, w: Any, h: Any) -> tuple[Table, Table, Table]:
@@ -98,10 +97,9 @@ def _update(
         Program(basis_step(run, sample_weights(weight, Y.length), eps, ahead=False)).run()
     else:
         Program(EUCLIDEAN.step(run, X, Y, False, eps)).run()
-    values = _require_finite(X.items[:rank])
-    result = as_given(
-        (values.T if which == "w" else values).copy(), w if which == "w" else h, given
-    )
+    values, paired = (X.items[:rank].T, w) if which == "w" else (X.items[:rank], h)
+    _require_finite(values)
+    result = as_given(values.copy(), paired, given)
     if copy:
         return result
     given[...] = result
@@ -238,8 +236,7 @@ def _iterate(
     run.steps = solver.update(run, **arguments)
     run.advance(number_of_iteration - 1, number_of_iteration)
     updated = run.model().following("x", model.features, model.samples)
-    _require_finite(updated.w)
-    _require_finite(updated.h)
+    _require_finite(updated.w, updated.h)
     if flag(copy, "copy"):
         return updated
     model.w[...], model.h[...] = updated.w, updated.h

@@ -35,13 +35,10 @@ def _sparse(x: RValue) -> Any:
     return frame
 
 
-def _assays(x: RValue) -> dict[str, RValue]:
-    store = x["assayData"]
-    return dict(store.data) if store.kind == "environment" else store.items()
-
-
 def _expression_set(x: RValue) -> ExpressionSet:
-    exprs = pd.DataFrame(*matrix_parts(_assays(x)["exprs"]))
+    store = x["assayData"]
+    assays = store.data if store.kind == "environment" else store.items()
+    exprs = pd.DataFrame(*matrix_parts(assays["exprs"]))
     samples, features = (data_frame(x[slot]["data"]) for slot in ("phenoData", "featureData"))
     return ExpressionSet(exprs, samples.set_axis(exprs.columns), features.set_axis(exprs.index))
 
@@ -76,26 +73,7 @@ def _chosen(objects: dict[str, RValue], name: str | None) -> RValue:
 
 
 def read_r_matrix(path: str | os.PathLike[str], name: str | None = None) -> Any:
-    """Read a matrix from an .rds or .RData file, without R.
-
-    Parameters
-    ----------
-    path : path
-        A file that holds a matrix, a data frame, a dgCMatrix or an ExpressionSet.
-    name : str, optional
-        The object to read from an .RData file that holds several of these.
-
-    Returns
-    -------
-    ndarray, DataFrame, sparse array or ExpressionSet
-        A matrix with names is a DataFrame, of sparse columns for a dgCMatrix. NA is NaN.
-
-    Examples
-    --------
-    >>> from pynmfr.io.r.matrices import read_r_matrix
-    >>> read_r_matrix("tests/io/samples/tables.RData", "counts").loc["b"].tolist()
-    [nan, 4.0, 6.0]
-    """
+    """Read the table in an .rds file, or the one of that `name` in an .RData file."""
     from pynmfr.io.r.parsing import parse
 
     contents = parse(path)

@@ -22,8 +22,7 @@ def readRDS(path: str | os.PathLike[str]) -> Any:
     Returns
     -------
     object
-        Our class of the same name, `NMFRank` for a survey, or a matrix as `read_r_matrix`
-        gives it.
+        Our class of the same name, `NMFRank` for a survey, or a matrix as `read_matrix` gives it.
 
     Examples
     --------
@@ -55,12 +54,8 @@ def saveRDS(x: Any, path: str | os.PathLike[str]) -> None:
 
     Examples
     --------
-    >>> from tempfile import TemporaryDirectory
-    >>> from pynmfr import nmfModel
-    >>> from pynmfr.io.r.rds import readRDS, saveRDS
-    >>> with TemporaryDirectory() as folder:
-    ...     saveRDS(nmfModel([[1], [2]], [[3, 4]]), f"{folder}/model.rds")
-    ...     readRDS(f"{folder}/model.rds").shape
+    >>> saveRDS(nmfModel([[1], [2]], [[3, 4]]), folder / "model.rds")
+    >>> readRDS(folder / "model.rds").shape
     (2, 2, 1)
     """
     from pynmfr.io.r.unparsing import unparse

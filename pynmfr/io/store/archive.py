@@ -64,20 +64,6 @@ def _array(archive: zipfile.ZipFile, number: int) -> Any:
         return np.lib.format.read_array(member, allow_pickle=False)
 
 
-def _contents(archive: zipfile.ZipFile, name: str, size: int) -> Any:
-    if _MANIFEST not in archive.namelist():
-        raise NMFValueError(f"{name} was not written by pynmfr's save().")
-    if sum(entry.file_size for entry in archive.infolist()) > size:
-        raise ValueError("it declares more data than it holds")
-    manifest = json.loads(archive.read(_MANIFEST))
-    if manifest["format"] > FORMAT:
-        raise NMFValueError(
-            f"{name} has format {manifest['format']}, and this pynmfr reads up to {FORMAT}. "
-            "Upgrade pynmfr."
-        )
-    return decode(manifest["contents"], lambda number: _array(archive, number))
-
-
 def load(path: str | os.PathLike[str]) -> Any:
     """Read what `save` wrote. No code from the file is run.
 
@@ -88,18 +74,26 @@ def load(path: str | os.PathLike[str]) -> Any:
     3
     """
     file, name = Path(path).expanduser(), repr(os.fspath(path))
+    foreign = f"{name} was not written by pynmfr's save()."
     try:
         with file.open("rb") as stream:
-            is_zip = stream.read(2) == b"PK"
+            if stream.read(2) != b"PK":
+                raise NMFValueError(f"{foreign} For R's files, use readRDS.")
     except OSError as error:
         raise NMFValueError(f"Cannot read {name}: {error.strerror}.") from error
-    if not is_zip:
-        raise NMFValueError(
-            f"{name} was not written by pynmfr's save(). For R's files, use readRDS."
-        )
     try:
         with zipfile.ZipFile(file) as archive:
-            return _contents(archive, name, file.stat().st_size)
+            if _MANIFEST not in archive.namelist():
+                raise NMFValueError(foreign)
+            if sum(entry.file_size for entry in archive.infolist()) > file.stat().st_size:
+                raise ValueError("it declares more data than it holds")
+            manifest = json.loads(archive.read(_MANIFEST))
+            if manifest["format"] > FORMAT:
+                raise NMFValueError(
+                    f"{name} has format {manifest['format']}, and this pynmfr reads up to "
+                    f"{FORMAT}. Upgrade pynmfr."
+                )
+            return decode(manifest["contents"], lambda number: _array(archive, number))
     except Exception as error:  # damage can surface in any of the constructors
         if isinstance(error, NMFValueError) and str(error).startswith(name):
             raise
