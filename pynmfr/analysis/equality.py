@@ -1,6 +1,5 @@
 """Whether two results hold the same model."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from pynmfr.analysis.survey import NMFRank
 from pynmfr.data.labels import Names
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import fit, iterms
-from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.standard import NMF
 
 # The default of R's all.equal.
 _TOLERANCE = 1.5e-8
@@ -28,11 +27,6 @@ def _close(a: Any, b: Any, tolerance: float) -> bool:
     return bool(np.abs(a - b)[differ].sum() <= tolerance * np.abs(a[differ]).sum())
 
 
-def _numbers(model: NMFstd) -> list[Any]:
-    parts = model.parts()
-    return [parts["W"], parts["H"], *parts["slots"].values()]
-
-
 def _same_names(a: Names, b: Names) -> bool:
     return a is b if a is None or b is None else a.equals(b)
 
@@ -43,11 +37,12 @@ def _same(x: NMF, y: NMF, tolerance: float) -> bool:
         second = second.following("y", *first.labels)
     except NMFValueError:  # the labels differ in more than their order
         return False
+    numbers = "w", "h", *first.slots
     return (
         type(first) is type(second)
         and all(map(_same_names, first.labels, second.labels))
         and np.array_equal(iterms(first), iterms(second))
-        and all(map(partial(_close, tolerance=tolerance), _numbers(first), _numbers(second)))
+        and all(_close(getattr(first, k), getattr(second, k), tolerance) for k in numbers)
     )
 
 

@@ -51,19 +51,6 @@ def sparseness(x: Any) -> Any:
     return float(np.clip(each, 0, 1).mean())
 
 
-def _rss(x: Any, target: Target) -> float:
-    if isinstance(x, NMF):
-        model = x.fit.following("x", target.features, target.samples)
-        return 2 * EUCLIDEAN.total(target, *model.as_product())
-    estimate = Target(open_table(x, "x").following(target.features, target.samples), signed=True)
-    if estimate.shape != target.shape:
-        raise NMFValueError(f"The shapes do not match: {estimate.shape} and {target.shape}.")
-    squares = (estimate.matrix - target.matrix) ** 2
-    return float(
-        squares.sum() - (target.missing_cells * squares).sum() if target.missing else squares.sum()
-    )
-
-
 def rss(x: Any, target: Any, na_rm: bool = False) -> float:
     """Return the sum of squared differences between a model, or an estimate, and the target.
 
@@ -74,7 +61,14 @@ def rss(x: Any, target: Any, na_rm: bool = False) -> float:
     >>> rss(nmfModel([[1]], [[1, 2]]), [[1, 4]])
     4.0
     """
-    return _rss(x, as_target(target, "target", x, na_rm))
+    V = as_target(target, "target", x, na_rm)
+    if isinstance(x, NMF):
+        return 2 * EUCLIDEAN.total(V, *x.fit.following("x", V.features, V.samples).as_product())
+    estimate = Target(open_table(x, "x").following(V.features, V.samples), signed=True)
+    if estimate.shape != V.shape:
+        raise NMFValueError(f"The shapes do not match: {estimate.shape} and {V.shape}.")
+    squares = (estimate.matrix - V.matrix) ** 2
+    return float(squares.sum() - ((V.missing_cells * squares).sum() if V.missing else 0))
 
 
 def evar(x: Any, target: Any, na_rm: bool = False) -> float:
@@ -86,7 +80,7 @@ def evar(x: Any, target: Any, na_rm: bool = False) -> float:
     0.84
     """
     V = as_target(target, "target", x, na_rm)
-    return explained(_rss(x, V), V)
+    return explained(rss(x, V), V)
 
 
 def explained(squares: float, target: Target) -> float:

@@ -32,9 +32,7 @@ def nmfFormals(x: Any) -> dict[str, Any]:
     formals: dict[str, Any] = {"maxIter": strategy.max_iter}
     if strategy.Stop is not None:
         rule = NMFStop(strategy.Stop)
-        own |= {
-            name: value for name, value in asdict(rule).items() if name in rule.argument_names()
-        }
+        own |= {k: v for k, v in asdict(rule).items() if k in rule.argument_names()}
         formals["stop"] = None
     blank = strategy.model()
     return formals | own | {name: getattr(blank, name) for name in blank.slots} | strategy.defaults
@@ -71,10 +69,8 @@ def nmfWrapper(method: Any, FIXED: Any = False, **defaults: Any) -> Callable[...
     >>> niter(quick([[1, 2], [3, 5]], 1))
     5
     """
-    fixed = {
-        "method",
-        *(defaults if FIXED is True else [FIXED] if isinstance(FIXED, str) else FIXED or []),
-    }
+    names = [FIXED] if isinstance(FIXED, str) else FIXED or []
+    fixed = {"method", *(defaults if FIXED is True else names)}
     defaults["method"] = as_strategy(method)
 
     def wrapper(x: Any, rank: Any = None, **arguments: Any) -> Any:

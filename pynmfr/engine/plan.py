@@ -72,11 +72,8 @@ def stop_rule(strategy: NMFStrategy, stop: Any) -> StopRule:
 def _stopping(strategy: NMFStrategy, stop: Any, arguments: dict[str, Any]) -> Stopping:
     if stop is not None and strategy.Stop is None:
         raise NMFTypeError(f"{strategy.name} has a stopping rule of its own, and takes no stop=.")
-    rule, limit = (
-        stop_rule(strategy, stop).configured(arguments, strategy),
-        arguments.get("maxIter"),
-    )
-    if limit is None:
+    rule = stop_rule(strategy, stop).configured(arguments, strategy)
+    if (limit := arguments.get("maxIter")) is None:
         limit = SETTINGS["maxIter"]
         if isinstance(rule, Iterations) and rule.count is not None:
             return Stopping(rule, rule.count, True)

@@ -48,10 +48,9 @@ def read_request(call: Mapping[str, Any]) -> Request:
     if (callback := call["callback"]) is not None and not callable(callback):
         raise NMFTypeError(f"callback must be a function, not {callback!r}.")
     x, rank, wanted = _read_model(call)
-    ranks, nrun = survey_ranks(rank), call["nrun"]
-    nrun = (
-        (SURVEY_RUNS if ranks else 1) if nrun is None else whole_number(nrun, "nrun", 1, MAX_RUNS)
-    )
+    ranks = survey_ranks(rank)
+    default = SURVEY_RUNS if ranks else 1
+    nrun = default if call["nrun"] is None else whole_number(call["nrun"], "nrun", 1, MAX_RUNS)
     methods = _read_methods(call, wanted.cls)
     target = Target(
         x,

@@ -114,11 +114,8 @@ class Runs:
         warn_of_unconverged_runs(self.plan, self.unconverged, self.nrun)
         if self.nrun == 1:
             return best
-        if (
-            len(self.start_checksums) == 1
-            and None not in self.start_checksums
-            and self.plan.rank > 1
-        ):
+        checksums = self.start_checksums
+        if len(checksums) == 1 and None not in checksums and self.plan.rank > 1:
             warn(
                 f"All {self.nrun} runs had the same start ({self.plan.start.name}), so their "
                 "consensus says nothing about stability. Use a random start, or one run."
@@ -136,9 +133,7 @@ class Runs:
                 consensus_counts=self.counts,
             )
         result.tied = [number - 1 for number in tied]
-        result.callback = [
-            self.callback_results[number] for number in sorted(self.callback_results)
-        ]
+        result.callback = [value for _, value in sorted(self.callback_results.items())]
         return result
 
 

@@ -112,7 +112,10 @@ class Start:
             self.template = nmfModel(count, target.table, model=cls, **slots)
             self.name = seeding.method.name
         self._complete_shape(target)
-        self.labels = self._labels(target)
+        self.labels = {  # for the result: the model's, else V's
+            name: preferred(getattr(self.template, name), getattr(target, name, None))
+            for name in AXES
+        }
         self.given = self.template if self.name == "NMF" else None  # a checkpoint compares it
         self.template = self.template.unlabelled()
         self.template.withheld = (
@@ -134,13 +137,6 @@ class Start:
         if not model.shape[1]:
             model.H = np.full((rank, p), np.nan)
         require_shapes("x", target.shape, model.w, model.h)
-
-    def _labels(self, target: Target) -> dict[str, Any]:
-        """Return the labels for the result: the model's, else V's."""
-        return {
-            name: preferred(getattr(self.template, name), getattr(target, name, None))
-            for name in AXES
-        }
 
     def _known_factors(self) -> tuple[str, ...]:
         model = self.template

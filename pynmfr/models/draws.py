@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from pynmfr.common.arguments import is_number, match_name
-from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, as_names, labelled, of_length
 from pynmfr.data.table import as_table
 from pynmfr.errors import NMFTypeError
@@ -161,5 +160,4 @@ def draw_factors(model: NMFstd, basis: Draw | None, coef: Draw | None) -> None:
 
 def clip(model: NMFstd, ceiling: float) -> None:
     """Lower, in place, the free entries of both factors to `ceiling`."""
-    lowered: Floats = np.minimum(model.w, ceiling)
-    model.W, model.H = lowered, np.minimum(model.h, ceiling)
+    model.W, model.H = np.minimum(model.w, ceiling), np.minimum(model.h, ceiling)

@@ -140,8 +140,8 @@ def nmfModel(
         basis = Table("W", matched.w, matched.features, matched.components)
         coef = Table("H", matched.h, matched.components, matched.samples)
     rank = rank or (basis.shape[1] if basis else coef.shape[0] if coef else 0)
-    basis = _cut(basis, n, rank, force_dim) if basis else Table("W", np.full((n, rank), _fill(W)))
-    coef = _cut(coef, rank, p, force_dim) if coef else Table("H", np.full((rank, p), _fill(H)))
+    basis = _cut(basis, n, rank, force_dim) if basis else Table("W", np.full((n, rank), W, float))
+    coef = _cut(coef, rank, p, force_dim) if coef else Table("H", np.full((rank, p), H, float))
     if "offset" in slots:
         slots["offset"] = in_order(slots["offset"], "offset", "features", features)
     result = cls(basis, coef, **slots)
@@ -166,10 +166,6 @@ def target_shape(target: Any, ncol: int | None) -> tuple[int, int]:
         raise NMFValueError(f"target must be a matrix, or one or two sizes, not {len(sides)}.")
     n, p = (0 if side is None else whole_number(side, "target") for side in sides)
     return n, p
-
-
-def _fill(value: float | None) -> float:
-    return np.nan if value is None else float(value)
 
 
 def _cut(factor: Table, rows: int, columns: int, force: bool) -> Table:

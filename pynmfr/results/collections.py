@@ -1,6 +1,6 @@
 """Several fits under their names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -33,9 +33,6 @@ class NMFList(Sequence[NMFfit | NMFfitX]):
 
     def __len__(self) -> int:
         return len(self.fits)
-
-    def __iter__(self) -> Iterator[NMFfit | NMFfitX]:
-        return iter(self.fits.values())
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):

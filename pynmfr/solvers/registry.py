@@ -23,17 +23,13 @@ from pynmfr.solvers.objectives import Objective
 from pynmfr.solvers.solver import Solver
 from pynmfr.solvers.strategy import ALGORITHMS, MAX_ITER_OF_R, NMFStrategy
 
+_MAX_ITER_OF_SNMF = 20_000
 
-def _of_r(
-    name: str,
-    solver: Solver,
-    stop: str | None,
-    model: str = "NMFstd",
-    max_iter: int = MAX_ITER_OF_R,
-) -> NMFStrategy:
+
+def _of_r(name: str, solver: Solver, stop: str | None, model: str = "NMFstd") -> NMFStrategy:
     """Make one of R's methods, which stops as it does in R; by its own rule if `stop` is None."""
     strategy = NMFStrategy(name, solver, model=model)
-    strategy.Stop, strategy.max_iter = stop, max_iter
+    strategy.Stop, strategy.max_iter = stop, MAX_ITER_OF_R if stop else _MAX_ITER_OF_SNMF
     return strategy
 
 
@@ -49,8 +45,8 @@ ALGORITHMS.update(
         _of_r("ls-nmf", LS_NMF, "stationary"),
         _of_r("pe-nmf", PE_NMF, "stationary"),
         _of_r("siNMF", SI_NMF, "connectivity"),
-        _of_r("snmf/r", SNMF_R, None, max_iter=20_000),
-        _of_r("snmf/l", SNMF_L, None, max_iter=20_000),
+        _of_r("snmf/r", SNMF_R, None),
+        _of_r("snmf/l", SNMF_L, None),
         NMFStrategy("hals", HALS),
         NMFStrategy("poisson", POISSON),
         NMFStrategy("semi", SEMI, mixed=True),
