@@ -2,47 +2,40 @@
 
 import functools
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure, FigureBase
 
-from pynmfr.common.arguments import match_name, number
+from pynmfr.common.arguments import match_name
 from pynmfr.common.files import write_atomically
 from pynmfr.errors import NMFTypeError
-from pynmfr.plots.document import DPI, LARGEST_INCHES, open_document
+from pynmfr.plots.document import DPI, LARGEST_INCHES, given_inches, open_document
 
 POINTS = 72  # to an inch
 _LONGEST = 40
 
 
 @contextmanager
-def canvas(
-    figure: Any,
-    filename: Any,
-    size: tuple[float, float],
-    width: Any,
-    height: Any,
-    layout: Any = "none",
-) -> Iterator[Any]:
+def canvas(size: tuple[float, float], given: Mapping[str, Any], layout: Any) -> Iterator[Any]:
     """Provide a figure to draw in, and save it afterwards if there is a `filename`.
 
+    `given` holds the arguments `figure`, `filename`, `width` and `height`.
     pyplot gets to know only of a figure that is neither the caller's nor for a file.
     """
+    figure, filename = given["figure"], given["filename"]
     document = open_document.get() if figure is None and filename is None else None
-    if document is not None:
-        width = document.width if width is None else width
-        height = document.height if height is None else height
-    inches = [
-        min(own, LARGEST_INCHES) if given is None else number(given, name, 1, LARGEST_INCHES)
-        for own, given, name in zip(size, (width, height), ("width", "height"), strict=True)
-    ]
+    chosen = given_inches(width=given["width"], height=given["height"])
+    chosen = document.inches | chosen if document else chosen
+    width, height = np.minimum(size, LARGEST_INCHES)
+    inches = chosen.get("width", width), chosen.get("height", height)
     if filename is not None:
         formats = Figure().canvas.get_supported_filetypes()
         file_format = match_name(Path(filename).suffix[1:] or "none", formats, "suffix of filename")
@@ -55,7 +48,7 @@ def canvas(
 
         figure = pyplot.figure(figsize=inches, layout=layout)
     elif figure is None:
-        figure = Figure((inches[0], inches[1]), layout=layout)
+        figure = Figure(inches, layout=layout)
     elif not isinstance(figure, FigureBase):
         raise NMFTypeError(f"figure must be a Figure, a SubFigure or a subplot, not {figure!r}.")
     yield figure
@@ -91,13 +84,8 @@ def font_for(labels: Iterable[object]) -> dict[str, Any]:
     lacking = {ord(letter) for label in labels for letter in str(label) if not letter.isspace()}
     lacking -= _characters(font_manager.findfont(font_manager.FontProperties()))
     for font in font_manager.fontManager.ttflist:
-        if (
-            lacking
-            and font.style == "normal"
-            and font.weight == 400
-            and "Last Resort" not in font.name
-            and lacking & _characters(font.fname)
-        ):
+        is_plain = (font.style, font.weight) == ("normal", 400) and "Last Resort" not in font.name
+        if lacking and is_plain and lacking & _characters(font.fname):
             families.append(font.name)
             lacking -= _characters(font.fname)
     return {"parse_math": False, "usetex": False, "fontfamily": families}
@@ -105,9 +93,8 @@ def font_for(labels: Iterable[object]) -> dict[str, Any]:
 
 def heading(font: dict[str, Any]) -> dict[str, Any]:
     """Make the text bold, unless it needs other fonts, which seldom have that weight."""
-    return font | {
-        "weight": "bold" if font["fontfamily"] == mpl.rcParams["font.family"] else "normal"
-    }
+    is_usual = font["fontfamily"] == mpl.rcParams["font.family"]
+    return font | {"weight": "bold" if is_usual else "normal"}
 
 
 @functools.lru_cache(2**14)

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import setp
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -42,13 +43,17 @@ _SERIES: tuple[dict[str, Any], ...] = (
 _PANEL_INCHES = 2.7, 2.3
 
 
-def _style_axes(
-    axes: Any, x: Any = None, y: Any = None, title: Any = None, whole_x: bool = True
-) -> None:
-    font = font_for([x, y, title])
-    axes.set_xlabel(x or "", **font)
-    axes.set_ylabel(y or "", **font)
-    axes.set_title(title or "", wrap=True, **font)
+class Titles(NamedTuple):
+    xlab: str
+    ylab: str
+    main: str
+
+
+def _style_axes(axes: Any, titles: Titles, whole_x: bool = True) -> None:
+    font = font_for(titles)
+    axes.set_xlabel(titles.xlab, **font)
+    axes.set_ylabel(titles.ylab, **font)
+    axes.set_title(titles.main, wrap=True, **font)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="0.92")
     axes.set_axisbelow(True)
@@ -59,28 +64,16 @@ def _style_axes(
 def _legend(axes: Any, entries: Sequence[tuple[Any, Any]], **place: Any) -> None:
     if len(entries) > 40:
         entries = [*entries[:39], (Patch(color="none"), f"{len(entries) - 39} more")]
-    labels = [shortened(label, 60) for _, label in entries]
+    handles, labels = [handle for handle, _ in entries], [shortened(e[1], 60) for e in entries]
     place = place or {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
-    legend = axes.legend(
-        [handle for handle, _ in entries],
-        ["-"] * len(labels),
-        frameon=False,
-        fontsize="small",
-        ncols=1 + len(labels) // 21,
-        **place,
-    )
-    font = font_for(labels)
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, **font)
+    columns = 1 + len(labels) // 21
+    legend = axes.legend(handles, labels, frameon=False, fontsize="small", ncols=columns, **place)
+    setp(legend.get_texts(), **font_for(labels))
 
 
 def survey_panels(what: Any, tables: Sequence[pd.DataFrame]) -> dict[str, list[str]]:
     """Group the wanted measures into panels. Of "all", those without any value are left out."""
-    known = [
-        name
-        for name in _MEASURES
-        if any(name in table and table[name].notna().any() for table in tables)
-    ]
+    known = [name for name in _MEASURES if name in pd.concat(tables).dropna(axis=1, how="all")]
     wanted: list[str] = []
     for prefix in np.atleast_1d(what).tolist():
         if not (found := known if prefix == "all" else starting_with(str(prefix), known)):
@@ -110,16 +103,9 @@ def _grid(figure: Any, cells: int, right: float = 15) -> Any:
     (down, across), (width, height) = _grid_shape(cells), size_in_points(figure)
     if figure.get_figure(root=True).get_layout_engine():
         return figure.add_gridspec(down, across)
-    return figure.add_gridspec(
-        down,
-        across,
-        left=min(70 / width, 0.3),
-        right=1 - min(right / width, 0.4),
-        bottom=min(75 / height, 0.3),
-        top=1 - min(55 / height, 0.25),
-        wspace=0.5,
-        hspace=0.7,
-    )
+    sides = {"left": min(70 / width, 0.3), "right": 1 - min(right / width, 0.4)}
+    ends = {"bottom": min(75 / height, 0.3), "top": 1 - min(55 / height, 0.25)}
+    return figure.add_gridspec(down, across, wspace=0.5, hspace=0.7, **sides, **ends)
 
 
 def _only_axes(figure: Any, legend: bool = True) -> Any:
@@ -127,13 +113,7 @@ def _only_axes(figure: Any, legend: bool = True) -> Any:
 
 
 def draw_survey(
-    figure: Any,
-    tables: Sequence[pd.DataFrame],
-    names: Sequence[str],
-    panels: Mapping[str, list[str]],
-    xlab: str,
-    ylab: str,
-    main: str,
+    figure: Any, titles: Titles, tables: Sequence[pd.DataFrame], names: Sequence[str], panels: Any
 ) -> None:
     grid = _grid(figure, len(panels) + 1)
     ranks = pd.concat([table["rank"] for table in tables])
@@ -143,14 +123,11 @@ def draw_survey(
             for name in (name for name in measures if name in table):
                 colour = _PARTS[_MEASURES[name]]
                 axes.plot(table["rank"], table[name], color=colour, linewidth=1.3, **series)
-        _style_axes(axes, xlab, ylab)
-        axes.set_title(title)
+        _style_axes(axes, titles._replace(main=title))
         axes.set_xlim(ranks.min() - 0.3, ranks.max() + 0.3)
         axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-3, 4))
     shown = {_MEASURES[name] for measures in panels.values() for name in measures}
-    entries = [
-        (Line2D([], [], color=colour), part) for part, colour in _PARTS.items() if part in shown
-    ]
+    entries = [(Line2D([], [], color=_PARTS[part]), part) for part in _PARTS if part in shown]
     if len(tables) > 1:
         entries += [
             (Line2D([], [], color="0.5", **series), name)
@@ -159,34 +136,32 @@ def draw_survey(
     corner = figure.add_subplot(grid[len(panels)])
     corner.axis("off")
     _legend(corner, entries, loc="center left")
-    figure.suptitle(main, wrap=True, **heading(font_for([main])))
+    figure.suptitle(titles.main, wrap=True, **heading(font_for([titles.main])))
 
 
-def draw_tracks(
-    figure: Any, tracks: Mapping[str, "pd.Series[float]"], xlab: str, ylab: str, main: str
-) -> None:
+def draw_tracks(figure: Any, titles: Titles, tracks: Mapping[str, "pd.Series[float]"]) -> None:
     axes = _only_axes(figure, len(tracks) > 1)
     lines = [
         axes.plot(track.index, track, color=colour, marker="o" if len(track) < 80 else "", ms=3)[0]
         for track, colour in zip(tracks.values(), distinct(len(tracks)), strict=True)
     ]
-    _style_axes(axes, xlab, ylab, main)
+    _style_axes(axes, titles)
     if len(tracks) > 1:
         _legend(axes, list(zip(lines, tracks, strict=True)))
 
 
-def draw_validation(figure: Any, result: Any, xlab: str, ylab: str, main: str) -> None:
+def draw_validation(figure: Any, titles: Titles, result: Any) -> None:
     axes, table, (held_out, seen) = _only_axes(figure), result.measures, distinct(2)
     axes.plot(result.errors["rank"], result.errors["test"], "o", color=held_out, alpha=0.3, ms=3)
     (test,) = axes.plot(table["rank"], table["test"], "o-", color=held_out, ms=4)
     (train,) = axes.plot(table["rank"], table["train"], "^--", color=seen, mfc="white")
     best = axes.axvline(result.best, color="0.5", linestyle=":")
     labels = "Held-out cells", "Fitted cells", f"Best rank: {result.best}"
-    _style_axes(axes, xlab, ylab, main)
+    _style_axes(axes, titles)
     _legend(axes, list(zip((test, train, best), labels, strict=True)))
 
 
-def draw_silhouette(figure: Any, table: pd.DataFrame, xlab: str, ylab: str, main: str) -> None:
+def draw_silhouette(figure: Any, titles: Titles, table: pd.DataFrame) -> None:
     clusters, top, entries = table.groupby("cluster")["sil_width"], 0.0, []
     axes, gap = _only_axes(figure), max(len(table) / 100, 0.5)
     ticks: dict[float, str] = {}
@@ -200,22 +175,19 @@ def draw_silhouette(figure: Any, table: pd.DataFrame, xlab: str, ylab: str, main
         ticks |= dict(zip(edges + 0.5, map(shortened, ordered.index), strict=False))
         top = edges[-1] + gap
     mean = table["sil_width"].mean()
-    entries.append(
-        (axes.axvline(mean, color="0.2", linestyle="--", linewidth=1), f"All: mean {mean:.2f}")
-    )
-    _style_axes(axes, xlab, ylab, main, whole_x=False)
+    line = axes.axvline(mean, color="0.2", linestyle="--", linewidth=1)
+    entries.append((line, f"All: mean {mean:.2f}"))
+    _style_axes(axes, titles, whole_x=False)
     step, size = thinning(math.ceil(top), 0.75 * size_in_points(axes.figure)[1], 8)
-    named = step == 1 and table.index.dtype.kind not in "iu"
-    axes.set_yticks(
-        list(ticks) * named, list(ticks.values()) * named, size=size, **font_for(ticks.values())
-    )
+    ticks = ticks if step == 1 and table.index.dtype.kind not in "iu" else {}
+    axes.set_yticks(list(ticks), list(ticks.values()), size=size, **font_for(ticks.values()))
     axes.yaxis.grid(False)
     axes.set(xlim=(min(table["sil_width"].min() - 0.02, 0), 1), ylim=(top, -gap))
     _legend(axes, entries)
 
 
 def draw_profiles(
-    figure: Any, profiles: pd.DataFrame, groups: Any, legend: bool, xlab: str, ylab: str, main: str
+    figure: Any, titles: Titles, profiles: pd.DataFrame, groups: Any, legend: bool
 ) -> None:
     axes, count = _only_axes(figure, legend), profiles.shape[1]
     places, entries = np.arange(count), []
@@ -231,10 +203,8 @@ def draw_profiles(
         extent = -0.5, count - 0.5, *strip
         axes.imshow(key.paint(groups)[None], extent=extent, aspect="auto", interpolation="none")
         axes.set_ylim(strip[0], high)
-        entries += [
-            (Patch(color=colour), level or "(blank)") for level, colour in key.colours.items()
-        ]
-    _style_axes(axes, xlab, ylab, main)
+        entries += [(Patch(color=c), level or "(blank)") for level, c in key.colours.items()]
+    _style_axes(axes, titles)
     labels = [shortened(label, 24) for label in profiles.columns]
     step, size = thinning(count, 0.65 * size_in_points(axes.figure)[0], 8)
     axes.set_xticks(places[::step], labels[::step], rotation=90, size=size, **font_for(labels))
@@ -255,14 +225,7 @@ def _agreement(x: Any, y: Any, confint: bool) -> str:
 
 
 def draw_paired(
-    figure: Any,
-    first: pd.DataFrame,
-    second: pd.DataFrame,
-    legend: bool,
-    confint: bool,
-    xlab: str,
-    ylab: str,
-    main: str,
+    figure: Any, titles: Titles, first: pd.DataFrame, second: Any, legend: bool, confint: bool
 ) -> None:
     pairs = zip(first.index, first.to_numpy(), second.to_numpy(), distinct(len(first)), strict=True)
     for place, (name, x, y, colour) in zip(_grid(figure, len(first)), pairs, strict=False):
@@ -272,6 +235,6 @@ def draw_paired(
         if np.isfinite(x + y).all() and np.ptp(x):
             axes.plot(*np.polynomial.Polynomial.fit(x, y, 1).linspace(2), color=colour)
         title = shortened(name, 24) + f"\n{_agreement(x, y, confint)}" * legend
-        _style_axes(axes, xlab, ylab, title, whole_x=False)
+        _style_axes(axes, titles._replace(main=title), whole_x=False)
         axes.title.set_size("medium")
-    figure.suptitle(main, wrap=True, **heading(font_for([main])))
+    figure.suptitle(titles.main, wrap=True, **heading(font_for([titles.main])))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import cycle
+from itertools import cycle, repeat
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
@@ -107,9 +107,8 @@ def palette(spec: Any, count: int | None = None, for_levels: bool = False) -> Fl
         steps = max(steps, len(stops))
     count = count or steps
     qualitative = for_levels and count <= scale.N <= 20
-    chosen: Floats = scale(
-        np.arange(count) if qualitative else np.linspace(0.15 * for_levels, 1, count)
-    )
+    places = np.arange(count) if qualitative else np.linspace(0.15 * for_levels, 1, count)
+    chosen: Floats = scale(places)
     return chosen[::-1] if reverse else chosen
 
 
@@ -132,12 +131,9 @@ def ramp(spec: Any, low: float, high: float, breaks: Any = None) -> Ramp:
 
 def _perceived(rgb: Floats) -> Floats:
     """Convert to Ottosson's Oklab, in which distance is near to perceived difference."""
-    cones = np.cbrt(
-        rgb**2.2 @ [[0.412, 0.212, 0.088], [0.536, 0.681, 0.282], [0.051, 0.107, 0.630]]
-    )
-    return np.asarray(
-        cones @ [[0.210, 1.978, 0.026], [0.794, -2.429, 0.783], [-0.004, 0.451, -0.809]]
-    )
+    to_cones = [[0.412, 0.212, 0.088], [0.536, 0.681, 0.282], [0.051, 0.107, 0.630]]
+    to_oklab = [[0.210, 1.978, 0.026], [0.794, -2.429, 0.783], [-0.004, 0.451, -0.809]]
+    return np.asarray(np.cbrt(rgb**2.2 @ to_cones) @ to_oklab)
 
 
 def distinct(count: int, taken: Sequence[Any] = ()) -> Floats:
@@ -165,16 +161,15 @@ def distinct(count: int, taken: Sequence[Any] = ()) -> Floats:
 def track_keys(tracks: Sequence[tuple[str, "pd.Series[Any]"]], chosen: Any) -> dict[str, Key]:
     """Colour the tracks of a figure. Those of one name share a key; no other two share a colour."""
     names = list(dict.fromkeys(name for name, _ in tracks))
-    if not is_na(chosen) and not isinstance(chosen, Mapping):
-        chosen = dict(
-            zip(names, [chosen] * len(names) if isinstance(chosen, str) else chosen, strict=False)
-        )
+    if not isinstance(chosen, Mapping):
+        palettes = repeat(chosen) if isinstance(chosen, str) or is_na(chosen) else chosen
+        chosen = dict(zip(names, palettes, strict=False))
     keys: dict[str, Key] = {}
     used: list[Any] = []
     ramps = cycle(_RAMPS)
     for name in names:
         columns = [values for title, values in tracks if title == name]
-        own = chosen.get(name) if isinstance(chosen, Mapping) else None
+        own = None if is_na(chosen.get(name)) else chosen[name]
         if len({values.dtype == "category" for values in columns}) > 1:
             raise NMFValueError(
                 f"The annotation {name!r} is continuous in one place and not in another."
@@ -190,18 +185,14 @@ def track_keys(tracks: Sequence[tuple[str, "pd.Series[Any]"]], chosen: Any) -> d
         present = {str(level) for values in columns for level in values.dropna().unique()}
         longest_first = sorted(columns, key=lambda values: -len(values.cat.categories))
         levels = list(
-            dict.fromkeys(str(level) for values in longest_first for level in values.cat.categories)
+            dict.fromkeys(str(level) for v in longest_first for level in v.cat.categories)
         )
         if own is None or isinstance(own, Mapping | pd.Series):
-            given = (
-                {} if own is None else {str(level): colour(value) for level, value in own.items()}
-            )
+            given = {} if own is None else {str(level): colour(c) for level, c in own.items()}
             table = dict(zip(levels, distinct(len(levels), used), strict=True)) | given
             used += list(table.values())[:_MOST_DISTINCT]
         else:
             table = dict(zip(levels, palette(own, len(levels), for_levels=True), strict=False))
-        keys[name] = Swatches(
-            {level: table[level] for level in levels if level in present},
-            any(values.hasnans for values in columns),
-        )
+        shown = {level: table[level] for level in levels if level in present}
+        keys[name] = Swatches(shown, any(values.hasnans for values in columns))
     return keys

@@ -20,11 +20,15 @@ class Document(NamedTuple):
     """The figures of a file that is still open, and their size unless a plot has its own."""
 
     pages: list[Any]
-    width: float | None
-    height: float | None
+    inches: dict[str, float]
 
 
 open_document: ContextVar[Document | None] = ContextVar("open_document", default=None)
+
+
+def given_inches(**sides: Any) -> dict[str, float]:
+    """Check the width and the height, and leave out what is not given."""
+    return {k: number(v, k, 1, LARGEST_INCHES) for k, v in sides.items() if v is not None}
 
 
 @contextmanager
@@ -59,11 +63,7 @@ def pdf(
         from matplotlib.backends.backend_pdf import PdfPages
 
     path = os.fspath(file)
-    inches = [
-        None if given is None else number(given, name, 1, LARGEST_INCHES)
-        for name, given in (("width", width), ("height", height))
-    ]
-    document = Document([], *inches)
+    document = Document([], given_inches(width=width, height=height))
     token = open_document.set(document)
     try:
         yield document.pages

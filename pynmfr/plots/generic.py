@@ -9,7 +9,7 @@ import pandas as pd
 from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.summaries import named_fits
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.common.arguments import is_number, match_name, whole_number
+from pynmfr.common.arguments import is_number, match_name, refuse_unknown, whole_number
 from pynmfr.common.extras import needs_extra
 from pynmfr.data.labels import Names, as_factor, in_order, positions
 from pynmfr.data.table import Table, as_table
@@ -23,10 +23,19 @@ from pynmfr.results.collections import NMFList
 _INCHES = 7.0, 4.5
 
 
-def _titles(given: tuple[Any, ...], *defaults: str) -> list[str]:
-    return [
-        own if chosen is None else str(chosen) for chosen, own in zip(given, defaults, strict=True)
-    ]
+def _chart(
+    draw: Any, given: dict[str, Any], titles: Any, *contents: Any, size: Any = _INCHES
+) -> Any:
+    """Draw a chart where the arguments `given` say, under their titles or else under `titles`."""
+    from pynmfr.plots.canvas import canvas
+    from pynmfr.plots.charts import Titles
+
+    known = dict.fromkeys([*Titles._fields, "filename", "width", "height", "figure"])
+    refuse_unknown(given, known, "argument")
+    own = {name: str(given[name]) for name in Titles._fields if given.get(name) is not None}
+    with canvas(size, known | given, "constrained") as figure:
+        draw(figure, Titles(*titles)._replace(**own), *contents)
+    return figure
 
 
 def _error_tracks(fits: Mapping[Any, Fit], skip: int | None) -> dict[str, "pd.Series[float]"]:
@@ -53,13 +62,7 @@ def plot(
     xname: str = "x",
     yname: str = "y",
     skip: int | None = None,
-    xlab: str | None = None,
-    ylab: str | None = None,
-    main: str | None = None,
-    filename: Any = None,
-    width: float | None = None,
-    height: float | None = None,
-    figure: Any = None,
+    **style: Any,
 ) -> Any:
     """Plot a survey, the error track of one or several fits, a cross-validation or a silhouette.
 
@@ -94,45 +97,35 @@ def plot(
     """
     with needs_extra():
         from pynmfr.plots import charts
-        from pynmfr.plots.canvas import canvas
 
-    given, size = (xlab, ylab, main), _INCHES
     if y is not None and not (isinstance(x, NMFRank) and isinstance(y, NMFRank)):
         raise NMFTypeError("y is a second survey, to lay over a first.")
     if isinstance(x, NMFRank):
         tables = [survey.measures for survey in (x, y) if survey is not None]
         tables = [table.dropna(subset="residuals") for table in tables] if na_rm else tables
         panels = charts.survey_panels(what, tables)
-        size = charts.grid_inches(len(panels))
-        with canvas(figure, filename, size, width, height, "constrained") as drawn:
-            titles = _titles(given, "Factorization rank", "", "NMF rank survey")
-            charts.draw_survey(drawn, tables, (xname, yname), panels, *titles)
-        return drawn
-    draw: Any
+        titles, size = (
+            ("Factorization rank", "", "NMF rank survey"),
+            charts.grid_inches(len(panels)),
+        )
+        return _chart(charts.draw_survey, style, titles, tables, (xname, yname), panels, size=size)
     if isinstance(x, CrossValidation):
         error = "Mean divergence" if x.metric == "KL" else "Mean squared error"
-        draw = charts.draw_validation
-        titles = _titles(given, "Factorization rank", error, "Cross-validation")
-    elif isinstance(x, pd.DataFrame) and "sil_width" in x:
+        titles = "Factorization rank", error, "Cross-validation"
+        return _chart(charts.draw_validation, style, titles, x)
+    if isinstance(x, pd.DataFrame) and "sil_width" in x:
         if x["sil_width"].isna().all():
             raise NMFValueError("There is no silhouette to draw: it needs two clusters or more.")
-        draw, titles = charts.draw_silhouette, _titles(given, "Silhouette width", "", "Silhouette")
-    elif isinstance(x, Fit):
+        return _chart(charts.draw_silhouette, style, ("Silhouette width", "", "Silhouette"), x)
+    if isinstance(x, Fit):
         run = minfit(x)
         objective = "Objective value" + f" ({run.distance})" * isinstance(run.distance, str)
-        title = f"NMF residuals: {run.method}, rank {run.shape[2]}"
-        x, draw = _error_tracks({run.method: run}, skip), charts.draw_tracks
-        titles = _titles(given, "Iterations", objective, title)
-    elif isinstance(x, NMFList | list | tuple | Mapping):
-        x, draw = _error_tracks(named_fits((x,)), skip), charts.draw_tracks
-        titles = _titles(
-            given, "Iterations", "Objective value, as a share of the largest", "NMF residuals"
-        )
-    else:
-        raise NMFTypeError(f"There is no plot for {type(x).__name__}; for a model, try coefmap.")
-    with canvas(figure, filename, size, width, height, "constrained") as drawn:
-        draw(drawn, x, *titles)
-    return drawn
+        titles = "Iterations", objective, f"NMF residuals: {run.method}, rank {run.shape[2]}"
+        return _chart(charts.draw_tracks, style, titles, _error_tracks({run.method: run}, skip))
+    if isinstance(x, NMFList | list | tuple | Mapping):
+        titles = "Iterations", "Objective value, as a share of the largest", "NMF residuals"
+        return _chart(charts.draw_tracks, style, titles, _error_tracks(named_fits((x,)), skip))
+    raise NMFTypeError(f"There is no plot for {type(x).__name__}; for a model, try coefmap.")
 
 
 def _coefficients(x: Any, name: str) -> Table:
@@ -184,13 +177,7 @@ def profplot(
     Colv: Any = None,
     labels: Any = None,
     annotation: Any = True,
-    xlab: str | None = None,
-    ylab: str | None = None,
-    main: str | None = None,
-    filename: Any = None,
-    width: float | None = None,
-    height: float | None = None,
-    figure: Any = None,
+    **style: Any,
 ) -> Any:
     """Plot each component's coefficients across the samples, or against those of `y`.
 
@@ -226,33 +213,25 @@ def profplot(
     """
     with needs_extra():
         from pynmfr.plots import charts
-        from pynmfr.plots.canvas import canvas
 
-    table, given = _coefficients(x, "x"), (xlab, ylab, main)
+    table = _coefficients(x, "x")
     first, samples = _profiles(table, scale), table.columns
-    arguments: tuple[Any, ...]
-    draw: Any
-    if y is None:
-        order, groups = _sample_order(first, _by_sample(Colv, "Colv", samples))
-        labels = _by_sample(labels, "labels", samples)
-        if annotation is not True:
-            groups = None if is_na(annotation) else _by_sample(annotation, "annotation", samples)
-        for name, vector in ("annotation", groups), ("labels", labels):
-            if vector is not None and np.shape(vector) != (first.shape[1],):
-                raise NMFValueError(f"{name} needs a value for each of {first.shape[1]} samples.")
-        groups = None if groups is None else pd.Series(as_factor(groups, "annotation")).iloc[order]
-        first = (first if labels is None else first.set_axis(list(labels), axis=1)).iloc[:, order]
-        titles = _titles(given, "Samples", "Mixture coefficient", "Mixture coefficient profiles")
-        draw, arguments = charts.draw_profiles, (first, groups, legend)
-    else:
+    if y is not None:
         second = _profiles(_coefficients(y, "y").following(None, samples), scale)
         if match_names:
             second = in_order(second, "y", "components of x", first.index, extra=True)
         if second.shape != first.shape:
             raise NMFValueError(f"x has the shape {first.shape}, but y has {second.shape}.")
-        titles = _titles(given, "x", "y", "Profile correlations")
-        draw, arguments = charts.draw_paired, (first, second, legend, confint)
-    size = _INCHES if y is None else charts.grid_inches(len(first), legend=False)
-    with canvas(figure, filename, size, width, height, "constrained") as drawn:
-        draw(drawn, *arguments, *titles)
-    return drawn
+        titles, size = ("x", "y", "Profile correlations"), charts.grid_inches(len(first), False)
+        return _chart(charts.draw_paired, style, titles, first, second, legend, confint, size=size)
+    order, groups = _sample_order(first, _by_sample(Colv, "Colv", samples))
+    labels = _by_sample(labels, "labels", samples)
+    if annotation is not True:
+        groups = None if is_na(annotation) else _by_sample(annotation, "annotation", samples)
+    for name, vector in ("annotation", groups), ("labels", labels):
+        if vector is not None and np.shape(vector) != (first.shape[1],):
+            raise NMFValueError(f"{name} needs a value for each of {first.shape[1]} samples.")
+    groups = None if groups is None else pd.Series(as_factor(groups, "annotation")).iloc[order]
+    first = (first if labels is None else first.set_axis(list(labels), axis=1)).iloc[:, order]
+    titles = "Samples", "Mixture coefficient", "Mixture coefficient profiles"
+    return _chart(charts.draw_profiles, style, titles, first, groups, legend)

@@ -48,22 +48,30 @@ def _labels(given: Any, names: Names, count: int, argument: str) -> list[str]:
     return [str(label) for label in given]
 
 
+def _cell_text(text: Any, table: Table, rows: Side, columns: Side) -> Any:
+    if isinstance(text, pd.DataFrame):
+        text = in_order(text, "txt", "rows", table.rows, extra=True)
+        text = in_order(text.astype(object).T, "txt", "columns", table.columns, extra=True).T
+    if (text := np.asarray(text, object)).shape != table.shape:
+        raise NMFValueError(f"txt must have the shape of x, {table.shape}, not {text.shape}.")
+    return text[np.ix_(rows.positions, columns.positions)]
+
+
 def compose(table: Table, given: dict[str, Any]) -> Heatmap:
     """Settle everything but the drawing; `given` holds arguments of `aheatmap`."""
     defaults = {name: parameter.default for name, parameter in keywords(aheatmap, 1).items()}
     refuse_unknown(given, defaults, "argument")
     args, names = defaults | given, (table.rows, table.columns)
     kept = [
-        positions(slice(None) if is_na(args[key]) else args[key], count, labels, what)
-        for key, count, labels, what in zip(
-            ("subsetRow", "subsetCol"), table.shape, names, ("row", "column"), strict=True
-        )
+        positions(slice(None) if is_na(args[key]) else args[key], table.shape[i], names[i], what)
+        for i, key, what in ((0, "subsetRow", "row"), (1, "subsetCol", "column"))
     ]
-    if not 0 < len(kept[0]) * len(kept[1]) <= MAX_CELLS:
+    height, width = map(len, kept)
+    if not 0 < height * width <= MAX_CELLS:
         raise NMFValueError(
-            f"A heatmap takes 1 to {MAX_CELLS:,} cells, not {len(kept[0]):,} x {len(kept[1]):,}."
+            f"A heatmap takes 1 to {MAX_CELLS:,} cells, not {height:,} x {width:,}."
         )
-    size = _BYTES_A_CELL * len(kept[0]) * len(kept[1]) + _BYTES_A_FIGURE
+    size = _BYTES_A_CELL * height * width + _BYTES_A_FIGURE
     require_memory(size, "Drawing this heatmap", "Use subsetRow= or subsetCol=.")
     values = table.take(*kept)
     if np.isinf(values).any():
@@ -71,7 +79,7 @@ def compose(table: Table, given: dict[str, Any]) -> Heatmap:
         table.refuse(kept[0][i], kept[1][j], values[i, j])
     methods = {key: args[key] for key in ("distfun", "hclustfun", "reorderfun")}
     symmetric = isinstance(args["Colv"], str) and args["Colv"] == "Rowv"
-    if symmetric and len(kept[0]) != len(kept[1]):
+    if symmetric and height != width:
         raise NMFValueError(f'Colv="Rowv" needs a square matrix, not {values.shape}.')
     by_row = arrange(values, kept[0], table.shape[0], names[0], args["Rowv"], "Rowv", **methods)
     by_column = by_row
@@ -79,10 +87,10 @@ def compose(table: Table, given: dict[str, Any]) -> Heatmap:
         spec = args["Colv"]
         by_column = arrange(values.T, kept[1], table.shape[1], names[1], spec, "Colv", **methods)
     from_top = symmetric or is_fixed(args["Rowv"]) if args["revC"] is None else args["revC"]
-    orders = by_row.order if from_top else by_row.order[::-1], by_column.order
+    by_row = by_row if from_top else by_row._replace(order=by_row.order[::-1])
 
     def side(axis: int, ordering: Ordering, suffix: str, cell: Any) -> Side:
-        shown, count = kept[axis][orders[axis]], table.shape[axis]
+        shown, count = kept[axis][ordering.order], table.shape[axis]
         labels = _labels(args[f"lab{suffix}"], names[axis], count, f"lab{suffix}")
         spec = args["Rowv"] if symmetric else args[f"{suffix}v"]
         tree_size = spec if isinstance(spec, float) else np.resize(args["treeheight"], 2)[axis]
@@ -94,22 +102,15 @@ def compose(table: Table, given: dict[str, Any]) -> Heatmap:
             label_size=font_size * number(args[f"cex{suffix}"], f"cex{suffix}"),
             tracks={name: track.iloc[shown] for name, track in tracks.items()},
             ordering=ordering,
-            reversed=axis == 0 and not from_top,
             tree_size=number(tree_size, "treeheight") if ordering.shown else 0,
             cell_size=None if is_na(cell) else number(cell, "The size of a cell", 0.01),
         )
 
     rows = side(0, by_row, "Row", args["cellheight"])
     columns = side(1, by_column, "Col", args["cellwidth"])
-    text = args["txt"]
-    if isinstance(text, pd.DataFrame):
-        text = in_order(text, "txt", "rows", names[0], extra=True)
-        text = in_order(text.astype(object).T, "txt", "columns", names[1], extra=True).T
-    text = None if text is None else np.asarray(text, object)
-    if text is not None and text.shape != table.shape:
-        raise NMFValueError(f"txt must have the shape of x, {table.shape}, not {text.shape}.")
-    text = None if text is None else text[np.ix_(rows.positions, columns.positions)]
-    return Heatmap(_scaled(values, args["scale"])[np.ix_(*orders)], rows, columns, text, args)
+    text = None if args["txt"] is None else _cell_text(args["txt"], table, rows, columns)
+    cells = _scaled(values, args["scale"])[np.ix_(by_row.order, by_column.order)]
+    return Heatmap(cells, rows, columns, text, args)
 
 
 def show_heatmaps(maps: list[Heatmap], layout: tuple[int, int] = (1, 1)) -> Heatmap:

@@ -18,7 +18,6 @@ class Side:
     label_size: float
     tracks: Tracks
     ordering: Ordering
-    reversed: bool  # whether the tree's leaves run the other way
     tree_size: float
     cell_size: float | None
 

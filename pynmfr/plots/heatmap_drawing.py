@@ -19,9 +19,9 @@ from pynmfr.plots.canvas import (
     widest,
 )
 from pynmfr.plots.colours import Key, Ramp, Swatches, colour, ramp, track_keys
-from pynmfr.plots.heatmap_contents import Heatmap, Side
+from pynmfr.plots.heatmap_contents import Heatmap
 from pynmfr.plots.legend import Legend
-from pynmfr.plots.ordering import is_na
+from pynmfr.plots.ordering import Ordering, is_na
 
 _GAP, _MARGIN = 3.0, 8.0
 # Up to this many cells are drawn as shapes, which stay sharp; more become one image.
@@ -38,15 +38,10 @@ class _Page:
 
     def axes(self, box: Box, label: str) -> Any:
         left, top, width, height = box
-        place = (
-            left / self.width,
-            1 - (top + height) / self.height,
-            width / self.width,
-            height / self.height,
-        )
-        axes = self.figure.add_axes(
-            place, label=label, frameon=False, xticks=[], yticks=[], in_layout=False
-        )
+        place = np.array([left, self.height - top - height, width, height])
+        place /= (self.width, self.height) * 2
+        bare = {"frameon": False, "xticks": [], "yticks": [], "in_layout": False}
+        axes = self.figure.add_axes(place, label=label, **bare)
         axes.grid(False)
         return axes
 
@@ -64,43 +59,32 @@ def _paint(axes: Any, colours: Any, border: Any = None) -> None:
     axes.set(xlim=(0, columns), ylim=(rows, 0))
 
 
-def _label(
-    axis: Any, labels: list[str], step: int, size: float, font: dict[str, Any], **more: Any
-) -> None:
-    axis.set_ticks(np.arange(len(labels))[::step] + 0.5, labels[::step], size=size, **font, **more)
-    axis.set_tick_params(
-        length=0 if step == 1 else _GAP - 1, width=0.4, pad=_GAP if step == 1 else 1
-    )
+def _label(axis: Any, labels: list[str], step: int, **text: Any) -> None:
+    axis.set_ticks(np.arange(len(labels))[::step] + 0.5, labels[::step], **text)
+    tick = 0 if step == 1 else _GAP - 1  # which shows whose label it is, where some are left out
+    axis.set_tick_params(length=tick, width=0.4, pad=_GAP - tick)
 
 
-def _draw_tree(axes: Any, side: Side, upright: bool) -> None:
-    tree = side.ordering.tree
+def _draw_tree(axes: Any, ordering: Ordering, upright: bool) -> None:
+    tree = ordering.tree
     assert tree is not None
     n = len(tree)
     places, heights = np.zeros(2 * n - 1), np.append(np.zeros(n), tree.height)
-    places[tree.order[:: -1 if side.reversed else 1]] = np.arange(n) + 0.5
+    places[ordering.order] = np.arange(n) + 0.5
     for node, (left, right) in enumerate(tree.children, n):
         places[node] = (places[left] + places[right]) / 2
     left, right = tree.children.T
     along = places[np.column_stack([left, left, right, right])]
     up = np.column_stack([heights[left], tree.height, tree.height, heights[right]])
-    shades = np.where(np.arange(n - 1) < n - side.ordering.clusters, "0.2", "0.8").tolist()
+    shades = np.where(np.arange(n - 1) < n - ordering.clusters, "0.2", "0.8").tolist()
     corners: Any = np.stack([along, up] if upright else [up, along], axis=-1)
-    axes.add_collection(
-        LineCollection(corners, colors=shades, linewidths=0.7 if n < 200 else 0.3, clip_on=False)
-    )
-    top = heights.max() or 1
-    axes.set(
-        **{"xlim": (0, n), "ylim": (0, top)} if upright else {"xlim": (top, 0), "ylim": (n, 0)}
-    )
+    width, top = 0.7 if n < 200 else 0.3, heights.max() or 1
+    axes.add_collection(LineCollection(corners, colors=shades, linewidths=width, clip_on=False))
+    axes.axis((0, n, 0, top) if upright else (top, 0, n, 0))
 
 
-def _write_cells(
-    axes: Any, heatmap: Heatmap, colours: Any, cell: tuple[float, float], font: dict[str, Any]
-) -> None:
-    texts = {
-        index: shortened(text) for index, text in np.ndenumerate(heatmap.text) if not pd.isna(text)
-    }
+def _write_cells(axes: Any, heatmap: Heatmap, colours: Any, cell: Any, font: Any) -> None:
+    texts = {at: shortened(text) for at, text in np.ndenumerate(heatmap.text) if not pd.isna(text)}
     fitting = min(0.8 * cell[1], 9 * cell[0] / max(widest(texts.values(), 10, font), 1))
     size = min(heatmap.style["fontsize"], fitting)
     for (i, j), text in texts.items():
@@ -128,9 +112,8 @@ class _Panel:
             given, size = self.map.style[key], share * self.size
             text = "" if is_na(given) or isinstance(given, bool) else str(given)
             letters = int(len(text) * width / max(1.2 * widest([text], size, self.font), 1))
-            found.append(
-                (textwrap.fill(text, max(letters, 10)) if letters < len(text) else text, size)
-            )
+            wrapped = textwrap.fill(text, max(letters, 10)) if letters < len(text) else text
+            found.append((wrapped, size))
         return found
 
     def depth_before(self, axis: int) -> tuple[float, float]:
@@ -181,11 +164,8 @@ class _Panel:
             space, taken = self.cell_area(width, height)
             before = self.steps.copy(), self.sizes.copy()
             self.fit_labels(taken)
-            fixed = self.sides[0].cell_size, self.sides[1].cell_size
-            if any(
-                not cell and have < _LEAST_SHARE * whole
-                for cell, have, whole in zip(fixed, space, (height, width), strict=True)
-            ):
+            is_fixed = [bool(side.cell_size) for side in self.sides]
+            if not (is_fixed | (np.array(space) >= _LEAST_SHARE * np.array([height, width]))).all():
                 self.shrink *= 0.85
             elif before[0] == self.steps and np.allclose(before[1], self.sizes, atol=0.05):
                 return
@@ -198,9 +178,9 @@ class _Panel:
         axes, colours = page.axes((x, y, width, height), "cells"), cells.paint(self.map.values)
         _paint(axes, colours, self.map.style["border_color"])
         axes.yaxis.tick_right()
-        _label(axes.yaxis, self.labels[0], self.steps[0], self.sizes[0], self.font)
-        angle = 0 if self.horizontal else 90
-        _label(axes.xaxis, self.labels[1], self.steps[1], self.sizes[1], self.font, rotation=angle)
+        for axis, ticks, angle in (0, axes.yaxis, 0), (1, axes.xaxis, 0 if self.horizontal else 90):
+            font = {"size": self.sizes[axis], "rotation": angle, **self.font}
+            _label(ticks, self.labels[axis], self.steps[axis], **font)
         if self.map.text is not None:
             cell = width / colours.shape[1], height / len(colours)
             _write_cells(axes, self.map, colours, cell, self.font)
@@ -213,7 +193,7 @@ class _Panel:
                     if label == "tracks":
                         self._draw_tracks(page.axes(place, label), axis, keys)
                     else:
-                        _draw_tree(page.axes(place, label), side, bool(axis))
+                        _draw_tree(page.axes(place, label), side.ordering, bool(axis))
         half = 1.15 * widest([title], title_size, self.font) / 2
         centre = min(max(x + width / 2, box[0] + half), box[0] + box[2] - half)
         page.text(centre, box[1], title, ha="center", size=title_size, **heading(self.font))
@@ -232,35 +212,27 @@ class _Panel:
         axes.yaxis.tick_right()
         size = 0.85 * self.size * self.shrink
         ticks, angle = (axes.yaxis, 0) if axis else (axes.xaxis, 90)
-        _label(ticks, self.names[axis][::-1], 1, size, self.font, rotation=angle)
+        _label(ticks, self.names[axis][::-1], 1, size=size, rotation=angle, **self.font)
 
 
 def _cell_key(maps: list[Heatmap]) -> Ramp:
     style = maps[0].style
-    extremes = np.array(
-        [(np.fmin.reduce(m.values, None), np.fmax.reduce(m.values, None)) for m in maps]
-    )
-    low, high = style.get("limits") or (extremes.min(), extremes.max())
-    return ramp(
-        style["color"], min(low, extremes.min()), max(high, extremes.max()), style["breaks"]
-    )
+    ends = [end.reduce(m.values, None) for m in maps for end in (np.fmin, np.fmax)]
+    ends += style.get("limits") or []
+    return ramp(style["color"], np.fmin.reduce(ends), np.fmax.reduce(ends), style["breaks"])
 
 
 def _natural_size(panel: _Panel, alone: bool) -> tuple[float, float]:
     """Return the size in points at which a panel reads well."""
     least, most = (170, 400) if alone else (150, 190)
-    lengths = [
-        len(side.positions) * side.cell_size
-        if side.cell_size
-        else np.clip(
-            len(side.positions) * 1.2 * side.label_size, least, most * (1.4 if side.labels else 1)
-        )
-        for side in panel.sides
-    ]
+    lengths = []
+    for side in panel.sides:
+        count, longest = len(side.positions), most * (1.4 if side.labels else 1)
+        legible = np.clip(count * 1.2 * side.label_size, least, longest)
+        lengths.append(count * side.cell_size if side.cell_size else legible)
     panel.fit_labels(lengths)
-    left, top, right, bottom = panel.margins(
-        lengths[1] + sum(panel.depth_before(0)) + panel.depth_after(0)
-    )
+    width = lengths[1] + sum(panel.depth_before(0)) + panel.depth_after(0)
+    left, top, right, bottom = panel.margins(width)
     return left + lengths[1] + right, top + lengths[0] + bottom
 
 
@@ -269,27 +241,22 @@ def draw(maps: list[Heatmap], layout: tuple[int, int]) -> Any:
     style, (down, across) = maps[0].style, layout
     sides = [side for heatmap in maps for side in (heatmap.columns, heatmap.rows)]
     cells = _cell_key(maps)
-    keys = track_keys(
-        [track for side in sides for track in side.tracks.items()], style["annColors"]
-    )
+    tracks = [track for side in sides for track in side.tracks.items()]
+    keys = track_keys(tracks, style["annColors"])
     words: list[Any] = [*keys, *(label for side in sides for label in side.labels)]
     words += [level for key in keys.values() if isinstance(key, Swatches) for level in key.colours]
     for m in maps:
         words += [m.style["main"], m.style["sub"], m.style["info"], *np.ravel(m.text)]
     font = font_for(words)
     explained: list[tuple[str, Key]] = [("", cells)] if style["legend"] else []
-    legend = Legend(
-        explained + list(keys.items()) * bool(style["annLegend"]), 0.85 * style["fontsize"], font
-    )
+    explained += keys.items() if style["annLegend"] else []
+    legend = Legend(explained, 0.85 * style["fontsize"], font)
     panels = [_Panel(heatmap, font) for heatmap in maps]
     natural = np.max([_natural_size(panel, len(maps) == 1) for panel in panels], axis=0) + _MARGIN
     drop = 2 * style["fontsize"]  # of the legend, below the titles
     tall = down * natural[1] + _MARGIN if style["height"] is None else POINTS * style["height"]
     wide = across * natural[0] + legend.width(tall - drop - 2 * _MARGIN) + 3 * _MARGIN
-    size = wide / POINTS, tall / POINTS
-    with canvas(
-        style["figure"], style["filename"], size, style["width"], style["height"]
-    ) as figure:
+    with canvas((wide / POINTS, tall / POINTS), style, "none") as figure:
         page = _Page(figure)
         space = max(page.height - drop - 2 * _MARGIN, 1)
         while legend.width(space) > 0.35 * page.width and legend.size > 4:

@@ -24,18 +24,10 @@ class Legend:
         """Return each label with its colour, or with its place along a ramp."""
         if isinstance(key, Ramp):
             low, high = key.breaks[[0, -1]]
-            ticks = np.asarray(
-                MaxNLocator(max(lines // 2, 2), steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
-            )
-            places = (ticks - low) / (high - low)
-            return [
-                (f"{tick + 0:.6g}", place)
-                for tick, place in zip(ticks, places, strict=True)
-                if -0.01 < place < 1.01
-            ]
-        entries = [
-            (shortened(level, 24) or "(blank)", colour) for level, colour in key.colours.items()
-        ]
+            locator = MaxNLocator(max(lines // 2, 2), steps=[1, 2, 2.5, 5, 10])
+            places = {tick: (tick - low) / (high - low) for tick in locator.tick_values(low, high)}
+            return [(f"{tick + 0:.6g}", at) for tick, at in places.items() if -0.01 < at < 1.01]
+        entries = [(shortened(level, 24) or "(blank)", c) for level, c in key.colours.items()]
         most = min(_MOST_LEVELS, lines) - key.has_missing
         if len(entries) > most:
             entries[most - 1 :] = [(f"{len(entries) - most + 1} more", "none")]
@@ -72,9 +64,8 @@ class Legend:
             if isinstance(key, Ramp):
                 bottom, length = top + (lines - 0.3) * line, (lines - 0.6) * line
                 edges = bottom - length * (key.breaks - key.breaks[0]) / np.ptp(key.breaks)
-                axes.pcolormesh(
-                    [left, left + self.size], edges, key.colours[:, None], rasterized=True
-                )
+                sides = [left, left + self.size]
+                axes.pcolormesh(sides, edges, key.colours[:, None], rasterized=True)
                 heights = [bottom - length * place for _, place in entries]
             else:
                 heights = [top + (i + 0.5) * line for i in range(lines)]

@@ -44,21 +44,18 @@ def _strongest(x: NMF, what: str) -> Callable[[], Any]:
     return lambda: _components(x, profiles(x, what).labels - 1)
 
 
-def _of_consensus(x: Any, found: Callable[[], Consensus]) -> dict[str, Callable[[], Any]]:
-    if not isinstance(x, NMFfitX):
-        return {}
-    return {
-        "consensus": lambda: as_clusters(found().clusters("consensus")),
-        "silhouette": lambda: consensus_widths(found()).width,
-    }
+def _of_samples(x: Any, found: Callable[[], Consensus]) -> dict[str, Callable[[], Any]]:
+    makers = {"basis": _strongest(x, "samples")} if isinstance(x, NMF) else {}
+    if isinstance(x, NMFfitX):
+        makers["consensus"] = lambda: as_clusters(found().clusters("consensus"))
+        makers["silhouette"] = lambda: consensus_widths(found()).width
+    return makers
 
 
 def _map(x: Any, table: Table, computed: TrackMakers, arguments: dict[str, Any]) -> Heatmap:
     """Add the computed tracks: "name:" to the columns, ":name" to the rows, "name" to both."""
     tracks = arguments.pop("tracks")
-    if is_na(tracks) or tracks is False:
-        tracks = []
-    wanted = [tracks] if isinstance(tracks, str) else tracks
+    wanted = [] if is_na(tracks) or tracks is False else np.atleast_1d(tracks).tolist()
     for axis, key, other_side in (0, "annRow", str.endswith), (1, "annCol", str.startswith):
         own = {}
         for spec in wanted:
@@ -133,8 +130,8 @@ def coefmap(
     elif isinstance(Colv, str) and Colv in ("consensus", "cmap"):
         Colv = found().tree
     defaults = {"color": "YlOrRd:50", "scale": "c1", "Rowv": None, "main": "Mixture coefficients"}
-    computed: TrackMakers = {name: (None, make) for name, make in _of_consensus(x, found).items()}
-    computed["basis"] = lambda: _components(x, range(x.shape[2])), _strongest(x, "samples")
+    computed: TrackMakers = {name: (None, make) for name, make in _of_samples(x, found).items()}
+    computed["basis"] = lambda: _components(x, range(x.shape[2])), computed["basis"][1]
     arguments |= {"Colv": Colv, "tracks": tracks}
     table = as_table(coef(x), "The coefficients")
     return show_heatmaps([_map(x, table, computed, defaults | arguments)])
@@ -152,8 +149,7 @@ def _consensus_map(x: Any, arguments: dict[str, Any]) -> Heatmap:
         same = np.array_equal(distances, one_minus(found.table.cells))
         return replace(found.tree, labels=None) if same else hclust(distances, found.linkage)
 
-    makers = _of_consensus(x, lambda: found)
-    makers |= {"basis": _strongest(x, "samples")} if isinstance(x, NMF) else {}
+    makers = _of_samples(x, lambda: found)
     single = isinstance(x, NMF) and not isinstance(x, NMFfitX)
     defaults = {
         "color": "-RdYlBu",

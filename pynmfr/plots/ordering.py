@@ -38,19 +38,18 @@ def _pairwise(values: Floats, name: str) -> Floats:
     for i, row in enumerate(values):
         later = values[i + 1 :]
         terms = np.abs(later - row)
-        if name == "canberra":
-            terms /= np.abs(later) + np.abs(row)
-        elif name == "binary":
+        if name == "binary":
             differ = ((later != 0) != (row != 0)) + 0 * terms
             either = (((later != 0) | (row != 0)) & ~np.isnan(terms)).sum(axis=1)
             distances.append(np.nansum(differ, axis=1) / np.maximum(either, 1))
-            continue
-        if name == "maximum":
+        elif name == "maximum":
             distances.append(np.fmax.reduce(terms, axis=1))
-            continue
-        power = 2 if name == "euclidean" else 1
-        share = (~np.isnan(terms)).sum(axis=1) / values.shape[1]
-        distances.append((np.nancumsum(terms**power, axis=1)[:, -1] / share) ** (1 / power))
+        else:
+            if name == "canberra":
+                terms /= np.abs(later) + np.abs(row)
+            power = 2 if name == "euclidean" else 1
+            share = (~np.isnan(terms)).sum(axis=1) / values.shape[1]
+            distances.append((np.nancumsum(terms**power, axis=1)[:, -1] / share) ** (1 / power))
     return np.concatenate(distances)
 
 

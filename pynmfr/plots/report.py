@@ -64,10 +64,8 @@ def usual_plots(result: Fit | NMFRank, classes: Any = None) -> dict[str, Callabl
     if isinstance(result, NMFRank):
         plots["survey"] = partial(plot, result)
     if few and isinstance(best, NMFfitX):
-        named = True if best is result else None
-        plots["consensus"] = partial(
-            consensusmap, result, annCol=classes, labRow=None, labCol=named
-        )
+        labels = {"labRow": None, "labCol": True if best is result else None}
+        plots["consensus"] = partial(consensusmap, result, annCol=classes, **labels)
     if not isinstance(result, NMFRank):
         shares = {} if (result.fit.h >= 0).all() else {"scale": "none"}
         order = {} if few else {"Colv": "basis", "tracks": "basis"}
@@ -90,13 +88,9 @@ def _section(name: str, result: Fit | NMFRank, classes: Any) -> list[str]:
         labels = predict(result)
         members = labels.index.to_series().astype(str).groupby(labels.array, observed=True)
         listed = members.agg(lambda names: ", ".join(names[:30]) + ", ..." * (len(names) > 30))
-        table = pd.DataFrame(
-            {"cluster": listed.index, "size": members.size().array, "samples": listed.array}
-        )
-        parts += [
-            html_table("Fit", pd.DataFrame([result.overview()])),
-            html_table("Clusters", table),
-        ]
+        columns = {"cluster": listed.index, "size": members.size().array, "samples": listed.array}
+        parts.append(html_table("Fit", pd.DataFrame([result.overview()])))
+        parts.append(html_table("Clusters", pd.DataFrame(columns)))
     return parts + [_picture(*named) for named in usual_plots(result, classes).items()]
 
 

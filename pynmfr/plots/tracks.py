@@ -27,9 +27,8 @@ def named_vectors(given: Any, axis: int) -> dict[str, Any]:
         given = annotations(given)[axis]
     if isinstance(given, Mapping | pd.DataFrame):
         return {str(name): values for name, values in given.items()}
-    vectors = (
-        given if isinstance(given, list | tuple) and len(given) and np.ndim(given[0]) else [given]
-    )
+    are_several = isinstance(given, list | tuple) and len(given) and np.ndim(given[0])
+    vectors = given if are_several else [given]
     fallback = "X" if axis else "Y"
     return {str(getattr(v, "name", None) or f"{fallback}{i}"): v for i, v in enumerate(vectors, 1)}
 
