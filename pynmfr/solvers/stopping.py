@@ -28,6 +28,7 @@ EPSILON = sys.float_info.epsilon
 # The objective of an exact fit goes on shrinking by the same share. So one below this share of the
 # size of V is taken to be that large.
 _NEARLY_EXACT = 1e-5
+_MOST_STRETCHES_AHEAD = 10  # for which a move that does not slow down is taken to go on
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,8 @@ class Settled(StopRule):
     turning into another. The components alone seem still beside one huge cell. So over two
     stretches in a row, each an eighth of the run so far, the objective must fall by at most the
     share `tol` an iteration, and no component may move by more than ``10 * sqrt(tol)`` of its
-    length. Stretches grow with the run, so that a slow drift adds up to something visible.
+    length, with the moves to come included. So a slow drift along a valley, which does not slow
+    down, is followed to its end.
     """
 
     tol: float = 1e-7
@@ -119,14 +121,15 @@ class Settled(StopRule):
 
     def watch(self, run: Run) -> Iterator[int]:
         i, calm, lowest, before = 0, 0, math.inf, None
-        exact = _NEARLY_EXACT * run.loss_size
+        exact, speeds = _NEARLY_EXACT * run.loss_size, np.full(run.start.shape[2], np.inf)
         while calm < 2:
             stretch = max(int(self.check_interval), i // 8)
             i += stretch
             yield i
             value, now = run.objective(), _components(run.model())
             falls = lowest - value > stretch * self.tol * (value + exact)
-            moves = before is None or _largest_move(before, now) > 10 * math.sqrt(self.tol)
+            earlier, speeds = speeds, speeds if before is None else _moves(before, now) / stretch
+            moves = (stretch * _with_those_to_come(speeds, earlier)).max() > 10 * self.tol**0.5
             calm, lowest, before = 0 if falls or moves else calm + 1, min(lowest, value), now
 
 
@@ -136,12 +139,18 @@ def _components(model: NMFstd) -> tuple[Floats, Floats]:
     return model.w.T / (lengths + TINY), model.h * lengths
 
 
-def _largest_move(before: tuple[Floats, Floats], now: tuple[Floats, Floats]) -> float:
-    """Return the largest relative change of a component, unless it is too faint to matter."""
+def _moves(before: tuple[Floats, Floats], now: tuple[Floats, Floats]) -> Floats:
+    """Return the relative change of each component, or 0 where it is too faint to matter."""
     w, h = (np.linalg.norm(a - b, axis=1) for a, b in zip(before, now, strict=True))
     sizes = np.linalg.norm(now[1], axis=1)
     visible = sizes > NEGLIGIBLE * sizes.max()
-    return float(np.maximum(w[visible], h[visible] / sizes[visible]).max(initial=0))
+    return np.maximum(w, h / np.where(visible, sizes, 1)) * visible
+
+
+def _with_those_to_come(moves: Floats, earlier: Floats) -> Floats:
+    """Sum the geometric series that goes on as these moves followed the earlier ones."""
+    slowing = 1 - np.minimum(moves, earlier) / (np.minimum(earlier, 1) + TINY)
+    return moves / np.maximum(slowing, 1 / _MOST_STRETCHES_AHEAD)
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,16 @@ def test_one_huge_cell_is_not_taken_for_convergence(method, spike, dtype):
     assert not res.converged or p.deviance(res) < 1.05 * p.deviance(p.nmf(V, res, method, stop=300))
 
 
+@pytest.mark.parametrize(("seed", "spike"), [(2, 1e4), (10, 1e4), (14, 1e3)])
+def test_nor_is_the_slow_drift_of_a_component_beside_it(seed, spike):
+    draw = np.random.default_rng(seed)
+    V = draw.poisson(5 * (draw.gamma(1, 1, (120, 4)) @ draw.gamma(1, 1, (4, 40)))).astype(float)
+    V[draw.integers(120), draw.integers(40)] = spike
+    res = p.nmf(V, 5, "hals", seed=seed)
+    assert res.converged
+    assert worst_cosine(res.H.T, p.nmf(V, res, "hals", stop=2000).H.T) > 0.995
+
+
 @pytest.mark.parametrize("method", ["hals", "poisson"])
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
 def test_an_exact_fit_converges(method, storage):
