@@ -118,6 +118,7 @@ from pynmfr.plots.maps import basismap as basismap
 from pynmfr.plots.maps import coefmap as coefmap
 from pynmfr.plots.maps import consensusmap as consensusmap
 from pynmfr.plots.report import nmfReport as nmfReport
+from pynmfr.rbase.counts import rmultinom as rmultinom
 from pynmfr.rbase.hclust import Dendrogram as Dendrogram
 from pynmfr.rbase.random import rnorm as rnorm
 from pynmfr.rbase.random import runif as runif

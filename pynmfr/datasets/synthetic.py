@@ -12,9 +12,9 @@ from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.models.draws import rmatrix
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.variants import NMFOffset
+from pynmfr.rbase.counts import even_split
 from pynmfr.rbase.generators import stream_from
 from pynmfr.rbase.random import current_stream, drawing_from, rnorm
-from pynmfr.rbase.sampling import even_split
 
 
 class Simulation(NamedTuple):

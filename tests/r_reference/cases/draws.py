@@ -1,4 +1,7 @@
+import numpy as np
+
 from tests.matrices import X
+from tests.r_reference.bridge import from_zero
 from tests.r_reference.harness import case
 
 KINDS = "Mersenne-Twister", "L'Ecuyer-CMRG"
@@ -63,3 +66,42 @@ def random_models(m):
     found = {f"draws:W {name}": m.basis(x) for name, x in models.items()}
     found |= {f"draws:H {name}": m.coef(x) for name, x in models.items()}
     return found | {"draws:offset": m.offset(m.rnmf(2, X / 10, model="NMFOffset"))}
+
+
+WEIGHTS = {
+    "distinct": np.sqrt(np.arange(1.0, 97)) % 1 + 0.01,
+    "tied": np.arange(50.0) % 4,  # R's sort is not stable
+    "equal": np.ones(7),
+    "trailing zeros": np.array([3.0, 1, 0, 2, 0, 0]),
+    "just searched": np.arange(200.0) % 7 + 1,
+    "by aliases": np.arange(600.0) % 7,
+}
+
+
+@case(*[(name, kind) for name in WEIGHTS for kind in KINDS])
+def weighted_samples(m, name, kind):
+    m.set_seed(3, kind)
+    weights = WEIGHTS[name]
+    items = np.arange(1.0, len(weights) + 1)
+    return {
+        "exact:with replacement": m.sample(items, 150, True, weights),
+        "exact:one": m.sample(items, 1, False, weights),
+        "exact:without": m.sample(items, int(np.count_nonzero(weights)), False, weights),
+        "exact:after": m.runif(1),
+    }
+
+
+@case(*[(name, size) for name in list(WEIGHTS)[:4] for size in (0, 25, 3000, 10**7)])
+def multinomial_counts(m, name, size):
+    return {"exact": m.rmultinom(4, size, WEIGHTS[name]), "exact:after": m.runif(1)}
+
+
+@case(59, 61, 200, 5000)
+def the_rare_branches_of_a_binomial(m, size):
+    counts = np.asarray(m.rmultinom(100_000, size, np.array([0.5, 0.3, 0.2])), int)
+    return {"exact": np.bincount(counts[0] - counts[0].min()), "exact:after": m.runif(1)}
+
+
+@case()
+def a_sample_of_very_many_items(m):
+    return {"exact": from_zero(m, m.sample(10**7 + 1, 20_000))[-20:], "exact:after": m.runif(1)}
