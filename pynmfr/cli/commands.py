@@ -3,13 +3,14 @@
 import ast
 import re
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
 from cyclopts import App, CycloptsError, Parameter
@@ -17,7 +18,7 @@ from cyclopts import App, CycloptsError, Parameter
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.api.fitting import nmf
 from pynmfr.api.projection import project as project_samples
-from pynmfr.cli.outputs import refuse_existing, staging, write_results
+from pynmfr.cli.outputs import RESULT_FILES, refuse_existing, staging, write_results
 from pynmfr.common.arguments import keywords, refuse_unknown
 from pynmfr.common.extras import needs_extra
 from pynmfr.data.table import Table, open_table
@@ -26,7 +27,9 @@ from pynmfr.io.delimited import write_table
 from pynmfr.io.matrices import read_matrix
 from pynmfr.io.r.rds import readRDS
 from pynmfr.io.store.archive import load
-from pynmfr.parity import check
+from pynmfr.parity.capture import captured_calls, run_script
+from pynmfr.parity.checking import TOLERANCE, check
+from pynmfr.parity.migration import DIFFERS, NOT_PORTED, Migration
 
 _PRINTED = ["rank", "residuals", "niter", "evar", "cophenetic", "dispersion"]
 _NOT_FOR_SET = {"x", "V", "rank", "method", "record", "against", "tolerance"}
@@ -123,7 +126,7 @@ class Fitting:
     checkpoint: Path | None = None
     set: list[str] = field(default_factory=list)
 
-    def arguments(self, nrun: int) -> dict[str, Any]:
+    def arguments(self, nrun: int | None) -> dict[str, Any]:
         optional = {
             "maxIter": self.max_iter,
             "na_rm": self.na_rm or None,
@@ -173,7 +176,10 @@ class Output:
 def _fit_and_write(
     file: Path, rank: Any, nrun: int, output: Output, fitting: Fitting, source: Input
 ) -> None:
-    with staging(output.out, output.force) as folder, _backend(fitting.scheduler) as backend:
+    with (
+        staging(output.out, RESULT_FILES, output.force) as folder,
+        _backend(fitting.scheduler) as backend,
+    ):
         table = source.table(file)
         result = nmf(table, rank, **fitting.arguments(nrun) | backend)
         measures = write_results(result, table, folder, not output.no_plots)
@@ -285,25 +291,27 @@ def parity(
     file: Path,
     /,
     *,
-    rank: int,
-    nrun: int = 1,
+    rank: Annotated[str, Parameter(name=("--rank", "--ranks"))],
+    nrun: int | None = None,
     record: Path | None = None,
     against: Path | None = None,
-    tolerance: float = 1e-9,
+    tolerance: float = TOLERANCE,
     force: bool = False,
     fitting: Fitting | None = None,
     source: Input | None = None,
 ) -> int:
     """Make the same call in your own R and here, and exit with 1 if the answers differ.
 
+    --method may name several algorithms, as in brunet,lee.
+
     Parameters
     ----------
     file
         Features by samples, in any format that fit reads.
     rank
-        The number of components.
+        The number of components, or several for a survey, such as 2:6 or 2,4,8.
     nrun
-        The number of runs.
+        The number of runs: by default 1, or 30 in a survey.
     record
         Also save R's answer in this file.
     against
@@ -317,9 +325,47 @@ def parity(
     if fitting and (fitting.scheduler or fitting.checkpoint):
         raise NMFValueError("--scheduler and --checkpoint are for fit and survey.")
     table, arguments = (source or Input()).table(file), (fitting or Fitting()).arguments(nrun)
-    report = check(table, rank, record=record, against=against, tolerance=tolerance, **arguments)
+    if len(methods := str(arguments["method"]).split(",")) > 1:
+        arguments["method"] = [name.strip() for name in methods]
+    ranks = int(rank) if rank.isdecimal() else _ranks(rank)
+    report = check(table, ranks, record=record, against=against, tolerance=tolerance, **arguments)
     print(report)
     return int(not report.ok)
+
+
+@app.command
+def migrate(
+    script: Path, /, *arguments: str, out: Path, rscript: str = "Rscript", force: bool = False
+) -> int:
+    """Run an R script, repeat its calls of nmf here, and write tests of them that need no R.
+
+    The exit status is 1 if a call differs or cannot be ported, or if the script fails.
+
+    Parameters
+    ----------
+    script
+        It is run unchanged by your own R, in the current folder.
+    arguments
+        The script's own. Put -- before them if one begins with a dash.
+    out
+        The folder for the pytest file, the data and R's answers.
+    rscript
+        The program that runs the script.
+    force
+        Replace the files of an earlier migration of this script in that folder.
+    """
+    migration = Migration(script)
+    with staging(out, migration.files, force) as folder, tempfile.TemporaryDirectory() as captured:
+        status = run_script(script, arguments, rscript, Path(captured))
+        ending = f"The script ended with status {status}. " if status else ""
+        for call in captured_calls(Path(captured)):
+            print(f"\n{migration.add(call, Path(captured), folder)}", flush=True)
+        if not (verdicts := migration.verdicts):
+            raise NMFValueError(f"{ending}R made no call of nmf or nmfEstimateRank.")
+        migration.write_tests(folder)
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+    print(f"\n{ending}Calls: {counts}.\nThe tests are in {out / migration.test_file}")
+    return int(bool(status or verdicts[DIFFERS] or verdicts[NOT_PORTED]))
 
 
 @app.command(name="compile")

@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from pynmfr.plots.report import usual_plots
 from pynmfr.results.accessors import Fit
 
 # What `fit` and `survey` may write. With --force, the stale ones among them are removed.
-_RESULT_FILES = (
+RESULT_FILES = (
     *("W.csv", "H.csv", "clusters.csv", "rank-*/W.csv", "rank-*/H.csv", "rank-*/clusters.csv"),
     *("measures.csv", "fit.nmf", "survey.nmf"),
     *(f"{name}.png" for name in ("survey", "consensus", "coef", "basis", "track")),
@@ -33,8 +33,8 @@ def refuse_existing(path: Path | None, force: bool) -> None:
         raise NMFValueError(f"{path} exists. Use --force to replace it.")
 
 
-def _earlier_results(folder: Path, force: bool) -> list[Path]:
-    earlier = [path for pattern in _RESULT_FILES for path in folder.glob(pattern)]
+def _earlier_results(folder: Path, files: Sequence[str], force: bool) -> list[Path]:
+    earlier = [path for pattern in files for path in folder.glob(pattern)]
     for path in earlier:
         refuse_existing(path, force)
         if path.is_dir():
@@ -54,10 +54,10 @@ def _move_files(moves: list[tuple[Path, Path]]) -> None:
         undo.pop_all()
 
 
-def _publish(drafts: Path, folder: Path, force: bool) -> None:
+def _publish(drafts: Path, folder: Path, files: Sequence[str], force: bool) -> None:
     """Set the earlier results aside, which Windows refuses for an open file, and move ours in."""
     with locking(folder):
-        earlier = _earlier_results(folder, force)  # another job may have finished meanwhile
+        earlier = _earlier_results(folder, files, force)  # another job may have finished meanwhile
         aside = folder / f".pynmfr-earlier-{secrets.token_hex(4)}"
         moves = [(path, aside / "-".join(path.relative_to(folder).parts)) for path in earlier]
         _move_files(
@@ -70,12 +70,13 @@ def _publish(drafts: Path, folder: Path, force: bool) -> None:
 
 
 @contextmanager
-def staging(folder: Path, force: bool) -> Iterator[Path]:
+def staging(folder: Path, files: Sequence[str], force: bool) -> Iterator[Path]:
     """Provide a folder to write in, whose files move to `folder` if all goes well.
 
-    If they cannot, they are kept beside it, since they may have taken hours.
+    If they cannot, they are kept beside it, since they may have taken hours. `files` are the
+    patterns of what such a command writes.
     """
-    _earlier_results(folder, force)
+    _earlier_results(folder, files, force)
     if folder.exists() and not folder.is_dir():
         raise NMFValueError(f"{folder} is a file, and --out needs a folder.")
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.is_dir())
@@ -83,7 +84,7 @@ def staging(folder: Path, force: bool) -> Iterator[Path]:
         (drafts := Path(name, "new")).mkdir()
         yield drafts
         try:
-            _publish(drafts, folder, force)
+            _publish(drafts, folder, files, force)
         except (OSError, NMFError) as error:
             message = f"{str(error).rstrip('.')}. Nothing in {folder} was replaced."
             with suppress(OSError):

@@ -1,95 +1,105 @@
-"""Each side's answer to a request, in one form."""
+"""Each side's answer to a call, in one form."""
 
-import time
+import json
 from dataclasses import dataclass
-from importlib.metadata import PackageNotFoundError, version
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
 
 from pynmfr.analysis.clusters import predict
 from pynmfr.analysis.consensus import consensus
-from pynmfr.api.fitting import nmf
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFError
-from pynmfr.models.factory import nmfModel
 from pynmfr.models.variants import NMFOffset
 from pynmfr.parity import bridge
 from pynmfr.parity.request import Request
-from pynmfr.results.accessors import minfit
-from pynmfr.results.fits import NMFfitX
+from pynmfr.results.accessors import Fit
+from pynmfr.results.fits import NMFfit, NMFfitX
 
 # Runs are sequential, since forking a process that has threads is unsafe. The user's own
 # generator and iteration limit are set aside, since the request does not describe them.
-_FIT = """function(V, arguments, start, keeping_state) keeping_state({
+_FIT = """function(V, arguments, start, terms) keeping_state({
     limit <- NMF::nmf.getOption("maxIter")
     if (!is.null(limit)) NMF::nmf.options(maxIter = NULL)
     RNGkind("Mersenne-Twister", "Inversion", "Rejection")
     tryCatch(suppressWarnings(suppressMessages({
         if (!is.null(start)) arguments$rank <- do.call(NMF::nmfModel, start)
         if (is.list(arguments[["seed"]])) names(arguments$seed)[1] <- ""
+        for (name in c("seed", "rng")) if (length(arguments[[name]]) == 626) {
+            # Several runs take the twister's state from nowhere but the global generator.
+            assign(".Random.seed", arguments[[name]], globalenv())
+            arguments[[name]] <- if (name == "seed") "random"
+        }
+        if (length(terms)) {
+            V <- stats::reformulate(names(terms), "V", env = list2env(c(terms, list(V = V))))
+        }
         run <- function(...) NMF::nmf(V, ..., .pbackend = NA)
-        seconds <- system.time(fit <- do.call(run, arguments), gcFirst = FALSE)[["elapsed"]]
-        list(
-            seconds = seconds, iterations = NMF::niter(fit),
-            W = NMF::basis(fit), H = NMF::coef(fit), deviance = NMF::deviance(fit),
-            labels = as.numeric(as.character(NMF::predict(fit))),
-            offset = if (methods::is(NMF::fit(fit), "NMFOffset")) NMF::fit(fit)@offset,
-            consensus = if (arguments$nrun > 1) NMF::consensus(fit)
-        )
-    })), error = conditionMessage, finally = if (!is.null(limit)) NMF::nmf.options(maxIter = limit))
+        utils::capture.output(time <- system.time(fit <- do.call(run, arguments), gcFirst = FALSE))
+        as_json(answers_of(fit, time[["elapsed"]]))
+    })), error = function(error) as_json(list(error = conditionMessage(error))),
+    finally = if (!is.null(limit)) NMF::nmf.options(maxIter = limit))
 })"""
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A fit, reduced to what is compared."""
+    """One fit, reduced to what is compared."""
+
+    iterations: int
+    values: dict[str, Floats]  # W, H, deviance and labels; offset and consensus if there are any
+    rng: list[int] | None = None  # the generator's state before the best run, which identifies it
+
+
+@dataclass(frozen=True)
+class Answers:
+    """All that R answered to one call."""
 
     versions: dict[str, str]
-    iterations: int
     seconds: float
-    values: dict[str, Floats]  # W, H, deviance and labels; offset and consensus if there are any
-    has_ties: bool = False  # whether several runs tied for best, which R does not tell
+    fits: dict[str, Answer]  # by a name such as "lee, rank 3"; that of a lone fit is ""
+    rng_after: list[int] | None = None  # the global generator afterwards, if the call drew from it
 
 
-def _arrays(found: dict[str, object]) -> dict[str, Floats]:
-    return {k: np.atleast_1d(np.asarray(v, np.float64)) for k, v in found.items() if v is not None}
+def as_arrays(values: dict[str, Any]) -> dict[str, Floats]:
+    return {k: np.atleast_1d(np.asarray(v, np.float64)) for k, v in values.items() if v is not None}
 
 
-def _own_version() -> str:
-    try:
-        return version("pynmfr")
-    except PackageNotFoundError:
-        return "(not installed)"
-
-
-def answer_here(request: Request) -> Answer:
-    """Fit with pynmfr."""
-    start: dict[str, Any] = {} if request.start is None else {"rank": nmfModel(**request.start)}
-    began = time.perf_counter()
-    result = nmf(request.target, **request.arguments, **request.local, **start)
-    seconds = time.perf_counter() - began
-    best, model = minfit(result), result.fit
-    values: dict[str, object] = {
+def answer_of(fit: Fit, run: NMFfit) -> Answer:
+    """Reduce one of our fits, taking `run` for its best."""
+    model = run.fit
+    values = {
         "W": model.w,
         "H": model.h,
         "offset": model.offset if isinstance(model, NMFOffset) else None,
-        "deviance": best.residuals,
-        "consensus": consensus(result) if request.arguments["nrun"] > 1 else None,
-        "labels": predict(result),
+        "deviance": run.residuals,
+        "consensus": consensus(fit) if isinstance(fit, NMFfitX) else None,
+        "labels": predict(run),
     }
-    has_ties = isinstance(result, NMFfitX) and len(result.tied) > 1
-    return Answer({"pynmfr": _own_version()}, best.niter, seconds, _arrays(values), has_ties)
+    return Answer(run.niter, as_arrays(values))
 
 
-def answer_in_r(request: Request) -> Answer:
+def r_code(*names: str) -> str:
+    """Join some of this package's R files, after the function that they all rely on."""
+    texts = (files(__package__).joinpath(name).read_text("utf-8") for name in names)
+    return "\n".join([f"keeping_state <- {bridge.KEEPING_STATE}", *texts])
+
+
+def read_answers(found: dict[str, Any]) -> Answers:
+    """Read what `answers_of` in answers.R wrote."""
+    fits = {
+        name: Answer(int(sum(fit["iterations"])), as_arrays(fit["values"]), fit["rng"])
+        for name, fit in found["fits"].items()
+    }
+    versions = dict(zip(("R", "NMF"), found["versions"], strict=True))
+    return Answers(versions, float(found["seconds"][0]), fits)
+
+
+def answers_in_r(request: Request) -> Answers:
     """Fit with R's NMF. Only a request that pynmfr has accepted is safe to send."""
-    keeping_state = bridge.source(bridge.KEEPING_STATE)
-    found = bridge.source(_FIT)(request.target, request.arguments, request.start, keeping_state)
-    if isinstance(found, str):
-        raise NMFError(
-            f"R's NMF failed on this call, which pynmfr can fit: {' '.join(found.split())}"
-        )
-    names = ("W", "H", "offset", "deviance", "consensus", "labels")
-    values = _arrays({name: found[name] for name in names})
-    return Answer(bridge.versions(), int(found["iterations"]), found["seconds"], values)
+    fit = bridge.source(r_code("answers.R") + _FIT)
+    text = fit(request.target, request.arguments, request.start, request.terms)
+    if "error" in (found := json.loads(text, strict=False)):
+        cause = " ".join(found["error"][0].split())
+        raise NMFError(f"R's NMF failed on this call, which pynmfr can fit: {cause}")
+    return read_answers(found)

@@ -1,35 +1,44 @@
-"""`check`, and its form for test suites."""
+"""`check`, and its forms for test suites."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
+from pynmfr.api.fitting import nmf, nmfEstimateRank
 from pynmfr.common.arguments import number
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.parity import bridge
-from pynmfr.parity.answers import answer_here, answer_in_r
+from pynmfr.parity.answers import answers_in_r
 from pynmfr.parity.records import read_record, write_record
-from pynmfr.parity.report import Report, compare
+from pynmfr.parity.report import Report
 from pynmfr.parity.request import DEFAULT_SEED, make_request
+from pynmfr.parity.trial import Trial
+
+TOLERANCE = 1e-9
 
 
 def check(
     V: Any,
-    rank: Any,
+    rank: Any = None,
     method: Any = None,
     seed: Any = DEFAULT_SEED,
     *,
     record: str | os.PathLike[str] | None = None,
     against: str | os.PathLike[str] | None = None,
-    tolerance: float = 1e-9,
+    tolerance: float = TOLERANCE,
     **arguments: Any,
 ) -> Report:
     """Run the same `nmf` call in R and here, and compare the fits.
 
+    Where rounding decides when a run stops, the fits are compared at R's iteration count, and
+    where runs tie for best, the same run is compared. The report says so.
+
     Parameters
     ----------
     V, rank, method, seed, **arguments
-        As for `nmf`, with one rank and one method. A call that R cannot make, or that would
-        crash it, is refused before R starts.
+        As for `nmf`. A call that R cannot make, or that would crash it, is refused before R
+        starts. With ``seed=None``, both sides start from the generator that `set_seed` set,
+        which is left as it was.
     record : path, optional
         Also save R's answer there, whether it matches or not.
     against : path, optional
@@ -41,6 +50,10 @@ def check(
     Returns
     -------
     Report
+
+    See Also
+    --------
+    assert_matches_r : The same, as a test.
 
     Examples
     --------
@@ -58,19 +71,19 @@ algorithm 'hals'.
     if record is not None and against is not None:
         raise NMFValueError("Give record or against, not both: one asks R, and the other does not.")
     request = make_request(V, rank, method, seed, arguments)
-    if against is not None:
-        theirs = read_record(against, request)
-        return compare(request, answer_here(request), theirs, tolerance, recorded=True)
-    bridge.robjects()  # a missing R is reported before the time of a fit is spent
-    ours = answer_here(request)  # first, since it checks the arguments that R takes on trust
-    theirs = answer_in_r(request)
+    recorded = None if against is None else read_record(against, request.fingerprint())
+    if recorded is None:
+        bridge.robjects()  # a missing R is reported before the time of a fit is spent
+    # Ours comes first, since it checks the arguments that R takes on trust.
+    trial = Trial(nmf, V, rank, method, seed, **arguments | request.unless_seeded)
+    theirs = recorded or answers_in_r(request)
     if record is not None:
-        write_record(record, request, theirs)
-    return compare(request, ours, theirs, tolerance, recorded=False)
+        write_record(record, theirs, request.fingerprint())
+    return trial.compare(theirs, tolerance, recorded is not None)
 
 
 def assert_matches_r(
-    V: Any, rank: Any, method: Any = None, seed: Any = DEFAULT_SEED, **arguments: Any
+    V: Any, rank: Any = None, method: Any = None, seed: Any = DEFAULT_SEED, **arguments: Any
 ) -> None:
     """Fail a test unless the fit here matches R's. The arguments are those of `check`.
 
@@ -87,4 +100,43 @@ def assert_matches_r(
     __tracebackhide__ = True  # pytest then points at the user's own line
     report = check(V, rank, method, seed, **arguments)
     if not report.ok:
+        raise AssertionError(str(report))
+
+
+def assert_reproduces(
+    record: str | os.PathLike[str], function: Callable[..., Any], /, *positional: Any, **named: Any
+) -> None:
+    """Make a call, and fail a test unless it gives R's recorded answer. It needs no R.
+
+    The tests that ``pynmfr migrate`` writes use this. Only the answer is judged, so the data may
+    come from your own port of the steps before the call.
+
+    Parameters
+    ----------
+    record : path
+        R's answer, as ``pynmfr migrate`` or `check` saved it.
+    function : callable
+        `nmf` or `nmfEstimateRank`.
+    *positional, **named
+        Its arguments.
+
+    Raises
+    ------
+    AssertionError
+        With the report as its message.
+
+    See Also
+    --------
+    assert_matches_r : Asks R itself, or makes sure that the record is of the same call.
+
+    Examples
+    --------
+    >>> def test_our_survey_is_that_of_r():
+    ...     assert_reproduces("call-1.json", nmf, esGolub(), range(2, 7), nrun=10, seed=1)
+    """
+    __tracebackhide__ = True
+    if function not in (nmf, nmfEstimateRank):
+        raise NMFTypeError(f"function must be nmf or nmfEstimateRank, not {function!r}.")
+    theirs = read_record(record)
+    if not (report := Trial(function, *positional, **named).compare(theirs, TOLERANCE, True)):
         raise AssertionError(str(report))

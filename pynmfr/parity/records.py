@@ -6,33 +6,47 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pynmfr.common.files import write_atomically
 from pynmfr.errors import NMFValueError
-from pynmfr.parity.answers import Answer
-from pynmfr.parity.request import Request
+from pynmfr.parity.answers import Answer, Answers, as_arrays
 
 KIND, FORMAT = "pynmfr parity record", 1
 _OPENING = json.dumps({"kind": KIND}).encode()[:-1]
 
 
-def write_record(path: str | os.PathLike[str], request: Request, answer: Answer) -> None:
-    """Save R's answer with the fingerprint of the call that gave it."""
+def _fit_contents(answer: Answer) -> dict[str, Any]:
+    values = {name: cells.tolist() for name, cells in answer.values.items()}
+    # Only among several runs is there one to identify.
+    rng = answer.rng if "consensus" in values else None
+    return {"iterations": answer.iterations, "rng": rng, "values": values}
+
+
+def _words(state: Any) -> list[int] | None:
+    return None if state is None else [int(word) for word in state]
+
+
+def _fit(contents: dict[str, Any]) -> Answer:
+    values = as_arrays(contents["values"])
+    return Answer(int(contents["iterations"]), values, _words(contents.get("rng")))
+
+
+def write_record(path: str | os.PathLike[str], answers: Answers, call: dict[str, Any]) -> None:
+    """Save R's answers with the fingerprint of the call that gave them, which may be empty."""
+    fits = {name: _fit_contents(answer) for name, answer in answers.fits.items()}
     contents = {
         "kind": KIND,
         "format": FORMAT,
-        "call": request.fingerprint(),
-        "versions": answer.versions,
-        "iterations": answer.iterations,
-        "seconds": answer.seconds,
-        "values": {name: values.tolist() for name, values in answer.values.items()},
+        "call": call,
+        "versions": answers.versions,
+        "seconds": answers.seconds,
+        "rng_after": answers.rng_after,
+        **fits.get("", {"fits": fits}),
     }
     write_atomically(path, json.dumps(contents).encode() + b"\n")
 
 
-def read_record(path: str | os.PathLike[str], request: Request) -> Answer:
-    """Return R's saved answer, if it is the answer to `request`."""
+def read_record(path: str | os.PathLike[str], asked: dict[str, Any] | None = None) -> Answers:
+    """Return R's saved answers. Given a fingerprint, refuse those to any other call."""
     shown = repr(os.fspath(path))
     try:
         text = Path(path).expanduser().read_bytes()
@@ -51,17 +65,18 @@ def read_record(path: str | os.PathLike[str], request: Request) -> Answer:
                 "Upgrade pynmfr."
             )
         call = dict(contents["call"])
-        answer = Answer(
+        answers = Answers(
             {name: str(contents["versions"][name]) for name in ("R", "NMF")},
-            int(contents["iterations"]),
             float(contents["seconds"]),
-            {name: np.array(cells, np.float64) for name, cells in contents["values"].items()},
+            {name: _fit(fit) for name, fit in (contents.get("fits") or {"": contents}).items()},
+            _words(contents.get("rng_after")),
         )
     except NMFValueError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise NMFValueError(f"{shown} is truncated or damaged. Record it again.") from error
-    asked = request.fingerprint()
+    if asked is None or not call:
+        return answers
     if call.get("V") != asked["V"]:
         raise NMFValueError(f"{shown} was recorded from other data than this V.")
     if changed := [
@@ -70,4 +85,4 @@ def read_record(path: str | os.PathLike[str], request: Request) -> Answer:
         if call.get(name) != asked.get(name)
     ]:
         raise NMFValueError(f"{shown} was recorded with other arguments: {'; '.join(changed)}.")
-    return answer
+    return answers

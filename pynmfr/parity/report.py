@@ -1,26 +1,11 @@
 """The comparison of two answers."""
 
-import math
-from dataclasses import dataclass, replace
-
-import numpy as np
-
-from pynmfr.common.types import Floats
-from pynmfr.parity.answers import Answer
-from pynmfr.parity.request import Request
-
-_NOTES = {
-    "pe-nmf": "The deviance is left out: for pe-nmf, R reports only the penalty on H.",
-    "stop": "Some stopping rules are decided by rounding. To rule that out, fix the count with "
-    "stop=500, or with maxIter for snmf.",
-    "runs": "Runs that reach the same optimum tie. Here the first of them is the best, but R's "
-    "choice among tied runs depends on its rounding.",
-}
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """How one fit here compares with R's. Print it for a table.
+    """How a call here compares with R's. Print it for a table.
 
     Attributes
     ----------
@@ -38,6 +23,12 @@ class Report:
         How many samples are in the same cluster on both sides, and out of how many.
     recorded : bool
         Whether R's answer came from a record.
+    notes : tuple of str
+        What was done about rounding, such as comparing at R's iteration count or with the same
+        run as R's, and what was left out.
+    parts : dict
+        For several ranks or methods, a report on each fit, by a name such as "lee, rank 3".
+        The counts above are then totals, and the differences the largest of all.
 
     Examples
     --------
@@ -58,10 +49,15 @@ class Report:
     tolerance: float
     recorded: bool = False
     notes: tuple[str, ...] = ()
+    parts: dict[str, "Report"] = field(default_factory=dict)
 
     @property
     def mismatches(self) -> list[str]:
         """The names of what differs."""
+        if self.parts:
+            return [
+                f"{what} ({name})" for name, one in self.parts.items() for what in one.mismatches
+            ]
         same = {
             "iterations": self.iterations["R"] == self.iterations["pynmfr"],
             **{name: gap <= self.tolerance for name, gap in self.differences.items()},
@@ -77,56 +73,57 @@ class Report:
     def __bool__(self) -> bool:
         return self.ok
 
-    def __repr__(self) -> str:
-        versions, wrong = self.versions, self.mismatches
+    def _rows(self) -> list[tuple[str, bool, str]]:
+        """Return the name, whether it differs and the text of each row that is judged."""
+        if self.parts:
+            return [(name, not part.ok, part._outline()) for name, part in self.parts.items()]
         rows = {
-            "versions": f"R {versions['R']} with NMF {versions['NMF']}"
-            f"{' (recorded)' if self.recorded else ''}, pynmfr {versions['pynmfr']}",
             "iterations": f"{self.iterations['R']} in R, {self.iterations['pynmfr']} here",
             **{
                 name: f"largest relative difference {gap:.2g} (allowed: {self.tolerance:g})"
                 for name, gap in self.differences.items()
             },
             "labels": f"{self.same_labels} of {self.samples} samples agree",
-            "time": f"{self.seconds['R']:.3g} s in R, {self.seconds['pynmfr']:.3g} s here",
         }
+        return [(name, name in self.mismatches, text) for name, text in rows.items()]
+
+    def _outline(self) -> str:
+        if not self.samples:
+            return "fitted on one side only"
+        return (
+            f"{self.iterations['R']} iterations in R, {self.iterations['pynmfr']} here; largest "
+            f"relative difference {max(self.differences.values()):.2g}; "
+            f"{self.same_labels} of {self.samples} samples agree"
+        )
+
+    @property
+    def times(self) -> str:
+        """Both times, in words."""
+        return f"{self.seconds['R']:.3g} s in R, {self.seconds['pynmfr']:.3g} s here"
+
+    def __repr__(self) -> str:
+        wrong = self.mismatches
+        versions = (
+            f"R {self.versions['R']} with NMF {self.versions['NMF']}"
+            f"{' (recorded)' if self.recorded else ''}, pynmfr {self.versions['pynmfr']}"
+        )
+        rows = [("versions", False, versions), *self._rows(), ("time", False, self.times)]
+        width = max(10, *(len(name) for name, _, _ in rows))
         verdict = f"pynmfr differs from R in: {', '.join(wrong)}." if wrong else "pynmfr matches R."
-        lines = [f"{'!' if name in wrong else ' '} {name:<11}{row}" for name, row in rows.items()]
+        lines = [f"{'!' if odd else ' '} {name:<{width}} {text}" for name, odd, text in rows]
         return "\n".join([verdict, *lines, *self.notes])
 
 
-def _difference(ours: Floats, theirs: Floats | None) -> float:
-    if theirs is None or ours.shape != theirs.shape or not np.isfinite(theirs).all():
-        return math.inf
-    gap, largest = float(np.abs(ours - theirs).max()), float(np.abs(theirs).max())
-    return gap / largest if largest else gap
-
-
-def compare(
-    request: Request, ours: Answer, theirs: Answer, tolerance: float, recorded: bool
-) -> Report:
-    """Measure how far `ours` is from `theirs`, which is R's."""
-    penalised = request.arguments["method"] == "pe-nmf"
-    differences = {
-        name: _difference(values, theirs.values.get(name))
-        for name, values in ours.values.items()
-        if name != "labels" and not (penalised and name == "deviance")
-    }
-    labels, labels_in_r = ours.values["labels"], theirs.values.get("labels", np.empty(0))
-    report = Report(
-        versions=theirs.versions | ours.versions,
-        iterations={"R": theirs.iterations, "pynmfr": ours.iterations},
-        seconds={"R": theirs.seconds, "pynmfr": ours.seconds},
-        differences=differences,
-        same_labels=int((labels == labels_in_r).sum()) if labels.shape == labels_in_r.shape else 0,
-        samples=len(labels),
-        tolerance=tolerance,
-        recorded=recorded,
+def combined(parts: dict[str, Report]) -> Report:
+    """Sum up the reports on the fits of one call."""
+    reports = list(parts.values())
+    names = dict.fromkeys(name for report in reports for name in report.differences)
+    return replace(
+        reports[0],
+        iterations={side: sum(r.iterations[side] for r in reports) for side in ("R", "pynmfr")},
+        differences={name: max(r.differences.get(name, 0) for r in reports) for name in names},
+        same_labels=sum(report.same_labels for report in reports),
+        samples=sum(report.samples for report in reports),
+        notes=tuple(f"{name}: {note}" for name, part in parts.items() for note in part.notes),
+        parts=parts,
     )
-    same_runs = differences.get("consensus") == 0
-    applies = {
-        "pe-nmf": penalised,
-        "stop": ours.iterations != theirs.iterations,
-        "runs": (ours.has_ties and not report.ok) or (same_runs and "W" in report.mismatches),
-    }
-    return replace(report, notes=tuple(note for name, note in _NOTES.items() if applies[name]))

@@ -10,16 +10,17 @@ import pandas as pd
 
 from pynmfr.api.fitting import request_of
 from pynmfr.api.options import nmf_getOption
-from pynmfr.common.arguments import is_number, whole_number
+from pynmfr.common.arguments import is_number, match_name
 from pynmfr.common.types import Floats
+from pynmfr.data.labels import as_factor
 from pynmfr.data.table import Table, as_table
 from pynmfr.engine.plan import Plan
-from pynmfr.engine.request import choose_strategy, is_several, survey_ranks
+from pynmfr.engine.request import choose_strategy, is_several
 from pynmfr.engine.start import Seeding, given_model, read_seed, wanted_class
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings
 from pynmfr.models.accessors import nterms
 from pynmfr.models.factory import is_matrix
-from pynmfr.models.formula import is_formula
+from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.standard import NMFstd
 from pynmfr.results.accessors import Fit, getRNG
 from pynmfr.target.target import Target, require_shapes
@@ -28,32 +29,45 @@ DEFAULT_SEED = 123456
 _R_ALGORITHMS = {
     *("brunet", "KL", "lee", "Frobenius", "offset", "nsNMF", "ls-nmf", "pe-nmf"),
     *("snmf/r", "snmf/l", ".R#brunet", ".R#lee", ".R#offset", ".R#nsNMF"),
+    *("siNMF", ".siNMF"),
 }
+_KEEPING_TERMS = ("brunet", "KL", "lee", "Frobenius", "siNMF", ".siNMF")
 _R_SEEDS = {"random", "nndsvd", "ica", "none"}
-_LOCAL: tuple[str, ...] = ("options", "pbackend", "na_rm")
+_NOT_SENT = (
+    "options",
+    "pbackend",
+    "na_rm",
+    "data",
+    "rng",
+)  # they change nothing, or go another way
 _PARTIAL = "a start that lacks W or H, or part of one, crashes R. Give both factors in full"
 
 
 @dataclass(frozen=True)
 class Request:
-    """The call for both sides. R pairs by position, so all is put in order, without labels."""
+    """The call for R. R pairs by position, so all is put in order, without labels."""
 
     target: Floats
     arguments: dict[str, Any]
     start: dict[str, Any] | None  # the arguments of `nmfModel`, if the fit starts from a model
-    local: dict[str, Any]  # threads and messages, which change no result and stay out of R
+    terms: dict[str, Any]  # the sample covariates of a formula
+    unless_seeded: dict[
+        str, Any
+    ]  # the `rng` that our side needs, if the call has no seed of its own
 
     def fingerprint(self) -> dict[str, Any]:
         """Return what tells this call from any other, in a form that JSON keeps."""
-        described = {name: _describe(value) for name, value in self.arguments.items()}
-        if "stop" in described:  # 1 counts iterations, but 1.0 is a threshold
-            described["stop"] = repr(self.arguments["stop"])
+        described = _describe(self.arguments)
+        described |= {"terms": _describe(self.terms)} if self.terms else {}
         return {"V": _describe(self.target), "start": _describe(self.start), **described}
 
 
 def _describe(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _describe(item) for name, item in value.items()}
+        # As `stop`, 1 counts iterations but 1.0 is a threshold.
+        return {k: repr(item) if k == "stop" else _describe(item) for k, item in value.items()}
+    if isinstance(value, pd.Categorical):
+        return _describe(value.codes)
     if isinstance(value, np.ndarray):
         cells = np.ascontiguousarray(value + 0.0, "<f8")  # the sum turns -0.0 into 0.0
         return {"shape": list(value.shape), "sha256": hashlib.sha256(cells.data).hexdigest()}
@@ -83,8 +97,6 @@ def _for_r(value: Any, name: str) -> Any:
 
 
 def _target(V: Any) -> Table:
-    if is_formula(V):
-        _refuse("it has a formula, and most of R's algorithms overwrite fixed terms")
     table = as_table(V, "V")
     if table.is_sparse:
         _refuse("R's NMF takes no sparse matrix. Convert it with .toarray()")
@@ -95,27 +107,45 @@ def _target(V: Any) -> Table:
     return Table("V", cells, table.rows, table.columns)
 
 
-def _method(method: Any, cls: type[NMFstd] | None) -> str:
-    if is_several(method):
-        _refuse("it has several methods. Check them one at a time")
+def _require_in_r(method: Any, cls: type[NMFstd] | None) -> None:
     if method is not None and not isinstance(method, str):
         _refuse("method must be a name, since R cannot run a Python function")
-    name = choose_strategy(method, cls, {}).name
-    if name in ("siNMF", ".siNMF"):
-        _refuse("siNMF needs a formula, and formulas are not checked")
-    if name not in _R_ALGORITHMS:
+    if (name := choose_strategy(method, cls, {}).name) not in _R_ALGORITHMS:
         _refuse(f"R's NMF has no algorithm {name!r}")
-    return name
 
 
-def _pair(arguments: dict[str, Any], plan: Plan) -> None:
-    """Put factors, offsets and weights in the order of V, as the plan has them."""
-    for key, value in arguments.items():
-        if key == "model" and isinstance(value, dict):
-            _pair(value, plan)
-        elif key in ("W", "H", "offset", "weight"):
-            paired = plan.arguments[key] if key == "weight" else getattr(plan.start.template, key)
-            arguments[key] = _for_r(paired, key)
+def _paired(arguments: Mapping[str, Any], plans: list[Plan]) -> dict[str, Any]:
+    """Put factors, offsets and weights in the order of V, as the plans have them."""
+    paired = dict(arguments)
+    if isinstance(paired.get("model"), dict):
+        paired["model"] = _paired(paired["model"], plans)
+    for key in paired.keys() & {"W", "H", "offset"}:
+        paired[key] = next(
+            getattr(p.start.template, key) for p in plans if hasattr(p.start.template, key)
+        )
+    if "weight" in paired:
+        paired["weight"] = next(p.arguments["weight"] for p in plans if "weight" in p.arguments)
+    for key in ("weight", "eps"):  # R's compiled steps refuse integers
+        if is_number(paired.get(key)):
+            paired[key] = float(paired[key])
+    return {key: _for_r(value, key) for key, value in paired.items()}
+
+
+def _terms(plans: list[Plan]) -> dict[str, Any]:
+    """Return the sample covariates of a formula, under names that R's formulas can hold."""
+    model = plans[0].start.template
+    if len(model.bterms):
+        _refuse("it has a term for the features, which R's algorithms overwrite")
+    for plan in plans if len(model.cterms) else ():
+        if plan.strategy.name not in _KEEPING_TERMS:
+            _refuse(f"R's {plan.strategy.name} overwrites fixed terms")
+        if plan.start.name != "random":
+            _refuse(f"R's seeding method {plan.start.name} overwrites fixed terms")
+    terms = {}
+    for number, (_, values) in enumerate(model.cterms.variables.items(), 1):
+        is_numeric = values.dtype.kind in "iuf"
+        terms[f"term{number}"] = values.to_numpy(float) if is_numeric else as_factor(values, "term")
+    return terms
 
 
 def _require_whole(factors: Mapping[str, Any], target: Floats) -> None:
@@ -140,63 +170,82 @@ def _state(value: Any) -> Any:
     return int(value) if is_number(value) else np.asarray(value).astype(np.int64)
 
 
-def _seeding(seed: Any, rng: Any, seeding: Seeding, from_model: bool) -> dict[str, Any]:
-    """Spell out the seeding method and the generator, so that no global state decides."""
+def _generator(seed: Any, rng: Any, seeding: Seeding, from_model: bool) -> Any:
+    """Return the seed or the state that the draws come from, so that no global state decides."""
+    if not seeding.is_global:
+        listed = isinstance(seed, list | tuple | range | np.ndarray) and is_number(seed[0])
+        return _state(seed if is_number(seed) or listed else rng)
+    draws = seeding.method.name in ("random", "ica") or seeding.arguments.get("densify") == "random"
+    if from_model or not draws:
+        return DEFAULT_SEED  # several runs and snmf's restarts draw even from a fixed start
+    if seeding.stream.unseeded:
+        _refuse("without a seed it has no one answer. Give seed= or rng=, or call set_seed")
+    return _state(seeding.stream.state)
+
+
+def _seeding(seeding: Seeding, state: Any, from_model: bool) -> dict[str, Any]:
+    """Spell out the seeding method and the generator as arguments."""
     name, own = seeding.method.name, _for_r(seeding.arguments, "seed")
     if name not in _R_SEEDS:
         _refuse(f"R's NMF has no seeding method {name!r}")
-    listed = isinstance(seed, list | tuple | range | np.ndarray) and is_number(seed[0])
-    if is_number(seed) or listed:
-        rng = seed
-    if rng is None:
-        if not from_model and (name in ("random", "ica") or own.get("densify") == "random"):
-            _refuse("without a seed the two sides draw different starts. Give seed= or rng=")
-        rng = DEFAULT_SEED  # several runs and snmf's restarts draw even from a fixed start
     if from_model:
-        return {"rng": _state(rng)}
+        return {"rng": state}
     if name == "random" and not own:
-        return {"seed": _state(rng)}
-    return {"seed": {"method": name, **own}, "rng": _state(rng)}
+        return {"seed": state}
+    return {"seed": {"method": name, **own}, "rng": state}
+
+
+def _require_safe_start(arguments: dict[str, Any], target: Floats, needs_factors: bool) -> None:
+    slots = arguments | (arguments["model"] if isinstance(arguments.get("model"), dict) else {})
+    if slots.keys() & {"bterms", "cterms"}:
+        _refuse("the model has fixed terms. Give sample covariates in a formula")
+    if slots.keys() & {"W", "H"}:
+        _require_whole(slots, target)
+    elif needs_factors:
+        _refuse('the seed "none" without factors crashes R. Give model={"W": w, "H": h}')
+
+
+def _methods(method: Any, plans: list[Plan], parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Name the algorithms, and the arguments that each has to itself."""
+    by_label = {plan.label: plan for plan in plans}
+    names = [plan.strategy.name for plan in by_label.values()]
+    if parameters and len(set(names)) < len(names):
+        _refuse("R cannot give different parameters to an algorithm that is listed twice")
+    own = {}
+    for label, arguments in parameters.items():
+        plan = by_label[match_name(label, by_label, "method in parameters")]
+        own[plan.strategy.name] = _paired(arguments, [plan])
+    chosen: dict[str, Any] = {"method": names if is_several(method) else names[0]}
+    return chosen | {"parameters": own} if own else chosen
 
 
 def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, Any]) -> Request:
     """Reduce the arguments of `nmf` to a `Request`, or say why R cannot be asked."""
-    table, rest = _target(V), dict(given)
-    target = table.cells
-    local = {name: rest.pop(name) for name in _LOCAL if name in rest}
+    table = _target(read_formula(V, given.get("data"), rank).target if is_formula(V) else V)
     if is_matrix(rank):
         _refuse(_PARTIAL)
-    if survey_ranks(rank):
-        _refuse("it is a survey. Check the ranks one at a time")
-    for part in seed if isinstance(seed, list | tuple) else [seed]:
-        if callable(part):
-            _refuse("seed is a Python function, which R cannot run")
-    rng, parameters = rest.pop("rng", None), rest.pop("parameters", None)
-    if parameters is not None:
-        _refuse("parameters= goes with several methods. Pass the arguments themselves")
-    seeding = read_seed(seed, rng)
-    model = given_model(rank, seeding)
-    model = model and model.following("the start", table.rows, table.columns)
-    name = _method(method, wanted_class(rank, seeding, rest.get("model")))
-    if rest.get("maxIter") is None:
-        rest["maxIter"] = nmf_getOption("maxIter")
-    arguments = {key: _for_r(value, key) for key, value in rest.items() if value is not None}
-
-    slots = arguments | (arguments["model"] if isinstance(arguments.get("model"), dict) else {})
-    if slots.keys() & {"bterms", "cterms"}:
-        _refuse("the model has fixed terms, which most of R's algorithms overwrite")
-    if slots.keys() & {"W", "H"}:
-        _require_whole(slots, target)
-    elif model is None and seeding.method.name == "none":
-        _refuse('the seed "none" without factors crashes R. Give model={"W": w, "H": h}')
+    if any(map(callable, seed if isinstance(seed, list | tuple) else [seed])):
+        _refuse("seed is a Python function, which R cannot run")
+    rest = {"maxIter": nmf_getOption("maxIter")} | {k: v for k, v in given.items() if v is not None}
+    arguments = {k: _for_r(v, k) for k, v in rest.items() if v is not None and k not in _NOT_SENT}
     with holding_warnings():  # the fit itself gives them
-        (plan,) = request_of(table, rank, method, seed, **given).plans.values()
-    _pair(arguments, plan)
+        seeding = read_seed(seed, given.get("rng"))
+        model = given_model(rank, seeding)
+        model = model and model.following("the start", table.rows, table.columns)
+        listed = method.values() if isinstance(method, Mapping) else method
+        for one in listed if is_several(method) else [method]:
+            _require_in_r(one, wanted_class(rank, seeding, given.get("model")))
+        _require_safe_start(arguments, table.cells, not model and seeding.method.name == "none")
+        start = _start(model, rank, table.cells) if model else None
+        call = request_of(V, rank, method, seed, **given)
+    for error in call.refused.values():
+        raise error
+    plans, parameters = list(call.plans.values()), arguments.pop("parameters", {})
+    arguments = _paired(arguments, plans) | _methods(method, plans, parameters)
+    arguments["nrun"] = call.nrun
     if model is None:
-        arguments["rank"] = plan.rank
-    for key in ("weight", "eps"):  # R's compiled steps refuse integers
-        if is_number(arguments.get(key)):
-            arguments[key] = float(arguments[key])
-    arguments |= {"method": name, "nrun": whole_number(arguments.get("nrun", 1), "nrun", 1)}
-    arguments |= _seeding(seed, rng, seeding, model is not None)
-    return Request(target, arguments, None if model is None else _start(model, rank, target), local)
+        arguments["rank"] = call.ranks or plans[0].rank - nterms(plans[0].start.template)
+    state = _generator(seed, given.get("rng"), seeding, model is not None)
+    arguments |= _seeding(seeding, state, model is not None)
+    unless_seeded = {"rng": state} if seeding.is_global else {}
+    return Request(table.cells, arguments, start, _terms(plans), unless_seeded)

@@ -9,14 +9,13 @@ from scipy.sparse import csr_array
 
 import pynmfr
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
-from pynmfr.parity import assert_matches_r, bridge, check
-from pynmfr.parity.answers import Answer, answer_here
-from pynmfr.parity.report import compare
-from pynmfr.parity.request import make_request
+from pynmfr.parity import assert_matches_r, assert_reproduces, bridge, check
+from pynmfr.rbase.random import current_stream
 
 SAMPLE = Path(__file__).with_name("parity_record_1.json")  # of check(V, 3, "offset", 1, nrun=3)
 V = np.fromfunction(lambda i, j: 1 + (3 * i * i + 7 * j + i * j * j) % 11 / 2, (12, 8))
 W, H = V[:, :3] / 2, V[:3] / 7
+COVARIATES = {"V": V, "g": list("bacbabac"), "age": np.arange(8), "n": np.arange(12)}
 
 
 def against(path, data=V, **changes):
@@ -25,8 +24,8 @@ def against(path, data=V, **changes):
     )
 
 
-def edited(tmp_path, edit):
-    contents = json.loads(SAMPLE.read_text())
+def edited(tmp_path, edit, record=SAMPLE):
+    contents = json.loads(record.read_text())
     edit(contents)
     (tmp_path / "edited.json").write_text(json.dumps(contents))
     return tmp_path / "edited.json"
@@ -53,14 +52,19 @@ CALLS = {
     "factors": {"seed": "none", "model": {"W": W, "H": H}, "maxIter": 50},
     "integer floor": {"method": "lee", "eps": 1, "maxIter": 20},
     "rank one": {"rank": 1, "maxIter": 50},
+    "survey": {"rank": range(2, 4), "nrun": 2, "maxIter": 20},
+    "methods": {"method": {"a": "lee", "b": "ns"}, "parameters": {"b": {"theta": 0.1, "stop": 9}}},
+    "covariates": {"V": "V ~ g + age", "data": COVARIATES, "rank": 2, "maxIter": 50},
+    "groups": {"V": "V ~ 2 + g", "data": COVARIATES, "rank": None, "method": "siNMF", "stop": 9},
+    "global generator": {"seed": None, "nrun": 2, "maxIter": 20},
 }
 
 
 @pytest.mark.parametrize("name", CALLS)
 def test_a_call_matches_r_live_and_from_its_record(R, name, tmp_path):
-    call = {"rank": 3} | CALLS[name]
-    assert_matches_r(V, **call, record=tmp_path / "r.json")
-    assert_matches_r(V, **call, against=tmp_path / "r.json")
+    call = {"V": V, "rank": 3} | CALLS[name]
+    assert_matches_r(**call, record=tmp_path / "r.json")
+    assert_matches_r(**call, against=tmp_path / "r.json")
 
 
 def test_an_error_in_r_is_an_nmf_error(R):
@@ -104,11 +108,11 @@ def test_text_reaches_r_as_data(R):
         ({"V": np.where(V == 1, np.nan, V), "na_rm": True}, "missing cell"),
         *(({"method": name}, "no algorithm") for name in ("hals", "poisson", "semi")),
         *(({name: print}, "Python function") for name in ("method", "seed", "stop", "callback")),
-        ({"method": "siNMF"}, "formula"),
-        ({"seed": None}, "without a seed"),
-        ({"seed": "ica"}, "without a seed"),
-        ({"rank": [2, 3]}, "survey"),
-        ({"method": ["lee", "brunet"]}, "several methods"),
+        ({"method": ["lee", "hals"]}, "no algorithm"),
+        ({"method": ["lee", "lee"], "parameters": {"lee.1": {"eps": 1}}}, "twice"),
+        ({"V": "V ~ n", "data": COVARIATES}, "term for the features"),
+        ({"V": "V ~ g", "data": COVARIATES, "method": "ls-nmf", "weight": 1}, "overwrites"),
+        ({"V": "V ~ g", "data": COVARIATES, "seed": "nndsvd"}, "overwrites"),
         ({"record": "a", "against": "b"}, "not both"),
         ({"tolerance": -1}, "tolerance"),
     ],
@@ -116,6 +120,13 @@ def test_text_reaches_r_as_data(R):
 def test_a_call_that_r_cannot_make_is_refused_first(no_r, call, reason):
     with pytest.raises(NMFValueError, match=reason):
         check(**{"V": V, "rank": 3} | call)
+
+
+@pytest.mark.parametrize("seed", [None, "ica"])
+def test_a_random_start_needs_a_seed_from_somewhere(no_r, monkeypatch, seed):
+    monkeypatch.setattr(current_stream(), "unseeded", True)
+    with pytest.raises(NMFValueError, match="without a seed"):
+        check(V, 3, seed=seed)
 
 
 def test_a_record_must_be_a_path(no_r):
@@ -188,12 +199,67 @@ def test_a_wrong_r_home_is_an_error_and_not_the_end_of_the_process(monkeypatch, 
         bridge.robjects.__wrapped__()
 
 
-@pytest.mark.parametrize(("rank", "error", "said"), [(1, 1, True), (1, 0, False), (3, 1, False)])
-def test_a_mismatch_among_tied_runs_says_that_rounding_chooses_for_r(rank, error, said):
-    # At rank 1 there is one optimum, so all runs tie.
-    request = make_request(V, rank, None, 1, {"nrun": 3, "maxIter": 30})
-    ours = answer_here(request)
-    values = ours.values | {"H": ours.values["H"] + error}
-    theirs = Answer({"R": "4.2.2", "NMF": "0.25"}, ours.iterations, 1.0, values)
-    report = compare(request, ours, theirs, 1e-9, recorded=True)
-    assert ("R's choice among tied runs depends on its rounding" in str(report)) == said
+def test_each_fit_of_a_call_is_judged(R, tmp_path):
+    call = {"rank": [2, 3], "method": ["lee", "brunet"], "nrun": 1, "maxIter": 20}
+    assert len(check(V, **call, record=tmp_path / "r.json").parts) == 4
+
+    def spoil(contents):
+        contents["fits"]["lee, rank 3"]["values"]["H"][0][0] += 1e-6
+        del contents["fits"]["brunet, rank 2"]
+
+    report = check(V, **call, against=edited(tmp_path, spoil, tmp_path / "r.json"))
+    assert report.mismatches == ["H (lee, rank 3)", "fit (brunet, rank 2)"]
+    assert "! lee, rank 3" in str(report)
+
+
+def recorded_instead(tmp_path, call, other):
+    """Record R's answer to the call with `other` changes, as if it were that to `call` itself."""
+    check(V, **call | other, record=tmp_path / "r.json")
+    return edited(tmp_path, lambda contents: contents.update(call={}), tmp_path / "r.json")
+
+
+@pytest.mark.parametrize(
+    ("call", "in_r", "passes"),
+    [
+        ({"rank": 1, "method": "KL"}, {"stop": 333}, True),
+        ({"rank": 2, "method": "snmf/r"}, {"maxIter": 333, "bi_conv": [0, 999]}, True),
+        ({"rank": 3, "method": "KL"}, {"stop": 20}, False),  # far from where rounding decides
+        ({"rank": 3, "method": "snmf/r"}, {"maxIter": 2}, False),
+        ({"rank": 1, "method": "KL", "stop": 1e-3}, {"stop": 333}, False),
+        ({"rank": 1, "method": "brunet"}, {"stop": 333}, False),
+    ],
+)
+def test_only_a_stop_that_rounding_decides_is_moved_to_that_of_r(R, tmp_path, call, in_r, passes):
+    report = check(V, **call, against=recorded_instead(tmp_path, call, in_r))
+    assert report.ok == passes
+    assert ("Compared at R's iteration count, 333" in str(report)) == passes
+
+
+@pytest.mark.parametrize(("rank", "ties"), [(1, True), (3, False)])
+def test_another_run_is_compared_only_if_it_ties_with_the_best(R, tmp_path, rank, ties):
+    # At rank 1 there is one optimum, which each run reaches at a scale of its own.
+    call = {"rank": rank, "seed": 1, "nrun": 3, "maxIter": 30}
+    runs = pynmfr.nmf(V, **call, options="k")
+    number, other = next((i, run) for i, run in enumerate(runs, 1) if run is not runs.best)
+    check(V, rank, seed=other.rng, maxIter=30, record=tmp_path / "run.json")
+    check(V, **call, record=tmp_path / "r.json")
+
+    def choose_the_other(contents):
+        contents["values"] |= json.loads((tmp_path / "run.json").read_text())["values"]
+        contents["rng"] = other.rng.tolist()
+
+    report = check(V, **call, against=edited(tmp_path, choose_the_other, tmp_path / "r.json"))
+    assert report.ok == ties
+    assert (f"same run as R's best, number {number}" in str(report)) == ties
+
+
+def test_the_rounding_in_the_deviance_of_an_exact_fit_is_no_mismatch(R):
+    assert_matches_r(np.outer(V[:, 0], V[0]), 1, maxIter=30)
+
+
+def test_any_call_can_be_held_against_a_record(no_r):
+    assert_reproduces(SAMPLE, pynmfr.nmf, V, 3, "offset", 1, nrun=3)
+    with pytest.raises(AssertionError, match="differs from R"):
+        assert_reproduces(SAMPLE, pynmfr.nmf, V + 1e-6, 3, "offset", 1, nrun=3)
+    with pytest.raises(NMFTypeError, match="must be nmf or"):
+        assert_reproduces(SAMPLE, print)
