@@ -143,6 +143,7 @@ from pynmfr.results.fits import NMFfit as NMFfit
 from pynmfr.results.fits import NMFfitX as NMFfitX
 from pynmfr.results.fits import NMFfitX1 as NMFfitX1
 from pynmfr.results.fits import NMFfitXn as NMFfitXn
+from pynmfr.results.joining import c as c
 from pynmfr.solvers.objectives import nmfDistance as nmfDistance
 from pynmfr.solvers.registry import canFit as canFit
 from pynmfr.solvers.registry import existsNMFMethod as existsNMFMethod

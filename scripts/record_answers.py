@@ -10,7 +10,7 @@ from tests.r_reference.harness import all_cases, record, save
 
 if __name__ == "__main__":
     R = RPackage()
-    save("exports", R, names=R.exports())
+    save("exports", R, names=R.exports(), forms=R.forms(), slots=R.slots())
     for topic in sys.argv[1:] or sorted({topic for topic, _ in all_cases()}):
         record(topic, R)
         print(f"{topic}: recorded with R {R.versions['R']} and NMF {R.versions['NMF']}")

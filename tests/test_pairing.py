@@ -110,6 +110,7 @@ def with_estimate(function):
 
 
 CASES = dict(single_steps()) | {
+    "randomize": [case(partial(p.randomize, V), prob=BY_GENE)],
     "nmf": [
         *(case(partial(p.nmf, **QUICK), x=V, rank=start) for start in (STD, NS, OFFSET, FIXED)),
         case(partial(p.nmf, V, 3, maxIter=3), seed=STD),

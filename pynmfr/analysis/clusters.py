@@ -9,14 +9,15 @@ import pandas as pd
 
 from pynmfr.analysis.consensus import consensus, of_runs
 from pynmfr.analysis.correlation import correlations
-from pynmfr.common.arguments import match_name
+from pynmfr.common.arguments import also_object, match_name
 from pynmfr.common.memory import require_matrix
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Names, as_factor, in_order
 from pynmfr.data.table import as_table
-from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.kernels.clusters import strongest
 from pynmfr.models.accessors import fit
+from pynmfr.models.factory import is_matrix
 from pynmfr.models.standard import NMF
 from pynmfr.results.fits import NMFfitXn
 
@@ -61,7 +62,15 @@ def as_clusters(labels: Integers) -> "pd.Categorical[Any]":
     return pd.Categorical.from_codes(codes, pd.Index(used), validate=False)
 
 
-def predict(x: NMF, what: str = "columns", prob: bool = False, dmatrix: bool = False) -> Any:
+@also_object
+def predict(
+    x: NMF,
+    what: str = "columns",
+    prob: bool = False,
+    dmatrix: bool = False,
+    *,
+    newdata: None = None,
+) -> Any:
     """Label each sample, or each feature, with its strongest component, counted from 1.
 
     Parameters
@@ -75,6 +84,8 @@ def predict(x: NMF, what: str = "columns", prob: bool = False, dmatrix: bool = F
         Also give the strongest component's share of the item's loadings.
     dmatrix : bool
         Put the distances that `silhouette` rests on in ``.attrs["dmatrix"]``.
+    newdata
+        Refused, for R ignores it and labels the old samples. `project` takes new ones.
 
     Returns
     -------
@@ -86,8 +97,15 @@ def predict(x: NMF, what: str = "columns", prob: bool = False, dmatrix: bool = F
     >>> predict(nmfModel([[1, 1]], [[5, 1, 0], [2, 3, 4]])).tolist()
     [1, 2, 2]
     """
+    if newdata is not None or is_matrix(what):
+        raise NMFTypeError(
+            "predict labels the fit's own samples. project(fit, newdata) gives the coefficients "
+            "of new ones, and predict(nmfModel(H=project(fit, newdata))) their labels."
+        )
     kind = clustering(what)
     if kind in ("consensus", "chc"):
+        if prob:
+            warn(f"The clusters of what={kind!r} have no probabilities, so prob is not used.")
         found = of_runs(x, kind)
         result: Any = pd.Series(as_clusters(found.clusters(kind)), found.names)
         result.attrs = {"iOrd": found.order.tolist()} if kind == "consensus" else {}
@@ -135,13 +153,14 @@ def _contingencies(x: Any, y: Any) -> list[Floats]:
 
 def _over_runs(
     measure: Callable[[Floats], float], best: Callable[..., Any], x: Any, y: Any, method: str | None
-) -> float:
+) -> Any:
     pick = np.mean if match_name(method or "best", ("best", "mean"), "method") == "mean" else best
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(pick([measure(counts) for counts in _contingencies(x, y)]))
+        values = np.array([measure(counts) for counts in _contingencies(x, y)])
+    return values if method is None and isinstance(x, NMFfitXn) else float(pick(values))
 
 
-def purity(x: Any, y: Any = None, method: str = "best") -> float:
+def purity(x: Any, y: Any = None, method: str | None = "best") -> Any:
     """Return the share of samples that are in the largest class of their cluster.
 
     Parameters
@@ -149,8 +168,8 @@ def purity(x: Any, y: Any = None, method: str = "best") -> float:
     x : fit, labels or contingency table
     y : vector, optional
         The known classes. Samples with a missing class are left out.
-    method : {"best", "mean"}
-        How to combine runs that were all kept.
+    method : {"best", "mean", None}
+        How to combine runs that were all kept. None gives an array with the value of each.
 
     Examples
     --------
@@ -160,7 +179,7 @@ def purity(x: Any, y: Any = None, method: str = "best") -> float:
     return _over_runs(lambda n: n.max(axis=1, initial=0).sum() / n.sum(), np.max, x, y, method)
 
 
-def entropy(x: Any, y: Any = None, method: str = "best") -> float:
+def entropy(x: Any, y: Any = None, method: str | None = "best") -> Any:
     """Return how mixed the classes are within clusters, from 0 (pure) to 1.
 
     The parameters are those of `purity`. Unused levels of a categorical `y` count.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.arguments import match_name
+from pynmfr.common.arguments import also_object, match_name, starting_with
 from pynmfr.common.memory import require_memory, row_blocks
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Matrix, as_factor, labelled
@@ -23,14 +23,18 @@ from pynmfr.results.consensus_counts import ConsensusCounts
 from pynmfr.results.fits import NMFfitX, NMFfitXn, sample_groups
 
 _NAME = "The consensus matrix"
+_SOURCES = "consensus", "fit"
 
 
-def connectivity(x: Any) -> Matrix:
+@also_object
+def connectivity(x: Any, no_attrib: bool = False) -> Matrix:
     """Return 1 for each pair of samples in the same cluster, and 0 for the others.
 
     Parameters
     ----------
     x : model, fit or vector of labels
+    no_attrib : bool
+        R's switch for attributes on the matrix. There are never any here.
 
     Examples
     --------
@@ -53,7 +57,8 @@ def kept_runs(x: NMF, purpose: str) -> NMFfitXn:
     return x
 
 
-def consensus(x: NMF, what: str = "samples") -> Matrix:
+@also_object
+def consensus(x: NMF, what: str = "samples", *, no_attrib: bool = False) -> Matrix:
     """Return, for each pair of samples, the share of runs that clustered them together.
 
     Parameters
@@ -61,6 +66,8 @@ def consensus(x: NMF, what: str = "samples") -> Matrix:
     x : fit or model
     what : {"samples", "features"}
         For the features of several runs, all must have been kept with ``options="k"``.
+    no_attrib : bool
+        R's switch for attributes on the matrix. There are never any here.
 
     Examples
     --------
@@ -240,27 +247,44 @@ def of_runs(x: NMF, kind: str) -> Consensus:
     return Consensus(x)
 
 
-def consensushc(x: Any, method: str = "average", what: str = "consensus") -> Dendrogram:
+@also_object
+def consensushc(
+    x: Any,
+    *choices: str | bool,
+    method: str = "average",
+    what: str = "consensus",
+    dendrogram: bool = True,
+) -> Dendrogram:
     """Cluster the samples on one minus their consensus, breaking ties as R does.
 
     Parameters
     ----------
     x : fit or consensus matrix
+    *choices
+        Any of the three below, by position. R's order depends on `x`, so their values tell
+        them apart.
     method : str
         The linkage, by R's name for it.
     what : {"consensus", "fit"}
         For several runs, use them all or the best alone.
+    dendrogram : bool
+        R's choice between two classes of tree. A `Dendrogram` serves as both: it has the `merge`,
+        `height`, `order` and `labels` of an ``hclust``.
 
     Examples
     --------
     >>> consensushc([[1, 0.2, 0.9], [0.2, 1, 0.4], [0.9, 0.4, 1]]).merge.tolist()
     [[-1, -3], [-2, 1]]
     """
-    if match_name(what, ("consensus", "fit"), "what") == "fit":
+    for word in (choice for choice in choices if not isinstance(choice, bool)):
+        is_what = isinstance(word, str) and starting_with(word, _SOURCES)
+        method, what = (method, word) if is_what else (word, what)
+    if match_name(what, _SOURCES, "what") == "fit":
         x = fit(x)
     return Consensus(x, method).tree
 
 
+@also_object
 def cophcor(x: Any, linkage: str = "average") -> float:
     """Return the correlation of the consensus distances with those of their tree.
 
@@ -274,6 +298,7 @@ def cophcor(x: Any, linkage: str = "average") -> float:
     return Consensus(x, linkage).cophcor()
 
 
+@also_object
 def dispersion(x: Any) -> float:
     """Return 1 for a consensus of zeros and ones alone, falling to 0 for one of halves.
 

@@ -1,26 +1,44 @@
 """The value of an objective for a model, a fit or an algorithm."""
 
+from collections.abc import Collection
 from typing import Any
 
 from pynmfr.analysis.measures import as_target
-from pynmfr.common.arguments import match_name
+from pynmfr.common.arguments import (
+    also_object,
+    keywords,
+    match_name,
+    refuse_unknown,
+    takes_any_keyword,
+)
 from pynmfr.errors import NMFTypeError
 from pynmfr.models.accessors import Regression, fit
-from pynmfr.results.accessors import isNMFfit, minfit
+from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.losses import Loss
 from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight
-from pynmfr.solvers.objectives import score
+from pynmfr.solvers.objectives import Objective, score
 from pynmfr.solvers.registry import objective_of, objectives
 from pynmfr.solvers.solver import Solver
 from pynmfr.solvers.strategy import NMFStrategy
 
 
+def _refuse_unknown(arguments: dict[str, Any], scorer: Objective) -> None:
+    known: Collection[str]
+    if isinstance(scorer, Loss | Solver):
+        known = NMFStrategy("own", scorer).parameters if isinstance(scorer, Solver) else ()
+    else:
+        known = arguments if takes_any_keyword(scorer) else keywords(scorer, 2)
+    refuse_unknown(arguments, known, "argument of the objective")
+
+
+@also_object
 def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> float:
     """Return the objective that a fit reached, or its value on the matrix `y`.
 
     Parameters
     ----------
     x : fit or model
+        Or an algorithm, as in ``deviance(nmfAlgorithm("lee"), model, V)``, for its objective.
     y : matrix, optional
         Without it, the fit's final value is returned.
     method : {"KL", "euclidean"} or callable, optional
@@ -33,12 +51,14 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
     >>> deviance(nmfModel([[1]], [[1]]), [[4]], "euclidean")
     4.5
     """
+    if isinstance(x, NMFStrategy):
+        return deviance(y, method, x.objective, **arguments)
     if y is None:
         if method is not None or arguments:
             raise NMFTypeError("To evaluate another objective, give the target matrix as y.")
         return x.deviance if isinstance(x, Regression) else minfit(x).residuals
     if is_own := method is None:
-        if not isNMFfit(x):
+        if not isinstance(x, Fit):
             raise NMFTypeError(
                 'A model has no objective of its own: give method="KL" or "euclidean".'
             )
@@ -50,6 +70,7 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
     signed = loss.signed if isinstance(loss, Loss) else True
     target = as_target(y, "y", x, arguments.pop("na_rm", False), signed)
     labels = target.features, target.samples
+    _refuse_unknown(arguments, scorer)
     if is_own:
         x = minfit(x).following("x", *labels)  # as a whole, so that its weights move too
         arguments = x.parameters | arguments
@@ -59,6 +80,7 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
     return score(scorer, model, target, arguments)
 
 
+@also_object
 def objective(x: Any, y: Any = None) -> Any:
     """Return the objective of a fit or an algorithm, or with `y` the fit's `deviance` on it.
 

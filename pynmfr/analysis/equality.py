@@ -1,14 +1,17 @@
 """Whether two results hold the same model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from pynmfr.analysis.summaries import which_best
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.data.labels import Names
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import fit, iterms
 from pynmfr.models.standard import NMF
+from pynmfr.results.accessors import Fit
 
 # The default of R's all.equal.
 _TOLERANCE = 1.5e-8
@@ -46,6 +49,15 @@ def _same(x: NMF, y: NMF, tolerance: float) -> bool:
     )
 
 
+def _has_best(x: Any) -> bool:
+    """Tell whether `x` stands for one model. Of a list of bare models, none is the best."""
+    return isinstance(x, NMF) or all(isinstance(each, Fit) for each in x)
+
+
+def _best(x: Any) -> Any:
+    return x if isinstance(x, NMF) else x[which_best(x)]
+
+
 def nmf_equal(
     x: Any,
     y: Any = None,
@@ -53,6 +65,8 @@ def nmf_equal(
     all: bool = False,
     vector: bool = False,
     tolerance: float | None = None,
+    *,
+    check_attributes: bool | None = None,
 ) -> Any:
     """Tell whether two models or fits have the same factors, parameters and labels.
 
@@ -70,6 +84,9 @@ def nmf_equal(
         With `all`, return the answer for each pair.
     tolerance : float, optional
         Another mean relative difference to allow.
+    check_attributes : bool, optional
+        If False, labels do not count, and items pair by position. As in R, giving it at all
+        implies ``identical=False``.
 
     Examples
     --------
@@ -77,16 +94,20 @@ def nmf_equal(
     >>> nmf_equal(nmf(V, 1, seed=1), nmf(V, 1, seed=1)), nmf_equal(nmf(V, 1), nmf(V, 1))
     (True, False)
     """
+    identical = identical and check_attributes is None
     allowed = tolerance if tolerance is not None else 0 if identical else _TOLERANCE
     if isinstance(x, NMFRank) and isinstance(y, NMFRank):
-        x, y = list(x.fit.values()), list(y.fit.values())
+        x, y, all = x.fit, y.fit, True
+    x, y = (list(side.values()) if isinstance(side, Mapping) else side for side in (x, y))
     if y is None:
         pairs = [(x[0], other) for other in x]
-    elif all or not isinstance(x, NMF):
+    elif all or not (_has_best(x) and _has_best(y)):
         if len(x) != len(y):
             raise NMFValueError(f"Cannot compare {len(x)} runs with {len(y)}.")
         pairs = list(zip(x, y, strict=True))
     else:
-        pairs = [(x, y)]
+        pairs = [(_best(x), _best(y))]
+    if check_attributes is False:
+        pairs = [(fit(first).unlabelled(), fit(second).unlabelled()) for first, second in pairs]
     answers = [_same(first, second, allowed) for first, second in pairs]
     return answers if vector else False not in answers

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.arguments import match_name, number
+from pynmfr.common.arguments import also_object, match_name, number
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.expression_set import ExpressionSet
 from pynmfr.data.labels import component_names, in_order
@@ -37,6 +37,7 @@ def _specificity(W: Floats) -> Floats:
         return 1 + information / np.log2(W.shape[1])  # type: ignore[no-any-return]
 
 
+@also_object
 def featureScore(x: Any, method: str = "kim") -> "Floats | pd.Series[float]":
     """Score how specific each feature is to one component.
 
@@ -103,6 +104,7 @@ def _by_number(W: Floats, method: Any) -> list[Integers]:
         return [np.flatnonzero(enough) for enough in (W / W.sum(axis=1, keepdims=True) >= limits).T]
 
 
+@also_object
 def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: bool = True) -> Any:
     """Select the features that mark each component.
 
@@ -145,7 +147,11 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
         names = component_names(table.columns)
         keys = range(1, len(chosen) + 1) if names is None else names
         return dict(zip(keys, map(named, chosen), strict=True))
-    rows = pd.unique(np.concatenate(chosen)) if nodups else np.concatenate(chosen)
+    rows = (
+        pd.unique(np.concatenate(chosen))
+        if nodups or layout == "subset"
+        else np.concatenate(chosen)
+    )
     if layout == "combine":
         return named(rows)
     if isinstance(x, NMF | ExpressionSet):

@@ -6,22 +6,24 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.correlation import correlations, in_fast_layout
-from pynmfr.common.arguments import match_name
+from pynmfr.common.arguments import also_object, match_name
 from pynmfr.data.labels import Matrix, labelled
 from pynmfr.data.table import Table, as_columns, open_table
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import factor_table
 from pynmfr.models.standard import NMF
-from pynmfr.results.accessors import isNMFfit, minfit
+from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.losses import EUCLIDEAN
 from pynmfr.target.target import Target
+
+_USES = "everything", "all.obs", "complete.obs", "na.or.complete", "pairwise.complete.obs"
 
 
 def as_target(x: Any, name: str, model: Any, na_rm: bool = False, signed: bool = True) -> Target:
     """Accept a matrix to measure `model` against. A fit that left out missing cells still does."""
     if isinstance(x, Target):
         return x
-    na_rm = na_rm or (isNMFfit(model) and minfit(model).parameters.get("na_rm", False))
+    na_rm = na_rm or (isinstance(model, Fit) and minfit(model).parameters.get("na_rm", False))
     return Target(x, name, signed=signed, na_rm=na_rm)
 
 
@@ -51,6 +53,7 @@ def sparseness(x: Any) -> Any:
     return float(np.clip(each, 0, 1).mean())
 
 
+@also_object
 def rss(x: Any, target: Any, na_rm: bool = False) -> float:
     """Return the sum of squared differences between a model, or an estimate, and the target.
 
@@ -71,6 +74,7 @@ def rss(x: Any, target: Any, na_rm: bool = False) -> float:
     return float(squares.sum() - ((V.missing_cells * squares).sum() if V.missing else 0))
 
 
+@also_object
 def evar(x: Any, target: Any, na_rm: bool = False) -> float:
     """Return the share of the target's sum of squares, not centred, that is explained.
 
@@ -96,32 +100,40 @@ def _vectors(x: Any, name: str, factor: str) -> Table:
     return table if factor == "W" else Table(name, table.cells.T, table.columns, table.rows)
 
 
-def _correlations(x: Any, y: Any, factor: str, method: str) -> Matrix:
+def _correlations(x: Any, y: Any, factor: str, method: str, use: str) -> Matrix:
     left, right = _vectors(x, "x", factor), _vectors(x if y is None else y, "y", factor)
     items = "features of x" if factor == "W" else "samples of x"
     right = right.in_order(0, items, left.rows, extra=not isinstance(y, NMF))
     if left.shape[0] != right.shape[0]:
         raise NMFValueError(f"x has {left.shape[0]} items to correlate, and y {right.shape[0]}.")
     name = match_name(method, ("pearson", "spearman", "kendall"), "method")
-    return labelled(
-        correlations(left.numbers(), right.numbers(), name), left.columns, right.columns
-    )
+    a, b, use = left.numbers(), right.numbers(), match_name(use, _USES, "use")
+    complete = ~(np.isnan(a).any(axis=1) | np.isnan(b).any(axis=1))
+    if use == "all.obs" and not complete.all():
+        raise NMFValueError('There are missing values. Try use="complete.obs".')
+    if use in ("complete.obs", "na.or.complete"):
+        a, b = a[complete], b[complete]
+    values = correlations(a, b, name)
+    if use == "everything":
+        values[np.isnan(a).any(axis=0)] = values[:, np.isnan(b).any(axis=0)] = np.nan
+    return labelled(values, left.columns, right.columns)
 
 
-def basiscor(x: Any, y: Any = None, method: str = "pearson") -> Matrix:
+def basiscor(x: Any, y: Any = None, method: str = "pearson", *, use: str = "everything") -> Matrix:
     """Correlate the columns of two bases, each a model's or a matrix; by default `x` twice.
 
-    A labelled matrix `y`, such as a catalogue, may have more features than `x`.
+    A labelled matrix `y`, such as a catalogue, may have more features than `x`. `method` and
+    `use` are those of R's ``cor``: ``use="pairwise.complete.obs"`` leaves out missing values.
 
     Examples
     --------
     >>> basiscor(nmfModel(W=[[1, 3], [2, 2], [3, 1]])).tolist()
     [[1.0, -1.0], [-1.0, 1.0]]
     """
-    return _correlations(x, y, "W", method)
+    return _correlations(x, y, "W", method, use)
 
 
-def profcor(x: Any, y: Any = None, method: str = "pearson") -> Matrix:
+def profcor(x: Any, y: Any = None, method: str = "pearson", *, use: str = "everything") -> Matrix:
     """Correlate the rows of two matrices of coefficients, as `basiscor` does columns.
 
     Examples
@@ -129,4 +141,4 @@ def profcor(x: Any, y: Any = None, method: str = "pearson") -> Matrix:
     >>> profcor(nmfModel(H=[[1, 2, 3]]), [[3, 2, 1]]).tolist()
     [[-1.0]]
     """
-    return _correlations(x, y, "H", method)
+    return _correlations(x, y, "H", method, use)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.arguments import match_name, number, whole_number
+from pynmfr.common.arguments import also_object, match_name, number, whole_number
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, in_order
 from pynmfr.data.table import as_columns, as_table
@@ -65,6 +65,7 @@ def scale(x: Model, center: Any = "basis", scale: Any = 1) -> Model:
     return result
 
 
+@also_object
 def scoef(x: Any, scale: float = 1) -> Matrix:
     """Return the coefficients of a model, or a matrix, with each column summing to `scale`.
 
@@ -80,7 +81,13 @@ def scoef(x: Any, scale: float = 1) -> Matrix:
 
 
 def nmfApply(
-    X: NMF, MARGIN: int, FUN: Callable[..., Any], *extra: Any, simplify: bool = True, **named: Any
+    X: NMF,
+    MARGIN: int,
+    FUN: Callable[..., Any],
+    *extra: Any,
+    simplify: bool = True,
+    USE_NAMES: bool = True,
+    **named: Any,
 ) -> Any:
     """Call `FUN` on each part of a model.
 
@@ -95,6 +102,8 @@ def nmfApply(
     simplify : bool
         Return numbers as a vector, and vectors of one length as the columns of a matrix.
         Otherwise the result is a list.
+    USE_NAMES : bool
+        Label that vector or matrix, if the model has labels.
 
     Examples
     --------
@@ -111,6 +120,6 @@ def nmfApply(
     except ValueError:  # they differ in shape
         return results
     names = getattr(parts[0], "index", None)
-    if names is None or stacked.ndim > 2:
+    if names is None or not USE_NAMES or stacked.ndim > 2:
         return stacked
     return pd.Series(stacked, names) if stacked.ndim == 1 else pd.DataFrame(stacked, columns=names)

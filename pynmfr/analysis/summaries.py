@@ -8,10 +8,12 @@ import pandas as pd
 
 from pynmfr.analysis.clusters import entropy, profiles, purity
 from pynmfr.analysis.consensus import Consensus
+from pynmfr.analysis.descriptions import SilhouetteSummary, vector_summary
+from pynmfr.analysis.deviance import deviance
 from pynmfr.analysis.measures import as_target, explained, rss, sparseness
 from pynmfr.analysis.silhouette import consensus_widths, profile_widths
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.common.arguments import match_name, refuse_unknown
+from pynmfr.common.arguments import also_object, match_name, refuse_unknown
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF
@@ -91,14 +93,17 @@ def available_measures(x: Fit, target: Any) -> dict[str, float]:
     return {name: float(value) for name, value in _measures(x, None, target, True).items()}
 
 
+@also_object
 def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) -> Any:
     """Compute the quality measures of a model or a fit, under R's names.
 
     Parameters
     ----------
     x : model, fit, NMFList or rank survey
+        Or a `silhouette`, for its mean widths, or a vector, for its quartiles or its counts.
     class_ : vector, optional
-        Known classes of the samples, for "purity" and "entropy".
+        Known classes of the samples, for "purity" and "entropy". After several fits, a name in
+        this place is `sort_by`, and what follows it `select`, as in R.
     target : matrix, optional
         The fitted matrix, for "rss" and "evar".
     **arguments
@@ -107,6 +112,7 @@ def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) ->
     Returns
     -------
     Series, or a DataFrame with a row for each fit
+        A silhouette gives `avg_width`, `clus_avg_widths`, `clus_sizes` and `si_summary`.
 
     Examples
     --------
@@ -115,10 +121,18 @@ def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) ->
     >>> list(measures.index[:7])
     ['rank', 'sparseness.basis', 'sparseness.coef', 'purity', 'entropy', 'rss', 'evar']
     """
-    refuse_unknown(arguments, () if isinstance(x, NMF) else ("sort_by", "select"), "argument")
+    is_several = isinstance(x, NMFRank | NMFList | list | tuple | dict)
+    refuse_unknown(arguments, ("sort_by", "select") if is_several else (), "argument")
+    if is_several and isinstance(class_, str):
+        class_, target, arguments = None, None, {"sort_by": class_, "select": target} | arguments
+    if class_ is None and target is None:
+        if isinstance(x, pd.DataFrame) and "sil_width" in x:
+            return SilhouetteSummary.of(x)
+        if isinstance(x, pd.Series | np.ndarray) and x.ndim == 1:
+            return vector_summary(pd.Series(x))
     if isinstance(x, NMFRank) and target is None:
         return _arranged(_survey_table(x, class_), **arguments)
-    if isinstance(x, NMFRank | NMFList | list | tuple | dict):
+    if is_several:
         fits = x.fit if isinstance(x, NMFRank) else x
         return compare(fits, class_=class_, target=target, **arguments)
     row = _measures(x, class_, target)
@@ -173,6 +187,7 @@ def _survey_table(survey: NMFRank, classes: Any) -> pd.DataFrame:
     return table.join(survey.measures.set_axis(survey.ranks), how="right")
 
 
+@also_object
 def compare(
     *fits: Any,
     class_: Any = None,
@@ -208,8 +223,13 @@ def compare(
     return _arranged(_provenance(named).join(measures), sort_by, select)
 
 
-def which_best(x: Iterable[Fit], FUN: Callable[..., float] | None = None, **arguments: Any) -> int:
-    """Return the position, from 0, of the fit with the lowest objective, or the lowest `FUN`.
+@also_object
+def which_best(
+    x: Iterable[Fit], FUN: Callable[..., float] | None = None, *extra: Any, **named: Any
+) -> int:
+    """Return the position, from 0, of the fit with the lowest `deviance`, or the lowest `FUN`.
+
+    That function also gets `extra` and `named`.
 
     Examples
     --------
@@ -217,6 +237,7 @@ def which_best(x: Iterable[Fit], FUN: Callable[..., float] | None = None, **argu
     >>> runs[which_best(runs)] is minfit(runs)
     True
     """
-    if isinstance(x, NMFfitXn) and x.tied and not FUN:
+    if isinstance(x, NMFfitXn) and x.tied and not (FUN or extra or named):
         return x.tied[0]
-    return int(np.nanargmin([FUN(run, **arguments) if FUN else minfit(run).residuals for run in x]))
+    fits = x.values() if isinstance(x, Mapping) else x
+    return int(np.nanargmin([(FUN or deviance)(run, *extra, **named) for run in fits]))

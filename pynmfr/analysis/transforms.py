@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.common.arguments import flag, match_name, number
+from pynmfr.common.arguments import also_object, flag, match_name, number
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.expression_set import ExpressionSet
-from pynmfr.data.labels import labelled, pick
+from pynmfr.data.labels import in_order, labelled, pick
 from pynmfr.data.table import as_table, is_anndata
 from pynmfr.errors import NMFValueError
 from pynmfr.models.standard import NMF
 from pynmfr.rbase.random import current_stream
-from pynmfr.rbase.sampling import samples
+from pynmfr.rbase.sampling import sample, samples
 
 _CELLS_AT_ONCE = 2**20
 
@@ -45,6 +45,7 @@ _UNSIGNED: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
+@also_object
 def nneg(x: Any, method: str = "pmax", threshold: float = 0, shift: bool = True) -> Any:
     """Make signed data, or a model's basis, non-negative.
 
@@ -74,6 +75,7 @@ def nneg(x: Any, method: str = "pmax", threshold: float = 0, shift: bool = True)
     return _transformed(x, change)
 
 
+@also_object
 def posneg(x: Any, threshold: float = 0, shift: bool = True) -> Any:
     """Stack the positive part of `x` on its negative part; see `nneg`.
 
@@ -85,6 +87,7 @@ def posneg(x: Any, threshold: float = 0, shift: bool = True) -> Any:
     return nneg(x, "posneg", threshold, shift)
 
 
+@also_object
 def rposneg(x: Any, unstack: bool = True) -> Any:
     """Undo `posneg` on a matrix or a model's basis; without `unstack`, only restore the sign.
 
@@ -105,10 +108,11 @@ def rposneg(x: Any, unstack: bool = True) -> Any:
     return _transformed(x, change)
 
 
-def randomize(x: Any, replace: bool = False) -> Any:
+def randomize(x: Any, replace: bool = False, prob: Any = None) -> Any:
     """Shuffle each column on its own, with R's draws. The features lose their names.
 
-    A sparse matrix stays sparse, and loses all its labels.
+    A sparse matrix stays sparse, and loses all its labels. `replace` and `prob`, a weight for each
+    row, are those of `sample`.
 
     Examples
     --------
@@ -117,12 +121,15 @@ def randomize(x: Any, replace: bool = False) -> Any:
     [1.0, 4.0, 3.0, 5.0, 2.0]
     """
     table = as_table(x, "x")
-    n, p = table.shape
+    (n, p), prob = table.shape, in_order(prob, "prob", "features", table.rows)
     blocks: list[Any] = []
     width = max(_CELLS_AT_ONCE // max(n, 1), 1)
     for left in range(0, p, width):
         block = table.block(columns=slice(left, left + width))
-        orders = samples(current_stream(), n, n, block.shape[1], flag(replace, "replace"))
+        if prob is None:
+            orders = samples(current_stream(), n, n, block.shape[1], flag(replace, "replace"))
+        else:
+            orders = np.array([sample(n, n, replace, prob) for _ in block.T])
         shuffled = np.take_along_axis(block, orders.T, axis=0).astype(float)
         blocks.append(type(table.cells)(shuffled) if table.is_sparse else shuffled)
     if table.is_sparse:

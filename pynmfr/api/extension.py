@@ -6,21 +6,25 @@ from dataclasses import asdict
 from typing import Any
 
 from pynmfr.api.fitting import nmf
-from pynmfr.engine.start import Start, read_seed, wanted_class
+from pynmfr.common.arguments import also_object, is_number
+from pynmfr.data.table import open_table
+from pynmfr.engine.start import Start, blank, read_model, read_seed
 from pynmfr.errors import warn
 from pynmfr.models.draws import rmatrix
+from pynmfr.models.factory import is_matrix
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.rbase.generators import stream_from
-from pynmfr.rbase.random import drawing_from
+from pynmfr.rbase.random import drawing_from, set_seed
 from pynmfr.solvers.registry import as_strategy
 from pynmfr.solvers.stopping import NMFStop
 from pynmfr.target.target import Target
 
 
-def nmfFormals(x: Any) -> dict[str, Any]:
+def nmfFormals(x: Any, runtime: bool = False) -> dict[str, Any]:
     """Return the arguments that an algorithm adds to `nmf`, with their defaults.
 
-    A required argument has ``inspect.Parameter.empty``.
+    A required argument has ``inspect.Parameter.empty``. With `runtime`, only those are listed
+    that its functions get, without `maxIter` and `stop`.
 
     Examples
     --------
@@ -34,8 +38,10 @@ def nmfFormals(x: Any) -> dict[str, Any]:
         rule = NMFStop(strategy.Stop)
         own |= {k: v for k, v in asdict(rule).items() if k in rule.argument_names()}
         formals["stop"] = None
-    blank = strategy.model()
-    return formals | own | {name: getattr(blank, name) for name in blank.slots} | strategy.defaults
+    if runtime:
+        return own | strategy.defaults
+    empty = strategy.model()
+    return formals | own | {name: getattr(empty, name) for name in empty.slots} | strategy.defaults
 
 
 def nmfArgs(x: Any) -> inspect.Signature:
@@ -82,21 +88,27 @@ def nmfWrapper(method: Any, FIXED: Any = False, **defaults: Any) -> Callable[...
 
 
 def nmfCheck(
-    method: Any = None, rank: int = 3, x: Any = None, seed: Any = 1234, **arguments: Any
+    method: Any = None, rank: Any = None, x: Any = None, seed: Any = 1234, **arguments: Any
 ) -> Any:
     """Try an algorithm on `x`, by default a random 20 x 10 matrix, and return the fit.
+
+    The rank is by default a fifth of the samples, and at least 3. A numeric `seed` serves the
+    matrix and then the start.
 
     Examples
     --------
     >>> nmfCheck("lee").shape
     (20, 10, 3)
     """
-    if x is None:
-        with drawing_from(stream_from(1234)):
-            x = rmatrix(20, 10)
+    if is_number(seed):
+        with drawing_from(stream_from(seed)):
+            return nmfCheck(method, rank, x, None, **arguments)
+    x = rmatrix(20, 10) if x is None else x
+    rank = max(open_table(x, "x").shape[1] // 5, 3) if rank is None else rank
     return nmf(x, rank, method, seed, **arguments)
 
 
+@also_object
 def run(method: Any, y: Any, x: NMF, **arguments: Any) -> Any:
     """Run an algorithm on the target `y` from the model `x`.
 
@@ -108,16 +120,27 @@ def run(method: Any, y: Any, x: NMF, **arguments: Any) -> Any:
     return nmf(y, x, method, **arguments)
 
 
-def seed(x: Any, model: Any, method: Any = None, rng: Any = None, **arguments: Any) -> NMFstd:
+def seed(
+    x: Any,
+    model: Any,
+    method: Any = None,
+    rng: Any = None,
+    *,
+    name: str | None = None,
+    **arguments: Any,
+) -> NMFstd:
     """Return the start that a seeding method makes for the target `x`.
 
     Parameters
     ----------
     x : matrix
-    model : int or model
-        The rank, or a model whose class, parameters and fixed terms are kept.
+    model : int, model, dict or list
+        The rank; a model whose class, parameters and fixed terms are kept; or arguments for
+        `nmfModel`, as in ``["NMFns", 3, {"theta": 0.2}]``.
     method, rng
-        As `seed` and `rng` of `nmf`.
+        As `seed` and `rng` of `nmf`. But as in R, a number as `method` sets the global generator.
+    name : str, optional
+        R's name for a function as `method`. A model does not record it.
     **arguments
         For the seeding method.
 
@@ -126,19 +149,25 @@ def seed(x: Any, model: Any, method: Any = None, rng: Any = None, **arguments: A
     >>> basis(seed([[4, 0], [0, 1]], 2, "nndsvd")).tolist()
     [[2.0, 0.0], [0.0, 1.0]]
     """
+    if is_number(method):
+        set_seed(method)
+        method = "random"
     seeding = read_seed([method, arguments] if arguments else method, rng)
-    if isinstance(model, NMF) and seeding.method.name != "none":
-        model = model.fit.copy()
-        model.W = model.H = float("nan")
-    cls = wanted_class(model, seeding, None) or NMFstd
+    cls, slots = read_model(None)
+    if isinstance(model, NMF):
+        model = model if seeding.method.name == "none" else blank(model)
+    elif not is_matrix(model):
+        cls, slots = read_model(model)
+        model = slots.pop("rank", None)
     target = Target(x, signed=True)
-    start = Start(target, model, seeding, cls, {})
+    start = Start(target, model, seeding, cls or NMFstd, slots)
     with drawing_from(seeding.stream):
         return start.labelled(start.draw(target, signed=True))
 
 
-def name(x: Any) -> str:
-    """Return the name of an algorithm or of a seeding method.
+@also_object
+def name(x: Any, all: bool = False) -> str:
+    """Return the name of an algorithm or of a seeding method. It has only one, even with `all`.
 
     Examples
     --------

@@ -26,34 +26,41 @@ Methods = list[Any] | tuple[Any, ...] | Mapping[str, Any]
 
 @overload
 def nmf(
-    x: Any, rank: OneRank = None, method: OneMethod = None, seed: Any = None, **arguments: Any
+    x: Any,
+    rank: OneRank = None,
+    method: OneMethod = None,
+    seed: Any = None,
+    *more: Any,
+    **arguments: Any,
 ) -> Fit: ...
 @overload
-def nmf(x: Any, rank: OneRank, method: Methods, seed: Any = None, **arguments: Any) -> NMFList: ...
+def nmf(
+    x: Any, rank: OneRank, method: Methods, seed: Any = None, *more: Any, **arguments: Any
+) -> NMFList: ...
 @overload
 def nmf(
-    x: Any, rank: Ranks, method: OneMethod = None, seed: Any = None, **arguments: Any
+    x: Any, rank: Ranks, method: OneMethod = None, seed: Any = None, *more: Any, **arguments: Any
 ) -> NMFRank: ...
 @overload
 def nmf(
-    x: Any, rank: Ranks, method: Methods, seed: Any = None, **arguments: Any
+    x: Any, rank: Ranks, method: Methods, seed: Any = None, *more: Any, **arguments: Any
 ) -> dict[str, NMFRank]: ...
 @overload
 def nmf(
-    x: Any, rank: Any = None, method: Any = None, seed: Any = None, **arguments: Any
+    x: Any, rank: Any = None, method: Any = None, seed: Any = None, *more: Any, **arguments: Any
 ) -> Any: ...
 def nmf(
     x: Any,
     rank: Any = None,
     method: Any = None,
     seed: Any = None,
-    *,
     rng: Any = None,
     nrun: int | None = None,
     model: Any = None,
     options: Any = None,
     pbackend: Any = None,
     callback: Any = None,
+    *,
     checkpoint: Any = None,
     na_rm: bool = False,
     dtype: Any = None,
@@ -82,17 +89,20 @@ def nmf(
         from `nmfSeed`, or ``["nndsvd", {"densify": "average"}]`` to give it arguments; a
         function, as for `NMFSeed`; or a model to start from. Without a
         number here or in `rng`, the draws come from the generator that `set_seed` sets.
+        A list of states from `getRNG` has one for each run.
     rng : int, optional
         The seed of the generator, where `seed` chooses a method.
     nrun : int, optional
         The number of runs, each from its own random stream. The best is returned, with
         the consensus of all. The default is 1, or 30 in a survey.
-    model : str or dict, optional
-        The class of model, or arguments for `nmfModel`.
-    options : str or dict, optional
+    model : str, dict or model, optional
+        The class of model; arguments for `nmfModel`; both, as in ``["NMFns", {"theta": 0.2}]``;
+        or a model for the seeding method to fill. As in R, a class does not choose the method.
+    options : str, dict or a list of these, optional
         Letters as in ``"kp4"``, or names as in ``{"keep_all": True}``: k keeps all runs,
         p4 uses four threads and -p one, t tracks the objective (t10 at every tenth
-        iteration), and v is verbose.
+        iteration), v is verbose, and f returns the start. With -pR the runs are those of a
+        loop of single fits. P4 refuses several runs on fewer than four cores.
     pbackend : {"par", "seq"}, int or dask.distributed.Client, optional
         All cores, one, that many, or the workers of a cluster. It never changes a result.
         "All" is OMP_NUM_THREADS where that is set, as it is inside joblib's workers.
@@ -158,17 +168,23 @@ def _survey(request: Request, fits: dict[int, Fit]) -> NMFRank:
 
 @overload
 def nmfEstimateRank(
-    x: Any, range: Any, method: OneMethod = None, nrun: int = ..., **arguments: Any
+    x: Any,
+    range: Any,
+    method: OneMethod = None,
+    nrun: int = ...,
+    model: Any = None,
+    **arguments: Any,
 ) -> NMFRank: ...
 @overload
 def nmfEstimateRank(
-    x: Any, range: Any, method: Methods, nrun: int = ..., **arguments: Any
+    x: Any, range: Any, method: Methods, nrun: int = ..., model: Any = None, **arguments: Any
 ) -> dict[str, NMFRank]: ...
 def nmfEstimateRank(
     x: Any,
     range: Any,
     method: Any = None,
     nrun: int = SURVEY_RUNS,
+    model: Any = None,
     *,
     verbose: bool = False,
     **arguments: Any,
@@ -190,8 +206,9 @@ def nmfEstimateRank(
     """
     strict = arguments.pop("stop") if isinstance(arguments.get("stop"), bool) else False
     if verbose:
-        arguments.setdefault("options", "v")
-    survey: Any = nmf(x, range if np.iterable(range) else [range], method, nrun=nrun, **arguments)
+        arguments["options"] = [arguments.get("options"), "v"]
+    ranks = range if np.iterable(range) else [range]
+    survey: Any = nmf(x, ranks, method, nrun=nrun, model=model, **arguments)
     surveys = survey.values() if isinstance(survey, dict) else [survey]
     if strict and (
         failed := [rank for one in surveys for rank in one.ranks if rank not in one.fit]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pynmfr.engine.options import DEFAULTS, SETTINGS, python_names
+from pynmfr.errors import NMFTypeError
 
 
 def nmf_options(*names: Any, **values: Any) -> dict[str, Any]:
@@ -15,7 +16,8 @@ def nmf_options(*names: Any, **values: Any) -> dict[str, Any]:
         Options to read, or a dict of options to set.
     **values
         Options to set: `default_algorithm`, `default_seed`, `maxIter`, `track`,
-        `track_interval`, `pbackend`, `cores`, `verbose`, `debug`.
+        `track_interval`, `pbackend`, `cores`, `verbose`, `debug`. R's `gc`, `shared_memory` and
+        `grid_patch` are kept, and have no effect.
 
     Returns
     -------
@@ -45,12 +47,19 @@ def nmf_getOption(x: str, default: Any = None) -> Any:
     >>> nmf_getOption("default.seed")
     'random'
     """
-    (value,) = nmf_options(x).values()
+    try:
+        (value,) = nmf_options(x).values()
+    except NMFTypeError:  # without a default, a misspelt name is more likely than a foreign one
+        if default is None:
+            raise
+        return default
     return default if value is None else value
 
 
-def nmf_resetOptions(*names: str) -> None:
+def nmf_resetOptions(*names: str, ALL: bool = False) -> None:
     """Put the named options, or all of them, back to their defaults.
+
+    In R, `ALL` also removes options of your own. There are none here.
 
     Examples
     --------

@@ -4,9 +4,9 @@ import difflib
 import inspect
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import partial
+from functools import partial, wraps
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from pynmfr.errors import NMFTypeError, NMFValueError
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 _PARAMETERS: WeakKeyDictionary[Callable[..., Any], list[inspect.Parameter]] = WeakKeyDictionary()
 
 
@@ -101,6 +102,17 @@ def refuse_unknown(names: Iterable[str], known: Collection[str], what: str) -> N
     for name in names:
         if name not in known:
             raise NMFTypeError(f"Unknown {what}: {name!r}. {suggestion(name, known)}")
+
+
+def also_object(function: F) -> F:
+    """Let the first argument be given as ``object=`` too, which is R's name for it."""
+
+    @wraps(function)
+    def call(*positional: Any, **named: Any) -> Any:
+        first = [named.pop("object")] if "object" in named else []
+        return function(*first, *positional, **named)
+
+    return cast(F, call)
 
 
 def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:

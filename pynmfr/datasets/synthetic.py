@@ -27,6 +27,15 @@ class Simulation(NamedTuple):
     pData: pd.DataFrame
     fData: pd.DataFrame
 
+    @property
+    def fit(self) -> NMFstd:
+        """The true model, through which `basis` and `coef` read the factors."""
+        return _true_model(self.W, self.H, self.offset)
+
+
+def _true_model(W: Floats, H: Floats, offset: Any) -> NMFstd:
+    return NMFstd(W, H) if offset is None else NMFOffset(W, H, offset)
+
 
 class Simulated(np.ndarray[Any, np.dtype[np.float64]]):
     """An array that knows its true model, `fit`, and its groups, `pData` and `fData`."""
@@ -100,7 +109,7 @@ def syntheticNMF(
     H = 1.0 * (np.arange(rank)[:, None] == of_samples)
     W = np.abs(rnorm(len(of_features), mean=1))[:, None] * (of_features[:, None] == np.arange(rank))
     offset = rnorm(len(W), sd=offset) if is_number(offset) else offset
-    model = NMFstd(W, H) if offset is None else NMFOffset(W, H, offset)
+    model = _true_model(W, H, offset)
     V = np.asarray(model.fitted())
     if noise is not False and noise is not None:
         if not isinstance(noise, Mapping):

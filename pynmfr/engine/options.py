@@ -23,7 +23,12 @@ DEFAULTS: dict[str, Any] = {
     "cores": None,
     "verbose": False,
     "debug": False,
+    # These tune R's memory and graphics. They can be set and read, and have no effect.
+    "gc": 50,
+    "shared_memory": True,
+    "grid_patch": False,
 }
+_OTHER_NAMES = {"error_track": "track", "parallel_backend": "pbackend"}
 SETTINGS = dict(DEFAULTS)  # `nmf_options` changes them
 
 _LETTERS = {
@@ -33,17 +38,23 @@ _LETTERS = {
     "t": "track",
     "v": "verbose",
     "d": "debug",
+    "R": "RNGstream",
+    "f": "dry_run",
     # These tune R's use of memory and the like. They are accepted, and have no effect.
     "m": "shared_memory",
     "g": "garbage_collect",
     "r": "restore_seed",
+    "c": "cleanup",
     "S": "simplifyCB",
 }
+# R's names for the foreach back ends on one machine. All but "seq" mean threads here.
+_BACKENDS = "par", "seq", "mc", "parallel", "psock", "snow"
 
 
 def python_names(options: Mapping[Any, Any], known: Any) -> dict[str, Any]:
     """Turn the dots in R's names into underscores, and refuse a name that is not `known`."""
     renamed = {str(name).replace(".", "_"): value for name, value in options.items()}
+    renamed = {_OTHER_NAMES.get(name, name): value for name, value in renamed.items()}
     refuse_unknown(renamed, known, "option")
     return renamed
 
@@ -57,6 +68,8 @@ class Options:
     verbose: bool
     threads: int | None  # None: as many as there are cores
     client: Any  # of a Dask cluster, or None
+    one_stream: bool  # whether each run draws on from where the one before it stopped
+    dry_run: bool
 
 
 def available_cores() -> int:
@@ -99,6 +112,16 @@ def _parse(text: str) -> dict[str, Any]:
     return options
 
 
+def _listed(options: Any) -> dict[str, Any]:
+    """Read letters, names with their values, or a list of these."""
+    if isinstance(options, list | tuple):
+        return {name: value for part in options for name, value in _listed(part).items()}
+    if options is not None and not isinstance(options, str | Mapping):
+        raise NMFTypeError(f'options must be a string such as "vkp4" or a dict, not {options!r}.')
+    given = _parse(options) if isinstance(options, str) else options or {}
+    return python_names(given, _LETTERS.values())
+
+
 def _level(value: Any, name: str) -> int | None:
     """Read an option that is off (0), on (None) or a number."""
     if is_number(value):
@@ -106,31 +129,29 @@ def _level(value: Any, name: str) -> int | None:
     return None if flag(value, f"The option {name}") else 0
 
 
-def _threads(given: dict[str, Any], backend: Any) -> int | None:
+def _threads(given: dict[str, Any], backend: Any, nrun: int) -> int | None:
+    """Return how many threads are asked for: None for all, and 0 for runs that are not parallel."""
     required = given.get("parallel_required", False)
     wanted = _level(required or given.get("parallel", True), "parallel")
     if backend is False or (is_number(backend) and backend != backend):  # NaN is R's NA
-        return 1
+        return 0
     if is_number(backend):
         wanted = whole_number(backend, "pbackend", 1) if wanted is None else wanted
-    elif match_name(backend, ("par", "mc", "seq"), "pbackend") == "seq":
-        return 1
+    elif match_name(str(backend).removeprefix("do"), _BACKENDS, "pbackend") == "seq":
+        return 0
     if wanted is None and SETTINGS["cores"] is not None:
         wanted = whole_number(SETTINGS["cores"], "The option cores", 1)
-    if required and (wanted or 1) > available_cores():
+    if required and nrun > 1 and (wanted or 1) > available_cores():
         raise NMFValueError(
             f"The option P asks for {wanted} cores, but there are {available_cores()}. "
             "Use p to take as many as there are."
         )
-    return _allowed_threads() if wanted is None else max(wanted, 1)
+    return wanted
 
 
-def resolve_options(options: Any, pbackend: Any) -> Options:
+def resolve_options(options: Any, pbackend: Any, nrun: int = 1) -> Options:
     """Combine the `options` and `pbackend` of a call with the package's options."""
-    if options is not None and not isinstance(options, str | Mapping):
-        raise NMFTypeError(f'options must be a string such as "vkp4" or a dict, not {options!r}.')
-    given = _parse(options) if isinstance(options, str) else options or {}
-    given = SETTINGS | python_names(given, _LETTERS.values())
+    given = {"keep_all": False, "RNGstream": True, "dry_run": False} | SETTINGS | _listed(options)
     interval = _level(given["track"], "track")
     if interval is None:
         interval = whole_number(given["track_interval"], "The option track_interval", 1)
@@ -138,10 +159,17 @@ def resolve_options(options: Any, pbackend: Any) -> Options:
     client = backend if is_instance(backend, "distributed", "Client") else None
     if client is not None and (client.asynchronous or client.status != "running"):
         raise NMFValueError("pbackend must be a Dask client that is open, and not asynchronous.")
+    threads = None if client else _threads(given, "par" if backend is None else backend, nrun)
+
+    def is_on(name: str) -> bool:
+        return _level(given[name], name) != 0
+
     return Options(
-        keep_all=_level(given.get("keep_all", False), "keep_all") != 0,
+        keep_all=is_on("keep_all"),
         track_interval=interval,
-        verbose=any(_level(given[name], name) != 0 for name in ("verbose", "debug")),
-        threads=_threads(given, backend) if client is None else _allowed_threads(),
+        verbose=is_on("verbose") or is_on("debug"),
+        threads=_allowed_threads() if threads is None else max(threads, 1),
         client=client,
+        one_stream=not is_on("RNGstream") and threads == 0,  # as in R, parallel runs ignore it
+        dry_run=is_on("dry_run"),
     )

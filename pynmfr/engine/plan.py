@@ -8,18 +8,20 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.common.arguments import is_number, whole_number
-from pynmfr.engine.options import SETTINGS
+from pynmfr.engine.options import SETTINGS, Options
 from pynmfr.engine.start import Seeding, Start
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.accessors import nterms
 from pynmfr.models.standard import NMFstd
+from pynmfr.solvers.losses import LOSSES
 from pynmfr.solvers.methods.ls_nmf import paired_weight
 from pynmfr.solvers.solver import FIXED, MISSING, SPARSE
 from pynmfr.solvers.stopping import Iterations, NMFStop, SolversOwn, StopRule
-from pynmfr.solvers.strategy import NMFStrategy
+from pynmfr.solvers.strategy import ALGORITHMS, NAMES_IN_R, NMFStrategy
 from pynmfr.target.target import Target
 
 _UNLIMITED = 2**61
+SLOTS = "W", "H", "ibterms", "icterms", "misc"  # of every model, and so arguments of `nmf`
 
 
 class Method(NamedTuple):
@@ -36,6 +38,8 @@ class WantedStart(NamedTuple):
     seeding: Seeding
     cls: type[NMFstd] | None  # None: the algorithm's own class of model
     slots: dict[str, Any]  # for `nmfModel`
+    is_ready_made: bool  # whether the class is that of a model to start from
+    has_own_slots: bool  # whether `model` lists them, so that an algorithm may use the same names
 
 
 class Stopping(NamedTuple):
@@ -83,13 +87,22 @@ def _stopping(strategy: NMFStrategy, stop: Any, arguments: dict[str, Any]) -> St
     return Stopping(rule, count, limit is not None)
 
 
-def _require_compatible(target: Target, method: Method, cls: type[NMFstd]) -> None:
+def _require_model(strategy: NMFStrategy, cls: type[NMFstd], is_ready_made: bool) -> None:
+    """Refuse a class that the updates do not suit, unless R fits it from `model` all the same."""
+    if strategy.fits(cls):
+        return
+    fault = f"{strategy.name} fits an {strategy.model.__name__}, not an {cls.__name__}"
+    suited = next((name for name, other in ALGORITHMS.items() if other.model is cls), None)
+    remedy = f"Use method={suited!r}, or change the model." if suited else "Change the model."
+    is_as_in_r = strategy.name in NAMES_IN_R and strategy.objective in LOSSES
+    if is_ready_made or not (is_as_in_r and issubclass(cls, strategy.model)):
+        raise NMFTypeError(f"{fault}. {remedy}")
+    unused = " and ".join(cls.slots)
+    warn(f"{fault}. As in R, it updates without {unused}, which the fitted values use. {remedy}")
+
+
+def _require_compatible(target: Target, method: Method) -> None:
     strategy = method.strategy
-    if not strategy.fits(cls):
-        raise NMFTypeError(
-            f"{strategy.name} fits an {strategy.model.__name__}, not an {cls.__name__}. "
-            "Leave out method, or change the model."
-        )
     if target.lowest < 0 and not strategy.mixed:  # another method of the call allows it
         target.refuse_unusable_cell(signed=False)
     for name, parameter in strategy.parameters.items():
@@ -98,17 +111,20 @@ def _require_compatible(target: Target, method: Method, cls: type[NMFstd]) -> No
 
 
 def make_plan(
-    target: Target, method: Method, rank: Any, wanted: WantedStart, track_interval: int
+    target: Target, method: Method, rank: Any, wanted: WantedStart, options: Options
 ) -> Plan:
     """Check that the parts of a call go together, and hand each argument to its part."""
     strategy, cls = method.strategy, wanted.cls or method.strategy.model
-    _require_compatible(target, method, cls)
+    _require_model(strategy, cls, wanted.is_ready_made)
+    _require_compatible(target, method)
     # A fit keeps its arguments, so it must not share an array that the user may change.
     arguments = {
         k: v.copy() if isinstance(v, np.ndarray | pd.DataFrame | pd.Series) else v
         for k, v in method.arguments.items()
     }
-    slots = {name: arguments.pop(name) for name in ("W", "H", *cls.slots) if name in arguments}
+    algorithms = strategy.parameters if wanted.has_own_slots else {}
+    names = [name for name in (*SLOTS, *cls.slots) if name in arguments and name not in algorithms]
+    slots = {name: arguments.pop(name) for name in names}
     start = Start(target, rank, wanted.seeding, cls, slots | wanted.slots)
     model = start.template
     if "weight" in arguments:
@@ -124,4 +140,6 @@ def make_plan(
     if target.dtype is np.float32:
         arguments["dtype"] = "float32"
     stopping = _stopping(strategy, arguments.pop("stop", None), arguments)
-    return Plan(method.label, strategy, arguments, start, stopping, track_interval)
+    if options.dry_run:
+        stopping = Stopping(stopping.rule, 0, True)
+    return Plan(method.label, strategy, arguments, start, stopping, options.track_interval)

@@ -2,21 +2,23 @@
 
 import itertools
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pynmfr.common.arguments import match_name, refuse_unknown, whole_number
 from pynmfr.data.labels import listed
 from pynmfr.engine.options import SETTINGS, Options, resolve_options
-from pynmfr.engine.plan import Method, Plan, WantedStart, make_plan, stop_rule
-from pynmfr.engine.start import Seeding, read_seed, wanted_class
+from pynmfr.engine.plan import SLOTS, Method, Plan, WantedStart, make_plan, stop_rule
+from pynmfr.engine.start import Seeding, blank, read_model, read_seed, wanted_class
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError, warn
 from pynmfr.models.factory import MAX_RANK, is_matrix
 from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.results.collections import unique_names
-from pynmfr.solvers.registry import getNMFMethod
+from pynmfr.solvers.registry import as_strategy
 from pynmfr.solvers.solver import SINGLE, STREAMED
 from pynmfr.solvers.strategy import ALGORITHMS, NMFStrategy
 from pynmfr.target.target import Target
@@ -44,14 +46,15 @@ class Request(NamedTuple):
 
 def read_request(call: Mapping[str, Any]) -> Request:
     """Read the arguments of `nmf`, all of them and each under its parameter's name."""
-    options = resolve_options(call["options"], call["pbackend"])
     if (callback := call["callback"]) is not None and not callable(callback):
         raise NMFTypeError(f"callback must be a function, not {callback!r}.")
     x, rank, wanted = _read_model(call)
     ranks = survey_ranks(rank)
     default = SURVEY_RUNS if ranks else 1
     nrun = default if call["nrun"] is None else whole_number(call["nrun"], "nrun", 1, MAX_RUNS)
-    methods = _read_methods(call, wanted.cls)
+    options = resolve_options(call["options"], call["pbackend"], nrun)
+    _require_streams(wanted.seeding, options, nrun, call["checkpoint"])
+    methods = _read_methods(call, wanted)
     target = Target(
         x,
         signed=any(method.strategy.mixed for method in methods),
@@ -66,7 +69,7 @@ def read_request(call: Mapping[str, Any]) -> Request:
     for method, size in itertools.product(methods, ranks or [0]):
         key = method.label, size
         try:
-            plans[key] = make_plan(target, method, size or rank, wanted, options.track_interval)
+            plans[key] = make_plan(target, method, size or rank, wanted, options)
         except NMFError as error:
             refused[key] = error
     if not plans:
@@ -79,13 +82,50 @@ def read_request(call: Mapping[str, Any]) -> Request:
 def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
     """Return the matrix, the rank and what is asked of the start. A formula bears on all three."""
     x, rank, model = call["x"], call["rank"], call["model"]
-    slots = {k: v for k, v in model.items() if k != "model"} if isinstance(model, Mapping) else {}
+    data, seed = (
+        call["data"],
+        _default_seed(call["method"]) if call["seed"] is None else call["seed"],
+    )
+    if is_formula(x) and (
+        isinstance(model, pd.DataFrame) or (isinstance(model, Mapping) and data is None)
+    ):
+        data, model = (
+            dict({} if data is None else data) | dict(model),
+            None,
+        )  # R's place for the variables
+    cls, slots = read_model(model)
+    if slots.pop("rank", None) is not None:
+        warn("The rank in model is not used: rank gives it.")
     if is_formula(x):
-        rank, x, slots["bterms"], slots["cterms"] = read_formula(x, call["data"], rank)
-    elif call["data"] is not None:
+        rank, x, slots["bterms"], slots["cterms"] = read_formula(x, data, rank)
+    elif data is not None:
         raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
-    seeding = read_seed(call["seed"], call["rng"])
-    return x, rank, WantedStart(seeding, wanted_class(rank, seeding, model), slots)
+    seeding = read_seed(seed, call["rng"])
+    of_start = wanted_class(rank, seeding, model)
+    if isinstance(model, NMF) and of_start:
+        warn("The start is a ready-made model, so model is not used.")
+    elif isinstance(model, NMF):
+        seeding = replace(
+            seeding, model=model.fit if seeding.method.name == "none" else blank(model)
+        )
+        of_start = None if seed is None else cls  # only beside a seed does R look at its class
+    has_own_slots = isinstance(model, Mapping | list | tuple)
+    return x, rank, WantedStart(seeding, of_start or cls, slots, bool(of_start), has_own_slots)
+
+
+def _default_seed(method: Any) -> Any:
+    """Return the seed that is among the defaults of a single algorithm, if there is one."""
+    is_known = isinstance(method, str | NMFStrategy)
+    return as_strategy(method).defaults.get("seed") if is_known else None
+
+
+def _require_streams(seeding: Seeding, options: Options, nrun: int, checkpoint: Any) -> None:
+    if seeding.of_runs and len(seeding.of_runs) != nrun:
+        raise NMFValueError(f"{len(seeding.of_runs)} seeds were given for {nrun} runs.")
+    if checkpoint is not None and nrun > 1 and (seeding.of_runs or options.one_stream):
+        raise NMFValueError(
+            "A checkpoint needs runs whose streams follow from one seed. Give one, without -R."
+        )
 
 
 def survey_ranks(rank: Any) -> list[int]:
@@ -106,13 +146,11 @@ def choose_strategy(
     method: Any, cls: type[NMFstd] | None, arguments: dict[str, Any]
 ) -> NMFStrategy:
     """Resolve `method`; `arguments` describe it if it is a function."""
-    if isinstance(method, NMFStrategy):
-        return method
     if callable(method):
         named: dict[str, Any] = {"name": getattr(method, "__name__", "function")}
-        return NMFStrategy(method=method, model=cls, **named | arguments)
+        return NMFStrategy(method=method, **named | arguments)
     if method is not None:
-        return getNMFMethod(method)
+        return as_strategy(method)
     default = choose_strategy(SETTINGS["default_algorithm"], cls, arguments)
     if cls is None or default.fits(cls):
         return default
@@ -132,22 +170,26 @@ def _strategies(methods: Any, cls: Any, arguments: dict[str, Any]) -> dict[str, 
     return dict(zip(names, chosen, strict=True))
 
 
-def _read_methods(call: Mapping[str, Any], cls: type[NMFstd] | None) -> list[Method]:
+def _read_methods(call: Mapping[str, Any], wanted: WantedStart) -> list[Method]:
     """Give each algorithm those of the shared arguments that it takes, and its own `parameters`."""
     shared, own = dict(call["arguments"]), call["parameters"] or {}
-    strategies = _strategies(call["method"], cls, shared)
+    strategies = _strategies(call["method"], wanted.cls if wanted.is_ready_made else None, shared)
     if not isinstance(own, Mapping) or not all(isinstance(v, Mapping) for v in own.values()):
         raise NMFTypeError('parameters must read like {"lee": {"maxIter": 10}}.')
     own = {match_name(k, strategies, "method in parameters"): v for k, v in own.items()}
     methods, known = [], []
     for label, strategy in strategies.items():
-        given = strategy.defaults | shared | own.get(label, {})
+        defaults = dict(strategy.defaults)
+        if not is_several(call["method"]) or call["seed"] is not None:
+            defaults.pop("seed", None)  # it is read with the start, which the methods share
+        given = defaults | shared | own.get(label, {})
         taken = [*strategy.parameters, *stop_rule(strategy, given.get("stop")).argument_names()]
-        taken += ["maxIter", "stop", "W", "H", *(cls or strategy.model).slots]
+        taken += ["maxIter", "stop", *SLOTS, *(wanted.cls or strategy.model).slots]
         taken += list(given) if strategy.takes_anything else []
-        refuse_unknown(strategy.defaults | own.get(label, {}), taken, f"argument for {label}")
+        accepted = [*taken, "copy"]  # whether R's steps copy the factors changes no result
+        refuse_unknown(defaults | own.get(label, {}), accepted, f"argument for {label}")
         methods.append(Method(label, strategy, {k: v for k, v in given.items() if k in taken}))
-        known += taken
+        known += accepted
     known += [name for name in call if name != "arguments"]  # to suggest for a misspelt name
     refuse_unknown(shared, known, f"argument for {' and '.join(strategies)}")
     return methods

@@ -39,7 +39,10 @@ class Runs:
 
     def __init__(self, request: Request, plan: Plan, stream: Stream) -> None:
         self.request, self.plan, self.nrun = request, plan, request.nrun
-        self.stream = stream if self.nrun == 1 else first_of_many(stream, self.nrun)
+        self.takes_streams = self.nrun > 1 and not (
+            request.seeding.of_runs or request.options.one_stream
+        )
+        self.stream = first_of_many(stream, self.nrun) if self.takes_streams else stream
         self.rng1 = self.stream.state
         self.rounding = _rounding_of_objective(request.target, plan)
         self.kept: dict[int, NMFfit] = {}
@@ -57,10 +60,16 @@ class Runs:
         self.began = time.perf_counter()
         if self.nrun == 1:
             yield 0, self.stream
-        elif isinstance(self.stream, LEcuyer):
-            for number in range(1, self.nrun + 1):
-                if not self.errors:
-                    yield number, self.stream.take_stream()
+            return
+        for number in range(1, self.nrun + 1):
+            if not self.errors:
+                yield number, self._stream_of(number)
+
+    def _stream_of(self, number: int) -> Stream:
+        if self.takes_streams and isinstance(self.stream, LEcuyer):
+            return self.stream.take_stream()
+        given = self.request.seeding.of_runs
+        return given[number - 1].copy() if given else self.stream
 
     def add(self, number: int, outcome: Outcome) -> None:
         plan = self.plan
@@ -112,6 +121,8 @@ class Runs:
         best = self.kept[tied[0]]
         warn_of_dead_components(best, self.plan, self.request.target)
         warn_of_unconverged_runs(self.plan, self.unconverged, self.nrun)
+        if errors := [e for e in self.callback_results.values() if isinstance(e, Exception)]:
+            warn(f"The callback failed on {len(errors)} of {self.nrun} runs: {errors[0]!r}.")
         if self.nrun == 1:
             return best
         checksums = self.start_checksums

@@ -1,8 +1,8 @@
 """What `rank`, `seed`, `rng` and `model` say about where a run starts."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,10 @@ from pynmfr.common.arguments import is_number, whole_number
 from pynmfr.common.memory import require_memory
 from pynmfr.data.labels import preferred
 from pynmfr.data.table import as_table
+from pynmfr.engine.fingerprint import is_users
 from pynmfr.engine.options import SETTINGS
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
+from pynmfr.models.accessors import nterms
 from pynmfr.models.factory import MAX_RANK, is_matrix, model_class, nmfModel
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.models.variants import NMFOffset
@@ -35,23 +37,41 @@ class Seeding:
     arguments: dict[str, Any] = field(default_factory=dict)
     model: NMFstd | None = None
     is_global: bool = False
+    of_runs: tuple[Stream, ...] = ()  # if the call gave a state for each run
 
-    def reserved(self) -> AbstractContextManager[Stream]:
-        """Provide the stream for this call alone. Only the global one can have other users."""
-        return reserving(self.stream) if self.is_global else nullcontext(self.stream)
+    @contextmanager
+    def reserved(self) -> Iterator[Stream]:
+        """Provide the stream for this call alone. As in R, an error takes back the draws."""
+        with reserving(self.stream) if self.is_global else nullcontext(self.stream) as stream:
+            before = stream.state
+            try:
+                yield stream
+            except Exception:
+                stream.restore(before)
+                raise
+
+
+def _random_seeding(state: Any, name: str) -> Seeding:
+    """Read a seed or a state of the generator, a list of these for the runs, or None."""
+    if state is None:
+        return Seeding(nmfSeed("random"), current_stream(), is_global=True)
+    if isinstance(state, list | tuple) and is_matrix(state):
+        streams = tuple(stream_from(each[0] if len(each) == 1 else each, name) for each in state)
+        return Seeding(nmfSeed("random"), streams[0], of_runs=streams)
+    return Seeding(nmfSeed("random"), stream_from(state, name))
 
 
 def read_seed(seed: Any, rng: Any) -> Seeding:
     """Sort out the many things that `seed` can be."""
-    listed = isinstance(seed, list | tuple) and len(seed) > 0 and not is_number(seed[0])
+    listed = isinstance(seed, list | tuple) and len(seed) > 0
+    listed = listed and not (is_number(seed[0]) or is_matrix(seed))
     if is_number(seed) or (isinstance(seed, list | tuple | range | np.ndarray) and not listed):
         if rng is not None:
             warn("seed is a number, so it seeds the generator and rng is not used.")
-        return Seeding(nmfSeed("random"), stream_from(seed))
-    rng = getRNG(rng) if isinstance(rng, Fit) else rng
-    stream = current_stream() if rng is None else stream_from(rng, "rng")
+        return _random_seeding(seed, "seed")
+    seeding = _random_seeding(getRNG(rng) if isinstance(rng, Fit) else rng, "rng")
     if isinstance(seed, NMF):
-        return Seeding(nmfSeed("random"), stream, model=seed.fit, is_global=rng is None)
+        return replace(seeding, model=seed.fit)
     arguments = {}
     if listed and all(isinstance(more, Mapping) for more in seed[1:]):
         seed, arguments = seed[0], {k: v for more in seed[1:] for k, v in more.items()}
@@ -65,7 +85,7 @@ def read_seed(seed: Any, rng: Any) -> Seeding:
         raise NMFTypeError(f"seed must be a number, a name, a function or a model, not {seed!r}.")
     method = seed if isinstance(seed, NMFSeed) else nmfSeed(seed)
     method.check(arguments)
-    return Seeding(method, stream, arguments, is_global=rng is None)
+    return replace(seeding, method=method, arguments=arguments)
 
 
 def given_model(rank: Any, seeding: Seeding) -> NMFstd | None:
@@ -73,13 +93,34 @@ def given_model(rank: Any, seeding: Seeding) -> NMFstd | None:
     return rank.fit if isinstance(rank, NMF) else seeding.model
 
 
+def read_model(model: Any) -> tuple[type[NMFstd] | None, dict[str, Any]]:
+    """Split `model` into the class that it names, if any, and the arguments for `nmfModel`."""
+    if isinstance(model, NMF):
+        return type(model.fit), {}
+    slots: dict[str, Any] = {}
+    for part in model if isinstance(model, list | tuple) else [model]:
+        slots |= (
+            part if isinstance(part, Mapping) else {"rank" if is_number(part) else "model": part}
+        )
+    name = slots.pop("model", None)
+    return None if name is None else model_class(name), slots
+
+
 def wanted_class(rank: Any, seeding: Seeding, model: Any) -> type[NMFstd] | None:
-    """Return the class of model that the call asks for, if it asks for one."""
-    name = model.get("model") if isinstance(model, Mapping) else model
-    cls = None if name is None else model_class(name)
-    if (given := given_model(rank, seeding)) and cls not in (None, type(given)):
-        raise NMFTypeError(f"model is {name!r}, but the start is an {type(given).__name__}.")
-    return type(given) if given else cls
+    """Return the class of a ready-made start. It chooses the algorithm, which `model` does not."""
+    given, (cls, _) = given_model(rank, seeding), read_model(model)
+    if given and cls and cls is not type(given):
+        raise NMFTypeError(
+            f"model is {cls.__name__!r}, but the start is an {type(given).__name__}."
+        )
+    return type(given) if given else None
+
+
+def blank(model: NMF) -> NMFstd:
+    """Return a copy with its parameters and fixed terms alone, for a seeding method to fill."""
+    result = model.fit.copy()
+    result.W = result.H = np.nan
+    return result
 
 
 class Start:
@@ -95,6 +136,8 @@ class Start:
                     f"{next(iter(slots))} belongs to the model, and the start is a ready-made "
                     "model. Set it there."
                 )
+            if is_number(rank) and rank not in (given.shape[2], given.shape[2] - nterms(given)):
+                warn(f"The start has the rank {given.shape[2]}, so rank={rank} is not used.")
             self.template = given.following("the start", target.features, target.samples).copy()
         elif is_matrix(rank):
             shape, n = as_table(rank, "rank").shape, target.shape[0]
@@ -103,10 +146,13 @@ class Start:
                 require_shapes("x", target.shape, np.empty((n, shape[0])), np.empty(shape))
             as_it_is: dict[str, Any] = {"force_dim": False, "use_names": False, factor: rank}
             self.template = nmfModel(None, target.table, model=cls, **slots | as_it_is)
-        elif rank is None:
-            raise NMFTypeError("nmf needs a rank, or a model to start from.")
         else:
-            count = whole_number(rank, "rank", 1, MAX_RANK)
+            has_terms = any(
+                slots.get(name) is not None and len(slots[name]) for name in ("bterms", "cterms")
+            )
+            if rank is None and not has_terms:
+                raise NMFTypeError("nmf needs a rank, or a model to start from.")
+            count = whole_number(0 if rank is None else rank, "rank", int(not has_terms), MAX_RANK)
             size, what = 8 * count * sum(target.shape), f"A model of rank {count:,}"
             require_memory(size, what, "Choose a lower rank.", copies=1 + COPIES_IN_A_RUN)
             self.template = nmfModel(count, target.table, model=cls, **slots)
@@ -128,6 +174,16 @@ class Start:
             self.name = seeding.method.name
         if not self.known and self.name == "none":
             raise NMFValueError('The seed "none" needs W or H, as in model={"W": w, "H": h}.')
+        self._warn_of_unused_parts()
+
+    def _warn_of_unused_parts(self) -> None:
+        method = self.seeding.method
+        if len(self.known) == 2 and method.name not in ("none", "random", SETTINGS["default_seed"]):
+            warn(f"The start has both factors, so the seeding method {method.name!r} is not used.")
+        elif not self.known and not is_users(method.method) and self._known_factors():
+            warn(
+                f'The seed {method.name!r} overwrites W and H. To start from them, use seed="none".'
+            )
 
     def _complete_shape(self, target: Target) -> None:
         model, (n, p) = self.template, target.shape

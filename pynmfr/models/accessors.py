@@ -5,6 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
+from pynmfr.common.arguments import also_object
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Matrix, Names
 from pynmfr.data.table import Table, open_table
@@ -32,6 +33,7 @@ def wrong_kind(needed: str, x: object) -> NMFTypeError:
     return NMFTypeError(f"{needed} is needed, not {type(x).__name__}.{remedy}")
 
 
+@also_object
 def fit(x: NMF) -> NMFstd:
     """Return the model of a fit, or of the best of several.
 
@@ -46,6 +48,7 @@ def fit(x: NMF) -> NMFstd:
     return model
 
 
+@also_object
 def basis(x: NMF, all: bool = True) -> Matrix:
     """Return a copy of W, features by components; with ``all=False``, without fixed terms.
 
@@ -60,6 +63,7 @@ def basis(x: NMF, all: bool = True) -> Matrix:
     return W.copy() if all else W.take(ibasis(x), axis=1)
 
 
+@also_object
 def coef(x: NMF, all: bool = True) -> Matrix:
     """Return a copy of H, components by samples; with ``all=False``, without fixed terms.
 
@@ -88,7 +92,8 @@ loadings = metagenes = basis
 coefficients = metaprofiles = coef
 
 
-def fitted(x: NMF | Regression, W: Any = None, H: Any = None, **slots: Any) -> Matrix:
+@also_object
+def fitted(x: NMF | Regression, W: Any = None, H: Any = None, *own: Any, **slots: Any) -> Matrix:
     """Return the model's estimate of V.
 
     Parameters
@@ -96,7 +101,7 @@ def fitted(x: NMF | Regression, W: Any = None, H: Any = None, **slots: Any) -> M
     x : model, fit or result of `fcnnls`
     W, H : matrix, optional
         Used in place of the model's own.
-    **slots
+    *own, **slots
         Likewise `S` or `theta` for NMFns, and `offset` for NMFOffset.
 
     Examples
@@ -106,8 +111,11 @@ def fitted(x: NMF | Regression, W: Any = None, H: Any = None, **slots: Any) -> M
     (3.0, 4.0)
     """
     if isinstance(x, NMF) or not isinstance(x, Regression):
-        return fit(x).fitted(W, H, **slots)
-    if W is not None or H is not None or slots:
+        names = ("offset",) if isinstance(fit(x), NMFOffset) else ("S", "theta")
+        if len(own) > len(names):
+            raise NMFTypeError(f"After W and H, fitted takes at most {' and '.join(names)}.")
+        return fit(x).fitted(W, H, **dict(zip(names, own, strict=False)), **slots)
+    if W is not None or H is not None or own or slots:
         raise NMFTypeError("A result of fcnnls has no factors to replace.")
     return x.fitted.copy()
 
@@ -123,6 +131,7 @@ def smoothing(x: NMF, theta: float | None = None) -> Floats:
     return fit(x).smoothing(theta)
 
 
+@also_object
 def offset(x: NMF) -> "Floats | pd.Series[float] | None":
     """Return a copy of the offset, or None if the model has none.
 
@@ -136,15 +145,15 @@ def offset(x: NMF) -> "Floats | pd.Series[float] | None":
     return None if values is None else values.copy()
 
 
-def nbasis(x: NMF) -> int:
-    """Return the rank, fixed terms included.
+def nbasis(x: NMF, all: bool = True) -> int:
+    """Return the rank; with ``all=False``, without the fixed columns of W.
 
     Examples
     --------
     >>> nbasis(nmfModel(3))
     3
     """
-    return fit(x).shape[2]
+    return fit(x).shape[2] - (0 if all else nbterms(x))
 
 
 nmeta = nbasis
@@ -161,6 +170,7 @@ def basisnames(x: NMF) -> Names:
     return fit(x).components
 
 
+@also_object
 def featureNames(x: Any) -> Names:
     """Return the names of the features of a model or of a target.
 
@@ -172,6 +182,7 @@ def featureNames(x: Any) -> Names:
     return x.fit.features if isinstance(x, NMF) else open_table(x, "x").rows
 
 
+@also_object
 def sampleNames(x: Any) -> Names:
     """Return the names of the samples of a model or of a target.
 
@@ -183,6 +194,7 @@ def sampleNames(x: Any) -> Names:
     return x.fit.samples if isinstance(x, NMF) else open_table(x, "x").columns
 
 
+@also_object
 def misc(x: NMF) -> dict[str, Any]:
     """Return the dict in which a user's own functions may keep things with the model.
 
@@ -196,6 +208,7 @@ def misc(x: NMF) -> dict[str, Any]:
     return fit(x).misc
 
 
+@also_object
 def show(x: Any) -> None:
     """Print an object, as R does.
 
@@ -219,15 +232,17 @@ def dimnames(x: NMF) -> tuple[Names, Names, Names]:
     return fit(x).labels
 
 
-def modelname(x: NMF) -> str:
-    """Return the name of the model's class.
+@also_object
+def modelname(x: Any) -> str:
+    """Return the name of the model's class, or of the class that an algorithm fits.
 
     Examples
     --------
     >>> modelname(nmfModel(3))
     'NMFstd'
     """
-    return type(fit(x)).__name__
+    cls = getattr(x, "model", None)
+    return cls.__name__ if isinstance(cls, type) else type(fit(x)).__name__
 
 
 def is_nmf(x: object) -> bool:
@@ -285,6 +300,7 @@ def is_partial_nmf(x: NMF) -> bool:
     return not (hasBasis(x) and hasCoef(x))
 
 
+@also_object
 def bterms(x: NMF) -> pd.DataFrame:
     """Return the variables behind the fixed basis terms.
 
@@ -297,6 +313,7 @@ def bterms(x: NMF) -> pd.DataFrame:
     return fit(x).bterms.variables.copy()
 
 
+@also_object
 def cterms(x: NMF) -> pd.DataFrame:
     """Return the variables behind the fixed coefficient terms.
 
@@ -309,6 +326,7 @@ def cterms(x: NMF) -> pd.DataFrame:
     return fit(x).cterms.variables.copy()
 
 
+@also_object
 def nbterms(x: NMF) -> int:
     """Count the fixed columns of W.
 
@@ -321,6 +339,7 @@ def nbterms(x: NMF) -> int:
     return len(fit(x).bterms)
 
 
+@also_object
 def ncterms(x: NMF) -> int:
     """Count the fixed rows of H.
 
@@ -333,6 +352,7 @@ def ncterms(x: NMF) -> int:
     return len(fit(x).cterms)
 
 
+@also_object
 def nterms(x: NMF) -> int:
     """Count the fixed terms of both kinds.
 
@@ -345,6 +365,7 @@ def nterms(x: NMF) -> int:
     return nbterms(x) + ncterms(x)
 
 
+@also_object
 def ibterms(x: NMF) -> Integers:
     """Return the positions, from 0, of the fixed columns of W.
 
@@ -354,9 +375,10 @@ def ibterms(x: NMF) -> Integers:
     >>> ibterms(x).tolist()
     [2]
     """
-    return fit(x).bterms.positions.copy()
+    return fit(x).ibterms
 
 
+@also_object
 def icterms(x: NMF) -> Integers:
     """Return the positions, from 0, of the fixed rows of H.
 
@@ -366,9 +388,10 @@ def icterms(x: NMF) -> Integers:
     >>> icterms(x).tolist()
     [3, 4]
     """
-    return fit(x).cterms.positions.copy()
+    return fit(x).icterms
 
 
+@also_object
 def iterms(x: NMF) -> Integers:
     """Return the positions, from 0, of the fixed terms of both kinds.
 
@@ -378,9 +401,10 @@ def iterms(x: NMF) -> Integers:
     >>> iterms(x).tolist()
     [2, 3, 4]
     """
-    return np.union1d(ibterms(x), icterms(x))
+    return np.concatenate([ibterms(x), icterms(x)])
 
 
+@also_object
 def ibasis(x: NMF) -> Integers:
     """Return the positions, from 0, of the free columns of W.
 
@@ -393,6 +417,7 @@ def ibasis(x: NMF) -> Integers:
     return np.flatnonzero(fit(x).free("W"))
 
 
+@also_object
 def icoef(x: NMF) -> Integers:
     """Return the positions, from 0, of the free rows of H.
 

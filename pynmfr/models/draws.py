@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.common.arguments import is_number, match_name
+from pynmfr.common.arguments import is_number, match_name, refuse_unknown
 from pynmfr.data.labels import Matrix, as_names, labelled, of_length
 from pynmfr.data.table import as_table
 from pynmfr.errors import NMFTypeError
@@ -22,7 +22,7 @@ Draw = Callable[[int, int], Any]
 
 def rmatrix(
     x: Any,
-    y: int | None = None,
+    y: Any = None,
     dist: Any = runif,
     byrow: bool = False,
     dimnames: Any = None,
@@ -36,7 +36,8 @@ def rmatrix(
         The number of rows, the shape, or a matrix of that shape. For a model, the draws
         are added to its fitted matrix.
     y : int, optional
-        The number of columns; by default the matrix is square.
+        The number of columns; by default the matrix is square. After a matrix or a model, this
+        place is that of `dist`.
     dist : callable or int
         A function of the number of draws, or a seed for uniform draws.
     byrow : bool
@@ -52,8 +53,12 @@ def rmatrix(
     >>> rmatrix(2, 2, max=10).round(2).tolist()
     [[2.66, 5.73], [3.72, 9.08]]
     """
+    if y is not None and (isinstance(x, NMF) or is_matrix(x)):
+        y, dist = None, y
+    dist = runif if dist is None else dist
     if isinstance(x, NMF):
-        return x.fitted() + np.asarray(rmatrix(x.shape[:2], None, dist, byrow, **arguments))
+        estimate, noise = x.fitted(), rmatrix(x.shape[:2], None, dist, byrow, dimnames, **arguments)
+        return estimate + (np.asarray(noise) if x.fit.is_labelled else noise)
     if is_number(dist):
         with drawing_from(stream_from(dist, "dist")):
             return rmatrix(x, y, runif, byrow, dimnames, **arguments)
@@ -61,7 +66,8 @@ def rmatrix(
         raise NMFTypeError(f"dist must be a function such as runif, or a seed, not {dist!r}.")
     n, p = as_table(x, "x").shape if is_matrix(x) else target_shape(x, y)
     values = np.asarray(dist(n * p, **arguments), float).reshape(n, p, order="C" if byrow else "F")
-    rows, columns = dimnames or (None, None)
+    sides = list(dimnames.values() if isinstance(dimnames, Mapping) else dimnames or ())
+    rows, columns, *_ = *sides, None, None
     return labelled(values, as_names(rows, n, "rows"), as_names(columns, p, "columns"))
 
 
@@ -69,9 +75,9 @@ def rnmf(
     x: Any = None,
     target: Any = None,
     ncol: int | None = None,
-    *,
-    dist: Any = None,
     keep_names: bool = True,
+    dist: Any = None,
+    *,
     use_dimnames: bool = True,
     W: Any = None,
     H: Any = None,
@@ -105,29 +111,36 @@ def rnmf(
     [[0.2655], [0.3721]]
     """
     if is_formula(x):
-        x, target = nmfModel(x, target, ncol, **arguments), None
+        x, target, arguments = nmfModel(x, target, ncol, **arguments), None, {}
     table = as_table(target, "target") if is_matrix(target) else None
     if isinstance(x, NMF):
+        refuse_unknown(arguments, (), "argument beside a model")
         wanted = map(of_length, (table.rows, table.columns), x.shape) if table else (None, None)
         model = x.fit.following("x", *wanted)
         model = model.copy() if keep_names else model.unlabelled()
         n, p = (
             table.shape if table else x.shape[:2] if target is None else target_shape(target, ncol)
         )
-        if (n, p) != x.shape[:2]:
+        if (n, p) != x.shape[:2] and n <= x.shape[0] and p <= x.shape[1]:
+            model = model[:n, :p]
+        elif (n, p) != x.shape[:2]:
             model.W, model.H = np.full((n, x.shape[2]), np.nan), np.full((x.shape[2], p), np.nan)
+        for name, given in ("W", W), ("H", H):
+            if given is not None:
+                model.assign(given, name)
     elif target is None and (W is None) != (H is None):
         model = nmfModel(None, (0, x) if H is None else (x, 0), W=W, H=H, **arguments)
     elif target is None and W is None:
         raise NMFTypeError("rnmf needs a target, a model, or W or H, to know the shape.")
     else:
-        model = nmfModel(x, table or target, ncol, W=W, H=H, **{"use_names": False} | arguments)
-    ceiling = np.inf
+        arguments.setdefault("use_names", False)
+        model = nmfModel(x, table or target, ncol, W=W, H=H, **arguments)
+    largest = ceiling = np.inf
     if table:
         cells = np.append(table.cells.data, 0) if table.is_sparse else table.numbers()
-        ceiling = float(np.nanmax(cells))
+        largest, ceiling = float(np.nanmax(cells)), float(np.nanmax(np.abs(cells)))
     if dist is None:
-        dist = {"max": max(ceiling, 1)} if table else runif
+        dist = {"max": max(largest, 1)} if table else runif
     draws = {name: _drawer(dist, name) for name in ("basis", "coef")}
     draw_factors(model, draws["basis"] if W is None else None, draws["coef"] if H is None else None)
     clip(model, ceiling)

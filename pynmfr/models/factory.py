@@ -1,5 +1,6 @@
 """`nmfModel`: a model from a rank, a shape, factors or fixed terms, in any of R's forms."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,19 +8,19 @@ import pandas as pd
 
 from pynmfr.common.arguments import is_number, match_name, refuse_unknown, whole_number
 from pynmfr.data.labels import Names, in_order, pick, preferred, real_labels
-from pynmfr.data.table import Table, as_table, open_table
+from pynmfr.data.table import Table, as_columns, as_table, open_table
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.standard import NMFstd
-from pynmfr.models.terms import Terms, coded, term_table
+from pynmfr.models.terms import Terms, coded, marked, term_table
 from pynmfr.models.variants import NMFns, NMFOffset
 
 MAX_RANK = 10_000
 MODELS: dict[str, type[NMFstd]] = {cls.__name__: cls for cls in (NMFstd, NMFOffset, NMFns)}
 
 
-def nmfModels() -> list[str]:
-    """List the classes of model.
+def nmfModels(builtin_only: bool = False) -> list[str]:
+    """List the package's classes of model. A class of your own is passed as itself, not by name.
 
     Examples
     --------
@@ -57,6 +58,10 @@ def nmfModel(
     force_dim: bool = True,
     order_basis: bool = True,
     use_names: bool = True,
+    ibterms: Any = None,
+    icterms: Any = None,
+    misc: Mapping[str, Any] | None = None,
+    no_attrib: bool = False,
     **slots: Any,
 ) -> NMFstd:
     """Build a model. A factor that is not given is filled with NaN.
@@ -69,13 +74,14 @@ def nmfModel(
         reads a formula, as `nmf` does.
     target : matrix, int or pair of int, optional
         The matrix to fit, whose shape and labels are taken, or that shape. One number is
-        the side of a square, unless `ncol` gives the columns.
+        the side of a square, unless `ncol` or `H` gives the columns.
     ncol : int, optional
         The number of samples.
     model : {"NMFstd", "NMFns", "NMFOffset"} or class
         The class of model.
-    W, H : matrix or float, optional
-        The factors, which follow the labels of `target`. A number fills the whole factor.
+    W, H : matrix, vector or float, optional
+        The factors, which follow the labels of `target`. A number fills the whole factor, and a
+        vector is repeated down its columns.
     data : dict or DataFrame, optional
         The variables of a formula.
     bterms, cterms : DataFrame or dict, optional
@@ -89,6 +95,12 @@ def nmfModel(
         Match the rows of H to the columns of W by name.
     use_names : bool
         Take the labels of `target`.
+    ibterms, icterms : positions, optional
+        The columns of `W`, or the rows of `H`, that are fixed, counted from 0.
+    misc : dict, optional
+        See `misc`.
+    no_attrib : bool
+        R's switch for attaching the formula to the model. It is never attached here.
     **slots
         `theta` for NMFns, `offset` for NMFOffset.
 
@@ -107,16 +119,22 @@ def nmfModel(
     >>> nmfModel([[1, 2]], [[3], [4]]).shape
     (1, 1, 2)
     """
-    cls = model_class(model)
+    cls = model_class("NMFstd" if model is None else model)
     refuse_unknown(slots, cls.slots, f"parameter of {cls.__name__}")
     if is_formula(rank):
+        if data is None and isinstance(target, Mapping | pd.DataFrame) and rank.strip()[0] != "~":
+            data, target = target, None
         if is_number(target) or target is None:
             formula = read_formula(rank, data, target)
         else:
             matrix = open_table(target, "target") if is_matrix(target) else None
             shape = matrix.shape if matrix else target_shape(target, ncol)
             formula = read_formula(rank, data, None, target, shape)
+        if bterms is not None or cterms is not None:
+            raise NMFTypeError("A formula gives the fixed terms; it takes no bterms= or cterms=.")
         rank, target, bterms, cterms = formula
+    elif data is not None:
+        raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
     elif is_matrix(rank) and is_matrix(target):
         if W is not None or H is not None:
             raise NMFTypeError("nmfModel(w, h) takes no W= or H= besides.")
@@ -124,10 +142,11 @@ def nmfModel(
     elif is_matrix(rank):
         rank, target = target, rank
     table = open_table(target, "target") if is_matrix(target) else None
+    ncol = 0 if ncol is None and is_matrix(H) else ncol  # any number: that of H
     n, p = table.shape if table else target_shape(target, ncol)
     rank = 0 if rank is None else whole_number(rank, "rank", 0, MAX_RANK)
     basis, coef = (
-        None if given is None or is_number(given) else as_table(given, name)
+        None if given is None or _is_filling(given) else as_table(given, name)
         for given, name in ((W, "W"), (H, "H"))
     )
     features, samples = (table.rows, table.columns) if table else (None, None)
@@ -140,12 +159,17 @@ def nmfModel(
         basis = Table("W", matched.w, matched.features, matched.components)
         coef = Table("H", matched.h, matched.components, matched.samples)
     rank = rank or (basis.shape[1] if basis else coef.shape[0] if coef else 0)
-    basis = _cut(basis, n, rank, force_dim) if basis else Table("W", np.full((n, rank), W, float))
-    coef = _cut(coef, rank, p, force_dim) if coef else Table("H", np.full((rank, p), H, float))
+    basis = _cut(basis, n, rank, force_dim) if basis else _filled("W", W, n, rank)
+    coef = _cut(coef, rank, p, force_dim) if coef else _filled("H", H, rank, p)
     if "offset" in slots:
         slots["offset"] = in_order(slots["offset"], "offset", "features", features)
     result = cls(basis, coef, **slots)
+    result.misc |= misc or {}
     components = result.component_labels
+    if ibterms is not None:
+        result.bterms = marked(result.w, result.features, components, ibterms)
+    if icterms is not None:
+        result.cterms = marked(result.h.T, result.samples, components, icterms)
     for variables, factor, wanted in (bterms, "W", features), (cterms, "H", samples):
         if variables is not None and len(added := _append_terms(result, variables, factor, wanted)):
             components = components.append(added)
@@ -166,6 +190,22 @@ def target_shape(target: Any, ncol: int | None) -> tuple[int, int]:
         raise NMFValueError(f"target must be a matrix, or one or two sizes, not {len(sides)}.")
     n, p = (0 if side is None else whole_number(side, "target") for side in sides)
     return n, p
+
+
+def _is_filling(given: Any) -> bool:
+    """Tell whether a factor is given as a number, or as a plain vector."""
+    is_plain = isinstance(given, list | tuple | range | np.ndarray)
+    return is_number(given) or (is_plain and not is_matrix(given) and np.ndim(given) == 1)
+
+
+def _filled(name: str, filling: Any, rows: int, columns: int) -> Table:
+    """Repeat numbers down the columns of a factor, as R does. None stands for NaN."""
+    if filling is None or is_number(filling):
+        return Table(name, np.full((rows, columns), filling, float))
+    values, cells = as_columns(np.asarray(filling), name).numbers()[:, 0], rows * columns
+    if not 0 < len(values) <= cells or cells % len(values):
+        raise NMFValueError(f"{len(values)} values do not fill {name}, of {rows} x {columns}.")
+    return Table(name, np.resize(values, (columns, rows)).T.copy())
 
 
 def _cut(factor: Table, rows: int, columns: int, force: bool) -> Table:
@@ -199,6 +239,8 @@ def _append_terms(model: NMFstd, variables: Any, factor: str, wanted: Names) -> 
     design = coded(frame)
     values = as_table(design, name).checked()
     added = values.shape[1]
+    if len(getattr(model, name)):
+        raise NMFTypeError(f"Give either {name}, which adds terms, or i{name}, which marks them.")
     terms = Terms(frame, np.arange(rank, rank + added))
     if factor == "W":
         model.bterms, basis, coef = terms, values, np.full((added, p), np.nan)

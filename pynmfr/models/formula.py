@@ -15,7 +15,15 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.common.arguments import suggestion
-from pynmfr.data.labels import Names, as_factor, in_order, of_length, real_labels, share_labels
+from pynmfr.data.labels import (
+    Names,
+    as_factor,
+    component_names,
+    in_order,
+    of_length,
+    real_labels,
+    share_labels,
+)
 from pynmfr.data.table import annotations, open_table
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
 from pynmfr.models.terms import term_table
@@ -135,6 +143,29 @@ class _Reader:
             f"cannot evaluate {self.spelling(node)}. The functions are {', '.join(_FUNCTIONS)}."
         )
 
+    def vectors(
+        self, node: ast.expr, shape: tuple[int, int] | None
+    ) -> Iterator[tuple[str, ast.expr, bool]]:
+        """Split a term that is a matrix. Yield each name and term, and if it has the rows of V.
+
+        The vectors are the columns, unless only the rows are as long as a side of the target.
+        """
+        name = self.spelling(node)
+        matrix: Any = self.lookup(node) if isinstance(node, ast.Name) else None
+        if not isinstance(matrix, np.ndarray | pd.DataFrame) or matrix.ndim != 2:
+            yield name, node, False
+            return
+        table = pd.DataFrame(matrix)
+        is_basis = shape is None or len(table) == shape[0]
+        if shape and not is_basis and (len(table) != shape[1] or isinstance(matrix, np.ndarray)):
+            table = table.T
+        labels = component_names(table.columns)
+        for k in range(table.shape[1]):
+            label = f"{name}{k + 1}" if labels is None else str(labels[k])
+            self.names.append(f"{name}[{k}]")
+            self.variables[self.names[-1]] = table.iloc[:, k]
+            yield label, ast.Name(f"_{len(self.names) - 1}"), is_basis
+
     def variable(self, node: ast.expr) -> "pd.Series[Any]":
         """Evaluate a term. It keeps labels that the target lacks, for the factors may have them."""
         self.followed = None
@@ -178,11 +209,12 @@ def _read(reader: _Reader, rank: Any, target: Any, shape: tuple[int, int] | None
     variables, of_features = {}, set()
     for node, added in signed_terms:
         if not isinstance(node, ast.Constant):
-            variables[reader.spelling(node)] = reader.variable(node)
-            if reader.followed == 1:
-                of_features.add(reader.spelling(node))
-            if not added:
-                del variables[reader.spelling(node)]
+            for name, term, is_basis in reader.vectors(node, shape):
+                variables[name] = reader.variable(term)
+                if reader.followed == 1 or (is_basis and reader.followed != 0):
+                    of_features.add(name)
+                if not added:
+                    del variables[name]
         elif added and node.value != 0:  # "- 1" and "+ 0" drop an intercept, and there is none
             if rank is not None and not np.array_equal(rank, node.value):  # type: ignore[arg-type]
                 raise reader.fail(

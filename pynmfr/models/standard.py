@@ -226,6 +226,16 @@ class NMFstd(NMF):
             "cterms": self.cterms,
         }
 
+    @property
+    def ibterms(self) -> Integers:
+        """The positions, from 0, of the fixed columns of W."""
+        return self.bterms.positions.copy()
+
+    @property
+    def icterms(self) -> Integers:
+        """The positions, from 0, of the fixed rows of H."""
+        return self.cterms.positions.copy()
+
     def free(self, factor: str) -> Flags:
         """Mark the components of "W" or "H" that are not fixed terms."""
         if self.w.shape[1] != len(self.h):

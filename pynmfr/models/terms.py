@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.types import Integers
-from pynmfr.data.labels import Names, as_factor, in_order, of_length, preferred
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.labels import Names, as_factor, in_order, of_length, positions, preferred
 from pynmfr.errors import NMFTypeError, NMFValueError
 
 
@@ -22,6 +22,9 @@ class Terms:
     def __len__(self) -> int:
         return len(self.positions)
 
+    def __getitem__(self, name: Any) -> "pd.Series[Any]":
+        return self.variables[name]  # type: ignore[no-any-return]
+
     def subset(self, items: Integers, components: Integers) -> "Terms":
         """Keep the chosen items, and the terms among the chosen components."""
         kept = np.flatnonzero(np.isin(components, self.positions))
@@ -34,6 +37,16 @@ class Terms:
 
 
 NO_TERMS = Terms()
+
+
+def marked(values: Floats, items: Names, components: "pd.Index[Any]", chosen: Any) -> Terms:
+    """Make terms of the `chosen` columns of a factor, items by components."""
+    fixed = np.unique(positions(chosen, len(components), components, "component"))
+    if np.isnan(values[:, fixed]).any():
+        raise NMFValueError(
+            "A fixed term needs its values: give W with ibterms, or H with icterms."
+        )
+    return Terms(pd.DataFrame(values[:, fixed], items, components[fixed].astype(str)), fixed)
 
 
 def _is_factor(column: "pd.Series[Any]") -> bool:

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pynmfr.common.arguments import match_name
+from pynmfr.data.labels import positions
 from pynmfr.results.display import html_table
-from pynmfr.results.fits import NMFfit, NMFfitX
+from pynmfr.results.fits import NMFfit, NMFfitX, Timing
 
 
 class NMFList(Sequence[NMFfit | NMFfitX]):
@@ -28,6 +30,11 @@ class NMFList(Sequence[NMFfit | NMFfitX]):
         return list(self.fits)
 
     @property
+    def runtime(self) -> Timing:
+        """The time that all the fits took."""
+        return Timing.total(x.runtime_all if isinstance(x, NMFfitX) else x.runtime for x in self)
+
+    @property
     def _first_fit(self) -> str | None:
         return next((f"[{name!r}]" for name in self.fits), None)
 
@@ -35,8 +42,9 @@ class NMFList(Sequence[NMFfit | NMFfitX]):
         return len(self.fits)
 
     def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, slice):
-            return NMFList(dict(list(self.fits.items())[key]))
+        if isinstance(key, slice | list | range | np.ndarray):
+            chosen = positions(key, len(self), pd.Index(self.names), "fit")
+            return NMFList({self.names[k]: self[k] for k in chosen})
         return self.fits[
             match_name(key, self.fits, "fit") if isinstance(key, str) else self.names[key]
         ]

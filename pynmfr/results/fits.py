@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
 
@@ -11,7 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pynmfr.common.types import Integers
+from pynmfr.data.labels import Matrix, labelled, positions
 from pynmfr.kernels.clusters import strongest
+from pynmfr.models.accessors import fit
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.results import weights
 from pynmfr.results.consensus_counts import ConsensusCounts
@@ -29,6 +31,10 @@ class Timing(NamedTuple):
 
     def series(self) -> "pd.Series[float]":
         return pd.Series([self.cpu, self.elapsed], self._fields)
+
+    @classmethod
+    def total(cls, parts: Iterable["Timing"]) -> "Timing":
+        return cls(*map(sum, zip(*parts, strict=True)))
 
     def __str__(self) -> str:
         return f"cpu {self.cpu:.3f} s, elapsed {self.elapsed:.3f} s"
@@ -52,7 +58,7 @@ def _yes_or_no(answer: bool) -> str:
 class _Result(NMF):
     """The model's own parameters and labels are read and set through a fit."""
 
-    _FORWARDED = frozenset({"theta", "offset", *AXES})
+    _FORWARDED = frozenset({"theta", "offset", "misc", *AXES})
 
     def __getattr__(self, name: str) -> Any:
         if name in self._FORWARDED:
@@ -121,6 +127,10 @@ class NMFfit(_Result):
     def fit(self) -> NMFstd:
         return self.model
 
+    @fit.setter
+    def fit(self, value: NMF) -> None:
+        self.model = fit(value).copy()
+
     @property
     def niter(self) -> int:
         """The number of iterations done."""
@@ -130,6 +140,32 @@ class NMFfit(_Result):
     def residuals(self) -> float:
         """The final value of the objective."""
         return self.track[self.niter]
+
+    @property
+    def extra(self) -> dict[str, Any]:
+        """R's slot of this name, which holds the number of iterations."""
+        return {"iteration": self.niter}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that left a trace in the fit: those of tracking."""
+        is_tracked = len(self.track) > 1
+        return {
+            "track": is_tracked,
+            "track_interval": sorted(self.track)[1] if is_tracked else None,
+        }
+
+    @property
+    def call(self) -> str:
+        """The call that made this run, in outline. `rng` holds the rest."""
+        given = [f"x, {self.shape[2]}, {self.method!r}, seed={self.seed!r}", *self._given()]
+        return f"nmf({', '.join(given)})"
+
+    def _given(self) -> list[str]:
+        return [
+            f"{name}={value!s}" if np.isscalar(value) else f"{name}=<{type(value).__name__}>"
+            for name, value in self.parameters.items()
+        ]
 
     def overview(self) -> dict[str, str]:
         n, p, rank = self.shape
@@ -172,10 +208,7 @@ class NMFfit(_Result):
 
     def __repr__(self) -> str:
         named = isinstance(self.distance, str)
-        given = ", ".join(
-            f"{name}={value!s}" if np.isscalar(value) else f"{name}=<{type(value).__name__}>"
-            for name, value in self.parameters.items()
-        )
+        given = ", ".join(self._given())
         details = [
             f"algorithm:  {self.method}",
             f"seed:  {self.seed}",
@@ -225,6 +258,11 @@ class NMFfitX(_Result):
     @abstractmethod
     def best(self) -> NMFfit:
         """The first run whose objective is the lowest, to within rounding."""
+
+    @property
+    def consensus(self) -> Matrix:
+        """For each pair of samples, the share of runs that clustered them together."""
+        return labelled(self.consensus_counts.matrix(), self.fit.samples, self.fit.samples)
 
     def overview(self) -> dict[str, str]:
         return self.best.overview() | {
@@ -311,7 +349,8 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
         return NMFfitXn([run.T for run in self.runs], self.runtime_all, self.tied)
 
     def __getattr__(self, name: str) -> Any:
-        of_a_run = name in ("niter", "residuals") or name in NMFfit.__dataclass_fields__
+        derived = "niter", "residuals", "extra", "options", "call"
+        of_a_run = name in derived or name in NMFfit.__dataclass_fields__
         return getattr(self.best, name) if of_a_run else super().__getattr__(name)
 
     def __len__(self) -> int:
@@ -321,4 +360,6 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
         return iter(self.runs)
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, list | range | np.ndarray):
+            return [self.runs[k] for k in positions(key, self.nrun, None, "run")]
         return super().__getitem__(key) if isinstance(key, tuple) else self.runs[key]

@@ -3,7 +3,14 @@
 import re
 from typing import Any
 
-from pynmfr.common.arguments import match_name, register, starting_with
+from pynmfr.common.arguments import (
+    also_object,
+    flag,
+    match_name,
+    register,
+    starting_with,
+    suggestion,
+)
 from pynmfr.errors import NMFValueError
 from pynmfr.models.factory import model_class
 from pynmfr.models.standard import NMF
@@ -21,7 +28,13 @@ from pynmfr.solvers.methods.si_nmf import SI_NMF
 from pynmfr.solvers.methods.snmf import SNMF_L, SNMF_R
 from pynmfr.solvers.objectives import Objective
 from pynmfr.solvers.solver import Solver
-from pynmfr.solvers.strategy import ALGORITHMS, MAX_ITER_OF_R, NMFStrategy
+from pynmfr.solvers.strategy import (
+    ALGORITHMS,
+    MAX_ITER_OF_R,
+    NAMES_IN_R,
+    NMFStrategy,
+    find_algorithm,
+)
 
 _MAX_ITER_OF_SNMF = 20_000
 
@@ -29,6 +42,7 @@ _MAX_ITER_OF_SNMF = 20_000
 def _of_r(name: str, solver: Solver, stop: str | None, model: str = "NMFstd") -> NMFStrategy:
     """Make one of R's methods, which stops as it does in R; by its own rule if `stop` is None."""
     strategy = NMFStrategy(name, solver, model=model)
+    NAMES_IN_R.append(name)
     strategy.Stop, strategy.max_iter = stop, MAX_ITER_OF_R if stop else _MAX_ITER_OF_SNMF
     return strategy
 
@@ -81,42 +95,74 @@ def loss_behind(distance: Any) -> str | None:
     return getattr(objective.loss if isinstance(objective, Solver) else objective, "name", None)
 
 
-def nmfAlgorithm(name: str | None = None, version: str | None = None, all: bool = False) -> Any:
+def nmfAlgorithm(
+    name: Any = None,
+    version: str | None = None,
+    all: bool = False,
+    *,
+    error: bool = True,
+    exact: bool = False,
+) -> Any:
     """List the algorithms' names, or return the algorithm called `name`.
 
     Parameters
     ----------
     name : str, optional
         A name or a unique prefix, in either case. With `version` or `all`, a regular
-        expression that filters the list.
+        expression that the listed names start with.
     version : {"R"}, optional
         List the plain versions, as a dict from each algorithm's name to its version's.
     all : bool
         Also list the names that start with a dot.
+    error, exact : bool
+        As for `getNMFMethod`.
 
     Examples
     --------
     >>> nmfAlgorithm()[:3], nmfAlgorithm("ns").name
     (['brunet', 'KL', 'lee'], 'nsNMF')
     """
+    if isinstance(name, NMFStrategy):
+        return name
     if name is not None and version is None and not all:
-        return getNMFMethod(name)
-    names = [known for known in ALGORITHMS if re.search(name or "", known)]
+        return getNMFMethod(name, error=error, exact=exact)
+    names = [known for known in ALGORITHMS if re.match(rf"(\.(.+#)?)?(?:{name or ''})", known)]
     if version is None:
         return [known for known in names if all or not known.startswith(".")]
-    prefix = f".{version}#"
+    prefix = f".{match_name(version, ['R'], 'version')}#"
     return {known.removeprefix(prefix): known for known in names if known.startswith(prefix)}
 
 
-def getNMFMethod(name: str) -> NMFStrategy:
-    """Return the algorithm that `name` is a prefix of.
+def getNMFMethod(
+    name: str | None = None, *, all: bool = False, error: bool = True, exact: bool = False
+) -> Any:
+    """Return the algorithm that `name` is a prefix of. R's own methods win a prefix.
+
+    Parameters
+    ----------
+    name : str, optional
+        Without it, the names are listed.
+    all : bool
+        Also list the names that start with a dot.
+    error : bool
+        If False, an unknown name gives None.
+    exact : bool
+        Take only the whole name.
 
     Examples
     --------
     >>> getNMFMethod("frob").name
     'Frobenius'
     """
-    return ALGORITHMS[match_name(name, ALGORITHMS, "algorithm")]
+    if name is None:
+        return nmfAlgorithm(all=all)
+    if not flag(error, "error") and not existsNMFMethod(name, exact):
+        return None
+    if flag(exact, "exact") and name not in ALGORITHMS:
+        raise NMFValueError(
+            f"No algorithm is called exactly {name!r}. {suggestion(name, ALGORITHMS)}"
+        )
+    return find_algorithm(name)
 
 
 def existsNMFMethod(name: str, exact: bool = True) -> bool:
@@ -131,18 +177,25 @@ def existsNMFMethod(name: str, exact: bool = True) -> bool:
 
 
 def setNMFMethod(
-    name: Any, method: Any = None, overwrite: bool = False, **arguments: Any
+    name: Any,
+    method: Any = None,
+    overwrite: bool = False,
+    *,
+    verbose: bool = True,
+    **arguments: Any,
 ) -> NMFStrategy:
     """Register an algorithm, so that `nmf` knows it by name.
 
     Parameters
     ----------
     name : str or NMFStrategy
-        The name, or a ready-made algorithm.
+        The name, or a ready-made algorithm. A registered name alone changes that algorithm.
     method, **arguments
         As for `NMFStrategy`.
     overwrite : bool
         Replace an algorithm of the same name.
+    verbose : bool
+        R's switch for a message. Nothing is printed here.
 
     Examples
     --------
@@ -152,9 +205,10 @@ def setNMFMethod(
     >>> removeNMFMethod("quick")
     True
     """
-    if isinstance(name, NMFStrategy):
-        name, method = name.name, name
-    return register(ALGORITHMS, name, NMFStrategy(name, method, **arguments), overwrite)
+    if method is None and isinstance(name, str):
+        method = ALGORITHMS.get(name)
+    strategy = NMFStrategy(name, method, **arguments)
+    return register(ALGORITHMS, strategy.name, strategy, overwrite)
 
 
 nmfRegisterAlgorithm = setNMFMethod
@@ -173,21 +227,24 @@ def removeNMFMethod(name: str) -> bool:
 
 def as_strategy(x: Any) -> NMFStrategy:
     """Accept an algorithm or its name."""
-    return x if isinstance(x, NMFStrategy) else getNMFMethod(x)
+    return x if isinstance(x, NMFStrategy) else find_algorithm(x)
 
 
 def canFit(x: Any, y: Any, exact: bool = False) -> bool:
-    """Tell whether the algorithm `x` fits the model, or the class of model, `y`.
+    """Tell whether the algorithm `x` takes the model, or the class of model, `y`.
+
+    As in R, a class derived from the algorithm's own counts, unless `exact`.
 
     Examples
     --------
-    >>> canFit("nsNMF", "NMFns"), canFit("brunet", "NMFns")
+    >>> canFit("nsNMF", "NMFns"), canFit("brunet", "NMFns", exact=True)
     (True, False)
     """
     strategy, cls = as_strategy(x), type(y.fit) if isinstance(y, NMF) else model_class(y)
-    return cls is strategy.model if exact else strategy.fits(cls)
+    return cls is strategy.model if exact else issubclass(cls, strategy.model)
 
 
+@also_object
 def is_mixed(x: Any) -> bool:
     """Tell whether an algorithm takes a target with negative cells.
 

@@ -1,11 +1,19 @@
 """`NMFStrategy`: an algorithm with its objective, its stopping rule and its defaults."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from pynmfr.common.arguments import bound, flag, keywords, match_name, takes_any_keyword
+from pynmfr.common.arguments import (
+    bound,
+    flag,
+    keywords,
+    match_name,
+    parameters_of,
+    starting_with,
+    takes_any_keyword,
+)
 from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.threads import ONE_THREAD, Threads
 from pynmfr.models.factory import model_class
@@ -25,6 +33,14 @@ _MAX_ITER_TO_SETTLE = 10_000
 Function = Callable[..., Any]
 # The registered algorithms by name. `registry` fills it, and a strategy may copy from it.
 ALGORITHMS: dict[str, "NMFStrategy"] = {}
+NAMES_IN_R: list[str] = []
+
+
+def find_algorithm(name: str) -> "NMFStrategy":
+    """Look a name or a prefix up. R's methods win a prefix, so that ours change no script."""
+    is_whole = not isinstance(name, str) or name.lower() in map(str.lower, ALGORITHMS)
+    of_r = [] if is_whole else starting_with(name, filter(NAMES_IN_R.__contains__, ALGORITHMS))
+    return ALGORITHMS[match_name(name, of_r or ALGORITHMS, "algorithm")]
 
 
 class NMFStrategy:
@@ -35,11 +51,13 @@ class NMFStrategy:
 
     Parameters
     ----------
-    name : str
-        The name that fits report.
+    name : str or NMFStrategy, optional
+        The name that fits report; by default that of `method`. An algorithm stands for both.
     method : callable, str, NMFStrategy or Solver, optional
         A function ``(target, start)`` that returns the fitted model, or an algorithm to
         copy with the changes given here, or a compiled method.
+    algorithm : callable, optional
+        R's other name for a function as `method`.
     Update : callable, optional
         In place of `method`: a function ``(i, target, model)`` that does iteration `i`
         and returns the model.
@@ -47,16 +65,17 @@ class NMFStrategy:
         The default stopping rule, as for `NMFStop`. Without one, `Update` runs until
         `maxIter`.
     onInit, onReturn : callable, optional
-        ``onInit(target, model)`` returns the model to start from, and
-        ``onReturn(model)`` the model to report.
+        ``onInit(target, model)``, or ``onInit(strategy, target, model)``, returns the model to
+        start from, and ``onReturn(model)`` the model to report.
     objective : {"euclidean", "KL"} or callable
         What is reported and compared between runs: a function of ``(model, target)``.
     model : str or class
         The class of model that is fitted.
     mixed : bool
         Whether the target may have negative cells.
-    **defaults
-        Default values for arguments of `nmf`.
+    defaults : dict, optional
+    **arguments
+        Default values for arguments of `nmf`, in either form.
 
     Examples
     --------
@@ -83,9 +102,10 @@ class NMFStrategy:
 
     def __init__(
         self,
-        name: str,
+        name: Any = None,
         method: Any = None,
         *,
+        algorithm: Function | None = None,
         Update: Function | None = None,
         Stop: Any = None,
         onInit: Function | None = None,
@@ -93,13 +113,20 @@ class NMFStrategy:
         objective: Any = None,
         model: Any = None,
         mixed: bool | None = None,
-        **defaults: Any,
+        defaults: Mapping[str, Any] | None = None,
+        **arguments: Any,
     ) -> None:
+        methods = [given for given in (method, algorithm) if given is not None]
+        if isinstance(name, NMFStrategy):
+            name, methods = None, [name, *methods]
         self.defaults: dict[str, Any] = {}
-        self._adopt(name, method)
+        for given in methods:
+            self._adopt(name, given)
+        name = getattr(self, "name", None) if name is None else name
         if not isinstance(name, str) or not name:
             raise NMFTypeError(f"An algorithm needs a name, not {name!r}.")
-        self.name, self.defaults = name, self.defaults | defaults
+        self.name: str = name
+        self.defaults = {**self.defaults, **(defaults or {}), **arguments}
         if Update is not None:
             self.solver, self.function, self.Update = None, None, Update
             self.Stop = False if self.Stop is None else self.Stop
@@ -119,7 +146,7 @@ class NMFStrategy:
 
     def _adopt(self, name: str, method: Any) -> None:
         if isinstance(method, str):
-            method = ALGORITHMS[match_name(method, ALGORITHMS, "algorithm")]
+            method = find_algorithm(method)
         if isinstance(method, NMFStrategy):
             vars(self).update(vars(method))
         elif isinstance(method, Solver):
@@ -130,14 +157,22 @@ class NMFStrategy:
             self.objective = method.loss.name if is_plain else name
             self._own_objective = method
         else:
-            self.function = method
+            self.solver, self.function, self.Update, self.Stop = None, method, None, None
+            self.supports = NMFStrategy.supports
+
+    @property
+    def _leading_of_init(self) -> int:
+        """Count the arguments that `onInit` gets by position: three in R's form, else two."""
+        parameters = parameters_of(self.onInit) if self.onInit else []
+        needed = sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)
+        return 3 if needed > 2 else 2
 
     def _callables(self) -> list[tuple[Function, int]]:
         """List what takes arguments from `nmf`, each with how many come before those."""
         parts: list[Any] = (
             [(self.solver.penalties, 0), (self.solver.update, 1)] if self.solver else []
         )
-        parts += [(self.function, 2), (self.Update, 3), (self.onInit, 2)]
+        parts += [(self.function, 2), (self.Update, 3), (self.onInit, self._leading_of_init)]
         return [(part, skip) for part, skip in [*parts, (self.objective, 2)] if callable(part)]
 
     @property
@@ -191,7 +226,8 @@ class NMFStrategy:
         if self.Update:
             run.update = bound(self.Update, 3, arguments)
             if self.onInit:
-                run.accept(bound(self.onInit, 2, arguments)(run.target.matrix, run.current))
+                count, leading = self._leading_of_init, (self, run.target.matrix, run.current)
+                run.accept(bound(self.onInit, count, arguments)(*leading[-count:]))
         elif self.function:  # the whole fit, which counts as one iteration
             whole_fit = bound(self.function, 2, arguments)
             run.update = lambda _, target, model: whole_fit(target, model)

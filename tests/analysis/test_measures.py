@@ -131,7 +131,8 @@ def test_a_tree_cannot_be_made_invalid():
 def test_correlations_are_those_of_pandas_with_constant_columns_and_missing_cells(method, cell):
     W = np.column_stack([A, np.ones(len(A))])
     W[0, 0] = cell
-    np.testing.assert_allclose(p.basiscor(W, method=method), pd.DataFrame(W).corr(method))
+    found = p.basiscor(W, method=method, use="pairwise")
+    np.testing.assert_allclose(found, pd.DataFrame(W).corr(method))
 
 
 @pytest.mark.parametrize("count", [1, 5, 40])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import pynmfr as p
+from pynmfr.solvers.strategy import ALGORITHMS
 from tests.matrices import X, explained
 
 A, B = X[:, :3], X[:3]
@@ -30,7 +31,12 @@ A, B = X[:, :3], X[:3]
         ({"options": {"trak": True}}, "Did you mean 'track'"),
         ({"options": "vz"}, "Unknown option 'z'"),
         ({"options": 4}, "options must be"),
-        ({"options": "P9999"}, "asks for 9999 cores"),
+        ({"options": "P9999", "nrun": 2}, "asks for 9999 cores"),
+        ({"options": "-pR", "nrun": 2, "checkpoint": "unused"}, "without -R"),
+        ({"seed": [range(1, 7)] * 3, "nrun": 2}, "3 seeds were given for 2 runs"),
+        ({"method": "hals", "model": "NMFns"}, "Use method='nsNMF'"),
+        ({"W": [1, 2, 3, 4, 5]}, "5 values do not fill W"),
+        ({"ibterms": 0}, "A fixed term needs its values"),
         ({"pbackend": "mpi"}, "Unknown pbackend"),
         ({"stop": True}, "stop must be"),
         ({"stop": "soon"}, "Unknown stopping rule"),
@@ -69,6 +75,43 @@ def test_f7_the_missing_factor_of_a_start_is_drawn(rank, arguments, known):
     start = p.nmf(X, rank, maxIter=0, **arguments)
     np.testing.assert_array_equal(getattr(start, known), {"W": A, "H": B}[known])
     assert explained(p.nmf(X, rank, **arguments), X) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"model": "NMFns"}, "updates without theta.*method='nsNMF'"),
+        ({"W": A, "H": B}, "overwrites W and H"),
+        ({"rank": p.NMFstd(A, B), "seed": "nndsvd"}, "'nndsvd' is not used"),
+        ({"rank": 2, "seed": p.NMFstd(A, B)}, "rank=2 is not used"),
+        ({"model": {"rank": 2}}, "rank in model is not used"),
+        ({"seed": p.NMFstd(A, B), "model": p.NMFstd(A, B)}, "model is not used"),
+    ],
+)
+def test_an_argument_that_r_passes_over_gets_a_warning(arguments, message):
+    with pytest.warns(p.NMFWarning, match=message):
+        p.nmf(X, **{"rank": 3, "maxIter": 1} | arguments)
+
+
+@pytest.mark.parametrize("method", ["brunet", "lee", "hals", "poisson"])
+def test_components_that_are_marked_as_fixed_stay_wherever_they_are(method):
+    res = p.nmf(X, p.nmfModel(A, B, ibterms=0, icterms=1), method, maxIter=20)
+    assert (res.W == A).all(axis=0).tolist() == [True, False, False]
+    assert (res.H == B).all(axis=1).tolist() == [False, True, False]
+
+
+def test_a_method_of_r_wins_a_prefix_but_no_whole_name(monkeypatch):
+    for name in "bayes", "BR":
+        monkeypatch.setitem(ALGORITHMS, name, p.NMFStrategy(name, "lee"))
+    found = [p.nmfAlgorithm(prefix).name for prefix in ("b", "ba", "br", "po", "P")]
+    assert found == ["brunet", "bayes", "BR", "poisson", "pe-nmf"]
+
+
+def test_predict_points_to_project_for_new_samples():
+    res = p.nmf(X, 2, maxIter=1)
+    for call in lambda: p.predict(res, newdata=X), lambda: p.predict(res, X):
+        with pytest.raises(p.NMFTypeError, match=r"project\(fit, newdata\)"):
+            call()
 
 
 def test_a_rank_above_the_samples_warns():

@@ -27,7 +27,8 @@ def test_the_first_run_wins_a_tie():
 
 
 def test_a_callback_sees_every_run_in_order_and_cannot_lose_them():
-    runs = p.nmf(X, 2, nrun=3, callback=lambda run, number: 6 // (number - 2))
+    with pytest.warns(p.NMFWarning, match="callback failed on 1 of 3 runs: ZeroDivisionError"):
+        runs = p.nmf(X, 2, nrun=3, callback=lambda run, number: 6 // (number - 2))
     assert runs.callback[::2] == [-6, 6]
     assert isinstance(runs.callback[1], ZeroDivisionError)
     assert p.nmf(X, 2, nrun=2, maxIter=4, callback=p.niter).callback == [4, 4]

@@ -48,7 +48,7 @@ def test_a_square_target_takes_a_term_for_its_samples():
         ("V ~ log(g)", "cannot evaluate"),
         ("V ~ log(b)", "negative value"),
         ("V ~ __import__('os')", "cannot evaluate"),
-        ("V ~ V", "cannot evaluate"),
+        ("V ~ log(V)", "cannot evaluate"),
         ("V ~ short", "2 values, for 12 features and 8 samples"),
         ("V ~ holed", "missing at position 1"),
         ("V ~ " + "g + " * 600 + "g", "longer than"),

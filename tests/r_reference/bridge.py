@@ -7,6 +7,27 @@ import numpy as np
 
 from pynmfr.parity.bridge import Handle, MissingR, call, from_r, robjects, versions
 
+# An S4 method with formals of its own hides them in a function called .local.
+_FORMS = """local({
+    space <- asNamespace("NMF")
+    own <- function(f) {
+        inner <- Filter(function(e) startsWith(deparse(e)[1], ".local <- "), as.list(body(f)))
+        as.character(names(formals(if (length(inner)) eval(inner[[1]][[3]]) else f)))
+    }
+    methods_of <- function(name) {
+        f <- get(name, space)
+        if (!is(f, "genericFunction")) return(list(f))
+        Filter(function(m) identical(topenv(environment(m)), space), as.list(findMethods(f)))
+    }
+    exported <- grep("^[.]__", getNamespaceExports(space), value = TRUE, invert = TRUE)
+    exported <- Filter(function(name) is.function(get(name, space)), exported)
+    found <- sapply(exported, methods_of, simplify = FALSE)
+    s3 <- getNamespaceInfo(space, "S3methods")
+    for (i in seq_len(nrow(s3))) found[[s3[i, 1]]] <- c(found[[s3[i, 1]]], get(s3[i, 3], space))
+    found$c <- list(getMethod("c", "NMF"))
+    lapply(found[sort(names(found))], function(methods) lapply(methods, own))
+})"""
+
 
 @functools.cache
 def _robjects():
@@ -49,6 +70,17 @@ class RPackage:
     def exports(self):
         names = self.evaluate('getNamespaceExports("NMF")').tolist()
         return sorted(name for name in names if not name.startswith(".__"))
+
+    def forms(self):
+        """Give each exported function the names of the formals of each of its methods."""
+        return self._lists(_FORMS)
+
+    def slots(self):
+        return self._lists('lapply(sapply(getClasses("package:NMF"), slotNames), list)')
+
+    def _lists(self, code):
+        named = _robjects().r(code).items()
+        return {name: sorted(map(list, {tuple(part) for part in parts})) for name, parts in named}
 
     def esGolub(self):
         return self.evaluate("local({data(esGolub, envir = environment()); esGolub})")
