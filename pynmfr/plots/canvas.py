@@ -18,8 +18,10 @@ from pynmfr.common.arguments import match_name
 from pynmfr.common.files import write_atomically
 from pynmfr.errors import NMFTypeError
 from pynmfr.plots.document import DPI, LARGEST_INCHES, given_inches, open_document
+from pynmfr.plots.ordering import is_na
 
 POINTS = 72  # to an inch
+ALL_LABELLED = 150  # up to this many items, labels shrink as in R and are not thinned out
 _LONGEST = 40
 
 
@@ -30,7 +32,7 @@ def canvas(size: tuple[float, float], given: Mapping[str, Any], layout: Any) -> 
     `given` holds the arguments `figure`, `filename`, `width` and `height`.
     pyplot gets to know only of a figure that is neither the caller's nor for a file.
     """
-    figure, filename = given["figure"], given["filename"]
+    figure, filename = given["figure"], None if is_na(given["filename"]) else given["filename"]
     document = open_document.get() if figure is None and filename is None else None
     chosen = given_inches(width=given["width"], height=given["height"])
     chosen = document.inches | chosen if document else chosen
@@ -116,7 +118,7 @@ def widest(labels: Iterable[str], size: float, font: dict[str, Any]) -> float:
 def thinning(count: int, space: float, size: float) -> tuple[int, float]:
     """Return which labels of a row of them fit in `space`, as a step, and at what size."""
     pitch = space / count / 1.15
-    if pitch >= min(size, 5):
+    if pitch >= min(size, 1 if count <= ALL_LABELLED else 5):
         return 1, min(size, pitch)
     size = min(size, 7)
     return int(size * 1.2 / pitch) + 1, size

@@ -1,21 +1,26 @@
-"""Line and bar charts: surveys, error tracks, cross-validation, silhouettes and profiles."""
+"""Charts: surveys, error tracks, cross-validation, silhouettes, trees and profiles."""
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import setp
+from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from pynmfr.analysis.correlation import correlations
-from pynmfr.common.arguments import starting_with, suggestion
+from pynmfr.common.arguments import match_name, number, starting_with, suggestion
 from pynmfr.errors import NMFValueError
-from pynmfr.plots.canvas import font_for, heading, shortened, size_in_points, thinning
-from pynmfr.plots.colours import distinct, track_keys
+from pynmfr.plots.canvas import POINTS, font_for, shortened, size_in_points, thinning
+from pynmfr.plots.colours import colour, track_keys
+from pynmfr.plots.graphical import Style
+from pynmfr.plots.heatmap_drawing import draw_tree
+from pynmfr.plots.ordering import Ordering
+from pynmfr.rbase.hclust import Dendrogram
 
 # R's measures, each with the part of the result that it describes.
 _MEASURES = {
@@ -41,24 +46,28 @@ _SERIES: tuple[dict[str, Any], ...] = (
     {"marker": "^", "ms": 5, "mfc": "white", "linestyle": "--"},
 )
 _PANEL_INCHES = 2.7, 2.3
+_LEGEND_PLACES = {
+    "topleft": "upper left",
+    "top": "upper center",
+    "topright": "upper right",
+    "left": "center left",
+    "center": "center",
+    "right": "center right",
+    "bottomleft": "lower left",
+    "bottom": "lower center",
+    "bottomright": "lower right",
+}
 
 
-class Titles(NamedTuple):
-    xlab: str
-    ylab: str
-    main: str
-
-
-def _style_axes(axes: Any, titles: Titles, whole_x: bool = True) -> None:
-    font = font_for(titles)
-    axes.set_xlabel(titles.xlab, **font)
-    axes.set_ylabel(titles.ylab, **font)
-    axes.set_title(titles.main, wrap=True, **font)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(color="0.92")
-    axes.set_axisbelow(True)
-    if whole_x:
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+def _label_ranks(axes: Any, ranks: Any) -> None:
+    """Give each rank a label, upright and smaller where they would otherwise touch."""
+    ranks = np.unique(ranks).astype(int)
+    width = axes.bbox.width * POINTS / axes.figure.dpi
+    pitch = width * np.diff(ranks).min(initial=np.ptp(ranks) + 1) / (np.ptp(ranks) + 0.6)
+    flat = pitch / (0.64 * len(str(ranks[-1])) + 0.4)  # the size at which they fit side by side
+    size, angle = (min(flat, 10), 0) if flat >= 7 else (np.clip(pitch, 4, 9), 90)
+    axes.set_xticks(ranks, map(str, ranks), size=size, rotation=angle)
+    axes.set_xlim(ranks[0] - 0.3, ranks[-1] + 0.3)
 
 
 def _legend(axes: Any, entries: Sequence[tuple[Any, Any]], **place: Any) -> None:
@@ -92,10 +101,11 @@ def _grid_shape(cells: int) -> tuple[int, int]:
     return -(-cells // across), across
 
 
-def grid_inches(panels: int, legend: bool = True) -> tuple[float, float]:
-    """Return the size of a figure for these panels, and for a legend after them."""
-    down, across = _grid_shape(panels + legend)
-    return across * _PANEL_INCHES[0], down * _PANEL_INCHES[1] + 0.4
+def grid_inches(cells: int, ranks: int = 0) -> tuple[float, float]:
+    """Return the size of a figure for this many panels, each with a label for each rank."""
+    down, across = _grid_shape(cells)
+    width = np.clip(0.7 + 0.13 * ranks, _PANEL_INCHES[0], 6)
+    return across * width, down * _PANEL_INCHES[1] + 0.4
 
 
 def _grid(figure: Any, cells: int, right: float = 15) -> Any:
@@ -108,110 +118,167 @@ def _grid(figure: Any, cells: int, right: float = 15) -> Any:
     return figure.add_gridspec(down, across, wspace=0.5, hspace=0.7, **sides, **ends)
 
 
-def _only_axes(figure: Any, legend: bool = True) -> Any:
-    return figure.add_subplot(_grid(figure, 1, 135 if legend else 15)[0])
+def _panel(figure: Any, place: Any) -> Any:
+    axes = figure.add_subplot(place)
+    axes.grid(color="0.92")
+    return axes
+
+
+def _only_axes(figure: Any, style: Style, legend: bool = True) -> Any:
+    axes = _panel(figure, _grid(figure, 1, 135 if legend else 15)[0])
+    style.title(axes)
+    return axes
 
 
 def draw_survey(
-    figure: Any, titles: Titles, tables: Sequence[pd.DataFrame], names: Sequence[str], panels: Any
+    figure: Any, style: Style, tables: Sequence[pd.DataFrame], names: Sequence[str], panels: Any
 ) -> None:
     grid = _grid(figure, len(panels) + 1)
-    ranks = pd.concat([table["rank"] for table in tables])
-    for place, (title, measures) in zip(grid, panels.items(), strict=False):
-        axes = figure.add_subplot(place)
-        for table, series in zip(tables, _SERIES, strict=False):
-            for name in (name for name in measures if name in table):
-                colour = _PARTS[_MEASURES[name]]
-                axes.plot(table["rank"], table[name], color=colour, linewidth=1.3, **series)
-        _style_axes(axes, titles._replace(main=title))
-        axes.set_xlim(ranks.min() - 0.3, ranks.max() + 0.3)
-        axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-3, 4))
     shown = {_MEASURES[name] for measures in panels.values() for name in measures}
-    entries = [(Line2D([], [], color=_PARTS[part]), part) for part in _PARTS if part in shown]
+    parts = [part for part in _PARTS if part in shown]
+    colours = style.colours(len(parts), [_PARTS[part] for part in parts])
+    lines: Any = [
+        dict(zip(parts, style.lines(colours, **series), strict=True)) for series in _SERIES
+    ]
+    for place, (title, measures) in zip(grid, panels.items(), strict=False):
+        axes = _panel(figure, place)
+        for table, line in zip(tables, lines, strict=False):
+            for name in (name for name in measures if name in table):
+                axes.plot(table["rank"], table[name], **line[_MEASURES[name]])
+        axes.set_title(title)
+        axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-3, 4))
+        _label_ranks(axes, pd.concat(tables)["rank"])
+        style.frame(axes)
+    entries = [(Line2D([], [], **lines[0][part] | {"marker": ""}), part) for part in parts]
     if len(tables) > 1:
-        entries += [
-            (Line2D([], [], color="0.5", **series), name)
-            for series, name in zip(_SERIES, names, strict=True)
-        ]
+        for line, name in zip(lines, names, strict=True):
+            entries.append((Line2D([], [], **line[parts[0]] | {"color": "0.5"}), name))
     corner = figure.add_subplot(grid[len(panels)])
     corner.axis("off")
     _legend(corner, entries, loc="center left")
-    figure.suptitle(titles.main, wrap=True, **heading(font_for([titles.main])))
+    style.title(corner, of_figure=True)
 
 
-def draw_tracks(figure: Any, titles: Titles, tracks: Mapping[str, "pd.Series[float]"]) -> None:
-    axes = _only_axes(figure, len(tracks) > 1)
-    lines = [
-        axes.plot(track.index, track, color=colour, marker="o" if len(track) < 80 else "", ms=3)[0]
-        for track, colour in zip(tracks.values(), distinct(len(tracks)), strict=True)
-    ]
-    _style_axes(axes, titles)
+def draw_tracks(figure: Any, style: Style, tracks: Mapping[str, "pd.Series[float]"]) -> None:
+    axes, entries = _only_axes(figure, style, len(tracks) > 1), []
+    marker = "o" if max(map(len, tracks.values())) < 80 else ""
+    lines = style.lines(style.colours(len(tracks)), marker=marker)
+    for (name, track), line in zip(tracks.items(), lines, strict=True):
+        entries.append((axes.plot(track.index, track, **line)[0], name))
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    style.frame(axes)
     if len(tracks) > 1:
-        _legend(axes, list(zip(lines, tracks, strict=True)))
+        _legend(axes, entries)
 
 
-def draw_validation(figure: Any, titles: Titles, result: Any) -> None:
-    axes, table, (held_out, seen) = _only_axes(figure), result.measures, distinct(2)
+def draw_validation(figure: Any, style: Style, result: Any) -> None:
+    axes, table, (held_out, seen) = _only_axes(figure, style), result.measures, style.colours(2)
     axes.plot(result.errors["rank"], result.errors["test"], "o", color=held_out, alpha=0.3, ms=3)
-    (test,) = axes.plot(table["rank"], table["test"], "o-", color=held_out, ms=4)
-    (train,) = axes.plot(table["rank"], table["train"], "^--", color=seen, mfc="white")
+    (test,) = axes.plot(table["rank"], table["test"], **style.lines([held_out], **_SERIES[0])[0])
+    (train,) = axes.plot(table["rank"], table["train"], **style.lines([seen], **_SERIES[1])[0])
     best = axes.axvline(result.best, color="0.5", linestyle=":")
     labels = "Held-out cells", "Fitted cells", f"Best rank: {result.best}"
-    _style_axes(axes, titles)
+    _label_ranks(axes, table["rank"])
+    style.frame(axes)
     _legend(axes, list(zip((test, train, best), labels, strict=True)))
 
 
-def draw_silhouette(figure: Any, titles: Titles, table: pd.DataFrame) -> None:
-    clusters, top, entries = table.groupby("cluster")["sil_width"], 0.0, []
-    axes, gap = _only_axes(figure), max(len(table) / 100, 0.5)
-    ticks: dict[float, str] = {}
-    for (cluster, widths), colour in zip(clusters, distinct(clusters.ngroups), strict=True):
-        ordered = widths.sort_values(ascending=False)
-        edges = top + np.arange(len(ordered) + 1)
-        bars = axes.stairs(
-            ordered.fillna(0), edges, orientation="horizontal", fill=True, color=colour
+def _bar_colours(style: Style, clusters: "pd.Series[Any]", order: Any) -> Any:
+    """Colour the bars of a silhouette, which are in `order`, by cluster or by item."""
+    codes, levels = pd.factorize(clusters, sort=True)
+    if style["col"] is None or np.shape(style["col"])[:1] == levels.shape:
+        return np.array(style.colours(len(levels)))[codes[order]]
+    colours = np.array(style.colours(len(codes)))
+    return colours[order] if style["do_col_sort"] else colours
+
+
+def draw_silhouette(figure: Any, style: Style, table: pd.DataFrame) -> None:
+    axes, order = _only_axes(figure, style), np.lexsort((-table["sil_width"], table["cluster"]))
+    colours, table = _bar_colours(style, table["cluster"], order), table.iloc[order]
+    codes, widths = pd.factorize(table["cluster"])[0], table["sil_width"].fillna(0).to_numpy()
+    gap = max(len(table) / 100, 0.5)
+    tops = np.arange(len(table)) + gap * codes
+    bars: Any = np.stack([np.outer(widths, [0, 1, 1, 0]), np.add.outer(tops, [0, 0, 1, 1])], -1)
+    # An edge in the bar's own colour closes the seams between thin bars.
+    edges = colours if style["border"] is None else colour(style["border"])
+    axes.add_collection(PolyCollection(bars, facecolors=colours, edgecolors=edges, linewidths=0.5))
+    entries: list[tuple[Any, str]] = []
+    for code, (cluster, own) in enumerate(table.groupby("cluster")["sil_width"]):
+        numbers = f": n = {len(own)}, mean {own.mean():.2f}" * bool(style["do_clus_stat"])
+        shades = np.unique(colours[codes == code], axis=0)
+        entries.append(
+            (Patch(color=shades[0] if len(shades) == 1 else "none"), f"{cluster}{numbers}")
         )
-        entries.append((bars, f"{cluster}: n = {len(ordered)}, mean {ordered.mean():.2f}"))
-        ticks |= dict(zip(edges + 0.5, map(shortened, ordered.index), strict=False))
-        top = edges[-1] + gap
-    mean = table["sil_width"].mean()
+    mean, count = table["sil_width"].mean(), f"n = {len(table)}, " * bool(style["do_n_k"])
     line = axes.axvline(mean, color="0.2", linestyle="--", linewidth=1)
-    entries.append((line, f"All: mean {mean:.2f}"))
-    _style_axes(axes, titles, whole_x=False)
-    step, size = thinning(math.ceil(top), 0.75 * size_in_points(axes.figure)[1], 8)
-    ticks = ticks if step == 1 and table.index.dtype.kind not in "iu" else {}
-    axes.set_yticks(list(ticks), list(ticks.values()), size=size, **font_for(ticks.values()))
+    entries.append((line, f"All: {count}mean {mean:.2f}"))
+    space, size = 0.75 * size_in_points(figure)[1], 8 * style.scale("cex_names")
+    step, size = thinning(math.ceil(tops[-1] + 1), space, size)
+    named = (
+        len(table) < number(style["nmax_lab"], "nmax_lab") and table.index.dtype.kind not in "iu"
+    )
+    letters = int(number(style["max_strlen"], "max_strlen"))
+    labels = [shortened(label)[:letters] for label in table.index[::step] if named]
+    axes.set_yticks(tops[::step][: len(labels)] + 0.5, labels, size=size, **font_for(labels))
     axes.yaxis.grid(False)
-    axes.set(xlim=(min(table["sil_width"].min() - 0.02, 0), 1), ylim=(top, -gap))
+    axes.set(xlim=(min(widths.min() - 0.02, 0), 1), ylim=(tops[-1] + 1 + gap, -gap))
+    style.frame(axes)
     _legend(axes, entries)
 
 
+def _label_samples(axes: Any, names: Any, places: Any, size: float = 8) -> None:
+    labels = [shortened(name, 24) for name in names]
+    step, size = thinning(len(places), 0.65 * size_in_points(axes.figure)[0], size)
+    axes.set_xticks(
+        places[: len(labels) : step], labels[::step], rotation=90, size=size, **font_for(labels)
+    )
+    axes.xaxis.grid(False)
+
+
+def draw_dendrogram(figure: Any, style: Style, tree: Dendrogram, labels: Sequence[Any]) -> None:
+    axes = _only_axes(figure, style, legend=False)
+    draw_tree(axes, Ordering(tree.order, tree), upright=True)
+    axes.collections[0].set_color(style.colours(1, ["0.2"]))
+    leaves = [labels[leaf] for leaf in tree.order if len(labels)]
+    _label_samples(axes, leaves, np.arange(len(tree)) + 0.5, 8 * style.scale("cex"))
+    style.frame(axes)
+
+
+def _legend_place(axes: Any, legend: Any) -> dict[str, Any]:
+    """Read R's name for a place, or the coordinates of the top left corner. True is outside."""
+    if isinstance(legend, str):
+        return {"loc": _LEGEND_PLACES[match_name(legend, _LEGEND_PLACES, "legend")]}
+    if np.shape(legend) == (2,):
+        x, y = (number(coordinate, "legend", -np.inf) for coordinate in legend)
+        return {"loc": "upper left", "bbox_to_anchor": (x - 1, y), "bbox_transform": axes.transData}
+    return {}
+
+
 def draw_profiles(
-    figure: Any, titles: Titles, profiles: pd.DataFrame, groups: Any, legend: bool
+    figure: Any, style: Style, profiles: pd.DataFrame, labels: Any, groups: Any, legend: Any
 ) -> None:
-    axes, count = _only_axes(figure, legend), profiles.shape[1]
+    axes, count = _only_axes(figure, style, legend is True), profiles.shape[1]
     places, entries = np.arange(count), []
-    style = {"marker": "o" if count <= 100 else "", "linewidth": 1.2 if count <= 300 else 0.5}
-    for (name, profile), colour in zip(profiles.iterrows(), distinct(len(profiles)), strict=True):
-        entries.append((axes.plot(places, profile, color=colour, ms=3, **style)[0], name))
+    thin = {"marker": "o" if count <= 100 else "", "linewidth": 1.2 if count <= 300 else 0.5}
+    lines = style.lines(style.colours(len(profiles)), **thin)
+    for (name, profile), line in zip(profiles.iterrows(), lines, strict=True):
+        entries.append((axes.plot(places, profile, **line)[0], name))
+    _label_samples(axes, labels, places)
+    axes.set_xlim(-0.5, count - 0.5)
+    style.frame(axes)
+    if style["xlim"] is not None:  # R counts the samples from 1
+        axes.set_xlim(np.subtract(style["xlim"], 1))
     if groups is not None:
         # The first track only takes the profiles' colours, so that the groups get others.
         taken = pd.Series(pd.Categorical(range(len(profiles))))
         key: Any = track_keys([("", taken), ("groups", groups)], None)["groups"]
-        low, high = axes.get_ylim()
-        strip = low - 0.05 * (high - low), low
-        extent = -0.5, count - 0.5, *strip
-        axes.imshow(key.paint(groups)[None], extent=extent, aspect="auto", interpolation="none")
-        axes.set_ylim(strip[0], high)
+        axes.set_ymargin(0.1)  # room for the strip, which lies along the axis at any scale
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
+        strip = np.arange(count + 1) - 0.5, [0, 0.05], key.paint(groups)[None] / 255
+        axes.pcolormesh(*strip, transform=axes.get_xaxis_transform(), rasterized=True)
         entries += [(Patch(color=c), level or "(blank)") for level, c in key.colours.items()]
-    _style_axes(axes, titles)
-    labels = [shortened(label, 24) for label in profiles.columns]
-    step, size = thinning(count, 0.65 * size_in_points(axes.figure)[0], 8)
-    axes.set_xticks(places[::step], labels[::step], rotation=90, size=size, **font_for(labels))
-    axes.xaxis.grid(False)
-    axes.set_xlim(-0.5, count - 0.5)
-    if legend:
-        _legend(axes, entries)
+    if legend is not False:
+        _legend(axes, entries, **_legend_place(axes, legend))
 
 
 def _agreement(x: Any, y: Any, confint: bool) -> str:
@@ -225,16 +292,19 @@ def _agreement(x: Any, y: Any, confint: bool) -> str:
 
 
 def draw_paired(
-    figure: Any, titles: Titles, first: pd.DataFrame, second: Any, legend: bool, confint: bool
+    figure: Any, style: Style, first: pd.DataFrame, second: Any, legend: bool, confint: bool
 ) -> None:
-    pairs = zip(first.index, first.to_numpy(), second.to_numpy(), distinct(len(first)), strict=True)
-    for place, (name, x, y, colour) in zip(_grid(figure, len(first)), pairs, strict=False):
-        axes = figure.add_subplot(place)
-        axes.plot(x, y, "o", color=colour, ms=4 if len(x) < 300 else 1.5, alpha=0.8)
-        axes.axline((0, 0), slope=1, color="0.6", linestyle="--", linewidth=1)
+    dots = {"linestyle": "none", "ms": 4 if first.shape[1] < 300 else 1.5, "alpha": 0.8}
+    lines = style.lines(style.colours(len(first)), **dots)
+    pairs = zip(first.index, first.to_numpy(), second.to_numpy(), lines, strict=True)
+    for place, (name, x, y, line) in zip(_grid(figure, len(first)), pairs, strict=False):
+        axes = _panel(figure, place)
+        axes.plot(x, y, **line)
+        ends = np.fmin.reduce(np.r_[x, y]), np.fmax.reduce(np.r_[x, y])
+        axes.plot(ends, ends, color="0.6", linestyle="--", linewidth=1)
         if np.isfinite(x + y).all() and np.ptp(x):
-            axes.plot(*np.polynomial.Polynomial.fit(x, y, 1).linspace(2), color=colour)
+            axes.plot(*np.polynomial.Polynomial.fit(x, y, 1).linspace(2), color=line["color"])
         title = shortened(name, 24) + f"\n{_agreement(x, y, confint)}" * legend
-        _style_axes(axes, titles._replace(main=title), whole_x=False)
-        axes.title.set_size("medium")
-    figure.suptitle(titles.main, wrap=True, **heading(font_for([titles.main])))
+        axes.set_title(title, wrap=True, size="medium", **font_for([title]))
+        style.frame(axes)
+    style.title(axes, of_figure=True)

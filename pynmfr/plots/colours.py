@@ -1,8 +1,9 @@
 """R's ways to name a palette, and colours for tracks that can be told apart."""
 
-import re
+import json
 from collections.abc import Mapping, Sequence
 from itertools import cycle, repeat
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colors
 
-from pynmfr.common.arguments import is_number, suggestion, whole_number
+from pynmfr.common.arguments import is_number, match_name, starting_with, suggestion, whole_number
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
 from pynmfr.plots.ordering import is_na
@@ -19,13 +20,18 @@ MISSING = (0.92, 0.92, 0.92, 1.0)
 _PALEST = "#F1F1F1"  # from which a single colour fades in
 _STEPS = 50
 _MOST_DISTINCT = 100  # beyond this, colours repeat
+# What R's ``colours()`` lists, which are X11's. They win over matplotlib's of the same name.
+_R_COLOURS: dict[str, str] = json.loads(Path(__file__).with_name("r_colours.json").read_text())
+# R's ``palette()``, whose colours are known by their numbers, from 1.
+_NUMBERED = ["black", "#DF536B", "#61D04F", "#2297E6", "#28E2E5", "#CD0BBC", "#F5C710", "gray62"]
 _R_PALETTES = {
-    "RdYlBu2": ["#D73027", "#FC8D59", "#FEE090", "#FFFFBF", "#E0F3F8", "#91BFDB", "#4575B4"],
-    "heat": ["red", "orange", "yellow", "#FFFFE0"],
-    "topo": ["#4C00FF", "#00E5FF", "#00FF4D", "#FFFF00", "#FFE0B3"],
-    "terrain": ["#00A600", "#E6E600", "#EAB64E", "#F2F2F2"],
-    "cm": ["#80FFFF", "white", "#FF80FF"],
-    "rainbow": ["red", "yellow", "lime", "cyan", "blue", "magenta"],
+    "RdYlBu2": "#D73027 #FC8D59 #FEE090 #FFFFBF #E0F3F8 #91BFDB #4575B4",
+    "rainbow": "#FF0000 #FF9900 #CCFF00 #33FF00 #00FF66 #00FFFF #0066FF #3300FF #CC00FF #FF0099",
+    "heat": "#FF0000 #FF2400 #FF4900 #FF6D00 #FF9200 #FFB600 #FFDB00 #FFFF00 #FFFF40 #FFFFBF",
+    "topo": "#4C00FF #0019FF #0080FF #00E5FF #00FF4D #4DFF00 #E6FF00 #FFFF00 #FFDE59 #FFE0B3",
+    "terrain": "#00A600 #2DB600 #63C600 #A0D600 #E6E600 #E8C32E #EBB25E #EDB48E #F0C9C0 #F2F2F2",
+    "cm": "#80FFFF #99FFFF #B3FFFF #CCFFFF #E6FFFF #FFE6FF #FFCCFF #FFB3FF #FF99FF #FF80FF",
+    "gray": "#E6E6E6 #DBDBDB #CFCFCF #C3C3C3 #B5B5B5 #A7A7A7 #969696 #838383 #6C6C6C #4D4D4D",
 }
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _FIRST = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"]
@@ -36,6 +42,7 @@ _RAMPS = [
     ("#B3DDF2", "#08306B"),
     ("#FCC5E0", "#7A0145"),
 ]
+_SILHOUETTE = "#D9F0D3", "#1B9E77"  # light, as nearly all of a good clustering is at the top
 
 
 class Ramp(NamedTuple):
@@ -67,17 +74,48 @@ Key = Ramp | Swatches
 
 
 def colour(name: Any) -> tuple[float, float, float, float]:
-    """Read a colour by matplotlib's name for it, or as one of R's numbered greys."""
-    if isinstance(name, str) and (grey := re.fullmatch(r"gr[ae]y(100|\d\d?)", name)):
-        name = str(int(grey[1]) / 100)
+    """Read a colour by R's name or number for it, or in any form that matplotlib knows."""
+    if isinstance(name, str) and name.isdecimal():
+        name = int(name)
+    if is_na(name) or (isinstance(name, str) and name == "transparent"):
+        name = "none"
+    elif is_number(name):
+        place = whole_number(name, "The number of a colour")
+        name = _NUMBERED[(place - 1) % len(_NUMBERED)] if place else "none"
+    if isinstance(name, str):
+        name = _R_COLOURS.get(name.replace(" ", "").lower(), name)
     if not colors.is_color_like(name):
-        known = [*_R_PALETTES, *mpl.colormaps, *colors.CSS4_COLORS]
+        known = [*_R_PALETTES, *mpl.colormaps, *_R_COLOURS]
         raise NMFValueError(f"Unknown colour or palette {name!r}. {suggestion(name, known)[:200]}")
     return colors.to_rgba(name)
 
 
 def _blend(stops: Sequence[Any]) -> Any:
     return colors.LinearSegmentedColormap.from_list("", [colour(stop) for stop in stops], 1024)
+
+
+def _of_hue(degrees: float) -> Any:
+    """Return the sRGB colour of this hue in CIE LUV, at R's lightness 50 and chroma 80."""
+    angle, y = np.radians(degrees), (66 / 116) ** 3
+    u, v = np.array([np.cos(angle), np.sin(angle)]) * 80 / (13 * 50) + (0.19783, 0.46833)
+    xyz = y * np.array([9 * u / (4 * v), 1, (12 - 3 * u - 20 * v) / (4 * v)])
+    to_rgb = [[3.2405, -1.5372, -0.4985], [-0.9693, 1.8760, 0.0416], [0.0556, -0.2040, 1.0573]]
+    linear = np.clip(to_rgb @ xyz, 0, 1)
+    return np.where(linear < 0.00304, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
+def _scale_of(one: Any) -> Any:
+    """Return the colour map that one name or number stands for."""
+    if isinstance(one, str) and one.replace(".", "", 1).isdecimal():
+        one = int(one) if one.isdecimal() else float(one)
+    if is_number(one):
+        is_numbered = isinstance(one, int | np.integer) and 1 <= one <= len(_NUMBERED)
+        return _blend([_PALEST, one if is_numbered else _of_hue(one)])
+    name = "gray" if one == "grey" else one
+    if name not in _R_PALETTES and name not in _R_COLOURS and name in mpl.colormaps:
+        return mpl.colormaps[name]
+    is_prefix = len(name) > 1 and len(found := starting_with(name, _R_PALETTES)) == 1
+    return _blend(_R_PALETTES[found[0]].split() if is_prefix else [_PALEST, name])
 
 
 def palette(spec: Any, count: int | None = None, for_levels: bool = False) -> Floats:
@@ -88,15 +126,9 @@ def palette(spec: Any, count: int | None = None, for_levels: bool = False) -> Fl
         given = int(digits) if digits.isdecimal() else digits or steps
         reverse = spec.startswith("-")
         steps = whole_number(given, "The steps of a palette", 2, 1024)
-        if name in _R_PALETTES:
-            scale = _blend(_R_PALETTES[name])
-        elif name in mpl.colormaps and name not in colors.CSS4_COLORS:
-            scale = mpl.colormaps[name]
-        else:
-            scale = _blend([_PALEST, name])
+        scale = _scale_of(name)
     elif is_number(spec):
-        reverse = spec < 0
-        scale = _blend([_PALEST, colors.hsv_to_rgb((abs(spec) % 360 / 360, 0.7, 0.7))])
+        reverse, scale = spec < 0, _scale_of(abs(spec))
     elif isinstance(spec, colors.Colormap):
         scale = spec
     else:
@@ -107,7 +139,7 @@ def palette(spec: Any, count: int | None = None, for_levels: bool = False) -> Fl
         steps = max(steps, len(stops))
     count = count or steps
     qualitative = for_levels and count <= scale.N <= 20
-    places = np.arange(count) if qualitative else np.linspace(0.15 * for_levels, 1, count)
+    places = np.arange(count) if qualitative else np.linspace(1, 0.15 * for_levels, count)[::-1]
     chosen: Floats = scale(places)
     return chosen[::-1] if reverse else chosen
 
@@ -170,17 +202,16 @@ def track_keys(tracks: Sequence[tuple[str, "pd.Series[Any]"]], chosen: Any) -> d
     for name in names:
         columns = [values for title, values in tracks if title == name]
         own = None if is_na(chosen.get(name)) else chosen[name]
+        if isinstance(own, str) and own.startswith("$"):  # the colours given for another track
+            own = chosen[match_name(own[1:], list(chosen), "name in annColors")]
         if len({values.dtype == "category" for values in columns}) > 1:
             raise NMFValueError(
                 f"The annotation {name!r} is continuous in one place and not in another."
             )
         if columns[0].dtype != "category":
             finite = pd.concat(columns).replace([np.inf, -np.inf], np.nan)
-            spec: Any = "RdGy"
-            low, high = -1, 1
-            if name != "silhouette":
-                spec, low, high = next(ramps), finite.min(), finite.max()
-            keys[name] = ramp(spec if own is None else own, low, high)
+            spec = _SILHOUETTE if name == "silhouette" else next(ramps)
+            keys[name] = ramp(spec if own is None else own, finite.min(), finite.max())
             continue
         present = {str(level) for values in columns for level in values.dropna().unique()}
         longest_first = sorted(columns, key=lambda values: -len(values.cat.categories))

@@ -11,6 +11,7 @@ from pynmfr.common.arguments import number
 from pynmfr.common.extras import needs_extra
 from pynmfr.common.files import write_atomically
 from pynmfr.errors import warn
+from pynmfr.plots.ordering import is_na
 
 DPI = 200
 LARGEST_INCHES = 100
@@ -28,7 +29,7 @@ open_document: ContextVar[Document | None] = ContextVar("open_document", default
 
 def given_inches(**sides: Any) -> dict[str, float]:
     """Check the width and the height, and leave out what is not given."""
-    return {k: number(v, k, 1, LARGEST_INCHES) for k, v in sides.items() if v is not None}
+    return {k: number(v, k, 1, LARGEST_INCHES) for k, v in sides.items() if not is_na(v)}
 
 
 @contextmanager

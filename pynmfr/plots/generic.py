@@ -9,37 +9,53 @@ import pandas as pd
 from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.summaries import named_fits
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.common.arguments import is_number, match_name, refuse_unknown, whole_number
+from pynmfr.common.arguments import flag, is_number, match_name, whole_number
 from pynmfr.common.extras import needs_extra
 from pynmfr.data.labels import Names, as_factor, in_order, positions
 from pynmfr.data.table import Table, as_table
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.models.accessors import coef
 from pynmfr.models.standard import NMF
+from pynmfr.plots.heatmap import read_labels
+from pynmfr.plots.maps import consensusmap
 from pynmfr.plots.ordering import is_na
+from pynmfr.rbase.hclust import Dendrogram
 from pynmfr.results.accessors import Fit, hasTrack, minfit, residuals
 from pynmfr.results.collections import NMFList
 
 _INCHES = 7.0, 4.5
+_LINES = dict.fromkeys(["type", "lty", "lwd", "pch", "cex"])
+# The arguments of R's plot of a silhouette. Its labels are not cut to five letters here.
+_OF_SILHOUETTE = {
+    "nmax_lab": 40,
+    "max_strlen": 40,
+    "do_col_sort": True,
+    "border": None,
+    "cex_names": None,
+    "do_n_k": True,
+    "do_clus_stat": True,
+}
 
 
 def _chart(
-    draw: Any, given: dict[str, Any], titles: Any, *contents: Any, size: Any = _INCHES
+    draw: Any, given: dict[str, Any], own: dict[str, Any], *contents: Any, size: Any = _INCHES
 ) -> Any:
-    """Draw a chart where the arguments `given` say, under their titles or else under `titles`."""
+    """Draw a chart as the arguments `given` say; `own` holds its titles and other defaults."""
     from pynmfr.plots.canvas import canvas
-    from pynmfr.plots.charts import Titles
+    from pynmfr.plots.graphical import Style
 
-    known = dict.fromkeys([*Titles._fields, "filename", "width", "height", "figure"])
-    refuse_unknown(given, known, "argument")
-    own = {name: str(given[name]) for name in Titles._fields if given.get(name) is not None}
-    with canvas(size, known | given, "constrained") as figure:
-        draw(figure, Titles(*titles)._replace(**own), *contents)
+    style = Style(given, own)
+    with canvas(size, style.values, "constrained") as figure:
+        draw(figure, style, *contents)
     return figure
 
 
+def _titles(xlab: str, ylab: str, main: str) -> dict[str, Any]:
+    """Return the defaults of a chart of lines."""
+    return _LINES | {"xlab": xlab, "ylab": ylab, "main": main}
+
+
 def _error_tracks(fits: Mapping[Any, Fit], skip: int | None) -> dict[str, "pd.Series[float]"]:
-    """Several objectives share an axis as shares of their first value shown."""
     tracks = {}
     for name, run in fits.items():
         if not hasTrack(run):
@@ -49,82 +65,126 @@ def _error_tracks(fits: Mapping[Any, Fit], skip: int | None) -> dict[str, "pd.Se
             track = track.drop(0, errors="ignore")
         else:
             track = track.iloc[whole_number(skip, "skip") :]
-        tracks[str(name)] = track / track.max() if len(fits) > 1 else track
+        tracks[str(name)] = track
     return tracks
+
+
+def _plot_survey(x: NMFRank, y: Any, given: dict[str, Any]) -> Any:
+    from pynmfr.plots import charts
+
+    what = given.pop("what", "all")
+    if not (is_na(y) or isinstance(y, NMFRank)):
+        if not np.array_equal(what, "all") or np.asarray(y).dtype.kind != "U":
+            raise NMFTypeError("y is a second survey, or the measures to show in place of what.")
+        what = y
+    tables = [survey.measures for survey in (x, y) if isinstance(survey, NMFRank)]
+    panels = charts.survey_panels(what, tables)
+    if flag(given.pop("na_rm", False), "na_rm"):
+        shown = [name for measures in panels.values() for name in measures]
+        tables = [table.dropna(subset=table.columns.intersection(shown)) for table in tables]
+    names = given.pop("xname", "x"), given.pop("yname", "y")
+    own = _titles("Factorization rank", "", "NMF rank survey")
+    size = charts.grid_inches(len(panels) + 1, pd.concat(tables)["rank"].nunique())
+    return _chart(charts.draw_survey, given, own, tables, names, panels, size=size)
+
+
+def _plot_tree(tree: Dendrogram, given: dict[str, Any]) -> Any:
+    from pynmfr.plots import charts
+
+    if given.pop("hang", -1) >= 0:
+        raise NMFValueError("Leaves always reach down to zero here; use hang=-1, or leave it out.")
+    labels = read_labels(given.pop("labels", True), tree.labels, len(tree), "labels")
+    own = {"ylab": "Height", "main": "Cluster Dendrogram", "cex": None}
+    return _chart(charts.draw_dendrogram, given, own, tree, labels)
 
 
 def plot(
     x: Any,
-    y: NMFRank | None = None,
-    what: Any = "all",
-    *,
-    na_rm: bool = False,
-    xname: str = "x",
-    yname: str = "y",
-    skip: int | None = None,
-    **style: Any,
+    y: Any = None,
+    what: Any = None,
+    na_rm: bool | None = None,
+    xname: str | None = None,
+    yname: str | None = None,
+    xlab: str | None = None,
+    ylab: str | None = None,
+    main: str | None = None,
+    **arguments: Any,
 ) -> Any:
-    """Plot a survey, the error track of one or several fits, a cross-validation or a silhouette.
+    """Plot a survey, error tracks, a cross-validation, a silhouette, a tree or a consensus.
 
     Parameters
     ----------
-    x : NMFRank, fit, list of fits, CrossValidation, or the result of `silhouette`
-    y : NMFRank, optional
-        A second survey to lay over the first, usually one of randomised data.
-    what : str or list of str
+    x : NMFRank, fit, list of fits, CrossValidation, Dendrogram, silhouette or consensus matrix
+        A consensus matrix goes to `consensusmap`, with the keywords.
+    y : NMFRank, str or list of str, optional
+        A second survey to lay over the first, usually one of randomised data; or `what`.
+    what : str or list of str, default "all"
         The survey's measures to show, or prefixes of them.
-    na_rm : bool
-        Leave out the ranks that failed, instead of leaving a gap.
-    xname, yname : str
+    na_rm : bool, default False
+        Leave out the ranks that lack one of these measures, instead of leaving a gap.
+    xname, yname : str, default "x" and "y"
         The two surveys' names in the legend.
-    skip : int, optional
-        How many points to leave off the start of a track. By default only iteration 0,
-        which would dwarf the rest.
     xlab, ylab, main : str, optional
-    filename, width, height, figure
-        As for `aheatmap`.
+    **arguments
+        `filename`, `width`, `height` and `figure`, as for `aheatmap`. R's graphical parameters:
+        col, type, lty, lwd, pch, cex, xlim, ylim, log, sub, las, axes, xaxt, yaxt, bty,
+        cex_main, cex_sub, cex_lab and cex_axis. And by the kind of `x`:
+
+        - Fits: `skip`, how many points to leave off the start of a track. By default only
+          iteration 0, which would dwarf the rest.
+        - A silhouette: R's nmax_lab, max_strlen, do_col_sort, border, cex_names, do_n_k and
+          do_clus_stat.
+        - A tree: `labels`, as `labRow` of `aheatmap`.
 
     Returns
     -------
     Figure
 
+    See Also
+    --------
+    consensusmap, profplot
+
     Examples
     --------
     >>> survey = nmf(esGolub()[:200, :], range(2, 5), nrun=5, seed=1)
-    >>> drawn = plot(survey, what=["cophenetic", "sil"], figure=Figure())
+    >>> drawn = plot(survey, ["cophenetic", "sil"], figure=Figure())
     >>> [axes.get_title() for axes in drawn.axes][:2]
     ['cophenetic', 'silhouette']
     """
     with needs_extra():
         from pynmfr.plots import charts
 
-    if y is not None and not (isinstance(x, NMFRank) and isinstance(y, NMFRank)):
-        raise NMFTypeError("y is a second survey, to lay over a first.")
+    named = {"what": what, "na_rm": na_rm, "xname": xname, "yname": yname}
+    named |= {"xlab": xlab, "ylab": ylab, "main": main}
+    given = arguments | {name: value for name, value in named.items() if value is not None}
     if isinstance(x, NMFRank):
-        tables = [survey.measures for survey in (x, y) if survey is not None]
-        tables = [table.dropna(subset="residuals") for table in tables] if na_rm else tables
-        panels = charts.survey_panels(what, tables)
-        titles, size = (
-            ("Factorization rank", "", "NMF rank survey"),
-            charts.grid_inches(len(panels)),
-        )
-        return _chart(charts.draw_survey, style, titles, tables, (xname, yname), panels, size=size)
+        return _plot_survey(x, y, given)
+    if y is not None:
+        raise NMFTypeError("y is a second survey, to lay over a first. Plot vectors in matplotlib.")
     if isinstance(x, CrossValidation):
         error = "Mean divergence" if x.metric == "KL" else "Mean squared error"
-        titles = "Factorization rank", error, "Cross-validation"
-        return _chart(charts.draw_validation, style, titles, x)
+        own = _titles("Factorization rank", error, "Cross-validation")
+        return _chart(charts.draw_validation, given, own, x)
+    if isinstance(x, Dendrogram):
+        return _plot_tree(x, given)
     if isinstance(x, pd.DataFrame) and "sil_width" in x:
         if x["sil_width"].isna().all():
             raise NMFValueError("There is no silhouette to draw: it needs two clusters or more.")
-        return _chart(charts.draw_silhouette, style, ("Silhouette width", "", "Silhouette"), x)
+        own = _OF_SILHOUETTE | {"xlab": "Silhouette width", "main": "Silhouette"}
+        return _chart(charts.draw_silhouette, given, own, x)
+    if isinstance(x, pd.DataFrame | np.ndarray) and x.shape == (len(x), len(x)):
+        return consensusmap(x, **given).figure
     if isinstance(x, Fit):
         run = minfit(x)
         objective = "Objective value" + f" ({run.distance})" * isinstance(run.distance, str)
-        titles = "Iterations", objective, f"NMF residuals: {run.method}, rank {run.shape[2]}"
-        return _chart(charts.draw_tracks, style, titles, _error_tracks({run.method: run}, skip))
+        own = _titles("Iterations", objective, f"NMF residuals: {run.method}, rank {run.shape[2]}")
+        tracks = _error_tracks({run.method: run}, given.pop("skip", None))
+        return _chart(charts.draw_tracks, given, own, tracks)
     if isinstance(x, NMFList | list | tuple | Mapping):
-        titles = "Iterations", "Objective value, as a share of the largest", "NMF residuals"
-        return _chart(charts.draw_tracks, style, titles, _error_tracks(named_fits((x,)), skip))
+        own = _titles("Iterations", "Objective value, as a share of the first", "NMF residuals")
+        tracks = _error_tracks(named_fits((x,)), given.pop("skip", None))
+        shares = {name: track / track.head(1).max() for name, track in tracks.items()}
+        return _chart(charts.draw_tracks, given, own, shares)
     raise NMFTypeError(f"There is no plot for {type(x).__name__}; for a model, try coefmap.")
 
 
@@ -138,10 +198,11 @@ def _profiles(table: Table, scale: Any) -> pd.DataFrame:
         for names, count in zip((table.rows, table.columns), table.shape, strict=True)
     )
     frame = pd.DataFrame(table.numbers(), rows, columns)
-    kind = "none" if is_na(scale) or scale is False else "max" if scale is True else scale
-    kind = match_name(kind, ("none", "max", "c1"), "scale")
+    kind = match_name(
+        "none" if is_na(scale) or scale is False else scale, ("none", "max", "c1"), "scale"
+    )
     if kind == "max":
-        return frame.div(frame.max(axis=1), axis=0)
+        return frame.div(frame.abs().max(axis=1).replace(0, 1), axis=0)
     return frame / frame.sum() if kind == "c1" else frame
 
 
@@ -157,11 +218,12 @@ def _sample_order(profiles: pd.DataFrame, Colv: Any) -> tuple[Any, Any]:
         profile = profiles.iloc[whole_number(abs(Colv), "Colv", 1, len(profiles)) - 1].to_numpy()
         return np.argsort(np.sign(Colv) * profile, kind="stable"), None
     values = pd.Series(Colv)
-    if values.dtype.kind in "iu":
+    is_order = values.is_unique and values.isin(range(profiles.shape[1])).all()
+    if values.dtype.kind in "iu" and (is_order or len(values) != profiles.shape[1]):
         return positions(values, profiles.shape[1], None, "sample"), None
     if len(values) != profiles.shape[1]:
         raise NMFValueError(f"Colv needs a value for each of {profiles.shape[1]} samples.")
-    if values.dtype.kind == "f":
+    if values.dtype.kind in "iuf":
         return np.argsort(values.to_numpy(), kind="stable"), None
     return as_factor(values, "Colv").argsort(kind="stable"), values
 
@@ -170,14 +232,15 @@ def profplot(
     x: Any,
     y: Any = None,
     scale: Any = "none",
-    *,
     match_names: bool = True,
-    legend: bool = True,
+    legend: Any = True,
     confint: bool = True,
     Colv: Any = None,
-    labels: Any = None,
+    labels: Any = True,
     annotation: Any = True,
-    **style: Any,
+    *,
+    add: bool = False,
+    **arguments: Any,
 ) -> Any:
     """Plot each component's coefficients across the samples, or against those of `y`.
 
@@ -185,20 +248,27 @@ def profplot(
     ----------
     x, y : model, fit or matrix of coefficients
     scale : {"none", "max", "c1"}
-        Divide each profile by its largest value, or each sample by its sum.
+        Divide each profile by its largest value, or each sample by its sum. As in R, True
+        is "max" with `y`, and "c1" without.
     match_names : bool
         Pair the components of `y` with those of `x` by name, and not by position.
-    legend, confint : bool
-        With `y`, each pair's title gives its R², and with `confint` its 95% interval.
+    legend : bool, str or pair of float
+        Whether to draw it, or where: at a place such as "topleft", or at these coordinates.
+        With `y`, whether each pair's title gives its R².
+    confint : bool
+        Add the 95% interval of R².
     Colv : int or vector, optional
         Order the samples by the component of this label, from 1 (negative for decreasing),
-        by these positions, by these floats, or by these groups.
-    labels : list, optional
-        For the samples.
+        by these positions, by these values, or by these groups. With `y`, this and the next
+        two cannot matter.
+    labels : list, True or None
+        For the samples: these, their own, or none.
     annotation : vector or None
         Groups to mark under the profiles; by default those of `Colv`.
-    xlab, ylab, main, filename, width, height, figure
-        As for `plot`.
+    add : False
+        To add to a plot, draw on the axes of its figure.
+    **arguments
+        Titles, graphical parameters and the destination, as for `plot`.
 
     Returns
     -------
@@ -214,6 +284,12 @@ def profplot(
     with needs_extra():
         from pynmfr.plots import charts
 
+    if add:
+        raise NMFValueError("add=True is not supported; draw on the returned figure's .axes[0].")
+    legend = (
+        legend if np.ndim(legend) or isinstance(legend, str) else not is_na(legend) and bool(legend)
+    )
+    scale = ("c1" if y is None else "max") if scale is True else scale
     table = _coefficients(x, "x")
     first, samples = _profiles(table, scale), table.columns
     if y is not None:
@@ -222,16 +298,20 @@ def profplot(
             second = in_order(second, "y", "components of x", first.index, extra=True)
         if second.shape != first.shape:
             raise NMFValueError(f"x has the shape {first.shape}, but y has {second.shape}.")
-        titles, size = ("x", "y", "Profile correlations"), charts.grid_inches(len(first), False)
-        return _chart(charts.draw_paired, style, titles, first, second, legend, confint, size=size)
+        own, size = _titles("x", "y", "Profile correlations"), charts.grid_inches(len(first))
+        pairs = first, second, legend is not False, confint
+        return _chart(charts.draw_paired, arguments, own, *pairs, size=size)
     order, groups = _sample_order(first, _by_sample(Colv, "Colv", samples))
-    labels = _by_sample(labels, "labels", samples)
+    count = first.shape[1]
+    labels = read_labels(
+        [labels] * count if isinstance(labels, str) else labels, samples, count, "labels"
+    )
     if annotation is not True:
         groups = None if is_na(annotation) else _by_sample(annotation, "annotation", samples)
-    for name, vector in ("annotation", groups), ("labels", labels):
-        if vector is not None and np.shape(vector) != (first.shape[1],):
-            raise NMFValueError(f"{name} needs a value for each of {first.shape[1]} samples.")
-    groups = None if groups is None else pd.Series(as_factor(groups, "annotation")).iloc[order]
-    first = (first if labels is None else first.set_axis(list(labels), axis=1)).iloc[:, order]
-    titles = "Samples", "Mixture coefficient", "Mixture coefficient profiles"
-    return _chart(charts.draw_profiles, style, titles, first, groups, legend)
+    if groups is not None:
+        if np.shape(groups) != (count,):
+            raise NMFValueError(f"annotation needs a value for each of {count} samples.")
+        groups = pd.Series(as_factor(groups, "annotation")).iloc[order]
+    own = _titles("Samples", "Mixture coefficient", "Mixture coefficient profiles")
+    contents = first.iloc[:, order], [labels[i] for i in order if labels], groups, legend
+    return _chart(charts.draw_profiles, arguments, own, *contents)

@@ -1,25 +1,28 @@
 """`aheatmap`: from its arguments to the cells, trees and tracks that are drawn."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.correlation import ROUNDING, spread
-from pynmfr.common.arguments import keywords, match_name, number, refuse_unknown
+from pynmfr.common.arguments import is_number, keywords, match_name, number, refuse_unknown
 from pynmfr.common.extras import needs_extra
 from pynmfr.common.memory import require_memory
-from pynmfr.common.types import Floats
-from pynmfr.data.labels import Names, in_order, positions
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.labels import Names, in_order, listed, positions
 from pynmfr.data.table import Table, as_table
-from pynmfr.errors import NMFValueError
+from pynmfr.errors import NMFValueError, warn
 from pynmfr.plots.heatmap_contents import Heatmap, Side
-from pynmfr.plots.ordering import Ordering, arrange, is_fixed, is_na
-from pynmfr.plots.tracks import read_tracks
+from pynmfr.plots.ordering import Ordering, arrange, is_fixed, is_na, read_spec
+from pynmfr.plots.tracks import Makers, read_tracks
 
 MAX_CELLS = 200_000_000
 # As measured for a PNG of the default size. Most of it is matplotlib's, to resample the cells.
 _BYTES_A_CELL, _BYTES_A_FIGURE = 60, 85_000_000
+_GP = "fontsize", "cex", "col", "alpha", "fontface", "font", "fontfamily"
 
 
 def _scaled(values: Floats, scale: str) -> Floats:
@@ -37,15 +40,48 @@ def _scaled(values: Floats, scale: str) -> Floats:
     return table.to_numpy().T if kind in ("row", "r1") else table.to_numpy()
 
 
-def _labels(given: Any, names: Names, count: int, argument: str) -> list[str]:
+def _subset(key: Any, count: int, names: Names, what: str) -> Integers:
+    """Return the chosen positions. As in R they keep the matrix's order, and a mask is repeated."""
+    if is_na(key):
+        return np.arange(count)
+    wanted = np.atleast_1d(key)
+    if wanted.dtype.kind == "b" and not isinstance(key, pd.Series) and len(wanted):
+        key = np.tile(wanted, count // len(wanted)) if count % len(wanted) == 0 else key
+    elif wanted.dtype.kind in "OU" and names is not None:
+        absent = ~pd.Index(wanted).isin(names)
+        if absent.any() and not absent.all():
+            lacking = listed(pd.Index(wanted), np.flatnonzero(absent))
+            warn(f"There is no {what} named {lacking}; the others are shown.")
+            key = wanted[~absent]
+    return np.sort(positions(key, count, names, what))
+
+
+def _labels_by_rule(rule: str, own: Sequence[str], argument: str) -> list[str]:
+    """Number the items after a prefix, or cut from each label the group of a "/pattern/"."""
+    if not (parts := re.fullmatch("/(.+)/", rule)):
+        return [f"{rule}{number}" for number in range(1, len(own) + 1)]
+    try:
+        pattern = re.compile(parts[1])
+    except re.error as error:
+        raise NMFValueError(f"{argument} is not a valid pattern: {error}.") from None
+    group = min(pattern.groups, 1)
+    return [(found[group] if (found := pattern.search(name)) else "") or name for name in own]
+
+
+def read_labels(given: Any, names: Names, count: int, argument: str) -> list[str]:
+    """Return a label for each item, or none, from any form that `labRow` can take."""
     if is_na(given) or given is False:
         return []
-    if given is True:
-        given = range(1, count + 1) if names is None else names
+    numbers = range(1, count + 1)
+    own = numbers if names is None else names
+    if given is True or (is_number(given) and given == 1):
+        given = own if given is True else numbers
+    elif isinstance(given, str):
+        given = _labels_by_rule(given, list(map(str, own)), argument) if count > 1 else [given]
     given = in_order(given, argument, "items", names, extra=True)
-    if isinstance(given, str) or not np.iterable(given) or len(given := list(given)) != count:
+    if not np.iterable(given) or len(given := list(given)) != count:
         raise NMFValueError(f"{argument} needs {count} labels, or None for none.")
-    return [str(label) for label in given]
+    return ["" if is_na(label) else str(label) for label in given]
 
 
 def _cell_text(text: Any, table: Table, rows: Side, columns: Side) -> Any:
@@ -57,14 +93,31 @@ def _cell_text(text: Any, table: Table, rows: Side, columns: Side) -> Any:
     return text[np.ix_(rows.positions, columns.positions)]
 
 
-def compose(table: Table, given: dict[str, Any]) -> Heatmap:
-    """Settle everything but the drawing; `given` holds arguments of `aheatmap`."""
+def _footnote(info: Any, by_row: Ordering, by_column: Ordering) -> str:
+    """Return the lines of `info`, and under them how the rows and columns were clustered."""
+    if is_na(info) or info is False:
+        return ""
+    sides = {"rows": by_row.method, "cols": by_column.method}
+    methods = " - ".join(f"{side}: {method}" for side, method in sides.items() if method)
+    lines = [] if info is True else np.atleast_1d(info).tolist()
+    return "\n".join(map(str, [*lines, methods])).strip()
+
+
+def compose(table: Table, given: dict[str, Any], makers: Sequence[Makers] = ({}, {})) -> Heatmap:
+    """Settle everything but the drawing.
+
+    `given` holds arguments of `aheatmap`, and `makers` the computed tracks of each side.
+    """
     defaults = {name: parameter.default for name, parameter in keywords(aheatmap, 1).items()}
     refuse_unknown(given, defaults, "argument")
     args, names = defaults | given, (table.rows, table.columns)
+    args["gp"] = gp = dict(args["gp"] or {})
+    refuse_unknown(gp, _GP, "key of gp")
+    args["fontsize"] = number(gp.get("fontsize", args["fontsize"]), "fontsize", 1)
+    args["fontsize"] *= number(gp.get("cex", 1), "cex", 0.1)
     kept = [
-        positions(slice(None) if is_na(args[key]) else args[key], table.shape[i], names[i], what)
-        for i, key, what in ((0, "subsetRow", "row"), (1, "subsetCol", "column"))
+        _subset(args["subsetRow"], table.shape[0], table.rows, "row"),
+        _subset(args["subsetCol"], table.shape[1], table.columns, "column"),
     ]
     height, width = map(len, kept)
     if not 0 < height * width <= MAX_CELLS:
@@ -81,26 +134,30 @@ def compose(table: Table, given: dict[str, Any]) -> Heatmap:
     symmetric = isinstance(args["Colv"], str) and args["Colv"] == "Rowv"
     if symmetric and height != width:
         raise NMFValueError(f'Colv="Rowv" needs a square matrix, not {values.shape}.')
-    by_row = arrange(values, kept[0], table.shape[0], names[0], args["Rowv"], "Rowv", **methods)
-    by_column = by_row
-    if not symmetric:
-        spec = args["Colv"]
-        by_column = arrange(values.T, kept[1], table.shape[1], names[1], spec, "Colv", **methods)
+
+    def arranged(axis: int, name: str) -> Ordering:
+        items = kept[axis], table.shape[axis], names[axis]
+        args[name] = read_spec(args[name], *items, name)
+        return arrange(values.T if axis else values, *items, args[name], name, **methods)
+
+    by_row = arranged(0, "Rowv")
+    by_column = by_row if symmetric else arranged(1, "Colv")
+    args["info"] = _footnote(args["info"], by_row, by_column)
+    tracks = read_tracks([args["annRow"], args["annCol"]], table, makers)
     from_top = symmetric or is_fixed(args["Rowv"]) if args["revC"] is None else args["revC"]
     by_row = by_row if from_top else by_row._replace(order=by_row.order[::-1])
 
     def side(axis: int, ordering: Ordering, suffix: str, cell: Any) -> Side:
         shown, count = kept[axis][ordering.order], table.shape[axis]
-        labels = _labels(args[f"lab{suffix}"], names[axis], count, f"lab{suffix}")
+        labels = read_labels(args[f"lab{suffix}"], names[axis], count, f"lab{suffix}")
         spec = args["Rowv"] if symmetric else args[f"{suffix}v"]
         tree_size = spec if isinstance(spec, float) else np.resize(args["treeheight"], 2)[axis]
-        tracks = read_tracks(args[f"ann{suffix}"], axis, count, names[axis])
-        font_size = number(args["fontsize"], "fontsize", 1)
+        label_size = args["fontsize"] * number(args[f"cex{suffix}"], f"cex{suffix}")
         return Side(
             positions=shown,
-            labels=[labels[i] for i in shown] if labels else [],
-            label_size=font_size * number(args[f"cex{suffix}"], f"cex{suffix}"),
-            tracks={name: track.iloc[shown] for name, track in tracks.items()},
+            labels=[labels[i] for i in shown] if labels and label_size else [],
+            label_size=label_size,
+            tracks={name: track.iloc[shown] for name, track in tracks[axis].items()},
             ordering=ordering,
             tree_size=number(tree_size, "treeheight") if ordering.shown else 0,
             cell_size=None if is_na(cell) else number(cell, "The size of a cell", 0.01),
@@ -108,17 +165,20 @@ def compose(table: Table, given: dict[str, Any]) -> Heatmap:
 
     rows = side(0, by_row, "Row", args["cellheight"])
     columns = side(1, by_column, "Col", args["cellwidth"])
-    text = None if args["txt"] is None else _cell_text(args["txt"], table, rows, columns)
+    text = None if is_na(args["txt"]) else _cell_text(args["txt"], table, rows, columns)
     cells = _scaled(values, args["scale"])[np.ix_(by_row.order, by_column.order)]
     return Heatmap(cells, rows, columns, text, args)
 
 
-def show_heatmaps(maps: list[Heatmap], layout: tuple[int, int] = (1, 1)) -> Heatmap:
-    """Draw heatmaps in a grid, where the first one's arguments say, and return that one."""
+def show_heatmaps(maps: list[Heatmap], layout: Any = ((1,),)) -> Heatmap:
+    """Draw heatmaps where the first one's arguments say, and return that one.
+
+    `layout` is a grid in which each heatmap's number, from 1, marks its place.
+    """
     with needs_extra():
         from pynmfr.plots.heatmap_drawing import draw
 
-    figure = draw(maps, layout)
+    figure = draw(maps, np.asarray(layout))
     for heatmap in maps:
         heatmap.figure = figure
     return maps[0]
@@ -158,6 +218,8 @@ def aheatmap(
     main: str | None = None,
     sub: str | None = None,
     info: Any = None,
+    verbose: Any = False,
+    gp: dict[str, Any] | None = None,
     figure: Any = None,
 ) -> Heatmap:
     """Draw a clustered heatmap with annotation tracks, in R's order. None stands for R's NA.
@@ -166,9 +228,10 @@ def aheatmap(
     ----------
     x : matrix
         Missing cells are left blank.
-    color : str or list
+    color : str, number or list
         A palette such as "YlOrRd", with "-" before it to reverse it and ":50" after it
-        for 50 steps; one colour to fade in; or a list of colours.
+        for 50 steps; a list of colours; or one colour to fade in. Colours have R's names,
+        such as "firebrick3", or its numbers, 1 to 8. Any other single number is a hue.
     breaks : float or vector, optional
         The value on which to centre the colours, or the bounds of their steps.
     border_color : colour, optional
@@ -181,27 +244,34 @@ def aheatmap(
     Rowv, Colv
         True clusters and draws the tree, False clusters without drawing it, and None keeps
         the order. Also: positions from 0; float weights by which to turn the tree; a
-        `Dendrogram`; a distance's name, or a pair of it and a linkage; or an int, the
-        number of clusters to bring out. ``Colv="Rowv"`` orders the columns like the rows.
+        `Dendrogram` or SciPy's linkage matrix; distances, square or condensed; a
+        `silhouette`; `distfun`, `hclustfun` and `reorderfun` for this side alone, as a list,
+        a dict or the first by itself; an int, the number of clusters to bring out; or a
+        float, the height of the tree. ``Colv="Rowv"`` orders the columns like the rows.
     revC : bool, optional
         Whether the rows read from the top. By default they do where they are not clustered
         on their own.
     distfun : str, callable or distances
         R's name for a distance or a correlation, or a function of the matrix.
-    hclustfun : str or callable
+    hclustfun : str, callable or tree
         R's name for a linkage, or a function from condensed distances to a tree.
     reorderfun : callable, optional
         A function of a tree and weights.
     legend, annLegend : bool
         Whether to explain the colours of the cells, and of the tracks.
-    annCol, annRow : vector, dict, DataFrame, ExpressionSet or AnnData
-        Tracks. Floats are continuous, and all else is categorical.
-    annColors : dict, optional
-        For a track's name: a palette, a list of colours, or a dict from level to colour.
-        R's ``rainbow(k)`` is the palette "rainbow", in other shades.
-    labRow, labCol : list, True or None
-        Labels, the matrix's own, or none. Where not all fit, every few are shown.
+    annCol, annRow : vector, dict, DataFrame, ExpressionSet or AnnData, or a list of these
+        Tracks, of which the first is furthest from the cells. Floats are continuous, as are
+        integers with over 20 values, and all else is categorical. A few of the matrix's
+        labels mark those items. In the maps of a fit, ":basis" stands for that track.
+    annColors : dict or list, optional
+        For a track's name: a palette, a list of colours, a dict from level to colour, or
+        "$name" for another track's. Tracks without a name are X1, X2 and so on.
+    labRow, labCol : list, str, 1, True or None
+        Labels; a prefix for the items' numbers, or a "/pattern/" whose group is cut from
+        each name; the numbers; the matrix's own; or none. Of more than 150 that do not fit,
+        every few are shown.
     subsetRow, subsetCol : positions, names or mask, optional
+        The items to show, which keep the order of the matrix.
     txt : matrix, optional
         Text for the cells.
     fontsize, cexRow, cexCol : float
@@ -210,8 +280,14 @@ def aheatmap(
         Save there, in the format of its suffix, and open no window.
     width, height : float, optional
         Of the figure, in inches.
-    main, sub, info : str, optional
-        A title, a subtitle and a footnote.
+    main, sub : str, optional
+        A title and a subtitle.
+    info : bool, str or list of str, optional
+        A footnote, which ends in the distances and linkages used; True gives those alone.
+    verbose : bool
+        Has no effect. In R it traces the drawing.
+    gp : dict, optional
+        For all text, as in R's ``gpar``: fontsize, cex, col, alpha, fontface and fontfamily.
     figure : Figure, SubFigure or Axes, optional
         Draw there.
 

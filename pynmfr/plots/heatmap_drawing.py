@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
 
+from pynmfr.common.types import Integers
 from pynmfr.plots.canvas import (
+    ALL_LABELLED,
     POINTS,
     canvas,
     font_for,
@@ -19,6 +21,7 @@ from pynmfr.plots.canvas import (
     widest,
 )
 from pynmfr.plots.colours import Key, Ramp, Swatches, colour, ramp, track_keys
+from pynmfr.plots.graphical import text_properties
 from pynmfr.plots.heatmap_contents import Heatmap
 from pynmfr.plots.legend import Legend
 from pynmfr.plots.ordering import Ordering, is_na
@@ -49,13 +52,12 @@ class _Page:
         self.figure.text(x / self.width, 1 - top / self.height, text, va="top", **properties)
 
 
-def _paint(axes: Any, colours: Any, border: Any = None) -> None:
+def _paint(axes: Any, colours: Any, border: Any) -> None:
     rows, columns = colours.shape[:2]
     # The image also lies under shapes, between which PDF viewers would let the paper show.
     axes.imshow(colours, extent=(0, columns, rows, 0), aspect="auto", interpolation="none")
     if rows * columns <= _MOST_SHAPES and max(rows, columns) <= 500:
-        edges = "none" if is_na(border) else colour(border)
-        axes.pcolormesh(colours / 255, edgecolors=edges, linewidth=0.5)
+        axes.pcolormesh(colours / 255, edgecolors=colour(border), linewidth=0.5)
     axes.set(xlim=(0, columns), ylim=(rows, 0))
 
 
@@ -65,7 +67,7 @@ def _label(axis: Any, labels: list[str], step: int, **text: Any) -> None:
     axis.set_tick_params(length=tick, width=0.4, pad=_GAP - tick)
 
 
-def _draw_tree(axes: Any, ordering: Ordering, upright: bool) -> None:
+def draw_tree(axes: Any, ordering: Ordering, upright: bool) -> None:
     tree = ordering.tree
     assert tree is not None
     n = len(tree)
@@ -89,7 +91,9 @@ def _write_cells(axes: Any, heatmap: Heatmap, colours: Any, cell: Any, font: Any
     size = min(heatmap.style["fontsize"], fitting)
     for (i, j), text in texts.items():
         ink = "black" if colours[i, j, :3] @ [0.3, 0.59, 0.11] > 110 else "white"
-        axes.text(j + 0.5, i + 0.5, text, ha="center", va="center", size=size, color=ink, **font)
+        axes.text(
+            j + 0.5, i + 0.5, text, ha="center", va="center", size=size, **{"color": ink} | font
+        )
 
 
 class _Panel:
@@ -110,9 +114,10 @@ class _Panel:
         found = []
         for key, share in ("main", 1.2), ("sub", 1.0), ("info", 0.8):
             given, size = self.map.style[key], share * self.size
-            text = "" if is_na(given) or isinstance(given, bool) else str(given)
-            letters = int(len(text) * width / max(1.2 * widest([text], size, self.font), 1))
-            wrapped = textwrap.fill(text, max(letters, 10)) if letters < len(text) else text
+            text = "" if is_na(given) else str(given)
+            longest = max(map(len, text.splitlines()), default=0)
+            letters = int(longest * width / max(1.2 * widest([text], size, self.font), 1))
+            wrapped = "\n".join(textwrap.fill(line, max(letters, 10)) for line in text.splitlines())
             found.append((wrapped, size))
         return found
 
@@ -193,7 +198,7 @@ class _Panel:
                     if label == "tracks":
                         self._draw_tracks(page.axes(place, label), axis, keys)
                     else:
-                        _draw_tree(page.axes(place, label), side.ordering, bool(axis))
+                        draw_tree(page.axes(place, label), side.ordering, bool(axis))
         half = 1.15 * widest([title], title_size, self.font) / 2
         centre = min(max(x + width / 2, box[0] + half), box[0] + box[2] - half)
         page.text(centre, box[1], title, ha="center", size=title_size, **heading(self.font))
@@ -203,16 +208,22 @@ class _Panel:
             line += 1.3 * size * len(text.splitlines())
 
     def _draw_tracks(self, axes: Any, axis: int, keys: dict[str, Key]) -> None:
-        """The first track lies next to the cells."""
+        """The first track lies furthest from the cells, as in R."""
         tracks = self.sides[axis].tracks
-        colours = np.array([keys[name].paint(values) for name, values in tracks.items()])[::-1]
-        _paint(axes, colours if axis else colours.transpose(1, 0, 2))
+        colours = np.array([keys[name].paint(values) for name, values in tracks.items()])
+        _paint(
+            axes, colours if axis else colours.transpose(1, 0, 2), self.map.style["border_color"]
+        )
         for border in range(1, len(colours)):
             (axes.axhline if axis else axes.axvline)(border, color="white", linewidth=1)
         axes.yaxis.tick_right()
         size = 0.85 * self.size * self.shrink
         ticks, angle = (axes.yaxis, 0) if axis else (axes.xaxis, 90)
-        _label(ticks, self.names[axis][::-1], 1, size=size, rotation=angle, **self.font)
+        _label(ticks, self.names[axis], 1, size=size, rotation=angle, **self.font)
+
+
+def _is_on(switch: Any) -> bool:
+    return not is_na(switch) and bool(switch)
 
 
 def _cell_key(maps: list[Heatmap]) -> Ramp:
@@ -229,6 +240,8 @@ def _natural_size(panel: _Panel, alone: bool) -> tuple[float, float]:
     for side in panel.sides:
         count, longest = len(side.positions), most * (1.4 if side.labels else 1)
         legible = np.clip(count * 1.2 * side.label_size, least, longest)
+        if alone and side.labels and count <= ALL_LABELLED:
+            legible = max(legible, count * 1.2 * min(side.label_size, 6))
         lengths.append(count * side.cell_size if side.cell_size else legible)
     panel.fit_labels(lengths)
     width = lengths[1] + sum(panel.depth_before(0)) + panel.depth_after(0)
@@ -236,9 +249,9 @@ def _natural_size(panel: _Panel, alone: bool) -> tuple[float, float]:
     return left + lengths[1] + right, top + lengths[0] + bottom
 
 
-def draw(maps: list[Heatmap], layout: tuple[int, int]) -> Any:
+def draw(maps: list[Heatmap], layout: Integers) -> Any:
     """Draw heatmaps in a grid, with one legend on the right, and return the figure."""
-    style, (down, across) = maps[0].style, layout
+    style, (down, across) = maps[0].style, layout.shape
     sides = [side for heatmap in maps for side in (heatmap.columns, heatmap.rows)]
     cells = _cell_key(maps)
     tracks = [track for side in sides for track in side.tracks.items()]
@@ -247,14 +260,14 @@ def draw(maps: list[Heatmap], layout: tuple[int, int]) -> Any:
     words += [level for key in keys.values() if isinstance(key, Swatches) for level in key.colours]
     for m in maps:
         words += [m.style["main"], m.style["sub"], m.style["info"], *np.ravel(m.text)]
-    font = font_for(words)
-    explained: list[tuple[str, Key]] = [("", cells)] if style["legend"] else []
-    explained += keys.items() if style["annLegend"] else []
+    font = font_for(words) | text_properties(style["gp"])
+    explained: list[tuple[str, Key]] = [("", cells)] if _is_on(style["legend"]) else []
+    explained += keys.items() if _is_on(style["annLegend"]) else []
     legend = Legend(explained, 0.85 * style["fontsize"], font)
     panels = [_Panel(heatmap, font) for heatmap in maps]
     natural = np.max([_natural_size(panel, len(maps) == 1) for panel in panels], axis=0) + _MARGIN
     drop = 2 * style["fontsize"]  # of the legend, below the titles
-    tall = down * natural[1] + _MARGIN if style["height"] is None else POINTS * style["height"]
+    tall = down * natural[1] + _MARGIN if is_na(style["height"]) else POINTS * style["height"]
     wide = across * natural[0] + legend.width(tall - drop - 2 * _MARGIN) + 3 * _MARGIN
     with canvas((wide / POINTS, tall / POINTS), style, "none") as figure:
         page = _Page(figure)
@@ -263,9 +276,10 @@ def draw(maps: list[Heatmap], layout: tuple[int, int]) -> Any:
             legend.size *= 0.9
         aside = legend.width(space) + _MARGIN * 2 * bool(legend.keys)
         width, height = (page.width - aside - _MARGIN) / across, (page.height - _MARGIN) / down
-        for number, panel in enumerate(panels):
-            row, column = divmod(number, across)
-            inner = width - _MARGIN, height - _MARGIN
+        for number, panel in enumerate(panels, 1):
+            places = np.argwhere(layout == number)
+            (row, column), (rows, columns) = places.min(axis=0), np.ptp(places, axis=0) + 1
+            inner = columns * width - _MARGIN, rows * height - _MARGIN
             panel.fit(*inner)
             corner = _MARGIN + column * width, _MARGIN + row * height
             panel.draw(page, (*corner, *inner), cells, keys)

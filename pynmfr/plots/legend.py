@@ -14,6 +14,18 @@ _MOST_LEVELS = 21
 _LINE = 1.35  # of the size of the text
 
 
+def _ticks(low: float, high: float, lines: int) -> list[tuple[str, float]]:
+    """Return the labels of a colour bar that is `lines` long, each with its place from 0 to 1."""
+    span, locator = high - low, MaxNLocator(max(lines - 2, 2), steps=[1, 2, 5, 10])
+    ticks = [tick for tick in locator.tick_values(low, high) if -0.01 < (tick - low) / span < 1.01]
+    # Z-scores are often skewed, and round numbers alone would then leave one sign unmarked.
+    for end in (low, high) if min(-low, high) > 0.02 * span else ():
+        if not any(tick / end > 1e-6 for tick in ticks):
+            ticks = [tick for tick in ticks if abs(tick - end) > 0.8 * span / lines]
+            ticks.append(float(f"{end:.2g}"))
+    return [(f"{tick + 0:.6g}", np.clip((tick - low) / span, 0, 1)) for tick in ticks]
+
+
 @dataclass
 class Legend:
     keys: list[tuple[str, Key]]  # the key of the cells has no title
@@ -23,10 +35,7 @@ class Legend:
     def _entries(self, key: Key, lines: int) -> list[tuple[str, Any]]:
         """Return each label with its colour, or with its place along a ramp."""
         if isinstance(key, Ramp):
-            low, high = key.breaks[[0, -1]]
-            locator = MaxNLocator(max(lines // 2, 2), steps=[1, 2, 2.5, 5, 10])
-            places = {tick: (tick - low) / (high - low) for tick in locator.tick_values(low, high)}
-            return [(f"{tick + 0:.6g}", at) for tick, at in places.items() if -0.01 < at < 1.01]
+            return _ticks(key.breaks[0], key.breaks[-1], lines)
         entries = [(shortened(level, 24) or "(blank)", c) for level, c in key.colours.items()]
         most = min(_MOST_LEVELS, lines) - key.has_missing
         if len(entries) > most:
@@ -39,7 +48,7 @@ class Legend:
         left = top = right = 0.0
         for title, key in self.keys:
             most_lines = max(int(height / line) - 1, 3)
-            lines = min(most_lines, 3 if title else 8) if isinstance(key, Ramp) else most_lines
+            lines = min(most_lines, 4 if title else 9) if isinstance(key, Ramp) else most_lines
             entries = self._entries(key, lines)
             lines = lines if isinstance(key, Ramp) else len(entries)
             if top and top + (lines + bool(title)) * line > height:

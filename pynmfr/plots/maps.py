@@ -1,9 +1,10 @@
 """Heatmaps of a fit: its basis, its coefficients and its consensus."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,20 +18,33 @@ from pynmfr.analysis.survey import NMFRank
 from pynmfr.common.arguments import match_name, whole_number
 from pynmfr.common.types import Floats
 from pynmfr.data.table import Table, as_table
-from pynmfr.errors import NMFValueError
+from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.models.accessors import basis, coef
 from pynmfr.models.standard import NMF
 from pynmfr.plots.heatmap import compose, show_heatmaps
 from pynmfr.plots.heatmap_contents import Heatmap
 from pynmfr.plots.ordering import is_na
-from pynmfr.plots.tracks import named_vectors
+from pynmfr.plots.tracks import COMPUTED, Makers
 from pynmfr.rbase.hclust import Dendrogram, condensed, hclust
-from pynmfr.results.accessors import Fit, algorithm
+from pynmfr.results.accessors import Fit, algorithm, nrun
 from pynmfr.results.collections import NMFList
 from pynmfr.results.fits import NMFfitX
 
-# For each track that is computed from the fit, the functions that make it for rows and for columns.
-TrackMakers = dict[str, tuple[Callable[[], Any] | None, Callable[[], Any] | None]]
+# The arguments that R's methods take by position. Their order differs by the class of `x`.
+_OF_BASIS = "color scale Rowv Colv subsetRow annRow annCol tracks main info"
+_OF_COEF = "color scale Rowv Colv annRow annCol tracks main info"
+_OF_COEF_OF_RUNS = "Colv annRow annCol tracks"
+_OF_MATRIX = "color distfun hclustfun Rowv Colv main info"
+_OF_RUNS = "annRow annCol tracks main info"
+_OF_PANELS = "layout Rowv main"
+
+
+def _by_name(order: str, positional: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
+    """Name the positional arguments as R does: in `order`, skipping those given by name."""
+    free = [name for name in order.split() if name not in named]
+    if len(positional) > len(free):
+        raise NMFTypeError(f"Only these can be given by position here: {', '.join(free)}.")
+    return named | dict(zip(free, positional, strict=False))
 
 
 def _components(x: NMF, positions: Any) -> "pd.Categorical[Any]":
@@ -44,7 +58,11 @@ def _strongest(x: NMF, what: str) -> Callable[[], Any]:
     return lambda: _components(x, profiles(x, what).labels - 1)
 
 
-def _of_samples(x: Any, found: Callable[[], Consensus]) -> dict[str, Callable[[], Any]]:
+def _each_component(x: NMF) -> Makers:
+    return {"basis": lambda: _components(x, range(x.shape[2]))}
+
+
+def _of_samples(x: Any, found: Callable[[], Consensus]) -> Makers:
     makers = {"basis": _strongest(x, "samples")} if isinstance(x, NMF) else {}
     if isinstance(x, NMFfitX):
         makers["consensus"] = lambda: as_clusters(found().clusters("consensus"))
@@ -52,89 +70,126 @@ def _of_samples(x: Any, found: Callable[[], Consensus]) -> dict[str, Callable[[]
     return makers
 
 
-def _map(x: Any, table: Table, computed: TrackMakers, arguments: dict[str, Any]) -> Heatmap:
-    """Add the computed tracks: "name:" to the columns, ":name" to the rows, "name" to both."""
-    tracks = arguments.pop("tracks")
-    wanted = [] if is_na(tracks) or tracks is False else np.atleast_1d(tracks).tolist()
-    for axis, key, other_side in (0, "annRow", str.endswith), (1, "annCol", str.startswith):
-        own = {}
-        for spec in wanted:
-            name = match_name(spec.strip(":"), ("basis", "consensus", "silhouette"), "track")
-            if (make := computed.get(name, (None, None))[axis]) and not other_side(spec, ":"):
-                own[name] = make()
-        arguments[key] = own | named_vectors(arguments.get(key), axis)
+def _map(
+    table: Table, arguments: dict[str, Any], makers: Sequence[Makers], usual: list[str], about: Any
+) -> Heatmap:
+    """Add `tracks` after the annotations: "name:" to the columns, ":name" to the rows.
+
+    `usual` are the default tracks, and `about` returns the footnote for ``info=True``.
+    """
+    tracks = arguments.pop("tracks", True)
+    if isinstance(tracks, bool) or is_na(tracks):
+        tracks = [spec for spec in usual if tracks is True and spec.strip(":") in makers[1]]
+    wanted: list[tuple[str, Any]] = []
+    for part in tracks if isinstance(tracks, list | tuple | np.ndarray) else [tracks]:
+        wanted += part.items() if isinstance(part, Mapping) else [("", part)]
+    for key in "annRow", "annCol":
+        arguments[key] = [arguments.get(key), []]
+    for title, spec in wanted:
+        name = match_name(spec.strip(":") if isinstance(spec, str) else spec, COMPUTED, "track")
+        sides = [spec.startswith(":"), spec.endswith(":")]
+        if sides[0] == sides[1]:  # each side that has it; if none does, `compose` says so
+            sides = [name in makers[0], name in makers[1] or name not in makers[0]]
+        for key in compress(("annRow", "annCol"), sides):
+            arguments[key].append({title: f":{name}"})
     if arguments.get("info") is True:
-        arguments["info"] = f"Method: {algorithm(x)}" if isinstance(x, Fit) else None
-    return compose(table, arguments)
+        arguments["info"] = about()
+    return compose(table, arguments, makers)
 
 
-def basismap(x: NMF, subsetRow: Any = False, tracks: Any = "basis", **arguments: Any) -> Heatmap:
+def _method(x: NMF) -> str | bool:
+    return f"Method: {algorithm(x)}" if isinstance(x, Fit) else True
+
+
+def basismap(x: NMF, *positional: Any, **arguments: Any) -> Heatmap:
     """Draw the basis, each feature as its shares of the components.
 
     Parameters
     ----------
     x : model or fit
-    subsetRow
-        True shows only the features that `extractFeatures` selects, and a name or a number
-        is its `method`. Otherwise as for `aheatmap`.
-    tracks : str, list or None
-        "basis" marks each feature's strongest component, and the components themselves;
-        ":basis" only the former.
+    *positional
+        As in R: color, scale, Rowv, Colv, subsetRow, annRow, annCol, tracks, main and info.
     **arguments
-        For `aheatmap`.
+        Those of `aheatmap`, and:
+
+        subsetRow
+            True shows only the features that `extractFeatures` selects, and a name or a
+            number is its `method`. Otherwise as for `aheatmap`.
+        tracks : str, list, dict or None
+            "basis", the default, marks each feature's strongest component, and the
+            components themselves; ":basis" only the former. A dict gives it another name.
+
+    Returns
+    -------
+    Heatmap
+
+    See Also
+    --------
+    aheatmap, coefmap
 
     Examples
     --------
     >>> basismap(nmf(esGolub()[:200, :], 3, seed=1), subsetRow=[0, 1, 2, 3], figure=Figure())
     <Heatmap of 4 x 3>
     """
-    if subsetRow is False or is_na(subsetRow):
-        subsetRow = None
-    elif np.isscalar(subsetRow):
-        method = "kim" if subsetRow is True else subsetRow
-        subsetRow = np.asarray(extractFeatures(x, method, "combine"))
-        if not len(subsetRow):
-            raise NMFValueError("No feature is specific enough; try subsetRow=10 for the top ten.")
     defaults = {"color": "YlOrRd:50", "scale": "r1", "Colv": None, "main": "Basis components"}
-    computed: TrackMakers = {
-        "basis": (_strongest(x, "features"), lambda: _components(x, range(x.shape[2])))
-    }
-    arguments |= {"subsetRow": subsetRow, "tracks": tracks}
-    return show_heatmaps([_map(x, as_table(basis(x), "The basis"), computed, defaults | arguments)])
+    arguments = defaults | _by_name(_OF_BASIS, positional, arguments)
+    subset = arguments.get("subsetRow")
+    if subset is False or is_na(subset):
+        arguments["subsetRow"] = None
+    elif np.isscalar(subset):
+        method = "kim" if subset is True else subset
+        arguments["subsetRow"] = np.asarray(extractFeatures(x, method, "combine"))
+        if not len(arguments["subsetRow"]):
+            raise NMFValueError("No feature is specific enough; try subsetRow=10 for the top ten.")
+    table = as_table(basis(x), "The basis")
+    makers = {"basis": _strongest(x, "features")}, _each_component(x)
+    return show_heatmaps([_map(table, arguments, makers, ["basis"], lambda: _method(x))])
 
 
-def coefmap(
-    x: NMF, Colv: Any = True, tracks: Any = ("basis", "consensus:"), **arguments: Any
-) -> Heatmap:
+def coefmap(x: NMF, *positional: Any, **arguments: Any) -> Heatmap:
     """Draw the coefficients, each sample as its shares of the components.
 
     Parameters
     ----------
     x : model or fit
-    Colv
-        "basis" groups the samples by strongest component, and "consensus" by the tree of
-        the consensus. Otherwise as for `aheatmap`.
-    tracks : str, list or None
-        As for `consensusmap`; "basis" without a colon also marks the components.
+    *positional
+        As in R. For several runs: Colv, annRow, annCol and tracks. For one: color, scale,
+        Rowv, Colv, annRow, annCol, tracks, main and info.
     **arguments
-        For `aheatmap`.
+        Those of `aheatmap`, and:
+
+        Colv
+            "basis" groups the samples by strongest component, and "consensus" by the tree
+            of the consensus. Otherwise as for `aheatmap`.
+        tracks : str, list, dict or None
+            As for `consensusmap`; "basis" without a colon also marks the components. By
+            default that, and for several runs "consensus:".
+
+    Returns
+    -------
+    Heatmap
+
+    See Also
+    --------
+    aheatmap, basismap, profplot
 
     Examples
     --------
     >>> coefmap(nmf(esGolub()[:200, :], 3, seed=1), figure=Figure())
     <Heatmap of 3 x 38>
     """
-    found = cache(lambda: Consensus(x))
-    if isinstance(Colv, str) and Colv in ("basis", "samples"):
-        Colv = np.argsort(np.asarray(predict(x)), kind="stable")
-    elif isinstance(Colv, str) and Colv in ("consensus", "cmap"):
-        Colv = found().tree
     defaults = {"color": "YlOrRd:50", "scale": "c1", "Rowv": None, "main": "Mixture coefficients"}
-    computed: TrackMakers = {name: (None, make) for name, make in _of_samples(x, found).items()}
-    computed["basis"] = lambda: _components(x, range(x.shape[2])), computed["basis"][1]
-    arguments |= {"Colv": Colv, "tracks": tracks}
+    order = _OF_COEF_OF_RUNS if isinstance(x, NMFfitX) else _OF_COEF
+    arguments = defaults | _by_name(order, positional, arguments)
+    found, Colv = cache(lambda: Consensus(x)), arguments.get("Colv")
+    if isinstance(Colv, str) and Colv in ("basis", "samples"):
+        arguments["Colv"] = np.argsort(np.asarray(predict(x)), kind="stable")
+    elif isinstance(Colv, str) and Colv in ("consensus", "cmap"):
+        arguments["Colv"] = found().tree
     table = as_table(coef(x), "The coefficients")
-    return show_heatmaps([_map(x, table, computed, defaults | arguments)])
+    makers, usual = (_each_component(x), _of_samples(x, found)), ["basis", "consensus:"]
+    return show_heatmaps([_map(table, arguments, makers, usual, lambda: _method(x))])
 
 
 def _consensus_map(x: Any, arguments: dict[str, Any]) -> Heatmap:
@@ -149,7 +204,12 @@ def _consensus_map(x: Any, arguments: dict[str, Any]) -> Heatmap:
         same = np.array_equal(distances, one_minus(found.table.cells))
         return replace(found.tree, labels=None) if same else hclust(distances, found.linkage)
 
-    makers = _of_samples(x, lambda: found)
+    def about() -> str:
+        if not isinstance(x, NMFfitX):
+            return f"cophcor: {found.cophcor():.3g}"
+        model = f"NMF model: {type(x.fit).__name__!r}, algorithm: {algorithm(x)!r}"
+        return f"{model}, basis: {x.shape[2]}, nrun: {nrun(x)}"
+
     single = isinstance(x, NMF) and not isinstance(x, NMFfitX)
     defaults = {
         "color": "-RdYlBu",
@@ -158,8 +218,8 @@ def _consensus_map(x: Any, arguments: dict[str, Any]) -> Heatmap:
         "Colv": "Rowv",
         "main": "Connectivity matrix" if single else "Consensus matrix",
     }
-    computed: TrackMakers = {name: (make, make) for name, make in makers.items()}
-    heatmap = _map(x, found.table, computed, defaults | arguments)
+    makers, usual = [_of_samples(x, lambda: found)] * 2, [f"{name}:" for name in COMPUTED]
+    heatmap = _map(found.table, defaults | arguments, makers, usual, about)
     heatmap.style["limits"] = (0.0, 1.0) if heatmap.style["scale"] == "none" else None
     return heatmap
 
@@ -175,28 +235,47 @@ def _panels(x: Any) -> dict[str, Any] | None:
     return None
 
 
-def consensusmap(
-    x: Any,
-    tracks: Any = ("basis:", "consensus:", "silhouette:"),
-    layout: Any = None,
-    **arguments: Any,
-) -> Any:
+def _grid(layout: Any, count: int) -> Any:
+    """Return the grid of panels, in which the number of each, from 1, marks its place."""
+    if is_na(layout):
+        across = 3 if count == 3 else math.ceil(math.sqrt(count))
+        layout = -(-count // max(across, 1)), across
+    if np.ndim(layout) != 2:
+        down, across = (whole_number(n, "layout", 1, 100) for n in np.resize(layout, 2).tolist())
+        layout = np.arange(1, down * across + 1).reshape(down, across)
+    if not np.isin(range(1, count + 1), layout).all():
+        raise NMFValueError(f"layout must provide for {count} panels.")
+    return layout
+
+
+def consensusmap(x: Any, *positional: Any, **arguments: Any) -> Any:
     """Draw a consensus matrix, or one for each rank of a survey or each fit of a list.
 
     Parameters
     ----------
     x : fit, consensus matrix, survey, or a list or dict of these
-    tracks : str, list or None
-        Which of each sample's strongest component in the best run, its consensus cluster
-        and its silhouette width to show. "name:" is for the columns, ":name" for the rows.
-    layout : int or pair of int, optional
-        The rows and columns of the grid of panels.
+    *positional
+        As in R. For several runs: annRow, annCol, tracks, main and info. For a survey or a
+        list: layout, Rowv and main. Otherwise: color, distfun, hclustfun, Rowv, Colv, main
+        and info.
     **arguments
-        For `aheatmap`. With several panels, `main` can be a list.
+        Those of `aheatmap`, of which `main` can be a list for several panels, and:
+
+        tracks : str, list, dict or None
+            Which to show of "basis", each sample's strongest component in the best run,
+            "consensus", its cluster, and "silhouette", its width. "name:" is for the
+            columns, as all are by default, and ":name" for the rows. A dict renames them.
+        layout : int, pair of int or matrix
+            The rows and columns of the grid of panels, or the grid itself: as in R's
+            ``layout``, each panel's number, from 1, marks its place.
 
     Returns
     -------
     Heatmap, or Heatmaps for several panels
+
+    See Also
+    --------
+    aheatmap, consensus, consensushc
 
     Examples
     --------
@@ -204,21 +283,19 @@ def consensusmap(
     >>> consensusmap(survey, labRow=None, labCol=None, figure=Figure())
     [<Heatmap of 38 x 38>, <Heatmap of 38 x 38>]
     """
-    arguments["tracks"] = tracks
     if (panels := _panels(x)) is None:
-        return show_heatmaps([_consensus_map(x, arguments)])
-    titles = arguments.pop("main", list(panels))
+        order = _OF_RUNS if isinstance(x, NMFfitX) else _OF_MATRIX
+        return show_heatmaps([_consensus_map(x, _by_name(order, positional, arguments))])
+    arguments = _by_name(_OF_PANELS, positional, arguments)
+    grid, titles = _grid(arguments.pop("layout", None), len(panels)), arguments.pop("main", panels)
     titles = [titles] * len(panels) if isinstance(titles, str) or is_na(titles) else list(titles)
-    across = math.ceil(math.sqrt(len(panels))) if len(panels) != 3 else 3
-    sides = np.resize((-(-len(panels) // max(across, 1)), across) if layout is None else layout, 2)
-    down, across = (whole_number(side, "layout", 1) for side in sides.tolist())
-    if len(titles) != len(panels) or down * across < len(panels):
-        raise NMFValueError(f"main and layout must provide for {len(panels)} panels.")
+    if len(titles) != len(panels):
+        raise NMFValueError(f"main must provide for {len(panels)} panels.")
     maps = Heatmaps(
         _consensus_map(part, {"Rowv": False, "main": title} | arguments)
         for part, title in zip(panels.values(), titles, strict=True)
     )
-    show_heatmaps(maps, (down, across))
+    show_heatmaps(maps, grid)
     return maps
 
 

@@ -12,7 +12,7 @@ from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Names, as_names, in_order, pairing, pick
 from pynmfr.data.table import as_table
 from pynmfr.errors import NMFValueError
-from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, row_means
+from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, linkage_name, row_means
 
 _CORRELATIONS = ("correlation", "pearson", "kendall", "spearman")
 _SCIPY_NAMES = {"euclidean": "euclidean", "maximum": "chebyshev", "manhattan": "cityblock"}
@@ -25,6 +25,7 @@ class Ordering(NamedTuple):
     tree: Dendrogram | None = None
     shown: bool = False  # whether the tree is drawn
     clusters: int = 1  # the tree is faded above the cut into this many
+    method: str = ""  # the distance and the linkage, where they have names
 
 
 def is_na(value: Any) -> bool:
@@ -75,6 +76,11 @@ def _distances(values: Floats, labels: Names, distfun: Any) -> Floats:
         return _pairwise(values, name)
 
 
+def _as_tree(tree: Any) -> Dendrogram:
+    """Accept SciPy's linkage matrix too."""
+    return tree if isinstance(tree, Dendrogram) else Dendrogram(tree[:, :2], tree[:, 2])
+
+
 def _paired_tree(tree: Dendrogram, name: str, labels: Names) -> Dendrogram:
     """Number the leaves of a tree that has labels as the items to be shown are numbered."""
     order = pairing(as_names(tree.labels, len(tree), "leaves"), labels, name, "items")
@@ -85,12 +91,11 @@ def _paired_tree(tree: Dendrogram, name: str, labels: Names) -> Dendrogram:
 
 
 def _cluster(values: Floats, labels: Names, distfun: Any, hclustfun: Any) -> Dendrogram:
-    if isinstance(hclustfun, Dendrogram):
-        return _paired_tree(hclustfun, "hclustfun", labels)
+    if isinstance(hclustfun, Dendrogram | np.ndarray):
+        return _paired_tree(_as_tree(hclustfun), "hclustfun", labels)
     require_matrix((len(values), len(values)), "A distance matrix", _FEWER_ROWS, copies=1.5)
     distances = _distances(values, labels, distfun)
-    tree = hclustfun(distances) if callable(hclustfun) else hclust(distances, hclustfun)
-    return tree if isinstance(tree, Dendrogram) else Dendrogram(tree[:, :2], tree[:, 2])
+    return _as_tree(hclustfun(distances) if callable(hclustfun) else hclust(distances, hclustfun))
 
 
 def _given(order: Any, kept: Integers, total: int, name: str) -> Integers:
@@ -99,10 +104,63 @@ def _given(order: Any, kept: Integers, total: int, name: str) -> Integers:
     return np.argsort(np.argsort(order)[kept], kind="stable")
 
 
+def _by_silhouette(table: pd.DataFrame, total: int, labels: Names, name: str) -> Integers:
+    """Order the items by cluster, the widest first, unless the silhouette has sorted them."""
+    if len(table) != total:
+        raise NMFValueError(f"The silhouette for {name} has {len(table)} items, not {total}.")
+    items = pairing(labels, table.index, "the items", f"silhouette for {name}")
+    if items is None:
+        are_positions = table.index.dtype.kind in "iu" and table.index.isin(range(total)).all()
+        items = table.index.to_numpy() if are_positions else np.arange(total)
+    if table["cluster"].is_monotonic_increasing and (np.diff(items) < 0).any():
+        return items
+    return items[np.lexsort((items, -table["sil_width"], table["cluster"]))]
+
+
+def _distances_among(given: Any, kept: Integers, total: int) -> Any:
+    """Cut the distances between all items down to the kept ones. A DataFrame has its labels."""
+    from scipy.spatial.distance import squareform
+
+    if len(kept) == total or isinstance(given, pd.DataFrame):
+        return given
+    square = np.asarray(given) if np.ndim(given) == 2 else squareform(given)
+    return square[np.ix_(kept, kept)]
+
+
+def read_spec(spec: Any, kept: Integers, total: int, labels: Names, name: str) -> Any:
+    """Bring a `Rowv` or a `Colv` to one of: a scalar, a tree, a dict of methods, or a vector."""
+    if not pd.api.types.is_list_like(spec) or isinstance(spec, Mapping):
+        return {"distfun": spec} if isinstance(spec, str) or callable(spec) else spec
+    if isinstance(spec, pd.DataFrame) and "sil_width" in spec:
+        return _by_silhouette(spec, total, labels, name)
+    is_list = isinstance(spec, list | tuple) and not all(map(is_number, spec))
+    if is_list and (len(spec) == 1 or any(isinstance(m, str) or callable(m) for m in spec)):
+        return dict(zip(("distfun", "hclustfun", "reorderfun"), spec, strict=False))
+    values = np.asarray(spec)
+    if values.dtype.kind not in "iuf":
+        raise NMFValueError(f"{name} must hold numbers, or the names of a distance and a linkage.")
+    is_condensed = values.shape == (total * (total - 1) // 2,) and total != 3
+    if values.shape == (total, total) or (is_condensed and values.dtype.kind == "f"):
+        return {"distfun": _distances_among(spec, kept, total)}
+    if values.ndim == 2 and values.shape[1] == 4:
+        return _as_tree(values)
+    return (
+        values
+        if is_fixed(values)
+        else np.asarray(in_order(spec, name, "items", labels, extra=True))
+    )
+
+
 def is_fixed(spec: Any) -> bool:
     """Tell whether `spec` gives an order itself, which then reads from the top."""
-    is_vector = not isinstance(spec, Dendrogram | Mapping) and np.ndim(spec) == 1
-    return is_na(spec) or (is_vector and np.asarray(spec).dtype.kind in "iu")
+    return is_na(spec) or (isinstance(spec, np.ndarray) and spec.dtype.kind in "iu")
+
+
+def _described(distfun: Any, hclustfun: Any) -> str:
+    if not (isinstance(distfun, str) and isinstance(hclustfun, str)):
+        return ""
+    distance = match_name(distfun, _DISTANCES, "distfun").replace("correlation", "pearson")
+    return f"{distance} / {linkage_name(hclustfun)}"
 
 
 def arrange(
@@ -110,8 +168,8 @@ def arrange(
 ) -> Ordering:
     """Order the rows of `values`, which are the `kept` ones of `total`, as `spec` says.
 
-    `labels` are those of all rows. `methods` holds the defaults for `distfun`, `hclustfun`
-    and `reorderfun`.
+    `spec` is from `read_spec`, and `labels` are those of all rows. `methods` holds the defaults
+    for `distfun`, `hclustfun` and `reorderfun`.
     """
     if is_na(spec) or len(values) < 2:
         return Ordering(np.arange(len(values)))
@@ -122,7 +180,7 @@ def arrange(
         return Ordering(_given(spec.order, kept, total, name))
     if is_fixed(spec):
         return Ordering(_given(spec, kept, total, name))
-    spec, weights, clusters = in_order(spec, name, "items", labels, extra=True), None, 1
+    weights, clusters = None, 1
     if isinstance(spec, bool | np.bool_ | float):
         weights = row_means(values)
     elif is_number(spec):
@@ -130,16 +188,17 @@ def arrange(
     elif isinstance(spec, Mapping):
         refuse_unknown(spec, methods, f"key of {name}")
         methods |= spec
-    elif isinstance(spec, str) or not all(map(is_number, spec)):
-        given = [spec] if isinstance(spec, str) else spec
-        methods |= zip(("distfun", "hclustfun", "reorderfun"), given, strict=False)
-    elif len(spec) == total:
-        weights = np.asarray(spec, float)[kept]
+    elif np.shape(spec) == (total,):
+        weights = spec[kept]
     else:
-        raise NMFValueError(f"{name} needs a weight for each of {total} items; it has {len(spec)}.")
+        raise NMFValueError(
+            f"{name} needs a weight for each of {total} items, or a distance for each pair; "
+            f"its shape is {np.shape(spec)}."
+        )
     tree = _cluster(values, pick(labels, kept), methods["distfun"], methods["hclustfun"])
     if len(tree) != len(values):
         raise NMFValueError(f"The clustering for {name} has {len(tree)} items, not {len(values)}.")
     if weights is not None:
         tree = (methods["reorderfun"] or Dendrogram.reordered)(tree, weights)
-    return Ordering(tree.order, tree, spec is not False, clusters)
+    method = _described(methods["distfun"], methods["hclustfun"])
+    return Ordering(tree.order, tree, spec is not False, clusters, method)

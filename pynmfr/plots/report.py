@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.clusters import predict
@@ -21,7 +22,7 @@ from pynmfr.data.table import as_table
 from pynmfr.errors import NMFValueError
 from pynmfr.plots.generic import plot
 from pynmfr.plots.maps import basismap, coefmap, consensusmap
-from pynmfr.plots.tracks import read_tracks
+from pynmfr.plots.tracks import read_track
 from pynmfr.results.accessors import Fit, hasTrack
 from pynmfr.results.collections import NMFList
 from pynmfr.results.display import html_table
@@ -135,7 +136,10 @@ def nmfReport(
     with needs_extra():
         import matplotlib  # noqa: F401
     table, classes = as_table(x, "x"), None if colClass is None else {"class": colClass}
-    read_tracks(classes, 1, table.shape[1], table.columns)
+    if colClass is not None:
+        if np.size(colClass) < table.shape[1]:
+            raise NMFValueError(f"colClass needs a value for each of {table.shape[1]} columns.")
+        read_track(colClass, "class", table, 1)
 
     fits = nmf(table, rank, method, **arguments)
     results = fits.fits if isinstance(fits, NMFList) else fits

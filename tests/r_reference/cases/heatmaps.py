@@ -1,8 +1,10 @@
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import pdist, squareform
 
 from tests.matrices import X
-from tests.r_reference.bridge import either, from_zero
+from tests.r_reference.bridge import RPackage, either, from_zero
 from tests.r_reference.harness import case
 
 # R draws on a device that writes nothing.
@@ -73,6 +75,37 @@ def maps_of_several_runs(m, rank):
         "coef by consensus": orders(m, drawer(m, "coefmap")(runs, Colv="consensus")),
     }
     return {f"{key} {name}": value for name, found in drawn.items() for key, value in found.items()}
+
+
+# Arguments as R spells them, for a matrix `x` in which no distances tie, and their translations.
+SCATTERED = np.sin(np.arange(1.0, 97) ** 2).reshape(8, 12).T
+FORMS = {
+    "Rowv = hclust(dist(x), 'average')": lambda x: {"Rowv": linkage(x, "average")},
+    "Rowv = dist(x), Colv = dist(t(x))": lambda x: {"Rowv": pdist(x), "Colv": pdist(x.T)},
+    "Rowv = list(dist(x, 'man'))": lambda x: {"Rowv": squareform(pdist(x, "cityblock"))},
+    "Rowv = list(dist(x, 'max'), 'single')": lambda x: {"Rowv": [pdist(x, "chebyshev"), "single"]},
+    "Rowv = c(hclustfun = 'ward')": lambda x: {"Rowv": {"hclustfun": "ward"}},
+    "Rowv = NA, subsetRow = c(5L, 2L, 9L)": lambda x: {"Rowv": None, "subsetRow": [4, 1, 8]},
+    "subsetCol = c(TRUE, FALSE)": lambda x: {"subsetCol": [True, False]},
+}
+
+
+@case(*FORMS)
+def forms_of_ordering(m, call):
+    if not isinstance(m, RPackage):
+        return orders(m, drawer(m, "aheatmap")(SCATTERED, **FORMS[call](SCATTERED)))
+    return orders(m, m.evaluate(QUIETLY.format(f"(function(x) aheatmap(x, {call}))"))(SCATTERED))
+
+
+@case("samples", "consensus", "chc")
+def order_of_a_silhouette(m, what):
+    runs = m.nmf(m.esGolub()[:200, :], 3, nrun=8, seed=1)
+    in_r = f"(function(x) coefmap(x, Colv = silhouette(x, '{what}')))"
+
+    def here(x):
+        return m.coefmap(x, Colv=m.silhouette(x, what), figure=Figure())
+
+    return orders(m, either(m, here, QUIETLY.format(in_r))(runs))
 
 
 @case()
