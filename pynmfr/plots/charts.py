@@ -76,7 +76,9 @@ def _legend(axes: Any, entries: Sequence[tuple[Any, Any]], **place: Any) -> None
     handles, labels = [handle for handle, _ in entries], [shortened(e[1], 60) for e in entries]
     place = place or {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
     columns = 1 + len(labels) // 21
-    legend = axes.legend(handles, labels, frameon=False, fontsize="small", ncols=columns, **place)
+    legend = axes.legend(
+        handles, labels, edgecolor="none", fontsize="small", ncols=columns, **place
+    )
     setp(legend.get_texts(), **font_for(labels))
 
 
@@ -239,6 +241,7 @@ def draw_dendrogram(figure: Any, style: Style, tree: Dendrogram, labels: Sequenc
     axes = _only_axes(figure, style, legend=False)
     draw_tree(axes, Ordering(tree.order, tree), upright=True)
     axes.collections[0].set_color(style.colours(1, ["0.2"]))
+    axes.set_ylim(np.multiply(axes.get_ylim()[1], (-0.03, 1.03)))  # merges at zero stay visible
     leaves = [labels[leaf] for leaf in tree.order if len(labels)]
     _label_samples(axes, leaves, np.arange(len(tree)) + 0.5, 8 * style.scale("cex"))
     style.frame(axes)

@@ -9,6 +9,7 @@ from pynmfr.common.arguments import flag, is_number, match_name, number, suggest
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.plots.canvas import font_for, heading
 from pynmfr.plots.colours import colour, distinct
+from pynmfr.plots.ordering import is_na
 
 _TEXT = "main", "sub", "xlab", "ylab", "cex_main", "cex_sub", "cex_lab", "cex_axis", "las"
 _AXES = "xlim", "ylim", "log", "axes", "xaxt", "yaxt", "bty"
@@ -51,6 +52,8 @@ def _chosen(table: Mapping[str, Any], key: Any, name: str, first: int) -> Any:
 
 
 def _marker(pch: Any) -> dict[str, Any]:
+    if is_na(pch):
+        return {"marker": ""}
     if isinstance(pch, str) and len(pch) == 1 and (pch.isalnum() or pch in ".+*"):
         return {"marker": f"${pch}$" if pch.isalnum() else pch}
     symbol = whole_number(pch, "pch", 0, len(_MARKERS) - 1)

@@ -13,7 +13,7 @@ from pynmfr.common.extras import needs_extra
 from pynmfr.common.memory import require_memory
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Names, in_order, listed, positions
-from pynmfr.data.table import Table, as_table
+from pynmfr.data.table import Table, annotations, as_table
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.plots.heatmap_contents import Heatmap, Side
 from pynmfr.plots.ordering import Ordering, arrange, is_fixed, is_na, read_spec
@@ -221,6 +221,7 @@ def aheatmap(
     verbose: Any = False,
     gp: dict[str, Any] | None = None,
     figure: Any = None,
+    **unknown: Any,
 ) -> Heatmap:
     """Draw a clustered heatmap with annotation tracks, in R's order. None stands for R's NA.
 
@@ -262,7 +263,8 @@ def aheatmap(
     annCol, annRow : vector, dict, DataFrame, ExpressionSet or AnnData, or a list of these
         Tracks, of which the first is furthest from the cells. Floats are continuous, as are
         integers with over 20 values, and all else is categorical. A few of the matrix's
-        labels mark those items. In the maps of a fit, ":basis" stands for that track.
+        labels mark those items, and True shows the annotations of `x`. In the maps of a fit,
+        ":basis" stands for that track.
     annColors : dict or list, optional
         For a track's name: a palette, a list of colours, a dict from level to colour, or
         "$name" for another track's. Tracks without a name are X1, X2 and so on.
@@ -290,6 +292,8 @@ def aheatmap(
         For all text, as in R's ``gpar``: fontsize, cex, col, alpha, fontface and fontfamily.
     figure : Figure, SubFigure or Axes, optional
         Draw there.
+    **unknown
+        Refused, with the nearest name. R would take `col` for `color`.
 
     Returns
     -------
@@ -301,6 +305,7 @@ def aheatmap(
     >>> aheatmap(golub, scale="row", annCol=golub.pData[["Cell"]], figure=Figure())
     <Heatmap of 30 x 38>
     """
-    given = {name: value for name, value in locals().items() if name != "x"}
-    given |= {key: x for key in ("annCol", "annRow") if given[key] is True}
-    return show_heatmaps([compose(as_table(x, "x"), given)])
+    given = {name: value for name, value in locals().items() if name not in ("x", "unknown")}
+    for key, described in zip(("annRow", "annCol"), annotations(x), strict=True):
+        given[key] = described if given[key] is True else given[key]
+    return show_heatmaps([compose(as_table(x, "x"), given | unknown)])

@@ -83,15 +83,13 @@ def _map(
     wanted: list[tuple[str, Any]] = []
     for part in tracks if isinstance(tracks, list | tuple | np.ndarray) else [tracks]:
         wanted += part.items() if isinstance(part, Mapping) else [("", part)]
-    for key in "annRow", "annCol":
-        arguments[key] = [arguments.get(key), []]
     for title, spec in wanted:
         name = match_name(spec.strip(":") if isinstance(spec, str) else spec, COMPUTED, "track")
         sides = [spec.startswith(":"), spec.endswith(":")]
         if sides[0] == sides[1]:  # each side that has it; if none does, `compose` says so
             sides = [name in makers[0], name in makers[1] or name not in makers[0]]
         for key in compress(("annRow", "annCol"), sides):
-            arguments[key].append({title: f":{name}"})
+            arguments[key] = [arguments.get(key), {title: f":{name}"}]
     if arguments.get("info") is True:
         arguments["info"] = about()
     return compose(table, arguments, makers)
@@ -237,9 +235,11 @@ def _panels(x: Any) -> dict[str, Any] | None:
 
 def _grid(layout: Any, count: int) -> Any:
     """Return the grid of panels, in which the number of each, from 1, marks its place."""
+    if not count:
+        raise NMFValueError("There are no fits to draw.")
     if is_na(layout):
         across = 3 if count == 3 else math.ceil(math.sqrt(count))
-        layout = -(-count // max(across, 1)), across
+        layout = -(-count // across), across
     if np.ndim(layout) != 2:
         down, across = (whole_number(n, "layout", 1, 100) for n in np.resize(layout, 2).tolist())
         layout = np.arange(1, down * across + 1).reshape(down, across)
@@ -297,6 +297,19 @@ def consensusmap(x: Any, *positional: Any, **arguments: Any) -> Any:
     )
     show_heatmaps(maps, grid)
     return maps
+
+
+def metaHeatmap(x: Any, *positional: Any, **arguments: Any) -> Any:
+    """Call `consensusmap` on several runs. R has withdrawn every other use of this name.
+
+    Examples
+    --------
+    >>> metaHeatmap(nmf(esGolub()[:50, :], 2, nrun=3, seed=1), figure=Figure())
+    <Heatmap of 38 x 38>
+    """
+    if not isinstance(x, NMFfitX):
+        raise NMFTypeError("Use coefmap or basismap for one fit, and aheatmap for a matrix.")
+    return consensusmap(x, *positional, **arguments)
 
 
 class Heatmaps(list[Heatmap]):

@@ -133,8 +133,8 @@ def read_spec(spec: Any, kept: Integers, total: int, labels: Names, name: str) -
         return {"distfun": spec} if isinstance(spec, str) or callable(spec) else spec
     if isinstance(spec, pd.DataFrame) and "sil_width" in spec:
         return _by_silhouette(spec, total, labels, name)
-    is_list = isinstance(spec, list | tuple) and not all(map(is_number, spec))
-    if is_list and (len(spec) == 1 or any(isinstance(m, str) or callable(m) for m in spec)):
+    is_list = isinstance(spec, list | tuple | np.ndarray) and not all(map(is_number, spec))
+    if is_list and (len(spec) == 1 or any(isinstance(m, str) or callable(m) for m in spec[:3])):
         return dict(zip(("distfun", "hclustfun", "reorderfun"), spec, strict=False))
     values = np.asarray(spec)
     if values.dtype.kind not in "iuf":

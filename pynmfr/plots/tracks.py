@@ -38,7 +38,7 @@ def _listed(given: Any, axis: int) -> list[tuple[str, Any]]:
     if isinstance(given, Mapping | pd.DataFrame):
         return [(str(name), values) for name, values in given.items() if not is_na(values)]
     if isinstance(given, list | tuple):
-        holds_vectors = any(map(pd.api.types.is_list_like, given))
+        holds_vectors = not all(map(pd.api.types.is_scalar, given))
         if holds_vectors or all(_is_code(part) or is_na(part) for part in given):
             return [track for part in given for track in _listed(part, axis)]
     return [(str(getattr(given, "name", None) or ""), given)]
@@ -50,13 +50,13 @@ def read_track(vector: Any, name: str, table: Table, axis: int) -> "pd.Series[An
     items = "columns" if axis else "rows"
     values = in_order(vector, f"the annotation {name!r}", items, names, extra=True)
     need = f"The annotation {name!r} needs a value for each of {count} {items}"
-    if np.ndim(values) > 1:
+    if np.ndim(values) > 1 or isinstance(values, Mapping):
         raise NMFValueError(f"{need}.")
-    column = pd.Series(values).reset_index(drop=True)
+    column = pd.Series(list(values) if isinstance(values, set) else values).reset_index(drop=True)
     if len(column) != count:
         if names is not None and column.dtype.kind == "O" and names.isin(column).any():
             return pd.Series(pd.Categorical.from_codes(names.isin(column) - 1, pd.Index([1])))
-        if len(column) > count or column.dtype.kind in "iub":
+        if len(column) > count or column.dtype.kind in "iub" or isinstance(vector, pd.Series):
             raise NMFValueError(f"{need}. To mark some of them, give their names or a mask.")
         warn(f"{need}; it has {len(column)}, so the others are left blank.")
         column = column.reindex(range(count))

@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist
 
 import pynmfr as p
 from pynmfr.plots.colours import colour, palette
+from pynmfr.plots.maps import metaHeatmap
 from tests.matrices import GROUPS, LABELLED, X
 from tests.r_reference.harness import recorded
 
@@ -201,6 +202,14 @@ def test_plot_draws_a_tree_and_a_consensus(runs):
     axes = drawn(p.plot, tree, hang=-1).axes[0]
     assert words(axes.get_xticklabels()) == list(LABELLED.columns[tree.order])
     assert "Consensus matrix" in words(drawn(p.plot, p.consensus(runs)).texts)
+
+
+def test_metaheatmap_draws_several_runs_and_names_its_replacements_otherwise(runs):
+    np.testing.assert_array_equal(
+        drawn(metaHeatmap, runs).values, drawn(p.consensusmap, runs).values
+    )
+    with pytest.raises(p.NMFTypeError, match="coefmap or basismap"):
+        metaHeatmap(p.minfit(runs))
 
 
 @pytest.mark.parametrize("given", [{"what": "rss"}, {"do_n_k": False}, {"mgp": (3, 1, 0)}])

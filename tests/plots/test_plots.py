@@ -180,6 +180,8 @@ def test_the_survey_plot_shows_its_measures(survey):
         ({"breaks": [3, 1]}, "increasing"),
         ({"labRow": ["a"]}, "12 labels"),
         ({"txt": [["a"]]}, "shape of x"),
+        ({"col": "red"}, "Did you mean 'color'"),
+        ({"annCol": LABELLED["s1"][:5]}, "each of 8 columns"),
         ({"scale": "z"}, "Unknown scale"),
         ({"filename": "map.doc"}, "suffix"),
         ({"filename": "/no/such/folder/map.png"}, "Cannot write"),
