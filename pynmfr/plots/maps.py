@@ -15,7 +15,7 @@ from pynmfr.analysis.consensus import Consensus
 from pynmfr.analysis.features import extractFeatures
 from pynmfr.analysis.silhouette import consensus_widths
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.common.arguments import match_name, whole_number
+from pynmfr.common.arguments import also_object, match_name, whole_number
 from pynmfr.common.types import Floats
 from pynmfr.data.table import Table, as_table
 from pynmfr.errors import NMFTypeError, NMFValueError
@@ -99,6 +99,7 @@ def _method(x: NMF) -> str | bool:
     return f"Method: {algorithm(x)}" if isinstance(x, Fit) else True
 
 
+@also_object
 def basismap(x: NMF, *positional: Any, **arguments: Any) -> Heatmap:
     """Draw the basis, each feature as its shares of the components.
 
@@ -145,6 +146,7 @@ def basismap(x: NMF, *positional: Any, **arguments: Any) -> Heatmap:
     return show_heatmaps([_map(table, arguments, makers, ["basis"], lambda: _method(x))])
 
 
+@also_object
 def coefmap(x: NMF, *positional: Any, **arguments: Any) -> Heatmap:
     """Draw the coefficients, each sample as its shares of the components.
 
@@ -248,6 +250,7 @@ def _grid(layout: Any, count: int) -> Any:
     return layout
 
 
+@also_object
 def consensusmap(x: Any, *positional: Any, **arguments: Any) -> Any:
     """Draw a consensus matrix, or one for each rank of a survey or each fit of a list.
 
@@ -299,6 +302,7 @@ def consensusmap(x: Any, *positional: Any, **arguments: Any) -> Any:
     return maps
 
 
+@also_object
 def metaHeatmap(x: Any, *positional: Any, **arguments: Any) -> Any:
     """Call `consensusmap` on several runs. R has withdrawn every other use of this name.
 

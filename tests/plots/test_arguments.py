@@ -143,7 +143,8 @@ def test_each_argument_of_rs_changes_the_plot_or_is_refused_with_its_replacement
 def test_the_maps_take_positional_arguments_in_rs_order(method, objects):
     name, _, kind = method.partition(",")
     given = {key: (VALUES | OTHER_VALUES[name])[key] for key in METHODS[method]}
-    assert picture(name, objects[kind], *given.values()) == picture(name, objects[kind], **given)
+    by_name = picture(name, object=objects[kind], **given)
+    assert picture(name, objects[kind], *given.values()) == by_name
 
 
 @pytest.mark.parametrize("method", ["aheatmap,", "profplot,default", "plot,NMF.rank"])
