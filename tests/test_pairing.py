@@ -110,6 +110,8 @@ def with_estimate(function):
 
 
 CASES = dict(single_steps()) | {
+    "c": [case(lambda y: p.c(STD, y), y=y) for y in (NS, W.add_prefix("more "))],
+    "silhouette": [case(p.silhouette, x=p.predict(STD), dmatrix=1 - V.corr())],
     "randomize": [case(partial(p.randomize, V), prob=BY_GENE)],
     "nmf": [
         *(case(partial(p.nmf, **QUICK), x=V, rank=start) for start in (STD, NS, OFFSET, FIXED)),
@@ -254,7 +256,7 @@ NOTHING_TO_PAIR = {
     *("ConsensusBasis", "Dendrogram", "Heatmap", "NMFfit", "NMFfitX1"),  # they hold results
     "Table",  # it holds one matrix
     *("canFit", "NMFStrategy"),  # they describe algorithms
-    *("plot", "rmatrix", "silhouette", "syntheticNMF"),  # only one argument describes items
+    *("plot", "rmatrix", "syntheticNMF"),  # only one argument describes items
 }
 # The names of arguments that take any type, but never one with labels.
 SETTINGS = {"method", "options", "pbackend", "figure", "filename", "rng"}

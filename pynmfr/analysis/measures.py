@@ -10,7 +10,7 @@ from pynmfr.common.arguments import also_object, match_name
 from pynmfr.data.labels import Matrix, labelled
 from pynmfr.data.table import Table, as_columns, open_table
 from pynmfr.errors import NMFValueError
-from pynmfr.models.accessors import factor_table
+from pynmfr.models.accessors import Regression, factor_table
 from pynmfr.models.standard import NMF
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.losses import EUCLIDEAN
@@ -67,6 +67,7 @@ def rss(x: Any, target: Any, na_rm: bool = False) -> float:
     V = as_target(target, "target", x, na_rm)
     if isinstance(x, NMF):
         return 2 * EUCLIDEAN.total(V, *x.fit.following("x", V.features, V.samples).as_product())
+    x = x.fitted if isinstance(x, Regression) else x
     estimate = Target(open_table(x, "x").following(V.features, V.samples), signed=True)
     if estimate.shape != V.shape:
         raise NMFValueError(f"The shapes do not match: {estimate.shape} and {V.shape}.")

@@ -9,8 +9,11 @@ import pandas as pd
 from pynmfr.analysis.clusters import Profiles, clustering, levels, profiles
 from pynmfr.analysis.consensus import Consensus, of_runs
 from pynmfr.analysis.correlation import deviations
+from pynmfr.common.arguments import whole_number
 from pynmfr.common.types import Flags, Floats, Integers
-from pynmfr.data.labels import positions
+from pynmfr.data.labels import Names, as_factor, in_order, positions, preferred
+from pynmfr.data.table import as_table
+from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.models.standard import NMF
 
 
@@ -69,7 +72,24 @@ def consensus_widths(found: Consensus, kind: str = "chc") -> Widths:
     return widths(labels, np.ones(len(labels), bool), found.totals)
 
 
-def silhouette(x: NMF, what: str | None = None, order: Any = None) -> pd.DataFrame:
+def _given_widths(x: Any, dmatrix: Any) -> tuple[Widths, Names]:
+    """Score numbered clusters on a matrix of distances."""
+    table = as_table(dmatrix, "dmatrix")
+    table = table.in_order(1, "rows of dmatrix", table.rows)
+    numbers = as_factor(in_order(x, "the clusters", "rows of dmatrix", table.rows, extra=True), "x")
+    labels = np.array([whole_number(k, "A cluster", 0, 10**6) for k in numbers.tolist()])
+    if table.shape != (len(labels),) * 2:
+        raise NMFValueError(f"dmatrix must be {len(labels)} x {len(labels)}, not {table.shape}.")
+    distances = table.checked()
+    similarity = 1 - distances / (distances.max(initial=0) or 1)  # the unit changes no width
+    np.fill_diagonal(similarity, 1)
+    scores = widths(labels, np.ones(len(labels), bool), lambda members: members @ similarity)
+    return scores, preferred(table.rows, x.index if isinstance(x, pd.Series) else None)
+
+
+def silhouette(
+    x: Any, what: str | None = None, order: Any = None, *, dmatrix: Any = None
+) -> pd.DataFrame:
     """Return how much closer each item is to its own cluster than to the next, from -1 to 1.
 
     The distance is one minus the correlation of the items' loadings, or one minus their
@@ -79,11 +99,14 @@ def silhouette(x: NMF, what: str | None = None, order: Any = None) -> pd.DataFra
     Parameters
     ----------
     x : model or fit
+        Or, with `dmatrix`, the number of each item's cluster.
     what : str, optional
         The clustering, as for `predict`; by default that of the samples.
     order : positions or False, optional
         The order of the rows. By default it is that of the heatmap for "consensus", and
         otherwise, as with False or NaN, that of the items.
+    dmatrix : matrix, optional
+        The distances between the items, for clusters of your own.
 
     Returns
     -------
@@ -97,7 +120,11 @@ def silhouette(x: NMF, what: str | None = None, order: Any = None) -> pd.DataFra
     [1.0, 1.0, 0.99, 0.99]
     """
     kind = clustering(what)
-    if kind in ("consensus", "chc"):
+    if dmatrix is not None:
+        if isinstance(x, NMF) or what is not None:
+            raise NMFTypeError("dmatrix= goes with the clusters alone, as from predict(fit, what).")
+        scores, names = _given_widths(x, dmatrix)
+    elif kind in ("consensus", "chc"):
         found = of_runs(x, kind)
         scores, names = consensus_widths(found, kind), found.names
         order = found.order if order is None and kind == "consensus" else order

@@ -77,12 +77,13 @@ def nmfWrapper(method: Any, FIXED: Any = False, **defaults: Any) -> Callable[...
     """
     names = [FIXED] if isinstance(FIXED, str) else FIXED or []
     fixed = {"method", *(defaults if FIXED is True else names)}
-    defaults["method"] = as_strategy(method)
+    strategy = as_strategy(method)
 
-    def wrapper(x: Any, rank: Any = None, **arguments: Any) -> Any:
+    def wrapper(x: Any, rank: Any = None, *more: Any, **arguments: Any) -> Any:
         if overridden := sorted(fixed & arguments.keys()):
             warn(f"These arguments are fixed, and the values given are not used: {overridden}.")
-        return nmf(x, rank, **defaults | {k: v for k, v in arguments.items() if k not in fixed})
+        free = {k: v for k, v in arguments.items() if k not in fixed}
+        return nmf(x, rank, strategy, *more, **defaults | free)
 
     return wrapper
 

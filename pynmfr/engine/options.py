@@ -136,7 +136,7 @@ def _threads(given: dict[str, Any], backend: Any, nrun: int) -> int | None:
     if backend is False or (is_number(backend) and backend != backend):  # NaN is R's NA
         return 0
     if is_number(backend):
-        wanted = whole_number(backend, "pbackend", 1) if wanted is None else wanted
+        wanted = whole_number(backend, "pbackend", 1) if wanted != 0 else 0
     elif match_name(str(backend).removeprefix("do"), _BACKENDS, "pbackend") == "seq":
         return 0
     if wanted is None and SETTINGS["cores"] is not None:

@@ -125,7 +125,7 @@ def make_plan(
     algorithms = strategy.parameters if wanted.has_own_slots else {}
     names = [name for name in (*SLOTS, *cls.slots) if name in arguments and name not in algorithms]
     slots = {name: arguments.pop(name) for name in names}
-    start = Start(target, rank, wanted.seeding, cls, slots | wanted.slots)
+    start = Start(target, rank, wanted.seeding, cls, slots | wanted.slots, strategy.starts_from)
     model = start.template
     if "weight" in arguments:
         arguments["weight"] = paired_weight(strategy.solver, arguments["weight"], model.withheld)

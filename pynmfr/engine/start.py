@@ -19,7 +19,7 @@ from pynmfr.models.factory import MAX_RANK, is_matrix, model_class, nmfModel
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.models.variants import NMFOffset
 from pynmfr.rbase.generators import Stream, stream_from
-from pynmfr.rbase.random import current_stream, reserving
+from pynmfr.rbase.random import current_stream, drawing_from, reserving
 from pynmfr.results.accessors import Fit, getRNG
 from pynmfr.starts.registry import NMFSeed, nmfSeed
 from pynmfr.target.target import Target, require_shapes
@@ -127,7 +127,13 @@ class Start:
     """A model of the target's shape, of which a seeding method fills what is not known."""
 
     def __init__(
-        self, target: Target, rank: Any, seeding: Seeding, cls: type[NMFstd], slots: dict[str, Any]
+        self,
+        target: Target,
+        rank: Any,
+        seeding: Seeding,
+        cls: type[NMFstd],
+        slots: dict[str, Any],
+        needed: tuple[str, ...] = ("W", "H"),
     ) -> None:
         self.seeding, self.slots, self.name = seeding, slots, "NMF"
         if given := given_model(rank, seeding):
@@ -174,6 +180,7 @@ class Start:
             self.name = seeding.method.name
         if not self.known and self.name == "none":
             raise NMFValueError('The seed "none" needs W or H, as in model={"W": w, "H": h}.')
+        self.is_enough = set(needed) <= set(self.known)
         self._warn_of_unused_parts()
 
     def _warn_of_unused_parts(self) -> None:
@@ -203,7 +210,9 @@ class Start:
         """Return the model that one run starts from."""
         model = self.template.copy()
         if len(self.known) < 2:
-            model = self.seeding.method.fill(model, target, self.seeding.arguments)
+            # R draws nothing for a factor that the algorithm never reads.
+            with drawing_from(current_stream().copy()) if self.is_enough else nullcontext():
+                model = self.seeding.method.fill(model, target, self.seeding.arguments)
             model = model.in_place_of(self.template, "A seeding method")
         for name in self.known:
             model.assign(getattr(self.template, name), name)

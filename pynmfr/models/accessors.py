@@ -1,5 +1,6 @@
 """R's functions for reading a model. Each takes a fit as well."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -246,14 +247,14 @@ def modelname(x: Any) -> str:
 
 
 def is_nmf(x: object) -> bool:
-    """Tell whether `x` is a model or a fit.
+    """Tell whether `x` is a model or a fit. As in R, a list of kept runs is neither.
 
     Examples
     --------
     >>> is_nmf(nmfModel()), is_nmf([[1]])
     (True, False)
     """
-    return isinstance(x, NMF)
+    return isinstance(x, NMF) and not isinstance(x, Sequence)
 
 
 def hasBasis(x: NMF) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.arguments import number
+from pynmfr.common.arguments import is_number, number
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import in_order, preferred, real_labels
 from pynmfr.data.table import Table, as_table
@@ -70,7 +70,7 @@ class NMFOffset(NMFstd):
     ----------
     W, H : matrix, optional
         The factors.
-    offset : vector, optional
+    offset : vector or float, optional
         Added to every column. Without one, nothing is added.
 
     Attributes
@@ -110,6 +110,7 @@ class NMFOffset(NMFstd):
         return in_order(offset, "offset", "features", self.withheld[0], self.features)
 
     def _checked(self, offset: Any) -> Floats:
+        offset = np.full(len(self.w), offset) if is_number(offset) else offset
         values = as_table(np.reshape(np.asarray(offset), (-1, 1)), "offset").numbers()[:, 0]
         if len(values) != len(self.w):
             raise NMFValueError(

@@ -66,6 +66,7 @@ ALGORITHMS.update(
         NMFStrategy("semi", SEMI, mixed=True),
     )
 )
+ALGORITHMS["snmf/r"].starts_from, ALGORITHMS["snmf/l"].starts_from = ("W",), ("H",)
 # R's other versions of these give the same fits, so here they are the same.
 ALGORITHMS.update(
     (name, NMFStrategy(name, name.removeprefix(".").removeprefix("R#")))

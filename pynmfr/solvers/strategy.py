@@ -97,6 +97,7 @@ class NMFStrategy:
     model: type[NMFstd] = NMFstd
     _own_objective: Solver | None = None
     mixed = False
+    starts_from: tuple[str, ...] = ("W", "H")  # the factors of the start that it reads
     max_iter = MAX_ITER_OF_R
     supports = frozenset({FIXED, SPARSE, SINGLE})
 
@@ -130,7 +131,7 @@ class NMFStrategy:
         if Update is not None:
             self.solver, self.function, self.Update = None, None, Update
             self.Stop = False if self.Stop is None else self.Stop
-            self.supports = NMFStrategy.supports
+            self.supports, self.starts_from = NMFStrategy.supports, NMFStrategy.starts_from
         if not (self.solver or callable(self.function) or callable(self.Update)):
             raise NMFTypeError("An algorithm needs a function, as method= or as Update=.")
         if onInit and not self.Update:
@@ -158,7 +159,7 @@ class NMFStrategy:
             self._own_objective = method
         else:
             self.solver, self.function, self.Update, self.Stop = None, method, None, None
-            self.supports = NMFStrategy.supports
+            self.supports, self.starts_from = NMFStrategy.supports, NMFStrategy.starts_from
 
     @property
     def _leading_of_init(self) -> int:
