@@ -77,15 +77,10 @@ from pynmfr.models.accessors import dimnames as dimnames
 from pynmfr.models.accessors import featureNames as featureNames
 from pynmfr.models.accessors import fit as fit
 from pynmfr.models.accessors import fitted as fitted
-from pynmfr.models.accessors import hasBasis as hasBasis
-from pynmfr.models.accessors import hasCoef as hasCoef
 from pynmfr.models.accessors import ibasis as ibasis
 from pynmfr.models.accessors import ibterms as ibterms
 from pynmfr.models.accessors import icoef as icoef
 from pynmfr.models.accessors import icterms as icterms
-from pynmfr.models.accessors import is_empty_nmf as is_empty_nmf
-from pynmfr.models.accessors import is_nmf as is_nmf
-from pynmfr.models.accessors import is_partial_nmf as is_partial_nmf
 from pynmfr.models.accessors import iterms as iterms
 from pynmfr.models.accessors import loadings as loadings
 from pynmfr.models.accessors import metagenes as metagenes
@@ -105,6 +100,11 @@ from pynmfr.models.draws import rmatrix as rmatrix
 from pynmfr.models.draws import rnmf as rnmf
 from pynmfr.models.factory import nmfModel as nmfModel
 from pynmfr.models.factory import nmfModels as nmfModels
+from pynmfr.models.predicates import hasBasis as hasBasis
+from pynmfr.models.predicates import hasCoef as hasCoef
+from pynmfr.models.predicates import is_empty_nmf as is_empty_nmf
+from pynmfr.models.predicates import is_nmf as is_nmf
+from pynmfr.models.predicates import is_partial_nmf as is_partial_nmf
 from pynmfr.models.standard import NMF as NMF
 from pynmfr.models.standard import NMFstd as NMFstd
 from pynmfr.models.variants import NMFns as NMFns

@@ -8,7 +8,7 @@ from typing import Any
 from pynmfr.api.fitting import nmf
 from pynmfr.common.arguments import also_object, is_number
 from pynmfr.data.table import open_table
-from pynmfr.engine.start import Start, blank, read_model, read_seed
+from pynmfr.engine.start import Start, read_model, read_seed, template
 from pynmfr.errors import warn
 from pynmfr.models.draws import rmatrix
 from pynmfr.models.factory import is_matrix
@@ -156,7 +156,7 @@ def seed(
     seeding = read_seed([method, arguments] if arguments else method, rng)
     cls, slots = read_model(None)
     if isinstance(model, NMF):
-        model = model if seeding.method.name == "none" else blank(model)
+        model = template(model, seeding)
     elif not is_matrix(model):
         cls, slots = read_model(model)
         model = slots.pop("rank", None)

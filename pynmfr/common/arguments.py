@@ -130,6 +130,11 @@ def keywords(function: Callable[..., Any], skip: int = 0) -> dict[str, inspect.P
     return {p.name: p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
 
 
+def count_required(function: Callable[..., Any]) -> int:
+    """Count the arguments without a default that `function` can take by position."""
+    return sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters_of(function))
+
+
 def takes_any_keyword(function: Callable[..., Any]) -> bool:
     """Tell whether `function` has ``**kwargs``."""
     return any(p.kind is p.VAR_KEYWORD for p in parameters_of(function))

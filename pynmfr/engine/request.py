@@ -12,7 +12,7 @@ from pynmfr.common.arguments import match_name, refuse_unknown, whole_number
 from pynmfr.data.labels import listed
 from pynmfr.engine.options import SETTINGS, Options, resolve_options
 from pynmfr.engine.plan import SLOTS, Method, Plan, WantedStart, make_plan, stop_rule
-from pynmfr.engine.start import Seeding, blank, read_model, read_seed, wanted_class
+from pynmfr.engine.start import Seeding, read_model, read_seed, template, wanted_class
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError, warn
 from pynmfr.models.factory import MAX_RANK, is_matrix
 from pynmfr.models.formula import is_formula, read_formula
@@ -81,18 +81,11 @@ def read_request(call: Mapping[str, Any]) -> Request:
 
 def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
     """Return the matrix, the rank and what is asked of the start. A formula bears on all three."""
-    x, rank, model = call["x"], call["rank"], call["model"]
-    data, seed = (
-        call["data"],
-        _default_seed(call["method"]) if call["seed"] is None else call["seed"],
-    )
-    if is_formula(x) and (
-        isinstance(model, pd.DataFrame) or (isinstance(model, Mapping) and data is None)
-    ):
-        data, model = (
-            dict({} if data is None else data) | dict(model),
-            None,
-        )  # R's place for the variables
+    x, rank, model, data = call["x"], call["rank"], call["model"], call["data"]
+    # Beside a formula, R takes the variables as `model`.
+    holds_data = isinstance(model, pd.DataFrame) or (isinstance(model, Mapping) and data is None)
+    if is_formula(x) and holds_data:
+        data, model = dict({} if data is None else data) | dict(model), None
     cls, slots = read_model(model)
     if slots.pop("rank", None) is not None:
         warn("The rank in model is not used: rank gives it.")
@@ -100,14 +93,13 @@ def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
         rank, x, slots["bterms"], slots["cterms"] = read_formula(x, data, rank)
     elif data is not None:
         raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
+    seed = _default_seed(call["method"]) if call["seed"] is None else call["seed"]
     seeding = read_seed(seed, call["rng"])
     of_start = wanted_class(rank, seeding, model)
     if isinstance(model, NMF) and of_start:
         warn("The start is a ready-made model, so model is not used.")
     elif isinstance(model, NMF):
-        seeding = replace(
-            seeding, model=model.fit if seeding.method.name == "none" else blank(model)
-        )
+        seeding = replace(seeding, model=template(model, seeding))
         of_start = None if seed is None else cls  # only beside a seed does R look at its class
     has_own_slots = isinstance(model, Mapping | list | tuple)
     return x, rank, WantedStart(seeding, of_start or cls, slots, bool(of_start), has_own_slots)

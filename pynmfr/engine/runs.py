@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.common.arguments import parameters_of
+from pynmfr.common.arguments import count_required
 from pynmfr.engine.cautions import warn_of_dead_components, warn_of_unconverged_runs
 from pynmfr.engine.loop import Outcome
 from pynmfr.engine.plan import Plan
@@ -39,9 +39,8 @@ class Runs:
 
     def __init__(self, request: Request, plan: Plan, stream: Stream) -> None:
         self.request, self.plan, self.nrun = request, plan, request.nrun
-        self.takes_streams = self.nrun > 1 and not (
-            request.seeding.of_runs or request.options.one_stream
-        )
+        is_settled = self.nrun == 1 or request.seeding.of_runs or request.options.one_stream
+        self.takes_streams = not is_settled
         self.stream = first_of_many(stream, self.nrun) if self.takes_streams else stream
         self.rng1 = self.stream.state
         self.rounding = _rounding_of_objective(request.target, plan)
@@ -151,8 +150,6 @@ class Runs:
 def _called(callback: Callable[..., Any], run: NMFfit, number: int) -> Any:
     """Return the callback's result, or its error: a mistake there must not lose the runs."""
     try:
-        parameters = parameters_of(callback)
-        required = sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)
-        return callback(run, number) if required > 1 else callback(run)
+        return callback(run, number) if count_required(callback) > 1 else callback(run)
     except Exception as error:
         return error

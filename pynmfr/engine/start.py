@@ -99,9 +99,8 @@ def read_model(model: Any) -> tuple[type[NMFstd] | None, dict[str, Any]]:
         return type(model.fit), {}
     slots: dict[str, Any] = {}
     for part in model if isinstance(model, list | tuple) else [model]:
-        slots |= (
-            part if isinstance(part, Mapping) else {"rank" if is_number(part) else "model": part}
-        )
+        unnamed = "rank" if is_number(part) else "model"
+        slots |= part if isinstance(part, Mapping) else {unnamed: part}
     name = slots.pop("model", None)
     return None if name is None else model_class(name), slots
 
@@ -116,10 +115,11 @@ def wanted_class(rank: Any, seeding: Seeding, model: Any) -> type[NMFstd] | None
     return type(given) if given else None
 
 
-def blank(model: NMF) -> NMFstd:
-    """Return a copy with its parameters and fixed terms alone, for a seeding method to fill."""
+def template(model: NMF, seeding: Seeding) -> NMFstd:
+    """Return a copy whose free factors are left for the seeding method, unless that is "none"."""
     result = model.fit.copy()
-    result.W = result.H = np.nan
+    if seeding.method.name != "none":
+        result.W = result.H = np.nan
     return result
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from pynmfr.common.arguments import (
     bound,
+    count_required,
     flag,
     keywords,
     match_name,
-    parameters_of,
     starting_with,
     takes_any_keyword,
 )
@@ -164,9 +164,7 @@ class NMFStrategy:
     @property
     def _leading_of_init(self) -> int:
         """Count the arguments that `onInit` gets by position: three in R's form, else two."""
-        parameters = parameters_of(self.onInit) if self.onInit else []
-        needed = sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)
-        return 3 if needed > 2 else 2
+        return 3 if self.onInit and count_required(self.onInit) > 2 else 2
 
     def _callables(self) -> list[tuple[Function, int]]:
         """List what takes arguments from `nmf`, each with how many come before those."""
