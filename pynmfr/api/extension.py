@@ -15,6 +15,7 @@ from pynmfr.models.factory import is_matrix
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.rbase.generators import stream_from
 from pynmfr.rbase.random import drawing_from, set_seed
+from pynmfr.results.fits import NMFfit, Timing
 from pynmfr.solvers.registry import as_strategy
 from pynmfr.solvers.stopping import NMFStop
 from pynmfr.target.target import Target
@@ -129,8 +130,8 @@ def seed(
     *,
     name: str | None = None,
     **arguments: Any,
-) -> NMFstd:
-    """Return the start that a seeding method makes for the target `x`.
+) -> NMFfit:
+    """Return the start that a seeding method makes for the target `x`, as a fit of no iterations.
 
     Parameters
     ----------
@@ -141,7 +142,7 @@ def seed(
     method, rng
         As `seed` and `rng` of `nmf`. But as in R, a number as `method` sets the global generator.
     name : str, optional
-        R's name for a function as `method`. A model does not record it.
+        What `seeding` reports; by default the method's own name.
     **arguments
         For the seeding method.
 
@@ -162,8 +163,11 @@ def seed(
         model = slots.pop("rank", None)
     target = Target(x, signed=True)
     start = Start(target, model, seeding, cls or NMFstd, slots)
+    state = seeding.stream.state
     with drawing_from(seeding.stream):
-        return start.labelled(start.draw(target, signed=True))
+        drawn = start.labelled(start.draw(target, signed=True))
+    reported, track = name or seeding.method.name, {0: float("nan")}
+    return NMFfit(drawn, "", reported, state, "", track, False, {}, Timing(), loss=None)
 
 
 @also_object
