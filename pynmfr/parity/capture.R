@@ -86,8 +86,10 @@ arguments_of <- function(call) {
     dots <- as.list(eval(quote(substitute(list(...))), frame))[-1]
     for (i in seq_along(dots)) {
         name <- paste0("", names(dots)[i])
-        is_backend <- startsWith(name, ".pb")  # it changes no result, and may not be evaluated yet
-        value <- if (!is_backend) eval(call("...elt", i), frame)
+        # A lone run never evaluates its back end. Only a name or NA can bear on the result.
+        is_backend <- startsWith(name, ".pb")
+        value <- if (!is_backend || !is.call(dots[[i]])) eval(call("...elt", i), frame)
+        if (is_backend && !is.atomic(value)) value <- NULL
         values <- c(values, structure(list(value), names = name))
     }
     code <- c(call$code, lapply(later, function(name) NULL), dots)
@@ -143,8 +145,9 @@ leave <- function(result) {
     if (!is.null(result)) {
         call$found <- c(call$found, keeping_state(suppressWarnings(tryCatch({
             options <- c("default.algorithm", "default.seed", "maxIter")
-            options <- sapply(options, function(name) described(NMF::nmf.getOption(name), name),
-                              simplify = FALSE)
+            options <- lapply(options, function(name) described(NMF::nmf.getOption(name), name))
+            backend <- NMF::nmf.getOption("pbackend")
+            options <- c(options, list(described(if (is.atomic(backend)) backend, "pbackend")))
             c(arguments_of(call), list(options = options, answers = answers_of(result, seconds)))
         }, error = function(error) list(obstacle = conditionMessage(error))))))
     }

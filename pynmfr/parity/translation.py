@@ -154,9 +154,9 @@ def _formula(found: dict[str, Any], has_rank: bool, folder: Path) -> tuple[str, 
     return f"{target} ~ {' + '.join(terms) or '0'}", data
 
 
-def _spell_out_options(arguments: dict[str, Any], options: dict[str, Any], folder: Path) -> None:
+def _spell_out_options(arguments: dict[str, Any], options: list[Any], folder: Path) -> None:
     """Add as arguments those of the script's ``nmf.options`` that changed this call."""
-    method, seed, limit = (_value(found, "", folder) for found in options.values())
+    method, seed, limit, backend = (_value(found, "", folder) for found in options)
     has_start = any(isinstance(plain(arguments.get(name)), NMF) for name in ("rank", "seed"))
     if method != "brunet" and not has_start:
         arguments.setdefault("method", method)
@@ -164,6 +164,10 @@ def _spell_out_options(arguments: dict[str, Any], options: dict[str, Any], folde
         arguments.setdefault("seed", seed)
     if limit is not None and type(arguments.get("stop")) is not int:
         arguments.setdefault("maxIter", limit)
+    # The back end changes nothing, except that the option R, RNGstream, needs a sequential one.
+    is_sequential = str(arguments.pop("pbackend", backend)) in ("seq", "nan")
+    if is_sequential and "R" in str(arguments.get("options")):
+        arguments["pbackend"] = "seq"
 
 
 def _set_seed_arguments(state: list[int]) -> list[Any]:

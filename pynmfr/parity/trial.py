@@ -124,9 +124,9 @@ class Trial:
         positional, named = self.positional, self.named
         if self.function is nmfEstimateRank:
             given = signature(nmfEstimateRank).bind(*positional, **named).arguments
-            named = {
-                k: v for k, v in given.pop("arguments", {}).items() if (k, v) != ("stop", True)
-            }
+            named = given.get("arguments", {}) | {"model": given.get("model")}
+            if isinstance(named.get("stop"), bool):  # it is about failed ranks, and no rule
+                del named["stop"]
             positional = given["x"], np.atleast_1d(given["range"]), given.get("method")
         with holding_warnings():  # the call has given them already
             return request_of(*positional, **named)

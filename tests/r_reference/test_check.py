@@ -253,6 +253,13 @@ def test_another_run_is_compared_only_if_it_ties_with_the_best(R, tmp_path, rank
     assert (f"same run as R's best, number {number}" in str(report)) == ties
 
 
+def test_a_run_of_a_survey_is_repeated_with_all_its_arguments(R, tmp_path):
+    model = {"W": W[:, :1], "H": H[:1]}
+    call = {"rank": [1], "method": "KL", "seed": "none", "nrun": 1, "model": model}
+    record = recorded_instead(tmp_path, call, {"stop": 333})
+    assert_reproduces(record, pynmfr.nmfEstimateRank, V, 1, "KL", 1, model, seed="none", stop=False)
+
+
 def test_the_rounding_in_the_deviance_of_an_exact_fit_is_no_mismatch(R):
     assert_matches_r(np.outer(V[:, 0], V[0]), 1, maxIter=30)
 

@@ -46,6 +46,9 @@ LINES = {
     ],
     'cat("Next draw:", sprintf("%.15f", runif(1)), "\\n")': [],
     'nmf(L, 2, "lee", 7, .stop = 1, maxI = 30)': ['nmf(L, 2, "lee", seed=7, stop=1.0, maxIter=30)'],
+    'nmf(V, 2, nrun = 2, seed = 1, .opt = "-R")': [
+        'nmf(V, 2, nrun=2, seed=1, options="-R", pbackend="seq")'
+    ],
     "tryCatch(nmf(-V, 2), error = identity)": ["it failed in R"],
     "parallel::mclapply(1:2, function(i) if (i > 1) nmf(V, 2, seed = i), mc.cores = 2)": [
         "nmf(V, 2, seed=2)"
@@ -111,7 +114,7 @@ def test_each_call_is_ported_as_a_person_would_or_listed_with_the_reason(migrate
 
 def test_a_script_that_ends_badly_keeps_its_calls_and_fails_the_command(migrated):
     assert migrated.done.returncode == 1
-    assert "The script ended with status 3. Calls: 13 matching R" in migrated.done.stdout
+    assert "The script ended with status 3. Calls: 14 matching R" in migrated.done.stdout
 
 
 def test_the_script_draws_the_numbers_that_it_would_alone(migrated, R):
@@ -129,7 +132,7 @@ def test_the_moved_tests_pass_without_r_except_that_of_a_mismatch(migrated, tmp_
     code = "import os, sys, pytest; os.environ['PATH'] = ''; sys.modules['rpy2'] = None"
     flags = "-q", "-p", "no:cacheprovider", "--disable-plugin-autoload"
     said = python(f"{code}; pytest.main()", moved, *flags, cwd=tmp_path).stdout
-    assert "1 failed, 13 passed, 3 skipped" in said
+    assert "1 failed, 14 passed, 3 skipped" in said
     assert f"::test_call_{DIFFERING} " in said.splitlines()[-2]
 
 
