@@ -117,6 +117,7 @@ from pynmfr.plots.heatmap_contents import Heatmap as Heatmap
 from pynmfr.plots.maps import basismap as basismap
 from pynmfr.plots.maps import coefmap as coefmap
 from pynmfr.plots.maps import consensusmap as consensusmap
+from pynmfr.plots.maps import metaHeatmap as metaHeatmap
 from pynmfr.plots.report import nmfReport as nmfReport
 from pynmfr.rbase.counts import rmultinom as rmultinom
 from pynmfr.rbase.hclust import Dendrogram as Dendrogram

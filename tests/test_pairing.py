@@ -212,6 +212,7 @@ CASES = dict(single_steps()) | {
     ],
     "basiscor": [case(p.basiscor, x=STD, y=y) for y in (OFFSET, KNOWN, BY_GENE)],
     "profcor": [case(p.profcor, x=STD, y=y) for y in (OFFSET, DOSES.T, BY_SAMPLE)],
+    "rmultinom": [case(partial(p.rmultinom, 1, prob=V), size=(50 * BY_SAMPLE).round())],
     "fcnnls": [case(lambda x, y: p.fcnnls(x, y).x, x=W, y=V)],
     "afhals": [case(partial(p.afhals, w0=W), vht=V @ H.T, hht=H @ H.T)],
     "top_words": [
@@ -255,6 +256,7 @@ NOTHING_TO_PAIR = {
     "assert_matches_r",  # it calls check
     *("ConsensusBasis", "Dendrogram", "Heatmap", "NMFfit", "NMFfitX1"),  # they hold results
     "Table",  # it holds one matrix
+    "sample",  # it draws the values of x, whatever their labels, and prob is in their order
     *("canFit", "NMFStrategy"),  # they describe algorithms
     *("plot", "rmatrix", "syntheticNMF"),  # only one argument describes items
 }

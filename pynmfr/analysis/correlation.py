@@ -42,3 +42,25 @@ def correlations(left: Floats, right: Floats, method: Any = "pearson") -> Floats
     products: Floats = a.T @ b
     products /= np.sqrt(np.outer(np.einsum("ij,ij->j", a, a), np.einsum("ij,ij->j", b, b)))
     return np.clip(products, -1, 1, out=products)
+
+
+def agreement(x: Floats, y: Floats) -> dict[str, float]:
+    """Give the line that fits `y` to `x`, and Pearson's test of their correlation.
+
+    `confint` is half the width of the 95% interval of R squared, by the large-sample standard error
+    that R's `profplot` uses.
+    """
+    from scipy.special import betainc, ndtri  # slow to import
+
+    n, rho = len(x), correlations(x[:, None], y[:, None])[0, 0]
+    with np.errstate(all="ignore"):
+        slope = rho * np.ptp(y) / np.ptp(x) * np.std(y / np.ptp(y)) / np.std(x / np.ptp(x))
+        error = 2 * abs(rho) * (1 - rho**2) * (n - 2) / np.sqrt((n**2 - 1) * (n + 3))
+    return {
+        "intercept": y.mean() - slope * x.mean(),
+        "alpha": slope,
+        "rho": rho,
+        "p.value": betainc(n / 2 - 1, 0.5, 1 - rho**2),
+        "Rsq": rho**2,
+        "confint": ndtri(0.975) * error,
+    }

@@ -12,7 +12,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from pynmfr.analysis.correlation import correlations
 from pynmfr.common.arguments import match_name, number, starting_with, suggestion
 from pynmfr.errors import NMFValueError
 from pynmfr.plots.canvas import POINTS, font_for, shortened, size_in_points, thinning
@@ -284,30 +283,26 @@ def draw_profiles(
         _legend(axes, entries, **_legend_place(axes, legend))
 
 
-def _agreement(x: Any, y: Any, confint: bool) -> str:
-    """Give R squared, and its 95% interval by Fisher's transformation of the correlation."""
-    with np.errstate(all="ignore"):
-        r = correlations(x[:, None], y[:, None]).item()
-        ends = np.tanh(np.arctanh(r) + np.array([-1.96, 1.96]) / np.sqrt(len(x) - 3.0))
-    low = 0 if ends[0] < 0 < ends[1] else min(ends**2)
-    interval = f" ({low:.2f} to {max(ends**2):.2f})" if confint and len(x) > 3 else ""
-    return f"R² = {r * r:.2f}{interval}"
+def _caption(line: Any, confint: bool) -> str:
+    interval = f" ± {line.confint:.2f}" * confint
+    return f"\nslope = {line.alpha:.2f}, r = {line.rho:.2f}\nR² = {line.Rsq:.2f}{interval}"
 
 
 def draw_paired(
-    figure: Any, style: Style, first: pd.DataFrame, second: Any, legend: bool, confint: bool
+    figure: Any, style: Style, first: Any, second: Any, fits: Any, legend: bool, confint: bool
 ) -> None:
     dots = {"linestyle": "none", "ms": 4 if first.shape[1] < 300 else 1.5, "alpha": 0.8}
     lines = style.lines(style.colours(len(first)), **dots)
-    pairs = zip(first.index, first.to_numpy(), second.to_numpy(), lines, strict=True)
-    for place, (name, x, y, line) in zip(_grid(figure, len(first)), pairs, strict=False):
+    pairs = zip(first.to_numpy(), second.to_numpy(), fits.itertuples(), lines, strict=False)
+    for place, (x, y, fit, line) in zip(_grid(figure, len(first)), pairs, strict=False):
         axes = _panel(figure, place)
         axes.plot(x, y, **line)
         ends = np.fmin.reduce(np.r_[x, y]), np.fmax.reduce(np.r_[x, y])
         axes.plot(ends, ends, color="0.6", linestyle="--", linewidth=1)
-        if np.isfinite(x + y).all() and np.ptp(x):
-            axes.plot(*np.polynomial.Polynomial.fit(x, y, 1).linspace(2), color=line["color"])
-        title = shortened(name, 24) + f"\n{_agreement(x, y, confint)}" * legend
+        if np.isfinite(fit.alpha):
+            span = np.array([x.min(), x.max()])
+            axes.plot(span, fit.intercept + fit.alpha * span, color=line["color"])
+        title = shortened(fit.Index, 24) + _caption(fit, confint) * legend
         axes.set_title(title, wrap=True, size="medium", **font_for([title]))
         style.frame(axes)
     style.title(axes, of_figure=True)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pynmfr.analysis.correlation import agreement
 from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.summaries import named_fits
 from pynmfr.analysis.survey import NMFRank
@@ -206,6 +207,12 @@ def _profiles(table: Table, scale: Any) -> pd.DataFrame:
     return frame / frame.sum() if kind == "c1" else frame
 
 
+def _agreements(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    x, y = first.to_numpy(), second.to_numpy()
+    rows = [*map(agreement, x, y), agreement(x.ravel(), y.ravel())]
+    return pd.DataFrame(rows, [*first.index, "global"])
+
+
 def _by_sample(values: Any, name: str, samples: Names) -> Any:
     return in_order(values, name, "samples", samples, extra=True)
 
@@ -254,7 +261,7 @@ def profplot(
         Pair the components of `y` with those of `x` by name, and not by position.
     legend : bool, str or pair of float
         Whether to draw it, or where: at a place such as "topleft", or at these coordinates.
-        With `y`, whether each pair's title gives its R².
+        With `y`, whether each pair's title gives its slope, correlation and R².
     confint : bool
         Add the 95% interval of R².
     Colv : int or vector, optional
@@ -273,6 +280,9 @@ def profplot(
     Returns
     -------
     Figure
+        With `y`, its attribute `correlations` is a table with a row for each component and a
+        last one, "global", for all together: the `intercept` and slope `alpha` of the line, the
+        correlation `rho` with its `p.value`, and `Rsq`, whose interval is ± `confint`.
 
     Examples
     --------
@@ -299,8 +309,11 @@ def profplot(
         if second.shape != first.shape:
             raise NMFValueError(f"x has the shape {first.shape}, but y has {second.shape}.")
         own, size = _titles("x", "y", "Profile correlations"), charts.grid_inches(len(first))
-        pairs = first, second, legend is not False, confint
-        return _chart(charts.draw_paired, arguments, own, *pairs, size=size)
+        fits = _agreements(first, second)
+        pairs = first, second, fits, legend is not False, bool(confint)
+        figure = _chart(charts.draw_paired, arguments, own, *pairs, size=size)
+        figure.correlations = fits
+        return figure
     order, groups = _sample_order(first, _by_sample(Colv, "Colv", samples))
     count = first.shape[1]
     labels = read_labels(

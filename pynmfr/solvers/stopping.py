@@ -12,12 +12,13 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import wraps
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
-from pynmfr.common.arguments import bound, is_number, keywords, match_name, number, whole_number
+from pynmfr.common.arguments import F, bound, is_number, keywords, match_name, number, whole_number
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import NEGLIGIBLE, TINY
@@ -29,6 +30,10 @@ EPSILON = sys.float_info.epsilon
 # size of V is taken to be that large.
 _NEARLY_EXACT = 1e-5
 _MOST_STRETCHES_AHEAD = 10  # for which a move that does not slow down is taken to go on
+_NOT_CALLED = (
+    "A stopping rule remembers its run, so it is not called with (object, i, y, x). Pass it to "
+    "nmf, as in stop=nmf_stop_connectivity(stopconv=9), and cap the iterations with maxIter=."
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,9 @@ class StopRule(ABC):
     def configured(self, arguments: Mapping[str, Any], strategy: Any) -> Self:
         """Return the rule with those of `arguments` that it takes."""
         return replace(self, **{k: v for k, v in arguments.items() if k in self.argument_names()})
+
+    def __call__(self, *state: Any, **named: Any) -> NoReturn:
+        raise NMFTypeError(_NOT_CALLED)
 
 
 @dataclass(frozen=True)
@@ -144,7 +152,8 @@ def _moves(before: tuple[Floats, Floats], now: tuple[Floats, Floats]) -> Floats:
     w, h = (np.linalg.norm(a - b, axis=1) for a, b in zip(before, now, strict=True))
     sizes = np.linalg.norm(now[1], axis=1)
     visible = sizes > NEGLIGIBLE * sizes.max()
-    return np.maximum(w, h / np.where(visible, sizes, 1)) * visible
+    moves: Floats = np.maximum(w, h / np.where(visible, sizes, 1)) * visible
+    return moves
 
 
 def _with_those_to_come(moves: Floats, earlier: Floats) -> Floats:
@@ -189,6 +198,19 @@ class UsersRule(StopRule):
                 return
 
 
+def _takes_no_state(make_rule: F) -> F:
+    """Explain the mistake of calling `make_rule` as R calls its rules."""
+
+    @wraps(make_rule)
+    def call(*positional: Any, **named: Any) -> Any:
+        if len(positional) > 3 or named.keys() & {"object", "i", "y", "x"}:
+            raise NMFTypeError(_NOT_CALLED)
+        return make_rule(*positional, **named)
+
+    return cast(F, call)
+
+
+@_takes_no_state
 def nmf_stop_connectivity(stopconv: int = 40, check_interval: int = 10) -> StopRule:
     """Stop once the clusters of the samples have outlasted `stopconv` checks.
 
@@ -202,6 +224,7 @@ def nmf_stop_connectivity(stopconv: int = 40, check_interval: int = 10) -> StopR
     return Connectivity(stopconv, check_interval)
 
 
+@_takes_no_state
 def nmf_stop_stationary(
     stationary_th: float = EPSILON, check_interval: int | None = None, check_niter: int = 10
 ) -> StopRule:
@@ -252,7 +275,7 @@ _NAMED: dict[str, Callable[[], StopRule]] = {
 }
 
 
-def NMFStop(s: Any) -> StopRule:
+def NMFStop(s: Any, check: bool = True) -> StopRule:
     """Make a stopping rule from anything that `stop=` accepts.
 
     Parameters
@@ -262,6 +285,8 @@ def NMFStop(s: Any) -> StopRule:
         "stationary"; a function ``(strategy, i, target, model)`` that returns True to
         stop, and is asked before the first iteration and after each; or a function
         without required arguments that returns one of these.
+    check : bool
+        R's switch for checking a function's arguments. They are always checked here.
 
     Examples
     --------

@@ -20,7 +20,7 @@ from pynmfr.starts.random import random_start
 from pynmfr.target.target import Target
 
 
-@dataclass(frozen=True)
+@dataclass(init=False, unsafe_hash=True)
 class NMFSeed:
     """A seeding method.
 
@@ -31,6 +31,8 @@ class NMFSeed:
     method : callable
         A function ``(model, target)`` that fills the blank model and returns it. Its draws
         from `runif`, `rmatrix` and their kin come from the run's own stream.
+    key : str, optional
+        R's word for `name`.
 
     Examples
     --------
@@ -44,7 +46,8 @@ class NMFSeed:
     name: str
     method: Callable[..., Any]
 
-    def __post_init__(self) -> None:
+    def __init__(self, name: Any = None, method: Any = None, *, key: Any = None) -> None:
+        self.name, self.method = key if name is None else name, method
         if not isinstance(self.name, str) or not callable(self.method):
             raise NMFTypeError("A seeding method needs a name and a function of (model, target).")
 
@@ -79,15 +82,23 @@ SEEDS: dict[str, NMFSeed] = {
 }
 
 
-def nmfSeed(name: str | None = None) -> Any:
+def nmfSeed(name: str | None = None, *, error: bool = True, exact: bool = False) -> Any:
     """List the seeding methods' names, or return the method that `name` is a prefix of.
+
+    `error` and `exact` are as for `getNMFMethod`.
 
     Examples
     --------
     >>> nmfSeed("ran").name
     'random'
     """
-    return list(SEEDS) if name is None else SEEDS[match_name(name, SEEDS, "seeding method")]
+    if name is None:
+        return list(SEEDS)
+    if not error and not existsNMFSeed(name, exact):
+        return None
+    if exact:
+        refuse_unknown([name], SEEDS, "seeding method")
+    return SEEDS[match_name(name, SEEDS, "seeding method")]
 
 
 getNMFSeed = nmfSeed
@@ -104,8 +115,12 @@ def existsNMFSeed(name: str, exact: bool = True) -> bool:
     return name in SEEDS if exact else bool(starting_with(name, SEEDS))
 
 
-def setNMFSeed(name: Any, method: Any = None, overwrite: bool = False) -> NMFSeed:
+def setNMFSeed(
+    name: Any, method: Any = None, overwrite: bool = False, *, verbose: bool = True
+) -> NMFSeed:
     """Register a seeding method: an `NMFSeed`, or a name and a function.
+
+    `verbose` is R's switch for a message. Nothing is printed here.
 
     Examples
     --------

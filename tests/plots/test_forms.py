@@ -8,7 +8,6 @@ from scipy.spatial.distance import pdist
 
 import pynmfr as p
 from pynmfr.plots.colours import colour, palette
-from pynmfr.plots.maps import metaHeatmap
 from tests.matrices import GROUPS, LABELLED, X
 from tests.r_reference.harness import recorded
 
@@ -206,13 +205,27 @@ def test_plot_draws_a_tree_and_a_consensus(runs):
 
 def test_metaheatmap_draws_several_runs_and_names_its_replacements_otherwise(runs):
     np.testing.assert_array_equal(
-        drawn(metaHeatmap, runs).values, drawn(p.consensusmap, runs).values
+        drawn(p.metaHeatmap, runs).values, drawn(p.consensusmap, runs).values
     )
     with pytest.raises(p.NMFTypeError, match="coefmap or basismap"):
-        metaHeatmap(p.minfit(runs))
+        p.metaHeatmap(p.minfit(runs))
 
 
 @pytest.mark.parametrize("given", [{"what": "rss"}, {"do_n_k": False}, {"mgp": (3, 1, 0)}])
 def test_an_argument_that_a_plot_cannot_use_is_refused(runs, given):
     with pytest.raises(p.NMFTypeError, match=f"takes no '{next(iter(given))}'"):
         drawn(p.plot, runs, **given)
+
+
+def test_paired_profiles_come_with_the_lines_and_correlations_of_r():
+    p.set_seed(1)
+    x = p.rmatrix(2, 9)
+    figure = drawn(p.profplot, x, x + p.rmatrix(2, 9))
+    in_r = {
+        1: [0.755288423, 0.623993639, 0.504246099, 0.166286686, 0.254264128, 0.333018294],
+        2: [0.472492075, 0.884039915, 0.797206315, 0.0100773793, 0.635537909, 0.257314111],
+        "global": [0.596942506, 0.784130293, 0.660369149, 0.00285567523, 0.436087413, 0.283586613],
+    }
+    assert list(figure.correlations) == ["intercept", "alpha", "rho", "p.value", "Rsq", "confint"]
+    np.testing.assert_allclose(figure.correlations.loc[list(in_r)], list(in_r.values()), 1e-8)
+    assert figure.axes[0].get_title() == "1\nslope = 0.62, r = 0.50\nR² = 0.25 ± 0.33"

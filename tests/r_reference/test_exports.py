@@ -20,7 +20,6 @@ PLUMBING = {
     "latex_* isCHECK isCRANcheck": "LaTeX and CRAN helpers",
     "nmfObject": "upgrades the S4 objects of old releases",
     "str_args": "formats an R function's arguments",
-    "metaHeatmap": "deprecated in R",
     "*atrack": "R's container for annotations; a DataFrame serves here",
     "pmax.inplace neq.constraints.inplace": "C helpers that R's manual keeps from users",
     ".basis* .coef* .fcnnls .getRNG .DollarNames": "S4 hooks behind the functions without a dot",
@@ -48,11 +47,8 @@ PASSED_ON = {
 }
 # Formals that are not taken. docs/from-r.md gives the replacement.
 NOT_TAKEN = {
-    "NMFSeed": "key",
-    "NMFStop": "check",
-    "nmf.stop.connectivity": "object i y x",
-    "nmf.stop.stationary": "object i y x",
-    "setNMFSeed": "verbose",
+    "nmf.stop.connectivity": "i y x",
+    "nmf.stop.stationary": "i y x",
 }
 # Places that R's methods give to different formals. Here the value tells which is meant, or
 # docs/from-r.md says that the formal goes by name.

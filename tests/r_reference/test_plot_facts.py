@@ -1,12 +1,8 @@
-"""R's colours and the arguments of its plots, which the tests in tests/plots read from a record.
-
-``python -m tests.r_reference.test_plot_facts`` records them again.
-"""
+"""R's colours and the arguments of its plots, which the tests in tests/plots read from a record."""
 
 import numpy as np
 
-from tests.r_reference.bridge import RPackage
-from tests.r_reference.harness import recorded, save
+from tests.r_reference.harness import recorded
 
 GENERICS = "basismap", "coefmap", "consensusmap", "plot"
 IS_OF_NMF = "function(m) environmentName(topenv(environment(m))) == 'NMF'"
@@ -47,7 +43,3 @@ def facts(R):
 def test_the_recorded_facts_are_those_of_the_installed_package(R):
     found = facts(R)
     assert {key: recorded("plot_facts")[key] for key in found} == found
-
-
-if __name__ == "__main__":
-    save("plot_facts", R := RPackage(), **facts(R))
