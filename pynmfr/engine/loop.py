@@ -12,18 +12,22 @@ from numpy.typing import NDArray
 from pynmfr.engine.plan import Plan
 from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import NMFValueError, holding_warnings
+from pynmfr.kernels.factor import NEGLIGIBLE
 from pynmfr.models.accessors import fit
+from pynmfr.models.rounding import ROUNDING
 from pynmfr.models.standard import NMFstd
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.random import drawing_from
 from pynmfr.results.fits import Timing
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.stopping import Iterations
+from pynmfr.solvers.stopping import Connectivity, Iterations, Stationary
 from pynmfr.target.streaming import require_same_cells
 from pynmfr.target.target import Target
 
 # Compiled code cannot be interrupted, so it gets about this many multiplications at a time.
 _WORK_BETWEEN_PAUSES = 10**8
+# The share of a number, or of the terms of a sum, by which another order of sums may change it.
+_NOISE = 1e-14
 
 
 class Task(NamedTuple):
@@ -71,6 +75,24 @@ def _iterate(run: Run, plan: Plan, report: Callable[[int], None]) -> tuple[dict[
     return track, converged and not run.hooks.given_up
 
 
+def _rounding_decides_stop(run: Run, plan: Plan, track: dict[int, float], converged: bool) -> bool:
+    """Tell whether one of R's rules has watched mere rounding. This may advance the run."""
+    rule, last = plan.stopping.rule, max(track)
+    if isinstance(rule, Connectivity) and last > rule.check_interval * rule.stopconv:
+        H = run.H.items[run.H.free]
+        peaks = H.max(axis=0, initial=0)
+        rivals = H[:, peaks > NEGLIGIBLE * peaks.max()]
+        return bool(
+            ((rivals >= (1 - 10 * _NOISE) * rivals.max(axis=0, initial=0)).sum(0) > 1).any()
+        )
+    noise = _NOISE * (abs(track[last]) + run.loss_size)
+    if not isinstance(rule, Stationary) or last < rule.check_niter or rule.stationary_th > noise:
+        return False
+    if not converged:  # R may have stopped, if the objective has all but ceased to fall
+        run.advance(last, last + 1)
+    return converged or abs(run.objective() - track[last]) <= noise
+
+
 def _verify(model: NMFstd, start: NMFstd, objective: float, name: str) -> None:
     """Refuse a result that is not finite, or whose fixed terms have changed."""
     if not (math.isfinite(objective) and np.isfinite(model.w).all() and np.isfinite(model.h).all()):
@@ -100,9 +122,13 @@ def fit_once(
     cpu, clock = threads.cpu_time(), time.perf_counter()
     with drawing_from(stream), holding_warnings() as warnings:
         start = plan.start.draw(target, strategy.mixed)
+        if start.misc.get(ROUNDING) == "stop":  # of the fit that this one carries on from
+            del start.misc[ROUNDING]
         run = strategy.begin(target, start, plan.arguments, threads)
         track, converged = _iterate(run, plan, report)
         model = fit(strategy.onReturn(run.model())) if strategy.onReturn else run.model()
+        if strategy.solver and _rounding_decides_stop(run, plan, track, converged):
+            model.misc.setdefault(ROUNDING, "stop")
     if target.streamed:
         require_same_cells(target.storage, target.sums, threads)
     _verify(model, start, track[max(track)], strategy.name)

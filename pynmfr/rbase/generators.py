@@ -41,12 +41,13 @@ class Stream:
     code: ClassVar[int]  # the first element of R's .Random.seed
     draw: Callable[[Array], Value]  # in a kernel: move the words on, and return one uniform
     unseeded = False  # whether it began in a state that nobody chose
+    is_global = False  # whether later calls will draw from where this one leaves it
 
     def __init__(self, words: Any) -> None:
         self.words, self._lock = np.array(words, np.int64), threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.words,)
+        return type(self), (self.words,), {"is_global": self.is_global}
 
     def feed(self, consumer: Callable[..., Call], *arguments: Any) -> None:
         """Run a kernel that takes `draw` and `words` before these arguments."""

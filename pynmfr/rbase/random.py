@@ -58,7 +58,7 @@ def reserving(stream: Stream) -> Iterator[Stream]:
     is_first = _reserved.setdefault(stream, own) is own  # one atomic step
     if is_first:
         own.restore(stream.state)  # the previous call may have ended since the copy was made
-        own.unseeded = stream.unseeded
+        own.unseeded, own.is_global = stream.unseeded, True
     else:
         own = _unpredictable()
     before, inner = own.state, [own] if outer[0] is stream else outer

@@ -10,6 +10,7 @@ import numpy as np
 from pynmfr.common.arguments import match_name
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
+from pynmfr.models.rounding import has_ties, warn_of_unsure_start
 from pynmfr.models.standard import NMFstd
 from pynmfr.rbase.random import runif
 from pynmfr.target.target import Target
@@ -42,6 +43,7 @@ def _completed(target: Target, rank: int) -> Any:
 
 
 def _leading_triplets(target: Target, rank: int) -> tuple[Floats, Floats, Floats]:
+    """Return so many vectors and values. A whole decomposition gives the next value too."""
     short = min(target.shape)
     if not target.largest:
         return np.zeros((target.shape[0], rank)), np.zeros(rank), np.zeros((rank, target.shape[1]))
@@ -49,21 +51,25 @@ def _leading_triplets(target: Target, rank: int) -> tuple[Floats, Floats, Floats
     if short <= max(2 * rank, 0 if target.sparse else _SHORT_SIDE):
         # A sparse V that comes here is no larger, once dense, than twice its factors.
         U, s, Vt = np.linalg.svd(V.toarray() if target.sparse else V, full_matrices=False)
+        s = np.append(s, 0.0)
     else:
         from scipy.sparse.linalg import svds  # slow to import
 
         U, s, Vt = svds(V / target.largest, rank, v0=np.random.default_rng(0).random(short))
         s *= target.largest
-    largest = np.argsort(-s, kind="stable")[:rank]
-    return U[:, largest], s[largest], Vt[largest]
+    order = np.argsort(-s, kind="stable")
+    return U[:, order[:rank]], np.asarray(s, float)[order[: rank + 1]], Vt[order[:rank]]
 
 
-def _one_signed(u: Floats, s: float, v: Floats) -> tuple[Floats, Floats]:
+def _one_signed(u: Floats, s: float, v: Floats) -> tuple[Floats, Floats, bool]:
+    """Return the larger of the positive and the negative parts, and whether they are as large."""
     halves = [(np.maximum(sign * u, 0), np.maximum(sign * v, 0)) for sign in (1, -1)]
-    x, y = max(halves, key=lambda half: float(np.linalg.norm(half[0]) * np.linalg.norm(half[1])))
-    size_x, size_y = np.linalg.norm(x), np.linalg.norm(y)
-    weight = np.sqrt(s * size_x * size_y)
-    return (weight / size_x * x, weight / size_y * y) if weight else (0 * x, 0 * y)
+    sizes = np.array([np.linalg.norm(x) * np.linalg.norm(y) for x, y in halves])
+    (x, y), weight = halves[sizes.argmax()], np.sqrt(s * sizes.max())
+    if not weight:
+        return 0 * x, 0 * y, False
+    tied = has_ties(np.sort(sizes)[::-1])
+    return weight / np.linalg.norm(x) * x, weight / np.linalg.norm(y) * y, tied
 
 
 def nndsvd_start(model: NMFstd, target: Target, densify: str = "none") -> NMFstd:
@@ -75,9 +81,13 @@ def nndsvd_start(model: NMFstd, target: Target, densify: str = "none") -> NMFstd
             f"nndsvd cannot start rank {rank}: x has only {min(target.shape)} singular vectors."
         )
     U, s, Vt = target.derived(("svd", rank), lambda: _leading_triplets(target, rank))
-    pairs = [(np.sqrt(s[0]) * np.abs(U[:, 0]), np.sqrt(s[0]) * np.abs(Vt[0]))]
-    pairs += [_one_signed(U[:, k], s[k], Vt[k]) for k in range(1, rank)]
-    W, H = np.array([w for w, _ in pairs]).T, np.array([h for _, h in pairs])
+    parts = [(np.sqrt(s[0]) * np.abs(U[:, 0]), np.sqrt(s[0]) * np.abs(Vt[0]), False)]
+    parts += [_one_signed(U[:, k], s[k], Vt[k]) for k in range(1, rank)]
+    columns, rows, tied_signs = zip(*parts, strict=True)
+    W, H = np.array(columns).T, np.array(rows)
+    if target.largest and (has_ties(s) or any(tied_signs)):
+        cause = f"x is too symmetric, or of too low a rank, to settle {rank} components of nndsvd."
+        warn_of_unsure_start(model, cause, "Use a random start, or another rank.")
     # On data so small that everything would count as zero, the threshold shrinks with it.
     negligible = _NEGLIGIBLE * min(1, 1e5 * np.sqrt(target.largest))
     for factor in W.T, H.T:  # transposed, so that the draws go column by column

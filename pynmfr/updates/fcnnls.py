@@ -14,6 +14,13 @@ from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import Factor
 from pynmfr.kernels.nnls import WEAK_PIVOT, exact
 from pynmfr.kernels.program import Program
+from pynmfr.rbase.combinatorial import solve_as_r
+from pynmfr.rbase.random import current_stream
+
+# Beside dependent columns, this share of the largest square makes the shortest solution the best.
+_RIDGE = 1e-11
+# Following R's draws takes about the fourth power of the columns of x for each column of y.
+_MOST_WORK_FOR_DRAWS = 1e11
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -52,6 +59,24 @@ class NNLSFit:
         )
 
 
+def _solve(gram: Floats, products: Floats) -> Floats:
+    K = Factor(len(gram), products.shape[1], long=True)
+    K.items[:], K.product()[:, : K.length] = 1, products
+    Program(K.each_block(exact(K.values, K.product(), gram))).run()
+    return K.items
+
+
+def _shorten(A: Floats, K: Floats, nearly: Floats) -> None:
+    """Replace each solution by the shortest that fits alike. `nearly` has the same zeros."""
+    differing = np.flatnonzero((K > 0).sum(axis=0) < (nearly > 0).sum(axis=0))
+    for j in differing:
+        used, fitted = nearly[:, j] > 0, A @ K[:, j]
+        shortest = np.zeros(len(K))
+        shortest[used] = np.maximum(np.linalg.lstsq(A[:, used], fitted)[0], 0)
+        if np.abs(A @ shortest - fitted).max() <= 1e-12 * np.abs(fitted).max():
+            K[:, j] = shortest
+
+
 def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFit:
     """Find the ``K >= 0`` that brings ``x @ K`` closest to `y`.
 
@@ -62,13 +87,22 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFi
     verbose : bool
         Print the result.
     pseudo : bool
-        Where columns of `x` depend on each other, return one of the best solutions. If
-        False, that is an error.
+        Where columns of `x` depend on each other, return the shortest of the best solutions, so
+        that equal columns get equal shares. If False, that is an error.
 
     Returns
     -------
     NNLSFit
         K is its attribute `x`.
+
+    See Also
+    --------
+    project : The same for new samples, under a fit's own model and loss.
+
+    Notes
+    -----
+    R's solver draws random numbers to break ties. After `set_seed`, the generator moves on as R's
+    does, which takes a few times as long as the solution itself.
 
     Examples
     --------
@@ -85,13 +119,20 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFi
     # On columns of about unit size, the products can neither overflow nor vanish.
     sizes = np.ldexp(1.0, np.frexp(np.abs(A.T, order="C").max(axis=1))[1])
     scaled = A / sizes
-    gram = scaled.T @ scaled
-    if not flag(pseudo, "pseudo") and np.linalg.matrix_rank(gram, rtol=WEAK_PIVOT) < len(gram):
+    gram, products, rank = scaled.T @ scaled, scaled.T @ B, len(sizes)
+    dependent = np.linalg.matrix_rank(gram, rtol=WEAK_PIVOT, hermitian=True) < rank
+    if not flag(pseudo, "pseudo") and dependent:
         raise NMFValueError("The columns of x depend on each other. Use pseudo=True.")
-    K = Factor(len(gram), B.shape[1], long=True)
-    K.items[:], K.product()[:, : K.length] = 1, scaled.T @ B
-    Program(K.each_block(exact(K.values, K.product(), gram))).run()
-    solution = labelled(K.items / sizes[:, None], design.columns, target.columns)
+    K = _solve(gram, products) / sizes[:, None]
+    # Lengths and R's pivots depend on the columns' own sizes, so here they share one unit.
+    relative = sizes[:, None] / sizes.max()
+    gram, products = relative * gram * relative.T, relative * products
+    if dependent:
+        gram += _RIDGE * gram.max() * np.eye(rank)
+        _shorten(A, K, _solve(gram, products))
+    if not current_stream().unseeded and B.shape[1] * rank**4 <= _MOST_WORK_FOR_DRAWS:
+        solve_as_r(current_stream(), gram, products.T)
+    solution = labelled(K, design.columns, target.columns)
     result = NNLSFit(A, Table("y", B, target.rows, target.columns), solution, pseudo)
     if verbose:
         print(result)

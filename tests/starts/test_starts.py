@@ -52,3 +52,26 @@ def test_a_partial_start_is_completed_by_the_chosen_method():
 def test_a_bad_start_is_refused(seed, message):
     with pytest.raises(p.NMFError, match=message):
         p.nmf(X, 2, seed=seed)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"fun": "cube"}, "Unknown fun"),
+        ({"alg_typ": "serial"}, "Unknown alg_typ"),
+        ({"alpha": 3}, "between 1 and 2"),
+        ({"w_init": np.ones((2, 2))}, "2 x 2 matrix of full rank"),
+        ({"w_init": np.eye(3)}, "2 x 2 matrix of full rank"),
+    ],
+)
+def test_ica_checks_its_arguments(given, message):
+    with pytest.raises(p.NMFError, match=message):
+        p.seed(X, 2, "ica", **given)
+
+
+@pytest.mark.parametrize("version", ["C", "R"])
+def test_f10_w_init_stands_in_for_the_draws_of_ica(version):
+    p.set_seed(1)
+    given = p.seed(X, 3, "ica", ica_method=version, w_init=p.rnorm(9).reshape(3, 3).T)
+    p.set_seed(1)
+    np.testing.assert_array_equal(given.H, p.seed(X, 3, "ica", ica_method=version).H)

@@ -109,3 +109,11 @@ def test_a_restart_is_recorded_and_repeatable():
 
 def test_deviance_takes_the_result_of_fcnnls():
     assert p.deviance(p.fcnnls([[1, 0], [0, 1]], [3, -2])) == 4
+
+
+def test_f15_fcnnls_stays_non_negative_with_more_columns_than_rows():
+    p.set_seed(78)
+    x, y = p.rmatrix(5, 8), p.rmatrix(5, 3)
+    res = p.fcnnls(x, y)
+    assert res.x.min() == 0
+    assert res.deviance == pytest.approx(sum(nnls(x, column)[1] ** 2 for column in y.T))

@@ -16,7 +16,6 @@ def factors(m, res):
 
 @case(*[(method, seed) for method in ("snmf/r", "snmf/l") for seed in range(1, 6)])
 def sparse_least_squares(m, method, seed):
-    # Noise keeps every component alive. After one dies, R restarts from other draws than ours.
     V = m.rmatrix(random_problem(300 + seed)[0]) ** 3
     return outcome(m, m.nmf(V, seed + 1, method, seed=seed, maxIter=25))
 
@@ -30,9 +29,36 @@ def sparse_least_squares_to_convergence(m, method):
     {"beta": 0.1, "maxIter": 40},
     {"eta": 0.5, "maxIter": 40},
     {"bi_conv": (12, 3), "eps_conv": 0.01},
+    {"verbose": True, "maxIter": 5},
 )
 def sparse_arguments(m, given):
     return outcome(m, m.nmf(X, 3, "snmf/r", seed=1, **given))
+
+
+@case(("snmf/r", 2), ("snmf/r", 9), ("snmf/r", 24), ("snmf/l", 2), ("snmf/l", 13))
+def sparse_restarts(m, method, seed):
+    # Components die from one to ten times, and with ten the fit is given up.
+    return outcome(m, m.nmf(m.esGolub()[:50, :], 6, method, seed=seed))
+
+
+@case()
+def sparse_restarts_in_several_runs(m):
+    runs = m.nmf(m.esGolub()[:50, :], 6, "snmf/r", seed=1, nrun=3, maxIter=15, options="k")
+    return {f"fit:{i}": m.coef(run) for i, run in enumerate(runs)}
+
+
+@case(("snmf/r", "Mersenne-Twister"), ("snmf/l", "Mersenne-Twister"), ("snmf/r", "L'Ecuyer-CMRG"))
+def sparse_fits_in_a_loop_after_one_seed(m, method, kind):
+    m.set_seed(1, kind)
+    fits = [m.nmf(m.esGolub()[:50, :], rank, method, maxIter=20) for rank in (3, 4, 5, 8)]
+    return {"fit": [m.deviance(res) for res in fits], "exact:after": m.runif(1)}
+
+
+@case()
+def a_tie_between_clusters_delays_the_stop_of_snmf(m):
+    m.set_seed(40)  # R stops at 250. With the first of the tied components, it would be 245.
+    V = m.rmatrix(1500, 3) ** 3 @ m.rmatrix(3, 10) ** 3 * 10 + m.rmatrix(1500, 10)
+    return outcome(m, m.nmf(V, 3, "snmf/r", seed=40), every=50)
 
 
 @case(("snmf/r", "W"), ("snmf/l", "H"))
@@ -114,6 +140,27 @@ def ica(m, version, seed):
     return outcome(m, m.nmf(m.esGolub()[:200, :], 3, seed=seeding, rng=seed))
 
 
+@case(
+    *[
+        (version, given)
+        for version in ("C", "R")
+        for given in (
+            {"maxit": 1},
+            {"maxit": 3},
+            {"fun": "exp"},
+            {"alpha": 1.5, "tol": 1e-8},
+            {"row_norm": True},
+            {"alg_typ": "deflation"},
+            {"alg_typ": "defl", "fun": "exp", "maxit": 2},
+        )
+    ]
+)
+def ica_arguments(m, version, given):
+    seeding = ["ica", {"ica_method": version, **given}]
+    start = m.nmf(m.esGolub()[:200, :], 3, seed=seeding, maxIter=0)
+    return {"fit:W": np.asarray(m.basis(start))[:20], "fit:H": m.coef(start), "exact": m.runif(1)}
+
+
 @case()
 def given_factors(m):
     return outcome(m, m.nmf(X, 3, seed="none", model={"W": X[:, :3], "H": X[:3]}))
@@ -151,7 +198,13 @@ def nonnegative_least_squares(m, seed):
         "fit:residuals": res.residuals[:, 0],
         "fit": res.deviance,
         "exact": res.passive,
+        "exact:after": m.runif(1),
     }
+
+
+@case()
+def equal_columns_get_equal_shares(m):
+    return {"fit": m.fcnnls(X[:, [0, 1, 2, 0]], X[:, :3] @ X[:3] + X / 10).x}
 
 
 @case()
