@@ -40,6 +40,21 @@ def planted(n, p, rank, noise=0.05):
     return np.abs(W @ H + noise * draw.normal(size=(n, p))), W, H
 
 
+def counts(n, p, rank, level=30, size=None):
+    """Return Poisson or negative-binomial counts with this mean `level`, and their true W."""
+    draw = np.random.default_rng(n + p + rank)
+    W, H = draw.gamma(0.4, 1, (n, rank)) + 0.01, draw.gamma(0.5, 1, (rank, p))
+    mean = W @ H * level / (W @ H).mean()
+    spread = draw.gamma(size, 1 / size, mean.shape) if size else 1
+    return draw.poisson(mean * spread).astype(float), W
+
+
+def worst_match(truth, found):
+    """Return the cosine between the true component that was found worst, and its nearest."""
+    truth, found = (M / np.linalg.norm(M, axis=0) for M in (truth, np.asarray(found)))
+    return (truth.T @ found).max(axis=1).min()
+
+
 # Seeds of `tied_labels` whose tree depends on the neighbour that R remembers from height 0.
 DECIDED_BY_A_NEIGHBOUR = 514, 916, 1016, 1132, 1538, 1781, 2822, 3580
 

@@ -14,7 +14,7 @@ from pynmfr.models.accessors import Regression, factor_table
 from pynmfr.models.standard import NMF
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.losses import EUCLIDEAN
-from pynmfr.target.target import Target
+from pynmfr.target.target import Target, read_like
 
 _USES = "everything", "all.obs", "complete.obs", "na.or.complete", "pairwise.complete.obs"
 
@@ -23,8 +23,9 @@ def as_target(x: Any, name: str, model: Any, na_rm: bool = False, signed: bool =
     """Accept a matrix to measure `model` against. A fit that left out missing cells still does."""
     if isinstance(x, Target):
         return x
-    na_rm = na_rm or (isinstance(model, Fit) and minfit(model).parameters.get("na_rm", False))
-    return Target(x, name, signed=signed, na_rm=na_rm)
+    table = open_table(x, name)
+    parameters = minfit(model).parameters if isinstance(model, Fit) else {}
+    return Target(table, name, signed=signed, **read_like(parameters, table, na_rm))
 
 
 def sparseness(x: Any) -> Any:
@@ -72,6 +73,8 @@ def rss(x: Any, target: Any, na_rm: bool = False) -> float:
     if estimate.shape != V.shape:
         raise NMFValueError(f"The shapes do not match: {estimate.shape} and {V.shape}.")
     squares = (estimate.matrix - V.matrix) ** 2
+    if V.known_cells is not None:
+        return float((V.known_cells * squares).sum())
     return float(squares.sum() - ((V.missing_cells * squares).sum() if V.missing else 0))
 
 

@@ -63,6 +63,7 @@ def nmf(
     *,
     checkpoint: Any = None,
     na_rm: bool = False,
+    absent: str = "zero",
     dtype: Any = None,
     data: Any = None,
     parameters: Mapping[str, dict[str, Any]] | None = None,
@@ -114,6 +115,8 @@ def nmf(
         other ranks, reuses them; any other call is refused.
     na_rm : bool
         Leave NaN cells out of the loss; `fitted` then imputes them.
+    absent : {"zero", "missing"}
+        What the cells are that a sparse `x` does not store. For ratings they are missing.
     dtype : {"float64", "float32"}, optional
         "float32" holds and multiplies a dense `x` in single precision, which halves the memory
         and nearly the time. The result, still in doubles, is then R's to a few digits only.

@@ -14,18 +14,25 @@ from pynmfr.engine.options import Options, resolve_options
 from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.factor import NEGLIGIBLE
+from pynmfr.kernels.threads import Threads
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.variants import NMFns
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.losses import LOSSES, Loss
 from pynmfr.solvers.methods.ls_nmf import weight_matrix
-from pynmfr.solvers.penalties import Penalty
+from pynmfr.solvers.outliers import Screen, SoftScreen
+from pynmfr.solvers.penalties import Penalty, Prior, no_penalties
 from pynmfr.solvers.registry import objective_of
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import Solver
+from pynmfr.target.cells import Cells, nonzero_cells, with_cells
 from pynmfr.target.remote import client_for, on_workers
-from pynmfr.target.target import Target
+from pynmfr.target.target import Target, read_like
+
+# The rounds in each later phase of a robust projection. Each sample gets as many, so that its
+# result does not depend on the others.
+_ROBUST_ROUNDS = 12
 
 
 def _matched(table: Table, features: Names, count: int) -> Table:
@@ -57,34 +64,56 @@ class _Problem:
     features: Names
     loss: Loss
     penalty: Penalty
+    prior: Prior | None
+    parameters: dict[str, Any]  # of the fit
     na_rm: bool
     weights: Floats | None  # of the features, as a column
 
     def solve(self, table: Table, most_threads: int | None = 1) -> Floats:
         table = _matched(table, self.features, len(self.basis))
-        target = Target(table, "newdata", signed=self.loss.signed, na_rm=self.na_rm)
-        basis = self.basis
-        if self.weights is not None:  # weighted least squares is plain on rows scaled by the roots
+        reading = read_like(self.parameters, table, self.na_rm)
+        target = Target(table, "newdata", signed=self.loss.signed, **reading)
+        self.loss.check(target)
+        with ThreadPool(most_threads, 1, target.blocks(self.basis.shape[1])) as threads:
+            if self.loss.screen:
+                return self._without_outliers(self.loss.screen, target, threads)
+            if self.weights is None:
+                return self._best(target, self.basis, threads)
+            # Weighted least squares is plain on rows that are scaled by the roots.
             roots = np.sqrt(self.weights)
             cells = table.cells.multiply(roots) if table.is_sparse else table.numbers() * roots
-            target, basis = Target(cells, signed=True, na_rm=self.na_rm), basis * roots
+            return self._best(Target(cells, signed=True, **reading), self.basis * roots, threads)
+
+    def _best(self, target: Target, basis: Floats, threads: Threads) -> Floats:
         start = NMFstd().with_factors(basis, np.ones((basis.shape[1], target.shape[1])))
-        with ThreadPool(most_threads, 1, target.blocks(start.shape[2])) as threads:
-            run = Run(target, start, threads)
-            run.H.free[self.rank :] = False
-            run.penalties = lambda: (Penalty(), self.penalty)
-            self.loss.project(run)
+        run = Run(target, start, threads)
+        run.H.free[self.rank :] = False
+        run.penalties, run.prior = lambda: (Penalty(), self.penalty), self.prior
+        self.loss.screened(None).project(run)
         return run.H.items[: self.rank].copy()
+
+    def _without_outliers(self, screen: Screen, target: Target, threads: Threads) -> Floats:
+        """Go through the phases of a robust fit, with the noise that the fit learnt."""
+        cells = Cells.joined([*nonzero_cells(target.table)])
+        known = cells.chosen(~np.isnan(cells.values))
+
+        def best(values: Floats) -> Floats:
+            table = with_cells(target.table, known._replace(values=values))
+            return self._best(Target(table, na_rm=True, absent=target.absent), self.basis, threads)
+
+        H = best(np.minimum(known.values, self.parameters["bulk"]))
+        for phase in [SoftScreen(screen.noise)] * _ROBUST_ROUNDS + [screen] * _ROBUST_ROUNDS:
+            H = best(phase.cleaned(known, self.basis, H))
+        return H
 
 
 def _own_objective(x: NMF) -> tuple[Loss, Penalty]:
     """Return the loss that a fit records, and its method's penalty on H."""
     if not isinstance(x, Fit) or (name := minfit(x).loss) is None:
         raise NMFValueError('x has no named loss of its own: give loss="KL" or "euclidean".')
-    objective = objective_of(minfit(x).distance)
-    if not isinstance(objective, Solver):
-        return LOSSES[name], Penalty()
-    return LOSSES[name], bound(objective.penalties, 0, minfit(x).parameters)()[1]
+    objective, parameters = objective_of(minfit(x).distance), minfit(x).parameters
+    penalties = objective.penalties if isinstance(objective, Solver) else no_penalties
+    return LOSSES[name].given(parameters), bound(penalties, 0, parameters)()[1]
 
 
 def _feature_weights(x: NMF) -> Floats | None:
@@ -118,8 +147,8 @@ def project(
 ) -> Matrix:
     """Return the coefficients that fit new samples best, under the fit's own model and loss.
 
-    The algorithm's penalties on H apply. Fixed coefficient terms are not known for new
-    samples, so their rows are estimated like the others.
+    The algorithm's penalties on H apply, and a robust fit sets outliers aside here too. Fixed
+    coefficient terms are not known for new samples, so their rows are estimated like the others.
 
     Parameters
     ----------
@@ -145,17 +174,24 @@ def project(
     >>> project(nmfModel(W=[[1, 0], [1, 1]]), [[2], [5]], "euclidean").round(9).tolist()
     [[2.0], [3.0]]
     """
-    chosen, penalty = (
-        _own_objective(x) if loss is None else (LOSSES[match_name(loss, LOSSES, "loss")], Penalty())
-    )
     model, basis = fit(x), _effective_basis(fit(x))
+    parameters, prior, weights = minfit(x).parameters if isinstance(x, Fit) else {}, None, None
+    if loss is None:
+        (chosen, penalty), weights = _own_objective(x), _feature_weights(x)
+        if strength := parameters.get("prior_strength"):
+            prior = Prior(strength, model.h.mean(axis=1))
+    else:
+        chosen, penalty = (
+            LOSSES[match_name(loss, LOSSES, "loss")].with_parameters(parameters),
+            Penalty(),
+        )
     Table("The basis", basis, model.features).checked(chosen.signed)
     # A feature that the fit never saw has at most a floor, whose proportions mean nothing.
     unseen = (np.abs(basis) <= NEGLIGIBLE * np.abs(basis).max(axis=0, initial=0)).all(axis=1)
     basis = np.where(unseen[:, None], 0, basis)
-    na_rm = na_rm or (isinstance(x, Fit) and "na_rm" in minfit(x).parameters)
-    weights = _feature_weights(x) if loss is None else None
-    problem = _Problem(basis, model.shape[2], model.features, chosen, penalty, na_rm, weights)
+    problem = _Problem(
+        basis, model.shape[2], model.features, chosen, penalty, prior, parameters, na_rm, weights
+    )
     table, settings = as_columns(newdata, "newdata", open_table), resolve_options(options, None)
     values = (
         _by_slabs(problem, table, settings)

@@ -10,60 +10,39 @@ from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.api.fitting import request_of
 from pynmfr.api.options import nmf_getOption
 from pynmfr.common.arguments import number, whole_number
-from pynmfr.common.types import Floats, Integers
-from pynmfr.data.table import Table, as_table
+from pynmfr.data.table import as_table
 from pynmfr.engine.batch import run_request
 from pynmfr.engine.checkpoint import Checkpoint
 from pynmfr.engine.request import choose_strategy, is_several, survey_ranks
 from pynmfr.engine.start import read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.rbase.random import drawing_from, reserving, runif
-from pynmfr.results.accessors import Fit, minfit
-from pynmfr.solvers.losses import LOSSES, Loss
+from pynmfr.results.accessors import minfit
+from pynmfr.solvers.losses import LOSSES
 from pynmfr.solvers.stopping import Settled
 from pynmfr.solvers.strategy import MAX_ITER_OF_R
+from pynmfr.target.cells import Cells, with_cells
 from pynmfr.target.target import Target
 
-_CELLS_AT_ONCE = 2**13
 
-
-def _held_out(target: Target, share: float) -> tuple[Integers, Integers]:
+def _held_out(target: Target, share: float) -> Cells:
     """Pick known cells at random: no more than V has non-zeros, so that sparse stays sparse."""
     n, p = target.shape
     draw = np.random.default_rng(int(runif(1)[0] * 2**32))
-    count = min(round(-np.log1p(-share) * n * p), target.nonzeros + target.missing)
-    drawn = np.sort(draw.integers(n * p, size=count))
-    rows, columns = np.divmod(drawn[np.diff(drawn, prepend=-1) > 0], p)  # np.unique is far slower
-    if target.missing and len(rows):
-        known = ~target.missing_cells[rows, columns]
-        rows, columns = rows[known], columns[known]
+    if target.known_cells is not None:
+        chosen = draw.random(target.known_cells.nnz) < share
+        rows, columns = (place[chosen] for place in target.known_cells.tocoo().coords)
+    else:
+        count = min(round(-np.log1p(-share) * n * p), target.nonzeros + target.missing)
+        drawn = np.sort(draw.integers(n * p, size=count))
+        rows, columns = np.divmod(drawn[np.diff(drawn, prepend=-1) > 0], p)  # np.unique is slower
+        if target.missing and len(rows):
+            known = ~target.missing_cells[rows, columns]
+            rows, columns = rows[known], columns[known]
     if not len(rows):
         raise NMFValueError("holdout leaves no cell to test on: raise it.")
-    return rows, columns
-
-
-def _hiding(target: Target, rows: Integers, columns: Integers) -> Table:
-    if target.sparse:
-        cells = target.table.cells
-        index = np.promote_types(cells.indices.dtype, np.min_scalar_type(-max(cells.shape)))
-        places = rows.astype(index), columns.astype(index)  # or the sum's indices would be widened
-        hidden = cells + type(cells)((np.full(len(rows), np.nan), places), cells.shape)
-    else:
-        hidden = target.table.numbers().copy()
-        hidden[rows, columns] = np.nan
-    return Table("x", hidden, target.features, target.samples)
-
-
-def _test_error(
-    run: Fit, loss: Loss, rows: Integers, columns: Integers, truth: Floats, mean: float
-) -> float:
-    (W, H), total = run.fit.as_product(), 0.0
-    W, H = np.ascontiguousarray(W), np.ascontiguousarray(H.T)
-    for first in range(0, len(rows), _CELLS_AT_ONCE):
-        span = slice(first, first + _CELLS_AT_ONCE)
-        estimate = np.einsum("ck,ck->c", W.take(rows[span], 0), H.take(columns[span], 0))
-        total += loss.errors(truth[span], estimate, mean).sum()
-    return total / len(rows)
+    # All at once: in small batches, SciPy scans whole rows.
+    return Cells(rows, columns, target.matrix[rows, columns])
 
 
 def nmfCrossValidate(
@@ -76,6 +55,7 @@ def nmfCrossValidate(
     seed: Any = None,
     rng: Any = None,
     na_rm: bool = False,
+    absent: str = "zero",
     **arguments: Any,
 ) -> CrossValidation:
     """Hide random cells, fit each rank to the rest, and measure the error on the hidden ones.
@@ -92,7 +72,7 @@ def nmfCrossValidate(
         The share of cells to hide, though never more cells than `x` has non-zeros.
     repeats : int
         How many sets of cells to try. Every rank sees the same sets.
-    seed, rng, na_rm, **arguments
+    seed, rng, na_rm, absent, **arguments
         As for `nmf`.
 
     Returns
@@ -111,7 +91,8 @@ def nmfCrossValidate(
     folder = arguments.pop("checkpoint", None)
     share, count = number(holdout, "holdout", 0, 0.9), whole_number(repeats, "repeats", 1, 10_000)
     sizes = survey_ranks(ranks if np.iterable(ranks) else [ranks])
-    target, seeding = Target(as_table(x, "x"), signed=True, na_rm=na_rm), read_seed(seed, rng)
+    target = Target(as_table(x, "x"), signed=True, na_rm=na_rm, absent=absent)
+    seeding = read_seed(seed, rng)
     if "stop" not in arguments and choose_strategy(method, None, {}).Stop == Settled():
         # Only the error matters here, and at too high a rank the components never stand still.
         arguments = {"tol": 1e-5, "maxIter": nmf_getOption("maxIter", MAX_ITER_OF_R)} | arguments
@@ -121,21 +102,22 @@ def nmfCrossValidate(
             Checkpoint(folder, target, [], stream)
         for repeat in range(1, count + 1):
             cells = _held_out(target, share)
-            truth = target.matrix[cells]  # all at once: in small batches, SciPy scans whole rows
             request = request_of(
-                _hiding(target, *cells),
+                with_cells(target.table, cells._replace(values=np.full(len(cells.rows), np.nan))),
                 sizes,
                 method,
                 start,
                 na_rm=True,
+                absent=absent,
                 checkpoint=folder and Path(folder, f"repeat{repeat}"),
                 **{"nrun": 1} | arguments,
             )
             (by_rank,) = run_request(request).values()
             for rank, run in by_rank.items():
-                loss = LOSSES[minfit(run).loss or "euclidean"]
+                loss = LOSSES[minfit(run).loss or "euclidean"].given(minfit(run).parameters)
                 train = loss.mean_error(request.target, *run.fit.as_product())
-                test = _test_error(run, loss, *cells, truth, target.mean)
+                estimates = cells.estimates(*run.fit.as_product())
+                test = loss.errors(cells.values, estimates, target.mean).mean()
                 records.append((rank, repeat, train, test))
     return CrossValidation(
         pd.DataFrame(records, columns=["rank", "repeat", "train", "test"]), loss.metric

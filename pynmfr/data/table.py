@@ -182,7 +182,8 @@ class Table:
         if np.isinf(value):
             raise NMFValueError(f"{self.name} has an infinite value {where}. Make it finite.")
         raise NMFValueError(
-            f"{self.name} has a negative value, {value:g}, {where}. Shift or clip it to zero."
+            f"{self.name} has a negative value, {value:g}, {where}. Clip or shift it, as nneg "
+            'does, or fit signed data with the method "semi".'
         )
 
     def checked(self, signed: bool = False) -> Floats:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pynmfr.common.arguments import keywords
 from pynmfr.data.labels import listed
 from pynmfr.engine.plan import Plan
 from pynmfr.errors import warn
@@ -10,7 +11,10 @@ from pynmfr.results.fits import NMFfit
 from pynmfr.solvers.stopping import Settled
 from pynmfr.target.target import Target
 
-_PENALTIES = "l1", "l2", "sparsity", "alpha", "beta"
+
+def _penalties(plan: Plan) -> list[str]:
+    """Name the arguments that set the method's penalties."""
+    return list(keywords(plan.strategy.solver.penalties, 0)) if plan.strategy.solver else []
 
 
 def warn_of_dead_components(run: NMFfit, plan: Plan, target: Target) -> None:
@@ -20,7 +24,10 @@ def warn_of_dead_components(run: NMFfit, plan: Plan, target: Target) -> None:
     is_free = model.free("W") & model.free("H")
     dead = np.flatnonzero((sizes <= NEGLIGIBLE * target.typical_total) & is_free)
     if len(dead) and run.niter and "restarts" not in model.misc:  # snmf has its own warning
-        causes = [*(name for name in _PENALTIES if np.any(plan.arguments.get(name))), "the rank"]
+        causes = [
+            *(name for name in _penalties(plan) if np.any(plan.arguments.get(name))),
+            "the rank",
+        ]
         warn(
             f"At rank {plan.rank}, {run.method} left these components all zero: "
             f"{listed(model.component_labels, dead)}. Lower {' or '.join(causes)}."
@@ -32,8 +39,7 @@ def warn_of_unconverged_runs(plan: Plan, count: int, nrun: int) -> None:
     rule, max_iter, is_users_limit = plan.stopping
     if count and isinstance(rule, Settled) and not is_users_limit:
         which = "its run" if nrun == 1 else f"{count} of {nrun} runs"
-        penalties = [name for name in _PENALTIES if name in plan.strategy.parameters]
-        remedies = ["a lower rank", *penalties]
+        remedies = ["a lower rank", *_penalties(plan)]
         warn(
             f"At rank {plan.rank}, {plan.strategy.name} ended {which} at maxIter, "
             f"{max_iter:,}, with the components still changing. Raise maxIter. Or the data "

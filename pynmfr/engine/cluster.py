@@ -34,7 +34,7 @@ class _Parcel:
     """What all the runs of a call share. It travels unpacked, and each worker packs V once."""
 
     def __init__(self, target: Target, plans: Sequence[Plan]) -> None:
-        self.table, self.na_rm, self.plans = target.table, target.na_rm, plans
+        self.table, self.reading, self.plans = target.table, target.reading, plans
         self.dtype, self.sums, self.largest = target.dtype, target.sums, target.largest
         # A sparse cell is a double and its index.
         each = 12 if target.sparse else np.dtype(self.dtype).itemsize
@@ -63,7 +63,7 @@ class _Parcel:
             cells = Stored.of(table.cells.array)
             assert cells
             table = replace(table, cells=cells.T if table.cells.transposed else cells)
-        target = Target(table, signed=True, na_rm=self.na_rm, dtype=self.dtype)
+        target = Target(table, signed=True, dtype=self.dtype, **self.reading)
         rounding = np.sqrt(np.finfo(self.dtype).eps)
         if table.is_stored and not all(
             np.allclose(here, sent, rounding, rounding * self.largest)

@@ -71,7 +71,7 @@ def _iterate(run: Run, plan: Plan, report: Callable[[int], None]) -> tuple[dict[
         if wanted > max_iter:
             converged = False
             break
-    track[i] = track[i] if i in track else run.objective()
+    track[i] = run.objective() if run.finish() or i not in track else track[i]
     return track, converged and not run.hooks.given_up
 
 

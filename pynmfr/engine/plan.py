@@ -135,8 +135,7 @@ def make_plan(
             raise NMFValueError(f"{strategy.name} does not support {need}; brunet and lee do.")
     if model.shape[2] > target.shape[1]:
         warn(f"The rank, {model.shape[2]}, exceeds the {target.shape[1]} samples.")
-    if target.missing:
-        arguments["na_rm"] = True
+    arguments |= target.reading
     if target.dtype is np.float32:
         arguments["dtype"] = "float32"
     stopping = _stopping(strategy, arguments.pop("stop", None), arguments)

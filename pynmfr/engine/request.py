@@ -59,6 +59,7 @@ def read_request(call: Mapping[str, Any]) -> Request:
         x,
         signed=any(method.strategy.mixed for method in methods),
         na_rm=call["na_rm"],
+        absent=call["absent"],
         client=options.client,
         dtype=call["dtype"],
         can_stream=all(STREAMED in method.strategy.supports for method in methods),

@@ -21,7 +21,7 @@ from pynmfr.solvers.stopping import Settled
 from pynmfr.target.target import Target
 
 
-def _rounding_of_objective(target: Target, plan: Plan) -> tuple[float, float]:
+def _rounding_of_objective(target: Target, plan: Plan, run: NMFfit) -> tuple[float, float]:
     """Return how far rounding can move an objective: a share of it, and a margin beside that.
 
     No more than this may count as a tie, since R tells apart runs that differ by 1e-13.
@@ -31,7 +31,7 @@ def _rounding_of_objective(target: Target, plan: Plan) -> tuple[float, float]:
     share = 1e-7 if target.dtype is np.float32 else 1e-10 if settles else 1e-14
     # The loss of a sparse target is the difference of two sums of the size of V.
     noise = 2e-14 if target.sparse or target.missing else 2e-15
-    return share, noise * loss.size(target) if loss else 0.0
+    return share, noise * loss.given(run.parameters).size(target) if loss else 0.0
 
 
 class Runs:
@@ -43,7 +43,7 @@ class Runs:
         self.takes_streams = not is_settled
         self.stream = first_of_many(stream, self.nrun) if self.takes_streams else stream
         self.rng1 = self.stream.state
-        self.rounding = _rounding_of_objective(request.target, plan)
+        self.rounding = 0.0, 0.0
         self.kept: dict[int, NMFfit] = {}
         self.objectives: dict[int, float] = {}
         self.unconverged = 0
@@ -82,7 +82,7 @@ class Runs:
             method=plan.strategy.name,
             seed=plan.start.name,
             rng=outcome.rng,
-            distance=plan.strategy.objective,
+            distance=plan.strategy.distance(plan.arguments),
             loss=plan.strategy.loss.name if plan.strategy.loss else None,
             track=outcome.track,
             converged=outcome.converged,
@@ -90,6 +90,7 @@ class Runs:
             runtime=outcome.runtime,
         )
         self.objectives[number] = run.residuals
+        self.rounding = _rounding_of_objective(self.request.target, plan, run)
         self.unconverged += not run.converged
         self.start_checksums.add(outcome.start)
         self.cpu, self.ended = self.cpu + run.runtime.cpu, time.perf_counter()

@@ -6,7 +6,7 @@ Glineur (2012), Neural Computation 24(4), 1085-1105.
 
 from typing import Any, NamedTuple
 
-from pynmfr.kernels.factor import STRIP, combinations, group_from, strip, strip_of
+from pynmfr.kernels.factor import STRIP, combinations, entry, group_from, strip, strip_of
 from pynmfr.kernels.jit import (
     Array,
     Block,
@@ -18,6 +18,7 @@ from pynmfr.kernels.jit import (
     lane_sum,
     loop,
     maximum,
+    minimum,
     repeat_while,
     when,
     where,
@@ -33,15 +34,15 @@ def rounds_worth_making(rho: float, alpha: float = ALPHA) -> int:
 
 
 class Problem(NamedTuple):
-    """Lower ``x @ gram @ x / 2 - x @ (product + filled) + l1 * sum(x)`` over x >= 0."""
+    """Lower ``x @ gram @ x / 2 - x @ product + x @ l1`` over x >= 0."""
 
-    gram: Any
+    gram: Any  # for all items; or with a third axis, for each item of one strip
     product: Any
-    l1: Any
-    filled: Any = None  # the product with the estimates of missing cells
+    l1: Any  # one number, or one for each component
+    ceiling: Any = None  # for each component: the most that x may be
 
 
-def _round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
+def one_round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
     """Step along each component of one strip, and return the squares of the changes.
 
     The slopes of four components are formed together, and then corrected for the steps of
@@ -54,14 +55,15 @@ def _round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
         for c, k in enumerate(group):
             change = Variable(strip_of(0))
             with when((first + c < rank) & free[k]):
-                gain, old = strip(problem.product, k, i) - problem.l1, strip(X, k, i)
-                gain = gain + strip(problem.filled, k, i) if problem.filled else gain
-                stepped = maximum(fma(gain - slopes[c], 1 / G[k, k], old), 0.0)
-                X[k, i] = new = where(G[k, k] > 0, stepped, 0.0)
+                cost = problem.l1[k] if isinstance(problem.l1, Array) else problem.l1
+                gain, old = strip(problem.product, k, i) - cost, strip(X, k, i)
+                stepped = maximum(fma(gain - slopes[c], 1 / entry(G[k], k), old), 0.0)
+                stepped = minimum(stepped, problem.ceiling[k]) if problem.ceiling else stepped
+                X[k, i] = new = where(entry(G[k], k) > 0, stepped, 0.0)
                 change.set(new - old)
             moved.set(fma(change, change, moved))
             for later in range(c + 1, len(group)):
-                slopes[later] = fma(change, G[group[later], k], slopes[later])
+                slopes[later] = fma(change, entry(G[group[later]], k), slopes[later])
     return moved
 
 
@@ -72,7 +74,7 @@ def coordinate_descent(
     """The rule that makes so many rounds over the free components."""
     for i in loop(block.first, block.last, STRIP):
         for _ in loop(rounds):
-            _round(problem, X, free, i)
+            one_round(problem, X, free, i)
 
 
 @kernel
@@ -87,7 +89,7 @@ def descend_until_settled(
     with repeat_while(lambda: (number < rounds) & ~settled):
         moved = Variable(strip_of(0))
         for i in loop(0, length, STRIP):
-            moved += _round(problem, X, free, i)
+            moved += one_round(problem, X, free, i)
         with when(number == 0):
             enough.set(eps * eps * lane_sum(moved))
         settled.set((number > 0) & (lane_sum(moved) <= enough))

@@ -53,6 +53,13 @@ class Tiles(NamedTuple):
             aligned_zeros(padded(long) // lanes, columns * lanes, dtype=dtype), 0, long, short
         )
 
+    @classmethod
+    def of_ones(cls, long: int, short: int) -> Self:
+        """Return a matrix of ones, whose tiles all share the memory of one."""
+        tile = aligned_zeros(padded(short, COLUMNS) * LANES)
+        tile[:] = 1
+        return cls(np.broadcast_to(tile, (padded(long) // LANES, len(tile))), 0, long, short)
+
     def fill(self, rows: Any, first: int = 0, measure: bool = True) -> Statistics:
         """Copy in whole rows from `first`, a multiple of PADDING, and look at each cell."""
         if rows.dtype != np.float64 or not rows.flags.aligned or 8 not in rows.strides:
@@ -88,20 +95,21 @@ class Tiles(NamedTuple):
         return cuts(self.stop, rank, self.stop * self.columns)
 
     def sweep(self, A: Factor, B: Factor, job: Pass) -> Steps:
-        def call(operand: Any, out: Any, for_long: bool) -> Call:
-            return product(
-                self, A.values, B.values, operand, out, for_long, grouping(A.rank, operand)
-            )
+        def call(outs: tuple[Any, ...], for_long: bool) -> Call:
+            groups = grouping(A.rank, job.operand, len(outs))
+            return product(self, A.values, B.values, job.operand, outs, for_long, groups)
 
-        calls, sums = [call(*pair, True) for pair in job.for_long], []
+        shares = tuple(
+            B.buffer(("shares", term), len(A.cuts) - 1, *out.shape)
+            for term, out in enumerate(job.for_short)
+        )
+        calls = [call(job.for_long, True)] if job.for_long else []
         calls += [job.rule] if job.rule else []
-        for number, (operand, out) in enumerate(job.for_short):
-            shares = B.buffer(("shares", number), len(A.cuts) - 1, *out.shape)
-            calls.append(call(operand, shares, False))
-            sums.append(B.each_block(add_shares(shares, out)))
+        calls += [call(shares, False)] if shares else []
+        sums = map(B.each_block, map(add_shares, shares, job.for_short))
         least, most = _PANEL_ITEMS
         panel = min(max(padded(_PANEL_CELLS // self.columns), least), most)
-        return Stage(calls, A.cuts, panel), sums
+        return Stage(calls, A.cuts, panel), *sums
 
     def loss(
         self, A: Factor, B: Factor, cell_loss: CellLoss, threads: Threads, weights: Any = None

@@ -7,6 +7,7 @@ so it is written once, over *lines* that are held and *steps* that are walked.
 Products are formed in the precision of the tiles. Factors, rules and losses stay in doubles.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -37,8 +38,8 @@ from pynmfr.kernels.jit import (
 from pynmfr.kernels.sweep import Operand, over_fitted
 
 COLUMNS = 4  # the columns are padded to a multiple of this
-# Up to this rank, a line's factor and its sums all stay in registers.
-_MOST_UNROLLED = REGISTERS // 2 - 1
+# Up to this rank, a line's factor and its sums all stay in registers: for one term, and for two.
+_MOST_UNROLLED = {1: REGISTERS // 2 - 1, 2: REGISTERS // 3}
 # Beyond it, the sums of four lines and of so many components do.
 _GROUP = 3 * REGISTERS // 16
 _LARGEST_RATIO = 1e70  # of two loadings, so that no product overflows
@@ -57,11 +58,17 @@ class _Walk(NamedTuple):
     held: Callable[[Any, Any], Value]  # of (k, line): the factor that the product is for
     walked: Callable[[Any, Any], Value]  # of (k, step): the other factor
     cell: Callable[[Any, Any], Value]  # of (line, step)
-    add: Callable[[Any, Any, Any, Sequence[Value]], None]  # at (k, line): sums from this step on
+    terms: int  # of the operand
+    # Takes (term, k, line, step, sums): the sums of consecutive lines, from this step on.
+    add: Callable[[int, Any, Any, Any, Sequence[Value]], None]
     upcoming: Array  # the cells that are needed next, to be fetched meanwhile
 
     def filled(self, number: float) -> Value:
         return spread(number, self.upcoming.lanes, self.upcoming.element)
+
+    def store(self, operands: Array, step: Any, terms: Any) -> None:
+        for term, value in enumerate(terms if self.terms > 1 else [terms]):
+            operands[term, step, 0] = value
 
     def tiny(self) -> Value:
         return self.filled(TINY if self.upcoming.dtype == np.float64 else _TINY_SINGLE)
@@ -73,30 +80,32 @@ def _unrolled(walk: _Walk, operand: Any, rank: int, first_is_one: bool = False) 
     If the walked factor's first component is all ones, it needs no multiplications.
     """
     lanes, fetched = walk.upcoming.lanes, Variable(0)
-    operands = scratch(walk.steps, lanes, dtype=walk.upcoming.dtype)
+    operands = scratch(walk.terms, walk.steps, lanes, dtype=walk.upcoming.dtype)
 
     def go(ahead: Any, line: Any) -> None:
         held = [] if ahead is None else [walk.held(k, ahead) for k in range(rank)]
-        sums = [] if line is None else [Variable(walk.filled(0)) for _ in range(rank)]
+        terms = range(0 if line is None else walk.terms)
+        sums = [[Variable(walk.filled(0)) for _ in range(rank)] for _ in terms]
         start = walk.tiny() + held[0] if held and first_is_one else walk.tiny()
         for step in loop(walk.steps):
-            ready, fitted = operands.vector(step, 0), [start]
+            ready, fitted = [operands.vector(term, step, 0) for term in terms], [start]
             if sums and first_is_one:
-                sums[0] += ready
+                sums[0][0] += ready[0]
             for k in range(1 if first_is_one else 0, rank):
                 other = walk.walked(k, step)
-                if sums:
-                    sums[k].set(fma(ready, other, sums[k]))
+                for term in terms:
+                    sums[term][k].set(fma(ready[term], other, sums[term][k]))
                 if held and k == 2 and rank > 5:  # two short chains of sums end sooner than one
                     fitted.append(held[k] * other)
                 elif held:
                     fitted.append(fma(held[k], other, fitted.pop(0)))
             if held:
-                operands[step, 0] = operand(walk.cell(ahead, step), sum(fitted[1:], fitted[0]))
+                whole = sum(fitted[1:], fitted[0])
+                walk.store(operands, step, operand(walk.cell(ahead, step), whole))
                 walk.upcoming.prefetch(fetched)
                 fetched.set(fetched + lanes)
-        for k, total in enumerate(sums):
-            walk.add(k, line, None, [total])
+        for term, k in itertools.product(terms, range(rank)):
+            walk.add(term, k, line, None, [sums[term][k]])
 
     go(0, None)
     for line in loop(walk.lines - 1):
@@ -121,9 +130,11 @@ def _relative_to_first(X: Array, count: Value, rank: int) -> tuple[Array, Value]
 def _in_groups(walk: _Walk, operand: Any, rank: Value, last_groups: Sequence[int]) -> None:
     """Take several lines and a group of components at a time, as matrix multiplication does."""
     lines, lanes = range(walk.lines_at_once), walk.upcoming.lanes
-    operands = operand and scratch(_STEPS_AT_ONCE, len(lines), lanes, dtype=walk.upcoming.dtype)
+    at_once = _STEPS_AT_ONCE // walk.terms
+    shape = walk.terms, at_once * len(lines), lanes
+    operands = operand and scratch(*shape, dtype=walk.upcoming.dtype)
     in_full_groups, fetched = rank - sum(last_groups), Variable(0)
-    groups = in_full_groups // _GROUP + len(last_groups)
+    groups = (in_full_groups // _GROUP + len(last_groups)) * walk.terms
     # Fetching keeps pace with one pass over the cells. With one group, the processor does it alone.
     pace = where(groups > 1, (groups + len(lines) * lanes - 1) // groups, 0)
 
@@ -136,35 +147,39 @@ def _in_groups(walk: _Walk, operand: Any, rank: Value, last_groups: Sequence[int
                 for (u, s), total in fitted.items():
                     total.set(fma(held[u], walked[s], total))
             for (u, s), total in fitted.items():
-                operands[step - first + s, u, 0] = operand(walk.cell(line + u, step + s), total)
+                place = (step - first + s) * len(lines) + u
+                walk.store(operands, place, operand(walk.cell(line + u, step + s), total))
 
-    def add_group(line: Value, first: Value, last: Value, k: Value, size: int) -> None:
+    def add_group(term: int, line: Value, first: Value, last: Value, k: Value, size: int) -> None:
         sums = [[Variable(walk.filled(0)) for _ in lines] for _ in range(size)]
         for step in loop(first, last):
             walked = [walk.walked(k + c, step) for c in range(size)]
             for u in lines:
-                ready = operands.vector(step - first, u) if operand else walk.cell(line + u, step)
+                place = (step - first) * len(lines) + u
+                ready = operands.vector(term, place) if operand else walk.cell(line + u, step)
                 for c in range(size):
                     sums[c][u].set(fma(ready, walked[c], sums[c][u]))
             walk.upcoming.prefetch(fetched)
             fetched.set(fetched + pace)
         for c in range(size):
-            walk.add(k + c, line, first, sums[c])
+            walk.add(term, k + c, line, first, sums[c])
 
     for line in loop(0, walk.lines, len(lines)):
-        for first in loop(0, walk.steps, _STEPS_AT_ONCE):
-            last = minimum(first + _STEPS_AT_ONCE, walk.steps)
+        for first in loop(0, walk.steps, at_once):
+            last = minimum(first + at_once, walk.steps)
             if operand:
                 form_operands(line, first, last)
-            for k in loop(0, in_full_groups, _GROUP):
-                add_group(line, first, last, k, _GROUP)
-            for number, size in enumerate(last_groups):
-                add_group(line, first, last, in_full_groups + sum(last_groups[:number]), size)
+            for term in range(walk.terms):
+                for k in loop(0, in_full_groups, _GROUP):
+                    add_group(term, line, first, last, k, _GROUP)
+                for number, size in enumerate(last_groups):
+                    start = in_full_groups + sum(last_groups[:number])
+                    add_group(term, line, first, last, start, size)
 
 
-def grouping(rank: int, operand: Operand) -> Any:
+def grouping(rank: int, operand: Operand, terms: int) -> Any:
     """Return the rank to unroll, or else the sizes of the groups that follow the full ones."""
-    if operand and rank <= _MOST_UNROLLED:
+    if operand and rank <= _MOST_UNROLLED[terms]:
         return Constant(rank)
     rest = rank % _GROUP
     if rest == 1 and rank > 1:  # one component alone has too few sums to keep the processor busy
@@ -191,11 +206,11 @@ def product(
     A: Array,
     B: Array,
     operand: Operand,
-    out: Array,
+    outs: tuple[Array, ...],
     for_long: bool,
     groups: Any,
 ) -> None:
-    """Write a panel's product for A to `out`, or add that for B to its block's share in `out`."""
+    """Write a panel's products for A to `outs`, or add those for B to its block's shares there."""
     lanes, dtype, rank = V.cells.lanes, V.cells.dtype, A.shape[0]
     count = minimum(block.last, V.stop) - block.first
     tiles = (count + lanes - 1) // lanes
@@ -211,23 +226,25 @@ def product(
     def cell(tile: Any, j: Any) -> Value:
         return panel.vector(tile, j * lanes)
 
-    def add_to_tiles(k: Any, tile: Any, step: Value | None, sums: Sequence[Value]) -> None:
+    def add_to_tiles(term: int, k: Any, tile: Any, step: Any, sums: Sequence[Value]) -> None:
+        out = outs[term]
         for u, total in enumerate(sums):
             i = block.first + (tile + u) * lanes
             if step is not None:  # else these are the sums over all steps
                 total = total + where(step > 0, out.vector(k, i, lanes=lanes), 0.0)
             out[k, i] = total
 
-    def add_to_columns(k: Any, j: Any, step: Value | None, sums: Sequence[Value]) -> None:
-        out[block.number, k, j] = out.vector(block.number, k, j, lanes=len(sums)) + lane_sums(sums)
+    def add_to_columns(term: int, k: Any, j: Any, step: Any, sums: Sequence[Value]) -> None:
+        share = outs[term][block.number]
+        share[k, j] = share.vector(k, j, lanes=len(sums)) + lane_sums(sums)
 
     if for_long:
         at_once = min(COLUMNS, PADDING // lanes)
-        factors = by_tile(long), by_column(short)
-        walk = _Walk(tiles, V.columns, at_once, *factors, cell, add_to_tiles, panel[at_once])
+        parts: tuple[Any, Any, Any, int] = by_tile(long), by_column(short), cell, len(outs)
+        walk = _Walk(tiles, V.columns, at_once, *parts, add_to_tiles, panel[at_once])
     else:
-        factors, by_line = (by_column(short), by_tile(long)), lambda j, tile: cell(tile, j)
-        walk = _Walk(V.columns, tiles, COLUMNS, *factors, by_line, add_to_columns, panel[tiles])
+        parts = by_column(short), by_tile(long), lambda j, tile: cell(tile, j), len(outs)
+        walk = _Walk(V.columns, tiles, COLUMNS, *parts, add_to_columns, panel[tiles])
     if not isinstance(groups, Constant):
         _in_groups(walk, operand, rank, groups)
         return

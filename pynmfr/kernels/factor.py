@@ -27,6 +27,7 @@ from pynmfr.kernels.jit import (
     sqrt,
     transposed,
     when,
+    where,
 )
 from pynmfr.kernels.jit.flow import CACHE_LINE
 from pynmfr.kernels.program import Stage, Steps
@@ -94,8 +95,11 @@ class Factor:
         return self.buffers[name]
 
     def product(self, number: int = 0) -> Floats:
-        """Return where a step finds its product with V, or the next one if it needs several."""
+        """Return where a step finds its product with V, or that of its second term."""
         return self.buffer(("product", number))
+
+    def products(self, terms: int) -> tuple[Floats, ...]:
+        return tuple(map(self.product, range(terms)))
 
     def stand_in(self, name: str) -> "Factor":
         """Return a factor that has values of its own, and shares all else with this one."""
@@ -122,13 +126,18 @@ def strip_of(number: Any) -> Value:
     return spread(number, STRIP)
 
 
+def entry(row: Array, k: Any) -> Value:
+    """Read a row of a matrix that all items share, or of one for each item of a strip."""
+    return strip(row, k, 0) if len(row.shape) > 1 else row[k]
+
+
 def combinations(X: Array, i: Any, M: Array, rows: Sequence[Any]) -> list[Value]:
     """Return ``M[j] @ X`` at the strip `i`, for each of the `rows` j."""
     sums, weights = [Variable(strip_of(0)) for _ in rows], [M[j] for j in rows]
     for k in loop(X.shape[0]):
         x = strip(X, k, i)
         for total, row in zip(sums, weights, strict=True):
-            total.set(fma(x, row[k], total))
+            total.set(fma(x, entry(row, k), total))
     return [total.get() for total in sums]
 
 
@@ -182,6 +191,22 @@ def _raise_to(block: Block, X: Array, free: Array, floors: Array) -> None:
 def raise_to(X: Factor, floors: Floats) -> Steps:
     """Raise each free component to at least its floor."""
     return X.each_block(_raise_to(X.values, X.free, floors)), clear_unused(X)
+
+
+@kernel
+def _divide_by_peaks(limits: Array, Y: Array, out: Array) -> None:
+    for k in loop(Y.shape[0]):
+        peaks, peak = Variable(strip_of(TINY)), Variable(TINY)
+        for i in loop(0, where(limits[k] < np.inf, Y.shape[1], 0), STRIP):
+            peaks.set(maximum(peaks, strip(Y, k, i)))
+        for lane in range(STRIP):
+            peak.set(maximum(peak, peaks[lane]))
+        out[k] = limits[k] / peak
+
+
+def ceilings(limits: Floats, Y: Factor, out: Floats) -> Call:
+    """Find the largest loadings with which, given Y, no component adds over its limit to a cell."""
+    return _divide_by_peaks(limits, Y.values, out)
 
 
 @block_kernel

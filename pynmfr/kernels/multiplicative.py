@@ -5,7 +5,7 @@ Lee and Seung (2001), Advances in Neural Information Processing Systems 13, 556-
 
 from typing import Any, NamedTuple
 
-from pynmfr.kernels.factor import STRIP, Factor, combinations, group_from, strip, strip_of
+from pynmfr.kernels.factor import STRIP, TINY, Factor, combinations, group_from, strip, strip_of
 from pynmfr.kernels.jit import (
     Array,
     Block,
@@ -14,7 +14,9 @@ from pynmfr.kernels.jit import (
     block_kernel,
     loop,
     maximum,
+    minimum,
     scratch,
+    sqrt,
     when,
 )
 
@@ -25,7 +27,8 @@ _TRUSTED = 1e-13
 class Quotient(NamedTuple):
     """``max(x * product, floor) / (totals + gram @ x + added - missing + guard)``.
 
-    A part that is None is left out.
+    A part that is None is left out. A `ridge` adds ``ridge * x`` to the divisor, for the new x:
+    with the old one, a step that the ridge dominates would swing to and fro.
     """
 
     guard: Any  # for each component, above zero
@@ -34,6 +37,8 @@ class Quotient(NamedTuple):
     gram: Any = None  # symmetric
     added: Any = None  # laid out like the factor
     missing: Any = None  # likewise: the missing cells' share of the other parts
+    ridge: Any = None  # a number
+    ceiling: Any = None  # for each component: the most that a new value may be
 
 
 def _new_values(rule: Quotient, X: Array, product: Array, k: Value, i: Value, below: Any) -> Value:
@@ -46,18 +51,25 @@ def _new_values(rule: Quotient, X: Array, product: Array, k: Value, i: Value, be
     if rule.missing:
         below = maximum(below - strip(rule.missing, k, i), below * _TRUSTED)
     divisor: Value = below + rule.guard[k]
-    return above / divisor
+    if rule.ridge is not None:
+        divisor = (divisor + sqrt(divisor * divisor + above * (4 * rule.ridge))) * 0.5 + TINY
+    return _capped(above / divisor, rule, k)
+
+
+def _capped(values: Value, rule: Quotient, k: Value) -> Value:
+    return minimum(values, rule.ceiling[k]) if rule.ceiling else values
 
 
 @block_kernel
 def _multiply(block: Block, X: Array, free: Array, product: Array, rule: Quotient) -> None:
     rank = X.shape[0]
-    if not (rule.gram or rule.added or rule.missing or rule.floor):  # all items share the divisor
+    if all(part is None for part in (rule.gram, rule.added, rule.missing, rule.floor, rule.ridge)):
+        # All items share the divisor.
         for k in loop(rank):
             with when(free[k]):
                 inverse = 1 / (rule.totals[k] + rule.guard[k])
                 for i in loop(block.first, block.last, STRIP):
-                    X[k, i] = strip(X, k, i) * strip(product, k, i) * inverse
+                    X[k, i] = _capped(strip(X, k, i) * strip(product, k, i) * inverse, rule, k)
         return
     new = scratch(rank, STRIP)  # every component needs the old values of the others
     for i in loop(block.first, block.last, STRIP):

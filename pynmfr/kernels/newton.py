@@ -51,39 +51,48 @@ class Problem(NamedTuple):
     quadratic: Any  # or None
 
 
-class _Sample:
+class Sample:
     """In a kernel: one sample, scaled to a total of 1, and the rows of the basis at its cells."""
 
-    def __init__(self, problem: Problem, rank: Value) -> None:
-        self.problem, self.rank, self.free = problem, rank, problem.linear.shape[1]
+    def __init__(self, problem: Any, rank: Value) -> None:
+        self.problem, self.rank, self.free = problem, rank, problem.linear.shape[-1]
         # With an odd number of cache lines, the rows fall in different sets of the cache.
-        by_cell = scratch(padded(rank, 8) + 4, padded(problem.V.columns, 8) | 8)
-        self.cells, self.fitted, self.weights, self.changes = (by_cell[row] for row in range(4))
-        self.basis, by_component = by_cell.starting_at(4), scratch(5, rank + 4)
+        by_cell = scratch(padded(rank, 8) + 6, padded(problem.V.columns + 1, 8) | 8)
+        self.cells, self.fitted, self.weights = (by_cell[row] for row in range(3))
+        self.reach, self.moves, self.changes = (by_cell[row] for row in range(3, 6))
+        self.basis, by_component = by_cell.starting_at(6), scratch(5, rank + 4)
         self.x, self.pull, self.linear, self.cost, self.step = (by_component[k] for k in range(5))
         self.chosen, self.model = scratch(rank, dtype=int), Quadratic(self.free)
-        self.count, self.total = Variable(0), Variable(0.0)
+        self.count, self.total = Variable(0), Variable(1.0)
+        self.worth = Variable(1.0)  # about ``x @ cost``, which the scaling makes 1 under KL
 
     def along(self) -> Iterator[Value]:
         """Go through the vectors of cells."""
         return loop(0, self.count, LANES)
 
-    def load(self, i: Value, X: Array) -> None:
-        V, basis, _, _ = self.problem
-        first, total = V.pointers[i], Variable(spread(0))
-        self.count.set(V.pointers[i + 1] - first)
-        for c in loop(padded(self.count, LANES)):
-            self.cells[c] = where(c < self.count, V.values[first + minimum(c, self.count - 1)], 0.0)
+    def gather(self, features: Array) -> None:
+        """Fetch the basis at the cells. One that no component reaches says nothing about x."""
         for c in self.along():
-            features = [V.indices[first + cell] for cell in group_from(c, self.count, LANES)]
+            rows = [self.problem.basis[features[cell]] for cell in group_from(c, self.count, LANES)]
             reach = Variable(spread(0))
             for k in loop(0, self.rank, LANES):
-                for u, row in enumerate(transposed([basis.vector(j, k) for j in features])):
+                for u, row in enumerate(transposed([row.vector(k) for row in rows])):
                     self.basis[k + u, c] = row
                     reach += row
-            # A cell that no component reaches says nothing about the coefficients.
-            self.cells[c] = cells = where(reach > 0, self.cells.vector(c), 0.0)
-            total += cells
+            self.reach[c] = reach
+        for c in loop(self.count, padded(self.count, LANES)):
+            self.reach[c] = 0
+        for c in self.along():
+            self.cells[c] = where(self.reach.vector(c) > 0, self.cells.vector(c), 0.0)
+
+    def load(self, i: Value, X: Array) -> None:
+        V, total = self.problem.V, Variable(spread(0))
+        self.count.set(V.pointers[i + 1] - V.pointers[i])
+        for c in loop(self.count):
+            self.cells[c] = V.values[V.pointers[i] + c]
+        self.gather(V.indices.starting_at(V.pointers[i]))
+        for c in self.along():
+            total += self.cells.vector(c)
         self.total.set(where(lane_sum(total) > 0, lane_sum(total), 1.0))
         for c in self.along():
             self.cells[c] = self.cells.vector(c) / self.total
@@ -105,29 +114,38 @@ class _Sample:
                     total = fma(self.basis.vector(row, c), weight, total)
                 out[c] = total
 
-    def _penalty(self, k: Value, x: Array) -> Value:
+    def penalty(self, k: Value, x: Array) -> Value:
         """Return ``quadratic[k] @ x``, on the sample's scale."""
         total = Variable(0.0)
         for m in loop(self.free) if self.problem.quadratic else ():
             total += self.problem.quadratic[k, m] * self.total * x[m]
         return total.get()
 
-    def unmet(self) -> Value:
-        """Find the slopes, ``cost - pull``, and return how far they are from those of a minimum."""
-        self._combine(self.x, self.rank, self.fitted)
-        for c in self.along():
-            self.fitted[c] = fitted = self.fitted.vector(c) + TINY
-            self.weights[c] = self.cells.vector(c) / fitted
+    def add_up(self, weights: Array, out: Array) -> None:
+        """Form ``weights @ basis`` for the free components, four at a time."""
         for k in loop(0, self.free, 4):
             rows, sums = group_from(k, self.free), [Variable(spread(0)) for _ in range(4)]
             for c in self.along():
                 for row, total in zip(rows, sums, strict=True):
-                    total.set(fma(self.basis.vector(row, c), self.weights.vector(c), total))
-            self.pull[k] = lane_sums(sums)
+                    total.set(fma(self.basis.vector(row, c), weights.vector(c), total))
+            out[k] = lane_sums(sums)
+
+    def find_slopes(self) -> None:
+        """Set `pull`, and `weights` to each cell's curvature times its fitted value."""
+        for c in self.along():
+            self.weights[c] = self.cells.vector(c) / self.fitted.vector(c)
+        self.add_up(self.weights, self.pull)
+
+    def unmet(self) -> Value:
+        """Find the slopes, ``cost - pull``, and return how far they are from those of a minimum."""
+        self._combine(self.x, self.rank, self.fitted)
+        for c in self.along():
+            self.fitted[c] = self.fitted.vector(c) + TINY
+        self.find_slopes()
         excess = Variable(0.0)
         for k in loop(self.free):
-            self.cost[k] = cost = self.linear[k] + self._penalty(k, self.x)
-            excess += abs(minimum(1 - self.pull[k] / cost, self.x[k] * cost))
+            self.cost[k] = cost = self.linear[k] + self.penalty(k, self.x)
+            excess += abs(minimum(1 - self.pull[k] / cost, self.x[k] * cost / self.worth))
         mean: Value = excess / self.free
         return mean
 
@@ -172,34 +190,39 @@ class _Sample:
             model.slopes[j], model.room[j] = self.cost[k] - self.pull[k], self.x[k]
             model.least_slope[j] = self.cost[k] * (_TOLERANCE / 8)
             model.least_pivot[j] = added = damping * (
-                model.matrix[j, j] + self.cost[k] * self.cost[k]
+                model.matrix[j, j] + self.cost[k] / self.worth * self.cost[k]
             )
             model.matrix[j, j] = model.matrix[j, j] + added
         model.solve(size.get())
         for j in loop(size):
             self.step[self.chosen[j]] = model.step[j]
 
+    def is_too_far(self, share: Value, slope: Value, bend: Value) -> Value:
+        """Tell whether this share of the step may fail to descend."""
+        # u - log(1 + u) <= u**2 / 2 / min(1 + u, 1), in which nothing cancels near the minimum.
+        rise = Variable(spread(0))
+        for c in self.along():
+            change = self.changes.vector(c)
+            rise += self.cells.vector(c) * change * change / minimum(change * share + 1, 1.0)
+        too_far: Value = share * (lane_sum(rise) + bend) > -1.9 * slope
+        return too_far
+
     def take_step(self) -> Value:
         """Go as far along the step as surely descends, and return that share of it."""
-        self._combine(self.step, self.free, self.changes)
+        self._combine(self.step, self.free, self.moves)
         lowest, slope, bend = Variable(spread(-_MOST_FALL)), Variable(0.0), Variable(0.0)
         for c in self.along():
-            change = self.changes.vector(c) / self.fitted.vector(c)
+            change = self.moves.vector(c) / self.fitted.vector(c)
             self.changes[c] = change = where(self.cells.vector(c) > 0, change, 0.0)
             lowest.set(minimum(lowest, change))
         for k in loop(self.free):
             slope += (self.cost[k] - self.pull[k]) * self.step[k]
-            bend += self._penalty(k, self.step) * self.step[k]
+            bend += self.penalty(k, self.step) * self.step[k]
         share, too_far = Variable(1.0), Variable(True)
         for lane in range(LANES):
             share.set(minimum(share, -_MOST_FALL / lowest[lane]))
         with repeat_while(lambda: too_far & (share > _TOLERANCE)):
-            # u - log(1 + u) <= u**2 / 2 / min(1 + u, 1), in which nothing cancels near the minimum.
-            rise = Variable(spread(0))
-            for c in self.along():
-                change = self.changes.vector(c)
-                rise += self.cells.vector(c) * change * change / minimum(change * share + 1, 1.0)
-            too_far.set(share * (lane_sum(rise) + bend) > -1.9 * slope)
+            too_far.set(self.is_too_far(share, slope, bend))
             share.set(where(too_far, share / 2, share))
         for k in loop(self.free):
             self.x[k] = self.x[k] + self.step[k] * share
@@ -207,9 +230,11 @@ class _Sample:
 
 
 @block_kernel
-def minimise(block: Block, problem: Problem, X: Array, most_steps: Value, settled: Array) -> None:
+def minimise(
+    block: Block, kind: type[Sample], problem: Any, X: Array, most_steps: Value, settled: Array
+) -> None:
     """Set the free components of X for each item of V, and mark the items that settled."""
-    sample = _Sample(problem, X.shape[0])
+    sample = kind(problem, X.shape[0])
     steps, unmet = Variable(0), Variable(1.0)
     for i in loop(block.first, block.last):
         sample.load(i, X)

@@ -40,7 +40,7 @@ from pynmfr.kernels.sums import Sums
 from pynmfr.kernels.sweep import CellLoss, Operand, Pass, Statistics, add_shares
 from pynmfr.kernels.threads import Threads
 
-_GROUP = 4
+_GROUP = 4  # the cells that are read at a time
 # Each block has its own product for the short factor, which this many cells an item outweigh. The
 # first cut is worth making sooner.
 _CELLS_AN_ITEM, _CELLS_AN_ITEM_TO_HALVE = 200, 16
@@ -108,15 +108,15 @@ class Rows(NamedTuple):
         other, vectors = by_item(B), _vectors(A.rank)
         items, width = other.out.shape
 
-        def call(operand: Operand, out: Floats, for_long: bool) -> Call:
-            return _product(self, A.values, other.out, operand, out, for_long, vectors)
+        def call(out: Floats, for_long: bool) -> Call:
+            return _product(self, A.values, other.out, job.operand, out, for_long, vectors)
 
-        calls, sums = [call(*pair, True) for pair in job.for_long], []
+        calls, sums = [call(out, True) for out in job.for_long], []
         calls += [job.rule] if job.rule else []
-        for number, (operand, out) in enumerate(job.for_short):
-            shares = B.buffer(("shares by item", number), len(A.cuts) - 1, 1, items * width)
+        for out in job.for_short:  # one at most
+            shares = B.buffer("shares by item", len(A.cuts) - 1, 1, items * width)
             total = B.buffer("product by item", items, width)
-            calls.append(call(operand, shares, False))
+            calls.append(call(shares, False))
             sums.append(Stage([add_shares(shares, total.reshape(1, -1))], B.cuts * width))
             sums.append(B.each_block(_to_components(total, out)))
         return other, Stage(calls, A.cuts, PADDING), sums

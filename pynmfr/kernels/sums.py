@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -45,6 +45,9 @@ class Sums:
         """Take the steps, and return the sums."""
         Program(self.steps, threads).run()
         return self.out
+
+
+NO_SUMS = Sums(None, cast(Floats, None))  # for a part of a rule that is left out
 
 
 @block_kernel
@@ -135,9 +138,9 @@ def _add(a: Array, b: Array, out: Array) -> None:
         out[i] = a[i] + b[i]
 
 
-def plus(sums: Floats, more: Floats | None) -> Sums:
-    """Add a constant array, if there is one, to sums that earlier steps have formed."""
-    if more is None:
-        return Sums(None, sums)
+def plus(sums: Floats | None, more: Floats | None) -> Sums:
+    """Add a constant array to sums that earlier steps have formed. Either may be left out."""
+    if more is None or sums is None:
+        return Sums(None, cast(Floats, more if sums is None else sums))
     out = np.zeros(sums.shape)
     return Sums(_add(sums.ravel(), more.ravel(), out.ravel()), out)

@@ -6,25 +6,26 @@ panel of A and then, while that part of V is still in the cache, add the panel's
 product that B needs next. An iteration reads V once.
 
 A *storage* forms products. An *operand* says what is multiplied: a function of a vector of cells
-and of their fitted values, or None for the cells themselves. It must be zero where a cell is. A
+and of their fitted values, or None for the cells themselves. It must be zero where a cell is. On
+dense tiles it need not, and may return two *terms*, for two products from one pass. A
 *rule* is a block kernel that updates a factor from its products, and writes nothing else. None of
 the three knows the others, and a method does not know whether W or H is the long factor.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
 import numpy as np
 
 from pynmfr.common.types import Floats, Integers
+from pynmfr.kernels.blocks import padded
 from pynmfr.kernels.factor import STRIP, Factor, clear_unused, strip, strip_of
-from pynmfr.kernels.jit import Array, Block, Call, Value, Variable, block_kernel, loop
+from pynmfr.kernels.jit import Array, Block, Call, Value, Variable, block_kernel, kernel, loop
 from pynmfr.kernels.program import Steps, set_flag, unless
 from pynmfr.kernels.sums import Sums
 from pynmfr.kernels.threads import Threads
 
-# A parameter goes in a named tuple with a ``__call__``, so that each value needs no new code.
-Operand: TypeAlias = Callable[[Value, Value], Value] | None
+Operand: TypeAlias = Callable[[Value, Value], Any] | None
 CellLoss: TypeAlias = Callable[[Value, Value], Value]
 
 
@@ -36,12 +37,40 @@ def times_fitted(cells: Value, fitted: Value) -> Value:
     return cells * fitted
 
 
-class Pass(NamedTuple):
-    """What to do with each panel, in this order. Each product is an operand and where it goes."""
+class _Bound(NamedTuple):
+    function: Any
+    arguments: tuple[Any, ...]
 
-    for_long: Sequence[tuple[Operand, Floats]] = ()
+    def __call__(self, cells: Value, fitted: Value, /) -> Any:
+        return self.function(*self.arguments, cells, fitted)
+
+
+def bind(function: Callable[..., Any], *arguments: Any) -> Callable[[Value, Value], Any]:
+    """Fix a function's first arguments, so that numbers among them need no code of their own."""
+    return cast(CellLoss, _Bound(function, arguments))
+
+
+@kernel
+def _apply(function: CellLoss, cells: Array, fitted: Array, out: Array) -> None:
+    for i in loop(0, out.shape[0], STRIP):
+        out[i] = function(cells.vector(i, lanes=STRIP), fitted.vector(i, lanes=STRIP))
+
+
+def apply(function: CellLoss, cells: Floats, fitted: Floats) -> Floats:
+    """Evaluate a kernel's function on a vector of cells, and of their fitted values."""
+    work = np.ones((3, padded(len(cells))))
+    work[:2, : len(cells)] = cells, fitted
+    _apply(function, *work).run()
+    return work[2, : len(cells)]
+
+
+class Pass(NamedTuple):
+    """What to do with each panel, in this order. The operand has a product for each term."""
+
+    operand: Operand
+    for_long: tuple[Floats, ...] = ()
     rule: Call | None = None
-    for_short: Sequence[tuple[Operand, Floats]] = ()
+    for_short: tuple[Floats, ...] = ()
 
 
 class Statistics(NamedTuple):
@@ -79,30 +108,29 @@ class Storage(Protocol):
 
 
 def step(
-    V: Storage, X: Factor, Y: Factor, rule: Call, operands: Sequence[Operand], ahead: bool
+    V: Storage, X: Factor, Y: Factor, rule: Call, operand: Operand, ahead: bool, terms: int = 1
 ) -> Steps:
-    """Update X by `rule`, given Y. The rule finds a product for each operand in ``X.product``.
+    """Update X by `rule`, given Y. The rule finds the product of each term in ``X.product``.
 
-    `ahead` is a promise that the next step updates Y from the same operands, with both factors as
+    `ahead` is a promise that the next step updates Y from the same operand, with both factors as
     this step leaves them.
     """
     A, B = (X, Y) if X.long else (Y, X)
-
-    def products(factor: Factor) -> list[tuple[Operand, Floats]]:
-        return [(operand, factor.product(number)) for number, operand in enumerate(operands)]
-
+    for_short = B.products(terms)
     if X.long:
-        update = V.sweep(A, B, Pass(products(A), rule, products(B) if ahead else ()))
+        update = V.sweep(A, B, Pass(operand, A.products(terms), rule, for_short if ahead else ()))
     else:
-        update = unless(B.ready, V.sweep(A, B, Pass(for_short=products(B)))), X.each_block(rule)
+        products = V.sweep(A, B, Pass(operand, for_short=for_short))
+        update = unless(B.ready, products), X.each_block(rule)
     return update, set_flag(B.ready, int(X.long and ahead)), clear_unused(X)
 
 
 def product_for(V: Storage, X: Factor, Y: Factor, operand: Operand, name: str = "other") -> Sums:
     """Form a product with Y, laid out like X, in the buffer of X that has this name."""
-    product = [(operand, X.buffer(name))]
-    steps = V.sweep(X, Y, Pass(product)) if X.long else V.sweep(Y, X, Pass(for_short=product))
-    return Sums(steps, X.buffer(name))
+    out = X.buffer(name)
+    if X.long:
+        return Sums(V.sweep(X, Y, Pass(operand, for_long=(out,))), out)
+    return Sums(V.sweep(Y, X, Pass(operand, for_short=(out,))), out)
 
 
 @block_kernel

@@ -25,13 +25,13 @@ def score(
 ) -> float:
     """Evaluate a loss, a method's loss with its penalties, or a user's function."""
     if isinstance(objective, Loss):
-        return objective.total(target, *model.as_product(), threads)
+        return objective.given(arguments).total(target, *model.as_product(), threads)
     if isinstance(objective, Solver):
         if objective.reported:
             return float(bound(objective.reported, 3, arguments)(model, target, threads))
         on_w, on_h = bound(objective.penalties, 0, arguments)()
         penalty: float = on_w.value(model.w.T) + on_h.value(model.h)
-        return score(objective.loss, model, target, {}, threads) + penalty
+        return score(objective.loss, model, target, arguments, threads) + penalty
     value = bound(objective, 2, arguments)(model.unlabelled(), target.matrix)
     if not is_number(value):
         raise NMFTypeError(f"An objective must return a number, not {type(value).__name__}.")

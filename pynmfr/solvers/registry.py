@@ -15,10 +15,12 @@ from pynmfr.errors import NMFValueError
 from pynmfr.models.factory import model_class
 from pynmfr.models.standard import NMF
 from pynmfr.solvers.losses import LOSSES
+from pynmfr.solvers.methods.beta import BETA
 from pynmfr.solvers.methods.brunet import BRUNET
 from pynmfr.solvers.methods.hals import HALS
 from pynmfr.solvers.methods.lee import LEE
 from pynmfr.solvers.methods.ls_nmf import LS_NMF
+from pynmfr.solvers.methods.negbin import NEGBIN
 from pynmfr.solvers.methods.ns_nmf import NS_NMF
 from pynmfr.solvers.methods.offset import OFFSET
 from pynmfr.solvers.methods.pe_nmf import PE_NMF
@@ -64,6 +66,8 @@ ALGORITHMS.update(
         NMFStrategy("hals", HALS),
         NMFStrategy("poisson", POISSON),
         NMFStrategy("semi", SEMI, mixed=True),
+        NMFStrategy("negbin", NEGBIN),
+        NMFStrategy("beta", BETA),
     )
 )
 ALGORITHMS["snmf/r"].starts_from, ALGORITHMS["snmf/l"].starts_from = ("W",), ("H",)

@@ -9,15 +9,15 @@ import numpy as np
 
 from pynmfr.common.types import Floats, Integers
 from pynmfr.kernels.clusters import find_strongest, renumber
-from pynmfr.kernels.factor import Factor, divide, multiply, rescale
+from pynmfr.kernels.factor import Factor, ceilings, divide, multiply, rescale
 from pynmfr.kernels.jit import Call
 from pynmfr.kernels.program import Program, Steps, set_flag
-from pynmfr.kernels.sums import Sums, totals
+from pynmfr.kernels.sums import NO_SUMS, Sums, totals
 from pynmfr.kernels.sweep import Operand, product_for
 from pynmfr.kernels.threads import ONE_THREAD, Threads
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.variants import NMFOffset
-from pynmfr.solvers.penalties import Penalty, no_penalties
+from pynmfr.solvers.penalties import Penalty, Prior, no_penalties
 from pynmfr.target.target import Target
 
 
@@ -30,10 +30,19 @@ class Hooks:
     on_interruption: Callable[[int], int] = lambda i: i
     # Decides when to stop, as a `StopRule` does, for a method that takes no other rule.
     watch: Callable[[], Iterator[int]] | None = None
+    # Each is called with the iterations done, at the end of every `stretch`. It may change
+    # settings that the steps read, and the scale of components.
+    reviews: list[Callable[[int], object]] = field(default_factory=list)
+    after_last: list[Callable[[], object]] = field(default_factory=list)
     resolved: dict[str, Any] = field(default_factory=dict)  # arguments that the data decide
     misc: dict[str, Any] = field(default_factory=dict)  # for the model
     normalise: bool = False  # whether the result's free columns of W are to sum to `column_sum`
     given_up: bool = False
+
+
+def stretch(done: int, shortest: int = 10) -> int:
+    """Return the iterations until the next look at a run. They grow, so that looking is cheap."""
+    return max(shortest, done // 8)
 
 
 class Run:
@@ -57,6 +66,10 @@ class Run:
     column_sum : float
         What free columns of W are scaled to: beside fixed ones their mean sum, so that the rows
         of H can be compared, and otherwise 1.
+    limits : ndarray
+        The most that each component may add to a cell, if some are missing; see `imputation`.
+    prior : Prior or None
+        That of the fit, in a projection.
     penalties, score, loss_size, steps
         What `NMFStrategy.begin` fills in from the method.
     """
@@ -70,8 +83,9 @@ class Run:
         self.penalties: Callable[[], tuple[Penalty, Penalty]] = no_penalties
         self.score: Callable[[NMFstd], float] = lambda _: np.nan
         self.loss_size = 0.0
+        self.prior: Prior | None = None
         self.steps: Steps = None
-        self.begun = False
+        self.done, self._next_review = 0, stretch(0)
         fixed = start.w[:, start.bterms.positions]
         self._beside_fixed = bool(fixed.any()) and not literal
         self.column_sum = float(fixed.sum()) / fixed.shape[1] if self._beside_fixed else 1.0
@@ -80,7 +94,7 @@ class Run:
     def load(self, w: Floats, h: Floats) -> None:
         """Lay out the factors. A component beyond the model's rank is its offset, and is fixed."""
         self.W, self.H = self.target.factors(w, h)
-        rank = self.start.shape[2]
+        rank, self.limits = self.start.shape[2], np.full(len(h), np.inf)
         for factor, name in (self.W, "W"), (self.H, "H"):
             factor.free[:rank], factor.free[rank:] = self.start.free(name), False
 
@@ -92,11 +106,21 @@ class Run:
         return (self.W, self.H) if self.W.length >= self.H.length else (self.H, self.W)
 
     def over_missing(self, X: Factor, Y: Factor, operand: Operand) -> Sums:
-        """Form the product for X over the missing cells, taken as ones. It is None without any."""
-        if self.target.missing_storage is None:
-            nothing: Any = None
-            return Sums(None, nothing)
-        return product_for(self.target.missing_storage, X, Y, operand, "missing")
+        """Form the product for X over the missing cells, taken as ones, if they are listed."""
+        pattern = self.target.missing_storage
+        return NO_SUMS if pattern is None else product_for(pattern, X, Y, operand, "missing")
+
+    def over_known(self, X: Factor, Y: Factor, operand: Operand) -> Sums:
+        """Do the same over the known cells, if those are listed instead."""
+        pattern = self.target.known_storage
+        return NO_SUMS if pattern is None else product_for(pattern, X, Y, operand, "known")
+
+    def ceiling(self, Y: Factor) -> Sums:
+        """Find the most that the other factor's loadings may be, if any cells are missing."""
+        if not self.target.missing:
+            return NO_SUMS
+        out = np.zeros(Y.rank)
+        return Sums(ceilings(self.limits, Y, out), out)
 
     def forget_products(self) -> Steps:
         """Return the steps that must follow any change to a factor other than by a `step`."""
@@ -115,21 +139,44 @@ class Run:
 
     def advance(self, done: int, upto: int) -> None:
         """Do the iterations numbered from ``done + 1`` to `upto`."""
-        if not self.begun and self.hooks.before_first:
+        if not self.done and self.hooks.before_first:
             self.hooks.before_first()
-        self.begun = True
-        while (interrupted := self._program.run(done, upto)) is not None:
-            done = self.hooks.on_interruption(interrupted)
+        self.done = upto
+        while done < upto:
+            pause = min(upto, self._next_review) if self.hooks.reviews else upto
+            while (interrupted := self._program.run(done, pause)) is not None:
+                done = self.hooks.on_interruption(interrupted)
+            if (done := pause) == self._next_review:
+                self._next_review += stretch(done)
+                for review in self.hooks.reviews:
+                    review(done)
+
+    def go_to(self, iteration: int) -> None:
+        """Advance a run that only prepares another, a little at a time so that Ctrl-C is heard."""
+        while self.done < iteration:
+            self.threads.check_cancelled()
+            self.advance(self.done, min(self.done + 5, iteration))
+
+    def as_product(self) -> tuple[Floats, Floats]:
+        """Return W and H as they stand, each with an item's loadings side by side in memory."""
+        return np.ascontiguousarray(self.W.items.T), np.asfortranarray(self.H.items)
+
+    def finish(self) -> bool:
+        """Do what is left after the last iteration, and tell whether there was anything."""
+        for task in self.hooks.after_last:
+            task()
+        return bool(self.hooks.after_last)
 
     def model(self) -> NMFstd:
         """Return a copy of the current model."""
         rank = self.start.shape[2]
         W, H = self.W.items[:rank].T.copy(), self.H.items[:rank].copy()
-        if self.hooks.normalise and self.begun:
+        if self.hooks.normalise and self.done:
             excess = self.W.values.sum(axis=1) / self.column_sum
             excess[~(self.W.free & self.H.free & (excess > 0))] = 1
             W, H = W / excess, H * excess[:, None]
         model = self.start.with_factors(W, H)
+        model.misc.pop("outliers", None)  # those of a start say nothing about this run
         model.misc |= self.hooks.misc
         if isinstance(model, NMFOffset) and self.W.rank > rank:
             model.baseline = self.W.items[rank].copy()

@@ -23,17 +23,19 @@ from pynmfr.common.types import Floats
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.kernels.factor import NEGLIGIBLE, TINY
 from pynmfr.models.standard import NMFstd
-from pynmfr.solvers.run import Run
+from pynmfr.solvers.run import Run, stretch
 
 EPSILON = sys.float_info.epsilon
 # The objective of an exact fit goes on shrinking by the same share. So one below this share of the
 # size of V is taken to be that large.
 _NEARLY_EXACT = 1e-5
-_MOST_STRETCHES_AHEAD = 10  # for which a move that does not slow down is taken to go on
 _NOT_CALLED = (
     "A stopping rule remembers its run, so it is not called with (object, i, y, x). Pass it to "
     "nmf, as in stop=nmf_stop_connectivity(stopconv=9), and cap the iterations with maxIter=."
 )
+# A move that does not slow down is taken to go on for one stretch, but for at least and at most so
+# many iterations. A short run has not yet shown its slow drifts, and a long one has only those.
+_HORIZON = 120, 300
 
 
 @dataclass(frozen=True)
@@ -131,13 +133,13 @@ class Settled(StopRule):
         i, calm, lowest, before = 0, 0, math.inf, None
         exact, speeds = _NEARLY_EXACT * run.loss_size, np.full(run.start.shape[2], np.inf)
         while calm < 2:
-            stretch = max(int(self.check_interval), i // 8)
-            i += stretch
+            length = stretch(i, int(self.check_interval))
+            i += length
             yield i
             value, now = run.objective(), _components(run.model())
-            falls = lowest - value > stretch * self.tol * (value + exact)
-            earlier, speeds = speeds, speeds if before is None else _moves(before, now) / stretch
-            moves = (stretch * _with_those_to_come(speeds, earlier)).max() > 10 * self.tol**0.5
+            falls = lowest - value > length * self.tol * (value + exact)
+            earlier, speeds = speeds, speeds if before is None else _moves(before, now) / length
+            moves = _moves_to_come(speeds, earlier, length).max() > 10 * self.tol**0.5
             calm, lowest, before = 0 if falls or moves else calm + 1, min(lowest, value), now
 
 
@@ -152,14 +154,13 @@ def _moves(before: tuple[Floats, Floats], now: tuple[Floats, Floats]) -> Floats:
     w, h = (np.linalg.norm(a - b, axis=1) for a, b in zip(before, now, strict=True))
     sizes = np.linalg.norm(now[1], axis=1)
     visible = sizes > NEGLIGIBLE * sizes.max()
-    moves: Floats = np.maximum(w, h / np.where(visible, sizes, 1)) * visible
-    return moves
+    return np.where(visible, np.maximum(w, h / np.where(visible, sizes, 1)), 0)
 
 
-def _with_those_to_come(moves: Floats, earlier: Floats) -> Floats:
-    """Sum the geometric series that goes on as these moves followed the earlier ones."""
-    slowing = 1 - np.minimum(moves, earlier) / (np.minimum(earlier, 1) + TINY)
-    return moves / np.maximum(slowing, 1 / _MOST_STRETCHES_AHEAD)
+def _moves_to_come(speeds: Floats, earlier: Floats, length: int) -> Floats:
+    """Sum the geometric series in which each stretch is slower than the last as this one was."""
+    slowing = 1 - np.minimum(speeds, earlier) / (np.minimum(earlier, 1) + TINY)
+    return speeds * length / np.maximum(slowing, length / np.clip(length, *_HORIZON))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """`NMFStrategy`: an algorithm with its objective, its stopping rule and its defaults."""
 
 import inspect
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -18,9 +19,10 @@ from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.threads import ONE_THREAD, Threads
 from pynmfr.models.factory import model_class
 from pynmfr.models.standard import NMFstd
+from pynmfr.solvers.imputation import limit_estimates
 from pynmfr.solvers.losses import LOSSES, Loss
 from pynmfr.solvers.objectives import Objective, score
-from pynmfr.solvers.penalties import no_penalties
+from pynmfr.solvers.penalties import elastic_net, no_penalties
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import FIXED, SINGLE, SPARSE, Solver
 from pynmfr.solvers.stopping import Settled
@@ -201,6 +203,13 @@ class NMFStrategy:
         scorer = self.scorer
         return scorer.loss if isinstance(scorer, Solver) else LOSSES.get(self.objective)
 
+    def distance(self, arguments: dict[str, Any]) -> Any:
+        """Return the `objective` of a fit with these arguments: without penalties, the loss."""
+        own = self.scorer
+        if isinstance(own, Solver) and own.reported is None and own.penalties is elastic_net:
+            return self.objective if any(bound(elastic_net, 0, arguments)()) else own.loss.name
+        return self.objective
+
     def begin(
         self,
         target: Target,
@@ -215,10 +224,13 @@ class NMFStrategy:
             resolved = run.hooks.resolved
             run.penalties = cache(lambda: bound(solver.penalties, 0, arguments | resolved)())
             run.steps = bound(solver.update, 1, arguments)(run)
+            if target.missing:
+                limit_estimates(run)
         else:
             run = self._begin_function(UsersRun(target, start, threads), arguments)
-        run.score = lambda model: score(self.scorer, model, target, arguments, threads)
-        run.loss_size = self.loss.size(target) if self.loss and not literal else 0.0
+        settings = ChainMap(run.hooks.resolved, arguments)
+        run.score = lambda model: score(self.scorer, model, target, dict(settings), threads)
+        run.loss_size = self.loss.given(settings).size(target) if self.loss and not literal else 0.0
         return run
 
     def _begin_function(self, run: UsersRun, arguments: dict[str, Any]) -> UsersRun:

@@ -27,10 +27,12 @@ def _completed(target: Target, rank: int) -> Any:
     The estimates begin as the products of the means of their rows and columns. Each round then
     refines the vectors by one step of subspace iteration, and the estimates from the vectors.
     """
-    filled, (n, p) = target.missing_cells.astype(float).tocoo(), target.shape
+    if target.missing_cells is None:
+        raise NMFValueError('nndsvd cannot start a fit with absent="missing": use a random start.')
+    filled, p = target.missing_cells.astype(float).tocoo(), target.shape[1]
     rows, columns = filled.coords
-    row_means = target.sums[0] / np.maximum(p - np.bincount(rows, minlength=n), 1)
-    column_means = target.sums[1] / np.maximum(n - np.bincount(columns, minlength=p), 1)
+    row_means = target.sums[0] / np.maximum(target.known_counts(0), 1)
+    column_means = target.sums[1] / np.maximum(target.known_counts(1), 1)
     filled.data = row_means[rows] * column_means[columns] / (target.mean or 1)
     V, right = target.matrix, np.random.default_rng(0).random((p, rank))
     for done in range(_ROUNDS):

@@ -99,17 +99,14 @@ def _for_a_worker(own: list[Floats], argument: Any) -> Any:
 
 
 def _sweep_there(
-    operands: Any, kernel: Any, arguments: Any, iteration: int, factors: _Factors, packed: Packed
+    outline: Any, kernel: Any, arguments: Any, iteration: int, factors: _Factors, packed: Packed
 ) -> tuple[list[Floats], list[Floats]]:
-    slab, A, B = factors.beside(packed)
-    for_long, for_short = (
-        [(operand, X.product(number)) for number, operand in enumerate(side)]
-        for X, side in zip((A, B), operands, strict=True)
-    )
-    own = [A.values, *(product for _, product in for_long)]
+    (slab, A, B), (operand, long_terms, short_terms) = factors.beside(packed), outline
+    own = [A.values, *A.products(long_terms)]
     arguments = _replaced(arguments, lambda x: own[x.number] if isinstance(x, _Own) else x)
+    rule = kernel and kernel(*arguments)
     shares = sweep_slab(
-        slab, A, B, Pass(for_long, kernel and kernel(*arguments), for_short), iteration
+        slab, A, B, Pass(operand, A.products(long_terms), rule, B.products(short_terms)), iteration
     )
     written = own if kernel else own[1:]
     return [array[:, factors.span].copy() for array in written], shares
@@ -140,10 +137,10 @@ class OnCluster(InSlabs):
         self, A: Factor, B: Factor, job: Pass, iteration: int, threads: Threads
     ) -> Iterator[list[Floats]]:
         """A worker has its own A and products. Any other array of the rule travels whole."""
-        own = [A.values, *(product for _, product in job.for_long)]
+        own = [A.values, *job.for_long]
         arguments = job.rule and _replaced(job.rule.arguments, partial(_for_a_worker, own))
-        operands = [[operand for operand, _ in side] for side in (job.for_long, job.for_short)]
-        work = partial(_sweep_there, operands, job.rule and job.rule.kernel, arguments, iteration)
+        outline = job.operand, len(job.for_long), len(job.for_short)
+        work = partial(_sweep_there, outline, job.rule and job.rule.kernel, arguments, iteration)
         for span, (parts, shares) in zip(self.spans, self._map(work, A, B), strict=True):
             for array, part in zip(own if job.rule else own[1:], parts, strict=True):
                 array[:, span] = part

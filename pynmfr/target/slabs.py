@@ -22,9 +22,9 @@ def _for_one_slab(slab: Any, A: Factor, B: Factor) -> tuple[Factor, Factor]:
 def sweep_slab(slab: Any, A: Factor, B: Factor, job: Pass, iteration: int) -> list[Floats]:
     """Do `job` for the items of a slab in memory, and return its shares of the products for B."""
     A, B = _for_one_slab(slab, A, B)
-    shares = [(operand, B.product(number)) for number, (operand, _) in enumerate(job.for_short)]
+    shares = B.products(len(job.for_short))
     Program(slab.sweep(A, B, job._replace(for_short=shares))).run(iteration - 1, iteration)
-    return [share for _, share in shares]
+    return list(shares)
 
 
 def loss_of_slab(slab: Any, A: Factor, B: Factor, cell_loss: CellLoss) -> float:
@@ -55,11 +55,10 @@ class InSlabs(ABC):
 
     def sweep(self, A: Factor, B: Factor, job: Pass) -> Steps:
         def one_pass(threads: Threads, iteration: int) -> None:
-            products = [product for _, product in job.for_short]
-            for product in products:
+            for product in job.for_short:
                 product.fill(0.0)
             for shares in self.sweep_slabs(A, B, job, iteration, threads):
-                for product, share in zip(products, shares, strict=True):
+                for product, share in zip(job.for_short, shares, strict=True):
                     np.add(product, share, out=product)
 
         return InPython(one_pass)

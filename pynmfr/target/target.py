@@ -1,20 +1,20 @@
 """V, checked and packed once, behind the few operations that algorithms need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
-from pynmfr.common.arguments import flag
+from pynmfr.common.arguments import flag, match_name
 from pynmfr.common.types import Floats
-from pynmfr.data.stored import SLAB_CELLS
 from pynmfr.data.table import Table, open_table, unusable
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.blocks import cuts
 from pynmfr.kernels.factor import Factor
 from pynmfr.kernels.sparse import Rows
-from pynmfr.target.packing import Packed, pack, pieces
+from pynmfr.target.cells import nonzero_cells, stored_cells
+from pynmfr.target.packing import Packed, pack
 from pynmfr.target.remote import client_for, distribute
 from pynmfr.target.streaming import stream
 
@@ -38,6 +38,8 @@ class Target:
         The argument's name, for messages.
     signed, na_rm : bool
         Whether negative cells are allowed, and missing ones.
+    absent : {"zero", "missing"}
+        What the cells are that a sparse `x` does not store.
     client : dask.distributed.Client, optional
         The cluster that does the runs or holds a dask array; for that, by default the one in use.
     dtype : {"float64", "float32"}, optional
@@ -55,8 +57,13 @@ class Target:
         Whose workers hold the storage.
     missing : int
         The number of missing cells.
-    missing_cells, missing_storage : sparse matrix, and its storage, or None
-        Ones at the missing cells.
+    missing_cells, known_cells : sparse matrix or None
+        Ones at the missing cells, unless they are the absent ones; and ones at the known cells,
+        if those are absent or most are missing.
+    missing_storage, known_storage : Storage or None
+        The one of these patterns that the kernels go through.
+    stores_zeros : bool
+        Whether a pass over the storage visits the cells that are zero.
     """
 
     def __init__(
@@ -66,12 +73,19 @@ class Target:
         *,
         signed: bool = False,
         na_rm: bool = False,
+        absent: str = "zero",
         client: Any = None,
         dtype: Any = None,
         can_stream: bool = True,
         can_be_single: bool = True,
     ) -> None:
         table, self.na_rm = open_table(x, name), flag(na_rm, "na_rm")
+        self.absent = match_name(absent, ("zero", "missing"), "absent")
+        if self.absent == "missing" and not table.is_sparse:
+            raise NMFValueError(
+                f'absent="missing" is for a sparse matrix, and {name} is dense. '
+                "Mark its missing cells as NaN, and pass na_rm=True."
+            )
         self.dtype, self._original = precision(dtype), table
         if table.is_sparse or not can_be_single:
             self.dtype = np.float64
@@ -79,7 +93,8 @@ class Target:
         self.features, self.samples = table.rows, table.columns
         if n == 0 or p == 0:
             raise NMFValueError(f"{name} is empty: it has {n} rows and {p} columns.")
-        self.table, self.client = _placed(table, client, can_stream and not self.na_rm)
+        complete = not self.na_rm and self.absent == "zero"
+        self.table, self.client = _placed(table, client, can_stream and complete)
         self.sparse, self.streamed = self.table.is_sparse, self.table.is_stored
         self._derived: dict[Any, Any] = {}
         self._load()
@@ -91,17 +106,55 @@ class Target:
     def _load(self) -> None:
         n, p = self.shape
         self.storage, statistics, self.missing_cells, self.wide = self._packed()
-        self.missing, self.missing_storage = 0, None
-        if (pattern := self.missing_cells) is not None:
-            self.missing = pattern.nnz
-            self.missing_storage = Rows.of(pattern.T if self.wide else pattern)
-        if self.missing == n * p:
-            raise NMFValueError(f"Every cell of {self.table.name} is missing.")
         self.lowest, highest, self.sum_of_squares, self.nonzeros, size, along, across = statistics
         self.sums = (across, along) if self.wide else (along, across)
-        self.work = size + self.missing + n + p  # the numbers that one pass reads
+        self._find_known_cells()
+        if self.missing == n * p:
+            raise NMFValueError(f"Every cell of {self.table.name} is missing.")
+        self.missing_storage = self.known_storage = None
+        if self.known_cells is not None:
+            self.known_storage, size = self.pattern(self.wide), self.nonzeros
+        elif self.missing:
+            self.missing_storage = self.pattern(self.wide)
+        self.stores_zeros = not self.sparse and self.known_cells is None
+        self.listed = self.missing if self.known_cells is None else n * p - self.missing
+        self.work = size + self.listed + n + p  # the numbers that one pass reads
         self.largest = max(highest, -self.lowest)  # in absolute value
         self.maximum = highest if highest > 0 else self.largest
+
+    def _find_known_cells(self) -> None:
+        """Where few cells are known, list those, so that a fit takes time in proportion to them."""
+        cells, self.known_cells = self.shape[0] * self.shape[1], None
+        self.missing = 0 if self.missing_cells is None else self.missing_cells.nnz
+        if self.absent == "missing":
+            self.missing_cells, self.known_cells = None, stored_cells(self.table.cells)
+            self.missing = cells - self.known_cells.nnz
+        elif 2 * self.missing > cells and not self.sparse:
+            self.known_cells, self.dtype = (
+                type(self.missing_cells)(~self.missing_cells.toarray()),
+                np.float64,
+            )
+            self.storage = Rows.of_dense(self.matrix.T if self.wide else self.matrix)
+
+    def pattern(self, by_sample: bool) -> Rows:
+        """Return ones at the known cells if they are listed, and otherwise at the missing ones."""
+        cells = self.missing_cells if self.known_cells is None else self.known_cells
+        return self.derived(
+            ("pattern", by_sample), lambda: Rows.of(cells.T if by_sample else cells)
+        )
+
+    def known_counts(self, axis: int) -> Floats:
+        """Count the known cells of each row (axis 0) or column."""
+        if self.known_cells is not None:
+            return np.asarray(self.known_cells.sum(axis=1 - axis), float)
+        missing = self.missing_cells.sum(axis=1 - axis) if self.missing else 0
+        return np.full(self.shape[axis], self.shape[1 - axis] - missing, float)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The arguments with which a fit reads any other matrix as it read this one."""
+        absent = {"absent": self.absent} if self.absent == "missing" else {}
+        return {"na_rm": True, **absent} if self.missing or absent else {}
 
     def _packed(self) -> Packed:
         if self.client is not None:
@@ -124,9 +177,9 @@ class Target:
 
     def refuse_unusable_cell(self, signed: bool) -> None:
         """Name the first cell that cannot be fitted, if there is one."""
-        _refuse_a_cell(
-            self.table, lambda cells: unusable(cells, signed) & ~(self.na_rm & np.isnan(cells))
-        )
+        for rows, columns, values in nonzero_cells(self.table):
+            for at in np.flatnonzero(unusable(values, signed) & ~(self.na_rm & np.isnan(values))):
+                self.table.refuse(rows[at], columns[at], values[at], IF_MISSING)
 
     def verify_files(self) -> None:
         """Raise if V came from files, and they have changed since."""
@@ -151,7 +204,7 @@ class Target:
         require_shapes(self.table.name, self.shape, W, H)
         rank, long, short = len(H), self.shape[self.wide], self.shape[not self.wide]
         A = Factor(rank, long, True, self.storage.cuts(rank))
-        B = Factor(rank, short, False, cuts(short, rank, most=len(A.cuts)))
+        B = Factor(rank, short, False, cuts(short, rank, self.listed, len(A.cuts)))
         basis, coef = (B, A) if self.wide else (A, B)
         basis.items[:], coef.items[:] = W.T, H
         return basis, coef
@@ -174,10 +227,10 @@ class Target:
         sums = self.sums[0][self.sums[0] > 0]
         return float(np.median(sums)) * len(sums) if len(sums) else 0.0
 
-    def typical_size(self, power: int) -> float:
+    def typical_size(self, power: float) -> float:
         """Return about the sum of this power of the cells, leaving out any huge ones."""
         cells = max(self.nonzeros, 1)
-        return cells * (self.typical_total / cells) ** power
+        return float(cells * (self.typical_total / cells) ** power)
 
     @cached_property
     def matrix(self) -> Any:
@@ -192,6 +245,12 @@ class Target:
         values = np.asarray(np.nan_to_num(cells) if self.missing else cells, np.float64).view()
         values.flags.writeable = False
         return values
+
+
+def read_like(parameters: Mapping[str, Any], table: Table, na_rm: bool) -> dict[str, Any]:
+    """Return the arguments for `Target` that leave out what a fit with these parameters did."""
+    absent = parameters.get("absent", "zero") if table.is_sparse else "zero"
+    return {"na_rm": na_rm or parameters.get("na_rm", False), "absent": absent}
 
 
 def precision(dtype: Any) -> Any:
@@ -214,20 +273,6 @@ def _placed(table: Table, client: Any, can_stream: bool) -> tuple[Table, Any]:
         if not table.cells.is_small and (client is None or table.cells.is_portable):
             return table, None
     return table.loaded(), None
-
-
-def _refuse_a_cell(table: Table, is_bad: Callable[[Floats], Any]) -> None:
-    if table.is_stored:
-        for span in table.cells.spans(table.cells.axis, SLAB_CELLS):
-            _refuse_a_cell(table.slab(table.cells.axis, span), is_bad)
-    elif table.is_sparse:
-        cells = table.cells.tocoo()
-        for at in np.flatnonzero(is_bad(cells.data))[:1]:
-            table.refuse(cells.row[at], cells.col[at], cells.data[at], IF_MISSING)
-    else:
-        for top, block in pieces(table):
-            for i, j in np.argwhere(is_bad(block))[:1]:
-                table.refuse(top + i, j, block[i, j], IF_MISSING)
 
 
 def require_shapes(name: str, shape: tuple[int, ...], W: Floats, H: Floats) -> None:

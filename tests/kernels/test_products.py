@@ -1,7 +1,5 @@
 """Every way of forming a product, against NumPy."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -11,7 +9,7 @@ from hypothesis import strategies as st
 from pynmfr.kernels.factor import STRIP, strip
 from pynmfr.kernels.jit import block_kernel, loop
 from pynmfr.kernels.program import Program
-from pynmfr.kernels.sweep import over_fitted, product_for, step, times_fitted
+from pynmfr.kernels.sweep import bind, over_fitted, product_for, step, times_fitted
 from pynmfr.target.target import Target
 
 STORAGES = {
@@ -53,13 +51,8 @@ def test_a_first_component_of_any_size_leaves_the_products_exact(first, items):
         np.testing.assert_allclose(product[:, : X.length], expected, tolerance)
 
 
-class Shifted(NamedTuple):
-    """An operand with a parameter."""
-
-    shift: Any
-
-    def __call__(self, cells, fitted):
-        return cells / (fitted + self.shift)
+def two_terms(shift, cells, fitted):
+    return cells / (fitted + shift), fitted * shift
 
 
 @block_kernel
@@ -69,15 +62,15 @@ def _ratio_of_products(block, X, above, below):
             X[k, i] = strip(above, k, i) / (strip(below, k, i) + 1)
 
 
-@pytest.mark.parametrize("storage", STORAGES)
-@given(shapes, st.sampled_from([2, 16]), st.floats(0.1, 10))
+@pytest.mark.parametrize("storage", ["dense", "single"])
+@given(shapes, st.sampled_from([2, 5, 16]), st.floats(0.1, 10))
 def test_a_step_can_take_two_products_with_a_parameter_from_one_pass(storage, shape, rank, shift):
     target, V, w, h, tolerance = problem(storage, shape, rank)
-    (W, H), operands = target.factors(w, h), [Shifted(shift), times_fitted]
+    (W, H), operand = target.factors(w, h), bind(two_terms, shift)
     for X, Y in (H, W), (W, H), (H, W):
         rule = _ratio_of_products(X.values, X.product(0), X.product(1))
-        Program(step(target.storage, X, Y, rule, operands, ahead=True)).run()
-        above, below = (operand(V, w @ h) for operand in operands)
+        Program(step(target.storage, X, Y, rule, operand, ahead=True, terms=2)).run()
+        above, below = operand(V, w @ h)
         if X is H:
             h = w.T @ above / (w.T @ below + 1)
         else:

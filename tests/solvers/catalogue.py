@@ -5,7 +5,11 @@ import numpy as np
 import pynmfr as p
 
 METHODS = p.nmfAlgorithm(all=True)
-_REQUIRED = {"ls-nmf": {"weight": 1}, "pe-nmf": {"alpha": 0.01, "beta": 0.01}}
+_REQUIRED = {
+    "ls-nmf": {"weight": 1},
+    "pe-nmf": {"alpha": 0.01, "beta": 0.01},
+    "beta": {"beta": 1.5},
+}
 
 
 def needs(method, V, rank):

@@ -1,6 +1,7 @@
 """The codecs of Python's, NumPy's and pandas' values: what labels and tables are made of."""
 
 import datetime as dt
+from abc import ABC
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
@@ -109,6 +110,20 @@ def _frame(index: Any, columns: Any, values: list[Any]) -> pd.DataFrame:
     return frame.set_axis(index).set_axis(columns, axis=1)
 
 
+class _Sparse(ABC):  # noqa: B024
+    """Any of SciPy's sparse matrices, recognised without the time that importing them takes."""
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:
+        return other.__module__.startswith("scipy.sparse.") and hasattr(other, "tocoo")
+
+
+def _sparse(values: Any, places: Any, shape: Any) -> Any:
+    from scipy.sparse import coo_array
+
+    return coo_array((values, places), shape).tocsr()
+
+
 def _collection(cls: Any, build: Any) -> Codec:
     return Codec(cls, lambda x: {"items": list(x)}, lambda items: build(items))
 
@@ -147,6 +162,11 @@ VALUES: dict[str, Codec] = {
         np.datetime64 | np.timedelta64 | np.inexact,
         lambda x: {"array": np.asarray(x)},
         lambda array: array[()],
+    ),
+    "sparse matrix": Codec(
+        _Sparse,
+        lambda x: {"values": (cells := x.tocoo()).data, "places": cells.coords, "shape": x.shape},
+        _sparse,
     ),
     "masked array": attributes(np.ma.MaskedArray, "data mask"),
     "object array": Codec(

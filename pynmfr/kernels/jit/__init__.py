@@ -21,7 +21,17 @@ from pynmfr.kernels.jit.calls import Block, Call, Constant, block_kernel, kernel
 from pynmfr.kernels.jit.flow import each, finish, loop, repeat_while, scratch, when
 from pynmfr.kernels.jit.machine import LANES, REGISTERS
 from pynmfr.kernels.jit.values import Array, Value, Variable, maximum, minimum, where
-from pynmfr.kernels.jit.vectors import fma, lane_sum, lane_sums, log, spread, sqrt, transposed
+from pynmfr.kernels.jit.vectors import (
+    exp,
+    fma,
+    lane_sum,
+    lane_sums,
+    log,
+    log1p,
+    spread,
+    sqrt,
+    transposed,
+)
 
 __all__ = [
     "LANES",
@@ -34,12 +44,14 @@ __all__ = [
     "Variable",
     "block_kernel",
     "each",
+    "exp",
     "finish",
     "fma",
     "kernel",
     "lane_sum",
     "lane_sums",
     "log",
+    "log1p",
     "loop",
     "maximum",
     "minimum",

@@ -5,11 +5,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pynmfr.kernels.jit.machine import LANES
-from pynmfr.kernels.jit.values import Type, Value, alike, call, converted, emit
+from pynmfr.kernels.jit.values import Type, Value, alike, call, converted, emit, where
 
 # log(m) = 2 atanh(s) with s = (m - 1) / (m + 1). As |s| < 0.172, ten terms reach rounding.
 _LOG_SERIES = tuple(2 / power for power in range(19, 0, -2))
 _BITS_OF_ROOT_HALF, _FRACTION_BITS = 0x3FE6A09E667F3BCD, 52
+# exp(x) = 2**k exp(r) with |r| < 0.347, for which thirteen terms reach rounding.
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+# Adding this rounds a double to a whole number, and leaves that in its last bits as an exponent.
+_ROUNDER = 1.5 * 2**_FRACTION_BITS + 1023
 
 
 def spread(number: Any, lanes: int = LANES, element: str = "double") -> Value:
@@ -50,6 +54,24 @@ def log(x: Value) -> Value:
         math.log(2),
         series * s,
     )
+
+
+def log1p(x: Value) -> Value:
+    """Return ``log(1 + x)``, to full precision also where x is tiny."""
+    rounded = x + 1
+    return where(rounded == 1, x, log(rounded) * (x / (rounded - 1)))
+
+
+def exp(x: Value) -> Value:
+    """Return the exponential of doubles between -700 and 700."""
+    integers, rounded = x.type._replace(element="i64"), fma(x, 1 / math.log(2), _ROUNDER)
+    rest = fma(rounded - _ROUNDER, -math.log(2), x)
+    series = fma(rest, _EXP_SERIES[0], _EXP_SERIES[1])
+    for coefficient in _EXP_SERIES[2:]:
+        series = fma(rest, series, coefficient)
+    bits = emit(integers, f"bitcast {rounded} to {integers}") << _FRACTION_BITS
+    power: Value = emit(x.type, f"bitcast {bits} to {x.type}") * series
+    return power
 
 
 def _pick(a: Value, b: Value, lanes: Iterable[int]) -> Value:

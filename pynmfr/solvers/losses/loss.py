@@ -1,81 +1,208 @@
 """What a loss must provide, and what follows from that."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+import copy
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from pynmfr.common.types import Flags, Floats
 from pynmfr.errors import warn
-from pynmfr.kernels.factor import Factor
-from pynmfr.kernels.jit import Call, Value, spread
+from pynmfr.kernels.blocks import padded
+from pynmfr.kernels.dense import Tiles
+from pynmfr.kernels.factor import TINY, Factor, raise_to
+from pynmfr.kernels.jit import LANES, Call, Value, spread, where
+from pynmfr.kernels.multiplicative import Quotient, multiplicative
+from pynmfr.kernels.newton import minimise
+from pynmfr.kernels.newton_any_loss import AnyLoss, Problem
 from pynmfr.kernels.program import Program, Stage, Steps
 from pynmfr.kernels.sparse import Rows
-from pynmfr.kernels.sweep import CellLoss
+from pynmfr.kernels.sums import Sums
+from pynmfr.kernels.sweep import CellLoss, Operand, apply, bind, product_for, step
 from pynmfr.kernels.threads import MOST_BLOCKS, ONE_THREAD, Threads
+from pynmfr.solvers.outliers import Screen
 from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
 
 _MOST_STEPS = 500  # for one sample of a projection
 _BLOCK_WORK = 2**21  # multiply-adds, if each of a block's samples took one step
+_LIFT = 1e-9  # of a factor's largest entry
+_LEAST_PEAK = 1e-100  # a column far below this has died, and its penalty would overflow
+# A feature whose counts were all held out is fitted as zero, at an infinite divergence.
+# Estimates are raised to this share of the mean, so that it cannot decide the matter alone.
+_LEAST_ESTIMATE = 1e-3
 
 
-class _AsZeros(NamedTuple):
+def _as_zeros(cell_loss: CellLoss, ones: Value, fitted: Value) -> Value:
     """On a pattern of ones: what its cells would cost if they were zeros."""
-
-    cell_loss: CellLoss
-
-    def __call__(self, ones: Value, fitted: Value) -> Value:
-        return ones * self.cell_loss(spread(0, ones.type.lanes), fitted)
+    cost: Value = ones * cell_loss(spread(0, ones.type.lanes), fitted)
+    return cost
 
 
-class Loss(ABC):
-    """A measure of the distance between V and its estimate, which is a sum over the cells."""
+def _pull(slopes: Any, cells: Value, fitted: Value) -> Any:
+    return slopes(cells, fitted)[0]
+
+
+def _cost(slopes: Any, ones: Value, fitted: Value) -> Any:
+    return ones * slopes(ones, fitted)[1]
+
+
+def _long_first(W: Factor, H: Factor) -> tuple[Factor, Factor]:
+    return (W, H) if W.long else (H, W)
+
+
+def _ones(W: Factor, H: Factor) -> Tiles:
+    return Tiles.of_ones(*(X.length for X in _long_first(W, H)))
+
+
+def sum_over_cells(
+    function: CellLoss,
+    target: Target,
+    w: Floats,
+    h: Floats,
+    threads: Threads = ONE_THREAD,
+    of_zeros: Callable[[Factor, Factor], float] | None = None,
+) -> float:
+    """Add up a function of the known cells and their values in ``w @ h``. It is 0 at (0, 0).
+
+    `of_zeros` is a short way to the sum over a matrix of zeros, for a sparse target.
+    """
+    W, H = target.factors(w, h)
+    (A, B), as_zeros = _long_first(W, H), bind(_as_zeros, function)
+    total: float = target.storage.loss(A, B, function, threads)
+    if target.known_storage is not None:
+        total += target.known_storage.loss(A, B, as_zeros, threads)
+    elif target.sparse:
+        total += of_zeros(W, H) if of_zeros else _ones(W, H).loss(A, B, as_zeros, threads)
+    if target.missing_storage is not None:
+        total -= target.missing_storage.loss(A, B, as_zeros, threads)
+    return total
+
+
+class Loss:
+    """A measure of the distance between V and its estimate, which is a sum over the cells.
+
+    Its slope at a cell is ``(fitted - v) / variance(fitted)``, for the noise that it suits. All
+    else follows from three functions for kernels, though KL and least squares have shorter ways.
+
+    Attributes
+    ----------
+    of_cells : callable
+        Returns the loss of each cell in a vector, or NaN where it is infinite.
+    slopes : callable
+        Returns ``v / variance``, which pulls the fitted value up, and ``fitted / variance``.
+    elasticity : callable
+        Returns the power of the fitted value with which the second of those grows.
+    screen : Screen or None
+        What sets outliers aside.
+    """
 
     name: ClassVar[str]
     metric: ClassVar[str]  # what cross-validation calls its mean `errors`
-    degree: ClassVar[int]  # it grows with this power of the scale of V
-    signed: ClassVar[bool]  # whether it is defined for negative cells
+    signed: ClassVar[bool] = False  # whether it is defined for negative cells
+    degree: float = 1  # it grows with this power of the scale of V
+    of_cells: CellLoss
+    slopes: Any
+    elasticity: Any
+    of_zeros: Callable[[Factor, Factor], float] | None = None
+    screen: Screen | None = None
 
-    @staticmethod
-    @abstractmethod
-    def of_cells(cells: Value, fitted: Value) -> Value:
-        """In a kernel: return the loss of each cell in a vector, or NaN where it is infinite."""
+    def with_parameters(self, arguments: Mapping[str, Any]) -> "Loss":
+        """Return the member of this family of losses that a fit's arguments name."""
+        return self
 
-    @abstractmethod
-    def of_zeros(self, W: Factor, H: Factor) -> float:
-        """Return the loss of a matrix of zeros, without visiting its cells."""
+    def given(self, arguments: Mapping[str, Any]) -> "Loss":
+        """Return the loss of a fit with these arguments: its parameters, and its outliers."""
+        return self.with_parameters(arguments).screened(Screen.recorded(arguments))
 
-    @abstractmethod
+    def screened(self, screen: Screen | None) -> Self:
+        """Return the loss with the outliers that `screen` finds set aside."""
+        other = copy.copy(self)
+        other.screen = screen
+        return other
+
+    def check(self, target: Target) -> None:
+        """Refuse a target on which the loss means nothing."""
+
+    def operand(self, function: Operand) -> Any:
+        """Make the operand of a step ignore the outliers."""
+        return self.screen.operand(function) if self.screen else function
+
+    def quotient(self, run: Run, X: Factor, Y: Factor, **parts: Sums) -> tuple[Steps, Call]:
+        """Return the multiplicative rule with these parts of its divisor, and the steps to them."""
+        penalty, parts = run.penalty_on(X), parts | {"ceiling": run.ceiling(Y)}
+        rule = Quotient(
+            guard=np.full(X.rank, penalty.l1 + TINY),
+            gram=penalty.quadratic(X.rank) if penalty.overlap else None,
+            ridge=float(penalty.l2) if penalty.l2 and not penalty.overlap else None,
+            **{name: sums.out for name, sums in parts.items()},
+        )
+        return list(parts.values()), multiplicative(X, rule)
+
     def step(self, run: Run, X: Factor, Y: Factor, ahead: bool) -> Steps:
         """Return the multiplicative step for X, given Y, with the run's penalty on X.
 
         `ahead` is a promise that the same step for Y comes next, with nothing in between.
         """
+        target, cost = run.target, bind(_cost, self.slopes)
+        if target.stores_zeros:
+            operand, terms, below = self.slopes, 2, Sums(None, X.product(1))
+        else:  # the divisor does not depend on the cells, so V need not be made dense for it
+            operand, terms = bind(_pull, self.slopes), 1
+            below = product_for(target.known_storage or _ones(X, Y), X, Y, cost)
+        sums, rule = self.quotient(run, X, Y, added=below, missing=run.over_missing(X, Y, cost))
+        return sums, step(run.V, X, Y, rule, self.operand(operand), ahead, terms)
 
-    @abstractmethod
+    def solver_of_samples(self, run: Run, cells: Rows, *objective: Any) -> Callable[..., Call]:
+        """Return `minimise` for a basis, and the linear and the quadratic penalty on its scale."""
+        target = run.target
+        patterns = (
+            x and target.pattern(True) for x in (target.known_storage, target.missing_storage)
+        )
+        functions = self.of_cells, self.slopes, self.elasticity
+        return partial(minimise, AnyLoss, Problem._make([cells, *objective, *patterns, *functions]))
+
     def project(self, run: Run) -> None:
         """Set the free components of H to the best for the run's W and its penalty on H."""
+        H, penalty, rank = run.H, run.penalty_on(run.H), int(run.H.free.sum())
+        # With columns that peak at 1, no product in the kernel can overflow.
+        peaks = run.W.items.max(axis=1, initial=_LEAST_PEAK)
+        basis = np.zeros((run.W.length, padded(H.rank, LANES)))
+        basis[:, : H.rank] = run.W.items.T / peaks
+        if (quadratic := penalty.quadratic(rank)) is not None:
+            quadratic = quadratic / peaks[:rank] / peaks[:rank, None]
+        cells, X = run.target.by_sample(), H.items * peaks[:, None]
+        solver = self.solver_of_samples(run, cells, basis, penalty.l1 / peaks[:rank], quadratic)
+        solve_each_sample(run, cells, partial(solver, X))
+        H.items[:rank] = X[:rank] / peaks[:rank, None]
 
-    @abstractmethod
+    def lift_zeros(self, run: Run) -> None:
+        """If zeros in the start leave a positive cell unfitted, as nndsvd's can, raise them.
+
+        No multiplicative step could, and the loss would stay infinite.
+        """
+        factors = run.W, run.H
+        if run.literal or all(X.items.all() for X in factors):
+            return
+        if sum_over_cells(_unfitted, run.target, *run.model().as_product(), run.threads, _nothing):
+            Program([raise_to(X, np.full(X.rank, _LIFT * X.values.max())) for X in factors]).run()
+
     def errors(self, truth: Floats, estimate: Floats, mean: float) -> Floats:
         """Return the error of each held-out cell of a matrix with this `mean`."""
+        return apply(self._of_cells, truth, np.maximum(estimate, _LEAST_ESTIMATE * mean))
 
     def mean_error(self, target: Target, w: Floats, h: Floats) -> float:
         """Return the mean of `errors` over the cells that were fitted."""
         return self.total(target, w, h) / (target.shape[0] * target.shape[1] - target.missing)
 
+    @property
+    def _of_cells(self) -> CellLoss:
+        return self.screen.limiting(self.of_cells) if self.screen else self.of_cells
+
     def total(self, target: Target, w: Floats, h: Floats, threads: Threads = ONE_THREAD) -> float:
         """Return the loss of ``w @ h`` over the cells that are not missing."""
-        W, H = target.factors(w, h)
-        A, B = (W, H) if W.long else (H, W)
-        total: float = target.storage.loss(A, B, self.of_cells, threads)
-        if target.sparse:
-            total += self.of_zeros(W, H)
-        if target.missing_storage is not None:
-            as_zeros: Any = _AsZeros(self.of_cells)
-            total -= target.missing_storage.loss(A, B, as_zeros, threads)
+        total = sum_over_cells(self._of_cells, target, w, h, threads, self.of_zeros)
         if np.isnan(total) and np.isfinite(w).all() and np.isfinite(h).all():
             return np.inf
         return max(total, 0.0)  # cancellation can leave -1e-16
@@ -83,6 +210,14 @@ class Loss(ABC):
     def size(self, target: Target) -> float:
         """Return the size of the sums that make up the loss, leaving out any huge cells."""
         return target.typical_size(self.degree)
+
+
+def _unfitted(cells: Value, fitted: Value) -> Value:
+    return where(fitted > 0, 0.0, cells)
+
+
+def _nothing(W: Factor, H: Factor) -> float:
+    return 0.0
 
 
 def solve_each_sample(run: Run, cells: Rows, solver: Callable[[int, Flags], Call]) -> None:

@@ -6,14 +6,14 @@ import numpy as np
 
 from pynmfr.common.types import Floats
 from pynmfr.kernels.factor import TINY, Factor
-from pynmfr.kernels.incomplete import Incomplete, least_squares
+from pynmfr.kernels.incomplete import Grams, Incomplete, least_squares
 from pynmfr.kernels.jit import Value
 from pynmfr.kernels.multiplicative import Quotient, multiplicative
 from pynmfr.kernels.nnls import exact
 from pynmfr.kernels.program import Program, Steps
-from pynmfr.kernels.sparse import Rows, by_item
-from pynmfr.kernels.sums import gram, plus
-from pynmfr.kernels.sweep import product_for, step, times_fitted
+from pynmfr.kernels.sparse import by_item
+from pynmfr.kernels.sums import NO_SUMS, gram, plus
+from pynmfr.kernels.sweep import apply, product_for, step, times_fitted
 from pynmfr.solvers.losses.loss import Loss, solve_each_sample
 from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
@@ -29,7 +29,8 @@ class Squares(Loss):
         difference = fitted - cells
         return difference * difference * 0.5
 
-    def of_zeros(self, W: Factor, H: Factor) -> float:
+    @staticmethod
+    def of_zeros(W: Factor, H: Factor) -> float:
         return float(np.vdot(gram(W).now(), gram(H).now())) / 2
 
     def step(
@@ -42,30 +43,39 @@ class Squares(Loss):
         weighted: Factor | None = None,
     ) -> Steps:
         """`eps` is R's floor. If Y's items have weights, `weighted` is Y times those."""
-        penalty, other = run.penalty_on(X), weighted or Y
-        products, missing = gram(Y, other.values), run.over_missing(X, other, times_fitted)
-        penalised = plus(products.out, penalty.quadratic(X.rank))
-        rule = floored(X, Y, eps, penalty.l1)._replace(gram=penalised.out, missing=missing.out)
-        update = step(run.V, X, other, multiplicative(X, rule), [None], ahead)
-        return products, penalised, missing, update
+        penalty, other, quadratic = (
+            run.penalty_on(X),
+            weighted or Y,
+            run.penalty_on(X).quadratic(X.rank),
+        )
+        known, missing = (
+            over(X, other, times_fitted) for over in (run.over_known, run.over_missing)
+        )
+        ceiling, products = run.ceiling(Y), NO_SUMS if known.steps else gram(Y, other.values)
+        penalised = plus(products.out, quadratic)
+        rule = floored(X, Y, eps, penalty.l1)._replace(
+            gram=penalised.out, added=known.out, missing=missing.out, ceiling=ceiling.out
+        )
+        update = step(run.V, X, other, multiplicative(X, rule), self.operand(None), ahead)
+        return products, penalised, known, missing, ceiling, update
 
     def project(self, run: Run) -> None:
         W, H, penalty, rank = run.W, run.H, run.penalty_on(run.H), int(run.H.free.sum())
-        whole, product = gram(W).now(run.threads)[:rank], H.product()[:rank]
+        whole, product = gram(W).now(run.threads), H.product()[:rank]
         product[:] = product_for(run.V, H, W, None).now(run.threads)[:rank] - penalty.l1
         H.values[:rank] = 0
         if run.target.missing:
             _project_incomplete(run, whole, product)
             return
-        product -= whole[:, rank:] @ H.values[rank:]
-        system = plus(whole[:, :rank].copy(), penalty.quadratic(rank)).now()
+        product -= whole[:rank, rank:] @ H.values[rank:]
+        system = plus(whole[:rank, :rank].copy(), penalty.quadratic(rank)).now()
         if penalty.signed:
             H.values[:rank] = unconstrained(system, product)
         else:
             Program(H.each_block(exact(H.values, product, system)), run.threads).run()
 
     def errors(self, truth: Floats, estimate: Floats, mean: float) -> Floats:
-        return np.square(truth - estimate)
+        return 2 * apply(self._of_cells, truth, estimate)
 
     def mean_error(self, target: Target, w: Floats, h: Floats) -> float:
         return 2 * super().mean_error(target, w, h)
@@ -74,18 +84,37 @@ class Squares(Loss):
 EUCLIDEAN = Squares()
 
 
+def grams_of_items(run: Run, X: Factor, Y: Factor, whole: Floats) -> tuple[Steps, Grams]:
+    """Describe each item's Gram matrix over its known cells, given that of the `whole` of Y."""
+    other, pattern = by_item(Y), run.target.pattern(by_sample=X is run.H)
+    return other, Grams(pattern, other.out, None if run.target.known_storage else whole)
+
+
 def _project_incomplete(run: Run, whole: Floats, product: Floats) -> None:
-    penalty, rank, missing = run.penalty_on(run.H), len(whole), run.target.missing_cells.T
+    target, penalty, rank = run.target, run.penalty_on(run.H), len(product)
+    copying, grams = grams_of_items(run, run.H, run.W, whole)
+    Program(copying).run()
+    prior, weights = np.zeros((rank, rank)), np.zeros(target.shape[1])
+    if run.prior:  # a sample that is complete, or empty, has no need of it
+        weights[(target.known_counts(1) < target.shape[0]) & (target.sums[1] != 0)] = 1
+        prior = run.prior.strength * centred_gram(run.W.items)
+        product[:, : len(weights)] += np.outer(prior @ run.prior.mean, weights)
     problem = Incomplete(
-        missing=Rows.of(missing),
-        mostly_missing=(missing @ run.W.items[:rank].T ** 2 > whole.diagonal() / 2).any(axis=1),
-        basis=by_item(run.W).now(),
-        whole=whole,
+        grams=grams,
+        squares=whole.diagonal(),
         quadratic=plus(np.zeros((rank, rank)), penalty.quadratic(rank)).now(),
+        prior=prior,
+        prior_weights=weights,
         product=product,
         lowest=-np.inf if penalty.signed else 0.0,
     )
-    solve_each_sample(run, problem.missing, partial(least_squares, problem, run.H.values))
+    solve_each_sample(run, grams.pattern, partial(least_squares, problem, run.H.values))
+
+
+def centred_gram(X: Floats) -> Floats:
+    """Return the Gram matrix of a factor's differences from its mean item."""
+    centred = X - X.mean(axis=1, keepdims=True)
+    return centred @ centred.T  # type: ignore[no-any-return]
 
 
 def floored(X: Factor, Y: Factor, eps: float, l1: float = 0) -> Quotient:

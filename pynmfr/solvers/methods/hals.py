@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pynmfr.kernels import incomplete
 from pynmfr.kernels.coordinate import Problem, coordinate_descent, rounds_worth_making
 from pynmfr.kernels.factor import STRIP, Factor, strip
 from pynmfr.kernels.jit import (
@@ -28,9 +29,12 @@ from pynmfr.kernels.jit import (
 )
 from pynmfr.kernels.program import Steps, unless
 from pynmfr.kernels.sums import Sums, gram, inner_products, plus, sums_of, totals
-from pynmfr.kernels.sweep import step, times_fitted
+from pynmfr.kernels.sweep import product_for, step
 from pynmfr.rbase.random import runif
-from pynmfr.solvers.losses import EUCLIDEAN
+from pynmfr.solvers.imputation import WeakPrior
+from pynmfr.solvers.losses import EUCLIDEAN, Loss
+from pynmfr.solvers.losses.squares import grams_of_items
+from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.penalties import elastic_net
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.scale import match_start
@@ -94,16 +98,37 @@ def _judge(objective: Any, uphill: Any, rounding: Value, state: Array, accepted:
     state[_STREAK] = where(undone, 0.0, state[_STREAK] + 1)
 
 
-def _step(run: Run, X: Factor, Y: Factor, gram_of_y: Sums, ahead: bool) -> Steps:
-    """Missing cells stand at their fitted values, so that all items share one Gram matrix."""
-    penalty, filled = run.penalty_on(X), run.over_missing(X, Y, times_fitted)
-    system = plus(gram_of_y.out, penalty.quadratic(X.rank))
-    rounds = rounds_worth_making(
-        1 + (run.target.nonzeros + Y.items.size) / (X.items.size + X.length)
+def _step(
+    run: Run,
+    loss: Loss,
+    prior: WeakPrior | None,
+    X: Factor,
+    Y: Factor,
+    gram_of_y: Sums,
+    ahead: bool,
+) -> Steps:
+    penalty = run.penalty_on(X)
+    rounds = min(
+        rounds_worth_making(1 + (run.target.nonzeros + Y.items.size) / (X.items.size + X.length)),
+        _MOST_ROUNDS,
     )
-    problem = Problem(system.out, X.product(), penalty.l1, filled.out)
-    rule = coordinate_descent(X.values, X.free, problem, min(rounds, _MOST_ROUNDS))
-    return gram_of_y, system, filled, step(run.V, X, Y, rule, [None], ahead)
+    if prior is None:
+        sums: Steps = (system := plus(gram_of_y.out, penalty.quadratic(X.rank)))
+        problem = Problem(system.out, X.product(), penalty.l1)
+        rule = coordinate_descent(X.values, X.free, problem, rounds)
+    else:  # each item has a Gram matrix of its own, which costs more than many rounds
+        terms, matrix, linear = prior.terms(X, Y, gram_of_y.out)
+        system, cost = (
+            plus(matrix, penalty.quadratic(X.rank)),
+            plus(linear, np.full(X.rank, float(penalty.l1))),
+        )
+        (copying, grams), ceiling = grams_of_items(run, X, Y, gram_of_y.out), run.ceiling(Y)
+        problem = Problem(system.out, X.product(), cost.out, ceiling.out)
+        rule = incomplete.coordinate_descent(
+            X.values, X.free, grams, problem, _MOST_ROUNDS, X.buffer("known")
+        )
+        sums = terms, system, cost, copying, ceiling
+    return gram_of_y, sums, step(run.V, X, Y, rule, loss.operand(None), ahead)
 
 
 def _revive(run: Run, lives: Any, state: Any, iteration: int) -> int:
@@ -118,30 +143,54 @@ def _revive(run: Run, lives: Any, state: Any, iteration: int) -> int:
     return iteration - 1
 
 
-def update(run: Run) -> Steps:
+def update(run: Run, robust: bool = False) -> Steps:
+    """With `robust`, outlying cells are set aside."""
     factors = X, Y = run.longer_first()
+    loss, prior = EUCLIDEAN.screened(screen_for(run, robust)), None
+    if run.target.missing:
+        prior = WeakPrior(run, loss)
+        run.W.empty, run.H.empty = (np.flatnonzero(sums == 0) for sums in run.target.sums)
     state, accepted = np.array([0, np.inf]), np.zeros(1, np.int64)
     lives, sums, grams = _LIVES * (X.free & Y.free), [totals(X), totals(Y)], [gram(X), gram(Y)]
-    run.hooks.before_first = partial(match_start, run, 0.5, 2, run.H.free)
+    if not robust:  # its start has the right scale, which the outliers would spoil
+        run.hooks.before_first = partial(match_start, run, 0.5, 2, run.H.free)
     run.hooks.on_interruption = partial(_revive, run, lives, state)
     run.hooks.normalise = not any(run.penalties())  # else the penalties set the scale
     buffers = [(Z, Z.buffer("previous"), Z.buffer("start")) for Z in factors]
     turns = [sums_of(_against_momentum, Z, start, previous) for Z, previous, start in buffers]
     # The objective, less a constant, follows from the last step's product with no pass over V.
-    overlap = inner_products(Y, Y.product())
-    objective = [(-1.0, np.ones(Y.rank), overlap.out), (0.5, grams[0].out, grams[1].out)]
+    last = Sums(None, Y.product())
+    if loss.screen:  # but that product has the outliers at their fitted values
+        last = product_for(run.V, Y, X, loss.screen.overlap())
+    overlap = inner_products(Y, last.out)
+    objective = [(-1.0, np.ones(Y.rank), overlap.out)]
+    scoring: list[Steps] = [grams[1], last, overlap, turns]
+    if prior:
+        squares, (terms, matrix, linear) = (
+            inner_products(Y, Y.buffer("known")),
+            prior.terms(X, Y, grams[1].out),
+        )
+        objective += [
+            (0.5, np.ones(Y.rank), squares.out),
+            (0.5, matrix, grams[0].out),
+            (0.5, linear, sums[0].out),
+        ]
+        scoring += [squares, terms]
+    else:
+        objective.append((0.5, grams[0].out, grams[1].out))
     for Z, products, total in zip(factors, grams, sums, strict=True):
         objective += run.penalty_on(Z).terms(products.out, total.out)
     uphill = [
         (1.0, turn.out, other.out.diagonal())
         for turn, other in zip(turns, grams[::-1], strict=True)
     ]
-    # That objective takes missing cells for zeros, so with any it cannot judge an iteration.
+    if run.hooks.reviews:  # they change the prior or the outliers, and so the objective
+        run.hooks.reviews.append(lambda _: state.put(_OBJECTIVE, np.inf))
     rounding = 10 * float(np.finfo(run.target.dtype).eps) * run.target.sum_of_squares
     judge = _judge(
         tuple((weight, a.ravel(), b.ravel()) for weight, a, b in objective),
         tuple(uphill),
-        np.inf if run.target.missing else rounding,
+        rounding,
         state,
         accepted,
     )
@@ -149,9 +198,9 @@ def update(run: Run) -> Steps:
         sums,
         _interrupt_if_dead(sums[0].out, sums[1].out, lives),
         [Z.each_block(_extrapolate(Z.values, *own, state)) for Z, *own in buffers],
-        _step(run, X, Y, grams[1], ahead=True),
-        _step(run, Y, X, grams[0], ahead=False),
-        [grams[1], overlap, sums if any(run.penalties()) else None, turns, judge],
+        _step(run, loss, prior, X, Y, grams[1], ahead=True),
+        _step(run, loss, prior, Y, X, grams[0], ahead=False),
+        [scoring, sums if prior or any(run.penalties()) else None, judge],
         unless(
             accepted, [Z.each_block(_go_back(Z.values, previous)) for Z, previous, _ in buffers]
         ),

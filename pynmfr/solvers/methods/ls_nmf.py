@@ -64,9 +64,9 @@ def update(run: Run, weight: Any, eps: float = DELTA) -> Steps:
         eps, run.loss_unit = eps * Z.mean, run.loss_unit * Z.mean**2
     steps: list[Steps] = []
     for X, Y in (run.H, run.W), (run.W, run.H):
-        below = product_for(Z.storage, X, Y, times_fitted)
-        rule = multiplicative(X, floored(X, Y, eps)._replace(added=below.out))
-        steps += [below, step(ZV.storage, X, Y, rule, [None], ahead=True)]
+        below, ceiling = product_for(Z.storage, X, Y, times_fitted), run.ceiling(Y)
+        rule = multiplicative(X, floored(X, Y, eps)._replace(added=below.out, ceiling=ceiling.out))
+        steps += [below, ceiling, step(ZV.storage, X, Y, rule, None, ahead=True)]
     return steps
 
 

@@ -6,7 +6,7 @@ The offset travels as one more column of W, whose row of H is all ones. The two 
 steps treat it as fixed, and a third step updates it.
 """
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -24,11 +24,11 @@ from pynmfr.solvers.solver import EVERYTHING, Solver
 
 @block_kernel
 def _offset_step(
-    block: Block, W: Array, coef_totals: Array, missing: Array | None, row_sums: Array, floor: Value
+    block: Block, W: Array, coef_totals: Array, patterns: Any, row_sums: Array, floor: Value
 ) -> None:
-    last = W.shape[0] - 1
+    last, (known, missing) = W.shape[0] - 1, patterns
     for i in loop(block.first, block.last, STRIP):
-        (fitted,) = combinations(W, i, coef_totals, [0])
+        fitted = strip(known, last, i) if known else combinations(W, i, coef_totals, [0])[0]
         if missing:
             fitted = maximum(fitted - strip(missing, last, i), 0.0)
         ratio = maximum(row_sums.vector(i, lanes=STRIP), floor) / (fitted + floor + TINY)
@@ -39,16 +39,16 @@ def update(run: Run, eps: float = DELTA) -> Steps:
     """A model without an offset starts from the means of the rows."""
     start, target, means = cast(NMFOffset, run.start), run.target, None
     if start.baseline is None:
-        seen = target.shape[1] - (target.missing_cells.sum(axis=1) if target.missing else 0)
-        means = target.sums[0] / np.maximum(seen, 1)
+        means = target.sums[0] / np.maximum(target.known_counts(0), 1)
     run.load(*start.as_product(offset=means))
     W, H, eps = run.W, run.H, prepare_floor(run, eps)
     row_sums = W.buffer("row sums", W.values.shape[1])
     row_sums[: W.length] = target.sums[0]
-    sums, missing = totals(H), run.over_missing(W, H, times_fitted)
-    last_step = _offset_step(W.values, sums.out[None], missing.out, row_sums, eps * W.unit[-1])
+    sums, patterns = totals(H), [f(W, H, times_fitted) for f in (run.over_known, run.over_missing)]
+    products = tuple(pattern.out for pattern in patterns)
+    last_step = _offset_step(W.values, sums.out[None], products, row_sums, eps * W.unit[-1])
     steps = [EUCLIDEAN.step(run, X, Y, True, eps) for X, Y in ((H, W), (W, H))]
-    return steps, sums, missing, W.each_block(last_step)
+    return steps, sums, patterns, W.each_block(last_step)
 
 
 OFFSET = Solver(EUCLIDEAN, update, supports=EVERYTHING)

@@ -86,7 +86,7 @@ def _update(
         products = gram(Y)
         system = plus(products.out, run.penalty_on(X).quadratic(X.rank))
         rule = exact(X.values, X.product(), system.out)
-        return products, system, step(run.V, X, Y, rule, [None], ahead=True)
+        return products, system, step(run.V, X, Y, rule, None, ahead=True)
 
     run.hooks.resolved["eta"] = _resolved(eta, run.target)
     control = Control(run, sparse, small, *limits)

@@ -1,0 +1,91 @@
+"""Negative-binomial counts, which vary more than Poisson's, by steps with momentum.
+
+Gouvert, Oberlin and Févotte (2020), IEEE Signal Processing Letters 27, 815-819.
+"""
+
+import numpy as np
+
+from pynmfr.kernels.jit import Value
+from pynmfr.kernels.program import Steps
+from pynmfr.kernels.sweep import bind
+from pynmfr.solvers.losses import NEGATIVE_BINOMIAL
+from pynmfr.solvers.losses.loss import sum_over_cells
+from pynmfr.solvers.losses.negative_binomial import LEAST_SIZE, NegativeBinomial
+from pynmfr.solvers.momentum import with_momentum
+from pynmfr.solvers.robust import screen_for
+from pynmfr.solvers.penalties import elastic_net
+from pynmfr.solvers.run import Run
+from pynmfr.solvers.solver import EVERYTHING, SINGLE, Solver
+
+_FIRST_SIZE = 10.0
+# With a size of so many times the largest count, the variance is Poisson's to six digits.
+_AS_POISSON = 1e6
+_LOOKS = 20, 40, 80, 160, 320, 640  # the iterations after which the pilot estimates the size
+_NEAR_ENOUGH = 0.02  # the pilot ends once the variance of a large count changes by less
+
+
+def _excess(size: Value, freedom: Value, cells: Value, fitted: Value) -> Value:
+    residual, weight = cells - fitted, size / (fitted + size)
+    return (residual * residual / freedom - fitted) * weight * weight
+
+
+def _squares(size: Value, cells: Value, fitted: Value) -> Value:
+    weighted = fitted * size / (fitted + size)
+    return weighted * weighted
+
+
+def _size_of_residuals(run: Run, loss: NegativeBinomial) -> float:
+    """Regress the variance beyond Poisson's on the square of the mean, with its own weights.
+
+    The fit has taken up a share of the noise, as large as that of its parameters among the cells.
+    """
+    target, (n, p, rank), size = run.target, run.start.shape, float(loss.parameter[0])
+    parameters = n * run.W.free.sum() + p * run.H.free.sum() - rank
+    freedom = max(1 - float(parameters) / (n * p - target.missing), 0.25)
+    most = _AS_POISSON * max(target.largest, 1)
+    for _ in range(2):
+        excess, squares = (
+            sum_over_cells(function, target, run.W.items.T, run.H.items, run.threads)
+            for function in (loss.operand(bind(_excess, size, freedom)), bind(_squares, size))
+        )
+        size = max(squares / excess, LEAST_SIZE) if excess * most > squares else most
+    return size
+
+
+def _estimate_size(run: Run, robust: bool) -> float:
+    """Fit the model from a start of its own, and let the size follow the residuals."""
+    start, draw = run.start.copy(), np.random.default_rng(0).random
+    for factor, free in (start.w.T, run.W.free), (start.h, run.H.free):
+        factor[free] = draw(factor[free].shape)
+    start.misc = {}
+    pilot = Run(run.target, start, run.threads)
+    loss = NegativeBinomial(_FIRST_SIZE).screened(screen_for(pilot, robust))
+    pilot.steps, large = with_momentum(pilot, loss), run.target.largest
+    for look in _LOOKS:
+        pilot.go_to(look)
+        before, loss.parameter[0] = loss.parameter[0], _size_of_residuals(pilot, loss)
+        change = (1 + large / before) / (1 + large / loss.parameter[0]) - 1
+        if abs(change) < _NEAR_ENOUGH and look > _LOOKS[0]:
+            break
+    return float(loss.parameter[0])
+
+
+def update(run: Run, size: float | None = None, robust: bool = False) -> Steps:
+    """A count's variance is ``mean + mean**2 / size``. With `robust`, outliers are set aside.
+
+    Unless it is given, the size is estimated once for all the runs of a rank, so that their
+    deviances can be compared.
+    """
+    NEGATIVE_BINOMIAL.check(run.target)
+    if size is None:
+        fixed = (X.items[~X.free].tobytes() for X in (run.W, run.H))
+        key = "size", run.W.rank, robust, *fixed
+        size = run.hooks.resolved["size"] = run.target.derived(
+            key, lambda: _estimate_size(run, robust)
+        )
+    loss = NEGATIVE_BINOMIAL.with_parameters({"size": size})
+    return with_momentum(run, loss.screened(screen_for(run, robust)))
+
+
+# The variance of a random start is beyond the range of single precision.
+NEGBIN = Solver(NEGATIVE_BINOMIAL, update, elastic_net, EVERYTHING - {SINGLE})

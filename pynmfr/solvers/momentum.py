@@ -1,0 +1,130 @@
+"""Multiplicative steps with momentum, for any loss.
+
+Lee and Seung (2001), Advances in Neural Information Processing Systems 13, 556-562, with the
+momentum of Nesterov (1983), Soviet Mathematics Doklady 27(2), 372-376, restarted as by O'Donoghue
+and Candès (2015), Foundations of Computational Mathematics 15(3), 715-732.
+
+Each iteration starts from beyond the last one's result. Both factors move together: momentum on
+each in turn feeds the drift of scale between them, and diverges. A falling entry is carried on by
+its reciprocal, so that it stays positive.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pynmfr.kernels.factor import STRIP, TINY, combinations, strip
+from pynmfr.kernels.jit import (
+    Array,
+    Block,
+    Value,
+    Variable,
+    block_kernel,
+    kernel,
+    loop,
+    maximum,
+    scratch,
+    when,
+    where,
+)
+from pynmfr.kernels.program import Steps
+from pynmfr.kernels.sums import sums_of, totals
+from pynmfr.solvers.losses import Loss
+from pynmfr.solvers.run import Run
+from pynmfr.solvers.scale import match_start
+
+# A floor lets an entry come back from near zero: a component keeps this much of an even share of
+# each item's total, over the square of the iteration.
+_FLOOR = 0.1
+
+
+@block_kernel
+def _extrapolate(
+    block: Block,
+    X: Array,
+    free: Array,
+    buffers: Any,
+    other_sums: Array,
+    streak: Array,
+) -> None:
+    (previous, start), i, rank = buffers, block.iteration.as_double(), X.shape[0]
+    # The start may be on quite another scale than the result, so the first steps set no pace.
+    momentum, floors = where(i > 3, streak[0] / (streak[0] + 3), 0.0), scratch(rank)
+    for k in loop(rank):
+        floors[k] = where(i > 1, _FLOOR / (rank * i * i * other_sums[0, k]), 0.0)
+    for at in loop(block.first, block.last, STRIP):
+        (total,) = combinations(X, at, other_sums, [0])
+        for k in loop(rank):
+            now = Variable(strip(X, k, at))
+            with when(free[k] & (other_sums[0, k] > 0)):
+                now.set(maximum(now, total * floors[k]))
+                change = (now - strip(previous, k, at)) * momentum
+                X[k, at] = where(change < 0, now * (now / (now - change + TINY)), now + change)
+            previous[k, at], start[k, at] = now, strip(X, k, at)
+
+
+def _times_momentum(now: Value, previous: Value, start: Value) -> Value:
+    """The iteration's move times the momentum, over the value, by which steps are scaled."""
+    return (start - previous) / (start + now + TINY) * (now - previous)
+
+
+def _times_itself(now: Value, previous: Value, start: Value) -> Value:
+    return (now - previous) / (start + now + TINY) * (now - previous)
+
+
+@kernel
+def _restart_if_overshot(products: Any, other_sums: Any, streak: Array) -> None:
+    """Drop the momentum if it was longer than the whole move, or pointed the other way.
+
+    In the first case it went uphill. In the second the steps swing to and fro, as they can under a
+    loss that is more curved than they assume.
+    """
+    along, whole = Variable(0.0), Variable(0.0)
+    for (by_momentum, by_itself), weights in zip(products, other_sums, strict=True):
+        for k in loop(weights.shape[0]):
+            along += by_momentum[k] * weights[k]
+            whole += by_itself[k] * weights[k]
+    streak[0] = where((along > whole) | (along < 0), 0.0, streak[0] + 1)
+
+
+def _balance(run: Run, iterations: int) -> None:
+    """Share each component's scale between W and H so that the penalties are least.
+
+    That leaves the loss as it is, and the steps alone would take very long over it.
+    """
+    factors = run.W, run.H
+    (a, b), (c, d) = (
+        (penalty.l1 * X.values.sum(axis=1), penalty.l2 * np.square(X.values).sum(axis=1))
+        for X, penalty in zip(factors, run.penalties(), strict=True)
+    )
+    # Multiplying W by t is best where ``a t + b t**2 = c / t + d / t**2``. The logarithm of the
+    # ratio of those sides has a slope between 2 and 4 in log(t), so these steps close in on it.
+    chosen, t = run.W.free & run.H.free & (a + b > 0) & (c + d > 0), np.ones(len(a))
+    for _ in range(30):
+        t *= np.cbrt(np.divide(c / t + d / t**2, t * (a + b * t), np.ones(len(t)), where=chosen))
+    for X, multiplier in zip(factors, (t, 1 / t), strict=True):
+        for values in X.values, X.buffer("previous"):
+            values *= multiplier[:, None]
+
+
+def with_momentum(run: Run, loss: Loss) -> Steps:
+    """Return the steps of one iteration."""
+    loss.check(run.target)
+    loss.lift_zeros(run)
+    run.hooks.normalise = not any(run.penalties())  # else the penalties set the scale
+    if any(run.penalties()) and not loss.screen:  # a robust start has its scale already
+        run.hooks.before_first = partial(match_start, run, 0.5, 2, run.H.free)
+    if all(run.penalties()) and run.column_sum == 1:  # fixed basis terms set the scale themselves
+        run.hooks.reviews.append(partial(_balance, run))
+    streak, steps, products, weights = np.zeros(1), [], [], []
+    for X, Y in (run.W, run.H), (run.H, run.W):
+        sums, buffers = totals(Y), (X.buffer("previous"), X.buffer("start"))
+        carry_on = _extrapolate(X.values, X.free, buffers, sums.out[None], streak)
+        steps.append((sums, X.each_block(carry_on)))
+        products.append([sums_of(term, X, *buffers) for term in (_times_momentum, _times_itself)])
+        weights.append(sums.out)
+    X, Y = run.longer_first()
+    outs = tuple((along.out, whole.out) for along, whole in products)
+    restart = _restart_if_overshot(outs, tuple(weights), streak)
+    return steps, loss.step(run, X, Y, True), loss.step(run, Y, X, False), products, restart

@@ -1,0 +1,127 @@
+"""Outliers: cells that lie far beyond the noise of a fit.
+
+The noise is learnt from the residuals, as a variance of ``a + b * fitted + c * fitted**2``. That
+covers normal noise, counts and relative errors, whatever the loss. A cell that is set aside takes
+its own fitted value in each step, so it pulls on nothing. A zero is never an outlier, which keeps
+the work on sparse data sparse.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pynmfr.common.types import Flags, Floats
+from pynmfr.kernels.jit import Array, Value, fma, minimum, sqrt, where
+from pynmfr.kernels.sweep import CellLoss, Operand, apply, bind
+from pynmfr.target.cells import Cells
+
+# In standard deviations: a cell is an outlier beyond the first, and suspect beyond the second.
+_CUTOFF, _SUSPECT = 6.0, 3.0
+# A squared residual counts for at most so many variances when the noise is learnt.
+_MOST_WEIGHT = 2.5**2
+_LEAST_NOISE = 1e-3  # as a share of the cell: the rounding of exact data makes no outliers
+
+
+def _variance(noise: Any, fitted: Any) -> Any:
+    return noise[0] + fitted * (noise[1] + fitted * noise[2])
+
+
+def _is_outlier(noise: Any, cells: Any, fitted: Any) -> Any:
+    excess = cells - fitted
+    return (excess * excess > _variance(noise, fitted) * _CUTOFF**2) & (cells > 0)
+
+
+def _ignoring(noise: Array, operand: Any, cells: Value, fitted: Value) -> Any:
+    cells = where(_is_outlier(noise, cells, fitted), fitted, cells)
+    return operand(cells, fitted) if operand else cells
+
+
+def _doubting(noise: Array, top: Array, operand: Any, cells: Value, fitted: Value) -> Any:
+    cells = minimum(cells, top[0])
+    excess = cells - fitted
+    weight = _variance(noise, fitted) * _SUSPECT**2 / (excess * excess)
+    cells = where((weight < 1) & (cells > 0), fma(excess, weight, fitted), cells)
+    return operand(cells, fitted) if operand else cells
+
+
+def _overlap(noise: Array, cells: Value, fitted: Value) -> Value:
+    whole = (cells * cells + fitted * fitted) / (fitted * 2)
+    return where(_is_outlier(noise, cells, fitted), whole, cells)
+
+
+def _limiting(noise: Array, cell_loss: CellLoss, cells: Value, fitted: Value) -> Value:
+    most = sqrt(_variance(noise, fitted)) * _CUTOFF
+    nearest = fitted + where(cells > fitted, most, -most)
+    return cell_loss(where(_is_outlier(noise, cells, fitted), nearest, cells), fitted)
+
+
+class Screen:
+    """What tells the outliers. Kernels read the array `noise`, so it can change during a run."""
+
+    def __init__(self, noise: Any = (np.inf, 0, 0)) -> None:
+        self.noise = np.array(noise, float)
+
+    @classmethod
+    def recorded(cls, parameters: Mapping[str, Any]) -> "Screen | None":
+        """Return the screen with which a fit ended, if it had one."""
+        is_ours = parameters.get("robust") and "variance" in parameters
+        return cls(parameters["variance"]) if is_ours else None
+
+    def operand(self, operand: Operand) -> CellLoss:
+        """Return the operand of a step that the outliers have no part in."""
+        return bind(_ignoring, self.noise, operand)
+
+    def overlap(self) -> CellLoss:
+        """Return the x with which ``(v**2 + fitted**2) / 2 - x * fitted`` is 0 at an outlier.
+
+        Elsewhere x is v, and that is the cell's half square.
+        """
+        return bind(_overlap, self.noise)
+
+    def limiting(self, cell_loss: CellLoss) -> CellLoss:
+        """Return the loss in which an outlier counts as if it lay at the cutoff.
+
+        If it were free, the best run would be one that gave up on the most cells.
+        """
+        return bind(_limiting, self.noise, cell_loss)
+
+    def cleaned(self, cells: Cells, w: Floats, h: Floats) -> Floats:
+        """Return the values that a step takes the cells to have."""
+        return apply(self.operand(None), cells.values, cells.estimates(w, h))
+
+    def marks(self, cells: Cells, w: Floats, h: Floats) -> Flags:
+        """Mark the outliers among some cells."""
+        return np.asarray(_is_outlier(self.noise, cells.values, cells.estimates(w, h)))
+
+    def learn(self, cells: Cells, w: Floats, h: Floats) -> None:
+        """Fit the variance to the squared residuals of some cells, by reweighted least squares."""
+        from scipy.optimize import nnls  # slow to import
+
+        unit, fitted = float(np.median(cells.values)), cells.estimates(w, h)
+        squares, level = np.square((cells.values - fitted) / unit), fitted / unit
+        # The outliers do not move a median, and half of the squares of normal noise are below 0.455.
+        first = np.median(squares / (level + 1) ** 2) / 0.455
+        least, powers = _LEAST_NOISE**2 * np.array([1, 0, 1]), np.array([level**0, level, level**2])
+        noise = first * np.array([1, 2, 1]) + least
+        for _ in range(4):
+            variance = _variance(noise, level)
+            table = np.vstack([powers / variance, np.minimum(squares / variance, _MOST_WEIGHT)])
+            sizes = table.max(axis=1).clip(np.finfo(float).tiny)
+            table /= sizes[:, None]
+            # The normal equations are tiny, so the threads of BLAS stay asleep.
+            values, vectors = np.linalg.eigh(np.einsum("ac,bc->ab", table, table))
+            root = np.sqrt(values.clip(0))[:, None] * vectors.T
+            noise = nnls(root[:, :3], root[:, 3])[0] * sizes[3] / sizes[:3] + least
+        self.noise[:] = noise * [unit**2, unit, 1]
+
+
+class SoftScreen(Screen):
+    """Cuts cells down to `top`, and lets a suspect one pull the less the farther it is."""
+
+    def __init__(self, noise: Any = (np.inf, 0, 0), top: float = np.inf) -> None:
+        super().__init__(noise)
+        self.top = np.array([top])
+
+    def operand(self, operand: Operand) -> CellLoss:
+        return bind(_doubting, self.noise, self.top, operand)

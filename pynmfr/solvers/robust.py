@@ -1,0 +1,82 @@
+"""What `robust=True` adds to a run: a start that no outlier has bent, and a screen.
+
+A component that has once bent to a spike explains it, and hides it for good. So the start is
+prepared in two phases. At first the largest cells are all cut down, which finds the pattern of the
+bulk. Then far cells pull the less the farther they are, so the fit climbs to large cells that agree
+with each other, but not to a lone one. Both use KL, which neither the largest cells nor the
+smallest dominate. Only then does the method itself begin, and leave the outliers out altogether.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from pynmfr.common.arguments import flag
+from pynmfr.solvers.losses import KL
+from pynmfr.solvers.momentum import with_momentum
+from pynmfr.solvers.outliers import Screen, SoftScreen
+from pynmfr.solvers.run import Run
+from pynmfr.target.cells import Cells, nonzero_cells
+from pynmfr.target.target import Target
+
+_BULK = 0.9  # the quantile of the non-zero cells that they are cut down to
+_PHASES_END, _BETWEEN_LOOKS = (50, 200), 25  # iterations
+_SAMPLE_CELLS = 10_000  # from which the noise is learnt
+
+
+def _sample(target: Target) -> Cells:
+    """Choose some non-zero cells by their places alone, so that every storage has the same."""
+    parts, share = [], _SAMPLE_CELLS / target.nonzeros
+    for cells in nonzero_cells(target.table):
+        # Multiples of the golden ratio spread evenly, whatever the length of the rows.
+        turns = (cells.rows * target.shape[1] + cells.columns) * ((5**0.5 - 1) / 2)
+        parts.append(cells.chosen((turns - np.floor(turns) < share) & (cells.values > 0)))
+    return Cells.joined(parts)
+
+
+def _prepare_start(run: Run, sample: Cells, bulk: float) -> None:
+    pilot, screen = Run(run.target, run.start, run.threads), SoftScreen(top=bulk)
+    pilot.steps = with_momentum(pilot, KL.screened(screen))
+    pilot.go_to(_PHASES_END[0])
+    screen.top[0] = np.inf
+    for done in range(*_PHASES_END, _BETWEEN_LOOKS):
+        screen.learn(sample, *pilot.as_product())
+        pilot.go_to(done + _BETWEEN_LOOKS)
+    # The penalties act on both factors, so share the scale evenly between them.
+    sizes = [X.items.mean(axis=1) for X in (pilot.W, pilot.H)]
+    movable = run.W.free & run.H.free & (sizes[0] * sizes[1] > 0)
+    ratios = np.sqrt(np.divide(sizes[0], sizes[1], np.ones(run.W.rank), where=movable))[:, None]
+    run.W.items[:], run.H.items[:] = pilot.W.items / ratios, pilot.H.items * ratios
+
+
+def _review(run: Run, screen: Screen, sample: Cells, iterations: int) -> None:
+    screen.learn(sample, *run.as_product())
+    run.hooks.resolved["variance"] = screen.noise.tolist()
+
+
+def _report(run: Run, screen: Screen) -> None:
+    from scipy.sparse import csr_array  # slow to import
+
+    target, (w, h) = run.target, run.as_product()
+    parts = [cells.chosen(screen.marks(cells, w, h)) for cells in nonzero_cells(target.table)]
+    rows, columns, _ = Cells.joined(parts)
+    marks = csr_array((np.ones(len(rows), bool), (rows, columns)), target.shape)
+    is_large = target.sparse or target.streamed
+    run.hooks.misc["outliers"] = marks if is_large else target.table.relabel(marks.toarray())
+
+
+def screen_for(run: Run, robust: bool) -> Screen | None:
+    """If the run is to be `robust`, prepare its start, and have it find and report the outliers."""
+    if not flag(robust, "robust"):
+        return None
+    screen, target = Screen((0, 0, 0)), run.target
+    run.hooks.after_last.append(partial(_report, run, screen))
+    run.hooks.resolved.update(variance=screen.noise.tolist(), bulk=0.0)
+    if target.nonzeros:
+        sample = target.derived("sample", lambda: _sample(target))
+        run.hooks.resolved["bulk"] = bulk = float(np.quantile(sample.values, _BULK))
+        if "outliers" not in run.start.misc:  # else it is a robust fit, which is carried on
+            _prepare_start(run, sample, bulk)
+        run.hooks.reviews.append(review := partial(_review, run, screen, sample))
+        review(0)
+    return screen

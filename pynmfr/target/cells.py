@@ -1,0 +1,92 @@
+"""Single cells of V, for work that looks at them one by one and not in a product."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.stored import SLAB_CELLS
+from pynmfr.data.table import Table
+from pynmfr.target.packing import pieces
+
+_CELLS_AT_ONCE, _ESTIMATES_AT_ONCE = 2**18, 2**13
+
+
+class Cells(NamedTuple):
+    """Some cells of a matrix."""
+
+    rows: Integers
+    columns: Integers
+    values: Floats
+
+    def chosen(self, which: Any) -> "Cells":
+        return Cells(*(part[which] for part in self))
+
+    @classmethod
+    def joined(cls, parts: list["Cells"]) -> "Cells":
+        """Put the cells of several parts in the order of their rows, and then of their columns."""
+        nothing = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
+        cells = cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+        return cells.chosen(np.lexsort((cells.columns, cells.rows)))
+
+    def estimates(self, w: Floats, h: Floats) -> Floats:
+        """Return ``w @ h`` at these cells."""
+        by_row, by_column = np.ascontiguousarray(w), np.ascontiguousarray(h.T)
+        out = np.empty(len(self.rows))
+        for first in range(0, len(out), _ESTIMATES_AT_ONCE):
+            span = slice(first, first + _ESTIMATES_AT_ONCE)
+            pair = by_row.take(self.rows[span], 0), by_column.take(self.columns[span], 0)
+            out[span] = np.einsum("ck,ck->c", *pair)
+        return out
+
+
+def nonzero_cells(table: Table) -> Iterator[Cells]:
+    """Yield the cells that are not zero, NaN among them, a part at a time."""
+    if table.is_stored:
+        axis = table.cells.axis
+        for span in table.cells.spans(axis, SLAB_CELLS):
+            top, left = (0, span.start) if axis else (span.start, 0)
+            for rows, columns, values in nonzero_cells(table.slab(axis, span)):
+                yield Cells(rows + top, columns + left, values)
+    elif table.is_sparse:
+        matrix = table.cells
+        for first in range(0, matrix.nnz, _CELLS_AT_ONCE):
+            places = first + np.flatnonzero(matrix.data[first : first + _CELLS_AT_ONCE])
+            outer = np.searchsorted(matrix.indptr, places, "right") - 1
+            inner = matrix.indices[places].astype(np.int64)
+            rows, columns = (outer, inner) if matrix.format == "csr" else (inner, outer)
+            yield Cells(rows, columns, matrix.data[places].astype(float))
+    else:
+        for top, block in pieces(table):
+            rows, columns = np.nonzero(block)
+            yield Cells(rows + top, columns, block[rows, columns].astype(float))
+
+
+def with_cells(table: Table, cells: Cells) -> Table:
+    """Return a copy of a table in memory, with new values at some cells."""
+    if not table.is_sparse:
+        matrix = table.numbers().copy()
+        matrix[cells.rows, cells.columns] = cells.values
+        return replace(table, cells=matrix)
+    from scipy.sparse import csr_array  # slow to import
+
+    # Sums of sparse matrices would drop stored zeros, which may be known cells.
+    old, index = table.cells.tocoo(), table.cells.indices.dtype
+    marks = csr_array((np.ones(len(cells.rows), bool), cells[:2]), table.shape)
+    kept = ~marks[old.coords] if old.nnz else np.zeros(0, bool)
+    rows, columns = (
+        np.append(before[kept], new.astype(index))
+        for before, new in zip(old.coords, cells[:2], strict=True)
+    )
+    values = np.append(old.data[kept], cells.values)
+    return replace(table, cells=csr_array((values, (rows, columns)), table.shape))
+
+
+def stored_cells(matrix: Any) -> Any:
+    """Return ones at the cells that a sparse matrix stores, zeros included and NaN left out."""
+    known = type(matrix)((~np.isnan(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+    known = known.copy()  # the next line changes the indices, which are the user's
+    known.eliminate_zeros()
+    return known.tocsr()

@@ -1,0 +1,112 @@
+"""Missing cells: left out exactly, marked by their absence, and never imputed wildly."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.optimize import nnls
+
+import pynmfr as p
+from tests.matrices import counts, planted
+from tests.solvers.catalogue import needs
+from tests.solvers.test_storages import supporting
+
+pytestmark = pytest.mark.filterwarnings("ignore::pynmfr.errors.NMFWarning")
+WITH_MISSING = [name for name in supporting("missing cells") if not name.startswith(".")]
+
+
+def only(V, known):
+    """Return a sparse matrix that stores the known cells, zeros included."""
+    return sp.csr_array((V[known], np.nonzero(known)), V.shape)
+
+
+@pytest.mark.parametrize("method", WITH_MISSING)
+@pytest.mark.parametrize(
+    ("share", "rank", "iterations"), [(0.15, 8, 300), (0.7, 4, 300), (0.7, 8, 7)]
+)
+def test_no_estimate_exceeds_twice_the_largest_known_cell(method, share, rank, iterations):
+    for seed in range(3):
+        V = counts(50, 40 + seed, 4, level=5, size=0.5)[0]
+        V[p.rmatrix(V) < share] = np.nan
+        arguments = needs(method, V, rank) | {"maxIter": iterations, "na_rm": True}
+        assert p.fitted(p.nmf(V, method=method, seed=seed, **arguments)).max() <= 2 * np.nanmax(V)
+
+
+@pytest.mark.parametrize("method", ["brunet", "lee", "hals", "poisson"])
+@pytest.mark.parametrize("last", [3, 10])
+def test_data_without_noise_are_completed_exactly_however_large_the_cell(method, last):
+    V = np.outer([1, 2, 1.5, last], [1, 2, last])
+    V[-1, -1] = np.nan
+    res = p.nmf(V, 1, method, seed=1, na_rm=True)
+    assert p.fitted(res)[-1, -1] == pytest.approx(last**2, rel=1e-5)
+
+
+def test_hals_completes_an_exact_matrix_from_a_tenth_of_its_cells():
+    _, W, H = planted(400, 300, 3)
+    res = p.nmf(only(W @ H, p.rmatrix(400, 300) < 0.1), 3, "hals", seed=1, absent="missing")
+    assert res.converged
+    np.testing.assert_allclose(p.fitted(res), W @ H, atol=1e-3)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.8])
+def test_each_sample_of_hals_solves_its_own_least_squares(share):
+    V = planted(300, 200, 3, noise=0.01)[0]
+    known = p.rmatrix(V) > share
+    res = p.nmf(np.where(known, V, np.nan), 3, "hals", seed=1, na_rm=True)
+    exact = np.transpose([nnls(res.W[rows], V[rows, j])[0] for j, rows in enumerate(known.T)])
+    np.testing.assert_allclose(res.H, exact, atol=1e-3 * exact.max())
+    np.testing.assert_allclose(
+        p.project(res, np.where(known, V, np.nan)), res.H, atol=1e-4 * exact.max()
+    )
+
+
+def test_with_few_ratings_for_each_item_hals_still_beats_the_means():
+    draw = np.random.default_rng(0)
+    truth = draw.gamma(2, 0.5, (600, 4)) @ draw.gamma(2, 0.5, (4, 200))
+    V, known = np.abs(truth + draw.normal(0, 0.5, truth.shape)), draw.random(truth.shape) < 0.05
+    known[np.arange(600), np.arange(600) % 200] = True
+    holed = np.where(known, V, np.nan)
+    means = np.outer(np.nanmean(holed, 1), np.nanmean(holed, 0)) / np.nanmean(holed)
+    res = p.nmf(only(V, known), 8, "hals", seed=1, absent="missing", maxIter=200)
+    assert np.std(p.fitted(res) - truth) < np.std(means - truth)
+
+
+@pytest.mark.parametrize("method", [m for m in WITH_MISSING if m != "ls-nmf"])
+@pytest.mark.parametrize("shape", [(70, 40), (40, 70)])
+@pytest.mark.parametrize("share", [0.3, 0.7])
+def test_absent_cells_give_the_fit_of_missing_ones(method, shape, share):
+    V = counts(*shape, 3, level=4)[0]
+    known = p.rmatrix(V) > share
+    arguments = needs(method, V, 3) | {"method": method, "seed": 1, "maxIter": 12}
+    arguments |= {"size": 5} if method == "negbin" else {}
+    ours = p.nmf(only(V, known), absent="missing", **arguments)
+    theirs = p.nmf(sp.csc_array(np.where(known, V, np.nan)), na_rm=True, **arguments)
+    np.testing.assert_allclose(p.fitted(ours), p.fitted(theirs), rtol=1e-7, atol=1e-7)
+    assert p.deviance(ours, only(V, known)) == pytest.approx(p.deviance(theirs))
+    assert p.rss(ours, only(V, known)) == pytest.approx(((V - p.fitted(ours))[known] ** 2).sum())
+
+
+@pytest.mark.parametrize("name", ["hals", "poisson", "negbin", "lee"])
+def test_a_vast_matrix_of_ratings_takes_the_memory_of_its_known_cells(name):
+    V = sp.random_array((50_000, 60_000), density=1e-4, rng=0, format="csr")
+    V.data = np.ceil(5 * V.data)
+    arguments = {"absent": "missing", "maxIter": 2} | ({"size": 9} if name == "negbin" else {})
+    p.nmf(V[:99, :99] + sp.eye_array(99), 2, name, **arguments)  # compiling does not count
+    tracemalloc.start()
+    res = p.nmf(V, 2, name, seed=1, **arguments)
+    p.project(res, V[:, :500])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 300 * V.nnz
+
+
+def test_cross_validation_hides_only_known_cells():
+    V = planted(150, 100, 3)[0]
+    given = only(V, p.rmatrix(V) < 0.3)
+    assert p.nmfCrossValidate(given, range(1, 6), seed=1, absent="missing").best == 3
+
+
+def test_a_dense_matrix_has_no_absent_cells():
+    with pytest.raises(p.NMFValueError, match=r"is for a sparse matrix.*na_rm=True"):
+        p.nmf(np.eye(3), 1, absent="missing")

@@ -1,0 +1,157 @@
+"""The negative binomial, the beta-divergence and the penalties, against SciPy and scikit-learn."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.optimize import minimize
+from scipy.special import kl_div
+from scipy.stats import nbinom
+from sklearn.decomposition._nmf import _beta_divergence
+
+import pynmfr as p
+from tests.matrices import LABELLED, counts, worst_match
+
+# Each method with its arguments, and the variance of the noise that its loss suits.
+FAMILIES = {
+    "poisson": ("poisson", {}, lambda f: f),
+    "negbin": ("negbin", {"size": 4}, lambda f: f + f * f / 4),
+    "beta 0": ("beta", {"beta": 0}, lambda f: f * f),
+    "beta 0.5": ("beta", {"beta": 0.5}, lambda f: f**1.5),
+    "beta 1.5": ("beta", {"beta": 1.5}, lambda f: f**0.5),
+    "beta 2": ("beta", {"beta": 2}, lambda f: f**0),
+}
+
+
+def nb_loss(V, F, size):
+    best, fitted = (nbinom.logpmf(V, size, size / (size + mean)) for mean in (V, F))
+    return best - fitted
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("size", [0.1, 3, 1e4])
+def test_the_negative_binomial_loss_is_half_scipys_deviance(size, storage):
+    V = counts(40, 70, 3, level=3)[0]
+    res = p.nmf(storage(V), 3, "negbin", seed=1, size=size, maxIter=9)
+    assert p.deviance(res) == pytest.approx(nb_loss(V, p.fitted(res), size).sum(), rel=1e-9)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("beta", [0, 0.01, 0.5, 0.999, 1, 1.3, 2])
+def test_the_beta_divergence_is_scikit_learns(beta, storage):
+    V = counts(70, 40, 3, level=3)[0] + (beta == 0)
+    res = p.nmf(storage(V), 3, "beta", seed=1, beta=beta, maxIter=3)
+    assert p.deviance(res) == pytest.approx(_beta_divergence(V, res.W, res.H, beta), rel=1e-9)
+
+
+@pytest.mark.parametrize("missing", [0, 0.2, 0.6])
+@pytest.mark.parametrize("penalty", [{}, {"l1": (0.5, 2), "l2": 0.1}])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_converged_fit_meets_the_conditions_for_a_minimum(family, penalty, missing):
+    (method, own, variance), V = FAMILIES[family], counts(50, 60, 2, size=8)[0] + 1
+    known = p.rmatrix(V) >= missing
+    res = p.nmf(np.where(known, V, np.nan), 2, method, 1, na_rm=True, tol=1e-11, **own, **penalty)
+    F, l1 = p.fitted(res), penalty.get("l1", (0, 0))
+    pull, cost = known * V / variance(F), known * F / variance(F)
+    assert res.converged
+    for X, up, down in (
+        (res.W, pull @ res.H.T, cost @ res.H.T + l1[0]),
+        (res.H.T, pull.T @ res.W, cost.T @ res.W + l1[1]),
+    ):
+        slopes = 1 - up / (down + penalty.get("l2", 0) * X)
+        assert np.abs(np.minimum(slopes, X / X.mean(axis=0))).max() < 1e-3
+
+
+def test_the_objective_has_the_penalties_of_hals():
+    V = counts(30, 20, 2)[0]
+    res = p.nmf(V, 2, "poisson", seed=1, l1=(1, 2), l2=(3, 4), maxIter=30)
+    penalty = res.W.sum() + 2 * res.H.sum() + (3 * (res.W**2).sum() + 4 * (res.H**2).sum()) / 2
+    assert p.deviance(res) == pytest.approx(kl_div(V, p.fitted(res)).sum() + penalty)
+    assert (res.distance, p.nmf(V, 2, "poisson", maxIter=1).distance) == ("poisson", "KL")
+
+
+@pytest.mark.parametrize("size", [0.7, 3, 20])
+@pytest.mark.parametrize("level", [5, 300])
+def test_the_size_is_found(size, level):
+    res = p.nmf(counts(90, 150, 4, level, size)[0], 4, "negbin", seed=1, maxIter=1)
+    assert res.parameters["size"] == pytest.approx(size, rel=0.3)
+
+
+def test_all_runs_share_one_size_so_that_their_deviances_compare():
+    runs = p.nmf(counts(40, 30, 3, size=3)[0], 3, "negbin", seed=1, nrun=3, options="k", maxIter=5)
+    assert len({run.parameters["size"] for run in runs}) == 1
+
+
+@pytest.mark.parametrize("size", [None, np.inf])
+def test_on_poisson_counts_negbin_gives_the_fit_of_poisson(size):
+    V = counts(60, 80, 3, level=100)[0]
+    ours, theirs = p.nmf(V, 3, "negbin", seed=1, size=size), p.nmf(V, 3, "poisson", seed=1)
+    np.testing.assert_allclose(p.fitted(ours), p.fitted(theirs), rtol=0.02, atol=0.1)
+
+
+def test_on_overdispersed_counts_it_is_nearer_the_truth():
+    V, W = counts(90, 150, 4, level=300, size=1.5)
+    negbin, poisson = (worst_match(W, p.nmf(V, 4, m, seed=1).W) for m in ("negbin", "poisson"))
+    assert negbin > max(poisson, 0.95)
+
+
+def test_itakura_saito_fits_quiet_cells_as_well_as_loud_ones():
+    V = counts(40, 50, 3, size=5)[0] + 1
+    loudness = np.outer(np.logspace(0, -9, 40), np.logspace(0, -6, 50))
+    even, uneven = (p.nmf(M, 3, "beta", seed=1, beta=0, nrun=3) for M in (V, V * loudness))
+    assert p.deviance(uneven) == pytest.approx(p.deviance(even), rel=1e-3)
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "missing", "absent"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_projection_is_as_good_as_scipys_minimum(family, form):
+    (method, own, variance), V = FAMILIES[family], counts(40, 30, 3, level=9, size=4)[0]
+    V = V + (own.get("beta", 1) < 1)
+    known = p.rmatrix(V) > (0.3 if form in ("missing", "absent") else 0)
+    given = {
+        "sparse": sp.csr_array(V),
+        "absent": sp.csr_array((V[known], np.nonzero(known)), V.shape),
+    }.get(form, np.where(known, V, np.nan))
+    reading = {"absent": "missing"} if form == "absent" else {"na_rm": True}
+    res = p.nmf(given, 3, method, seed=1, maxIter=40, l1=0.1, l2=0.01, **own, **reading)
+    H = p.project(res, given)
+    for j in range(4):
+        v, W = V[known[:, j], j], res.W[known[:, j]]
+
+        def objective(h, v=v, W=W):
+            f = W @ h
+            if method == "negbin":
+                loss = nb_loss(v, f, 4).sum()
+            else:
+                loss = _beta_divergence(v[:, None], W, h[:, None], own.get("beta", 1))
+            return loss + 0.1 * h.sum() + 0.005 * h @ h, W.T @ (
+                (f - v) / variance(f)
+            ) + 0.1 + h / 100
+
+        best = minimize(
+            objective, res.H[:, j] + 0.1, jac=True, bounds=[(1e-9, None)] * 3, tol=1e-14
+        )
+        assert objective(H[:, j])[0] <= best.fun + 1e-7
+
+
+@pytest.mark.parametrize(
+    ("V", "arguments", "message"),
+    [
+        (LABELLED, {"method": "negbin"}, r"for counts, but x has 2\.5 at row 'g1', column 's4'"),
+        (sp.csr_array([[1, 0.25]]), {"method": "negbin", "size": 2}, "0.25 at row 0, column 1"),
+        ([[1, 2]], {"method": "negbin", "size": -1}, "size must be a positive number.*-1"),
+        ([[1, 2]], {"method": "negbin", "size": 0}, "size must be a positive number"),
+        ([[1, 2], [0, 3]], {"method": "beta", "beta": 0}, "beta=0.*1 zeros, the first in row 1"),
+        (sp.eye_array(3), {"method": "beta", "beta": 0}, "beta=0.*6 zeros"),
+        ([[1, 2]], {"method": "beta", "beta": 2.5}, "beta.*2"),
+        ([[1, 2]], {"method": "beta"}, "needs the argument beta"),
+        ([[1, 2]], {"method": "poisson", "l1": -1}, "l1"),
+    ],
+)
+def test_what_a_loss_cannot_mean_is_refused(V, arguments, message):
+    with pytest.raises(p.NMFError, match=message):
+        p.nmf(V, 1, **arguments)
+
+
+def test_new_samples_must_be_counts_too():
+    with pytest.raises(p.NMFValueError, match=r"newdata has 0\.5"):
+        p.project(p.nmf([[1, 2], [3, 4]], 1, "negbin", size=2), [1, 0.5])

@@ -1,0 +1,106 @@
+"""Fits that set outlying cells aside."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+
+import pynmfr as p
+from pynmfr.estimator import NMFEstimator
+from tests.matrices import counts, planted, worst_match
+
+METHODS = {"hals": {}, "poisson": {}, "negbin": {}, "beta": {"beta": 0.5}}
+CLEAN, TRUTH = counts(80, 120, 4, level=60)
+SPIKES = np.random.default_rng(0).random(CLEAN.shape) < 0.005
+SPIKED = CLEAN + SPIKES * 3 * CLEAN.max()
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_spikes_are_found_and_do_not_bend_the_components(name):
+    res = p.nmf(SPIKED, 4, name, seed=1, robust=True, tol=1e-5, **METHODS[name])
+    found = p.misc(res)["outliers"]
+    assert worst_match(TRUTH, res.W) > 0.98
+    assert found[SPIKES].all()
+    assert found[~SPIKES].mean() < 0.002
+    assert p.deviance(res, SPIKED) == pytest.approx(p.deviance(res))
+
+
+def test_without_it_they_do():
+    assert worst_match(TRUTH, p.nmf(SPIKED, 4, "poisson", seed=1).W) < 0.9
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_on_clean_data_it_costs_nothing(name):
+    plain, robust = (
+        p.nmf(CLEAN, 4, name, seed=1, robust=flag, tol=1e-5, **METHODS[name])
+        for flag in (False, True)
+    )
+    assert worst_match(TRUTH, robust.W) > worst_match(TRUTH, plain.W) - 0.005
+
+
+def test_the_fit_is_the_one_with_its_outliers_missing():
+    res = p.nmf(SPIKED, 4, "poisson", seed=1, robust=True)
+    holed = np.where(p.misc(res)["outliers"], np.nan, SPIKED)
+    further = p.nmf(holed, res, "poisson", na_rm=True)
+    np.testing.assert_allclose(p.fitted(further), p.fitted(res), rtol=0.01, atol=0.1)
+    assert "outliers" not in p.misc(further)
+
+
+@pytest.mark.parametrize("name", ["hals", "poisson"])
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+def test_exact_data_of_any_scale_stay_exact_beside_a_huge_cell(name, scale):
+    _, W, H = planted(40, 30, 3)
+    V = W @ H * scale
+    V[3, 4] = 1e6 * scale
+    res = p.nmf(V, 3, name, seed=1, robust=True)
+    assert np.argwhere(p.misc(res)["outliers"]).tolist() == [[3, 4]]
+    np.testing.assert_allclose(p.fitted(res) / scale, W @ H, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:These samples are all zero")
+def test_the_ordinary_cells_of_sparse_counts_are_no_outliers():
+    V = sp.csr_array(counts(200, 300, 3, level=0.1)[0])
+    assert p.misc(p.nmf(V, 3, "poisson", seed=1, robust=True))["outliers"].nnz < 0.003 * V.nnz
+
+
+@pytest.mark.parametrize("name", ["hals", "negbin"])
+@pytest.mark.parametrize("storage", [sp.csr_array, sp.csc_array, da.from_array])
+def test_every_storage_gives_the_same_fit(name, storage, monkeypatch):
+    monkeypatch.setattr("pynmfr.data.stored.Stored.is_small", False)
+    dense, other = (
+        p.nmf(
+            V, 4, name, seed=1, robust=True, maxIter=12, **{"size": 50} if name == "negbin" else {}
+        )
+        for V in (SPIKED, storage(SPIKED))
+    )
+    np.testing.assert_allclose(p.fitted(other), p.fitted(dense), rtol=1e-6, atol=1e-6)
+    np.testing.assert_array_equal(p.misc(other)["outliers"].toarray(), p.misc(dense)["outliers"])
+
+
+def test_missing_cells_are_no_outliers():
+    hidden = p.rmatrix(SPIKED) < 0.2
+    res = p.nmf(np.where(hidden, np.nan, SPIKED), 4, "hals", seed=1, robust=True, na_rm=True)
+    found = p.misc(res)["outliers"]
+    assert not found[hidden].any()
+    assert found[SPIKES & ~hidden].all()
+
+
+@pytest.mark.parametrize("storage", [pd.DataFrame, sp.csr_array])
+def test_a_saved_fit_keeps_its_outliers_and_projects_around_them(storage, tmp_path):
+    res = p.nmf(storage(SPIKED), 4, "poisson", seed=1, robust=True, nrun=2, tol=1e-5)
+    p.save(res, tmp_path / "fit.nmf")
+    back = p.load(tmp_path / "fit.nmf")
+    marks = p.misc(back)["outliers"]
+    assert isinstance(marks, storage)
+    assert (marks != p.misc(res)["outliers"]).sum().sum() == 0
+    ours, clean = p.project(back, storage(SPIKED)), p.project(back, CLEAN, "KL")
+    assert np.abs(np.asarray(ours - clean)).sum() < 0.01 * np.asarray(clean).sum()
+
+
+def test_the_estimator_surveys_and_cross_validation_take_it():
+    own = {"robust": True, "tol": 1e-4}
+    estimator = NMFEstimator(4, "poisson", arguments=own, random_state=1).fit(SPIKED.T)
+    assert worst_match(TRUTH, estimator.components_.T) > 0.98
+    assert list(p.nmf(SPIKED, [2, 3], "hals", seed=1, nrun=2, **own).fit) == [2, 3]
+    assert p.nmfCrossValidate(SPIKED, [2, 4, 8], "poisson", seed=1, repeats=2, **own).best == 4
