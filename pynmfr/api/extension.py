@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from pynmfr.api.fitting import nmf
 from pynmfr.common.arguments import also_object, is_number
 from pynmfr.data.table import open_table
@@ -105,7 +107,9 @@ def nmfCheck(
     if is_number(seed):
         with drawing_from(stream_from(seed)):
             return nmfCheck(method, rank, x, None, **arguments)
-    x = rmatrix(20, 10) if x is None else x
+    if x is None:
+        x = rmatrix(20, 10)
+        x = np.floor(20 * x) if method == "negbin" else x  # which takes only counts
     rank = max(open_table(x, "x").shape[1] // 5, 3) if rank is None else rank
     return nmf(x, rank, method, seed, **arguments)
 

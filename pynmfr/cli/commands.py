@@ -100,7 +100,7 @@ class Fitting:
     Parameters
     ----------
     method
-        The algorithm: brunet, KL, lee, Frobenius, offset, nsNMF, snmf/r, hals, poisson, ...
+        The algorithm: brunet, KL, lee, Frobenius, offset, nsNMF, hals, poisson, negbin, beta, ...
     seed
         The same seed gives the same result, here and in R.
     max_iter

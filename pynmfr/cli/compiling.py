@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,13 @@ from pynmfr.kernels.jit.machine import cache_folder
 from pynmfr.models.factory import MAX_RANK
 from pynmfr.solvers.solver import MISSING, SPARSE
 
-_REQUIRED: dict[str, Any] = {"ls-nmf": {"weight": 1}, "pe-nmf": {"alpha": 0.01, "beta": 0.01}}
+_REQUIRED: dict[str, Any] = {
+    "ls-nmf": {"weight": 1},
+    "pe-nmf": {"alpha": 0.01, "beta": 0.01},
+    "beta": {"beta": 0.5},
+}
 # Only the products with V are compiled for each rank, and between them these methods form all.
-_WITH_EVERY_PRODUCT = "brunet", "lee", "ls-nmf"
+_WITH_EVERY_PRODUCT = "brunet", "lee", "ls-nmf", "negbin", "beta"
 
 
 def _arguments(method: str) -> dict[str, Any]:
@@ -106,8 +111,8 @@ def fill_cache(ranks: list[int]) -> Path:
     """Compile what usual calls need at these ranks, and return the folder of the cache."""
     ranks = sorted({whole_number(rank, "--ranks", 1, MAX_RANK) for rank in ranks})
     _require_writable(folder := cache_folder())
-    draw = np.random.default_rng(0).random
-    small, large = 1 + draw((max(ranks) + 20, max(ranks) + 10)), 1 + draw((2000, 200))
+    draw = partial(np.random.default_rng(0).poisson, 9)
+    small, large = 1.0 + draw((max(ranks) + 20, max(ranks) + 10)), 1.0 + draw((2000, 200))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", p.NMFWarning)  # so few iterations converge to nothing
         _use_methods(small, ranks)

@@ -13,16 +13,21 @@ from pynmfr.analysis.clusters import predict
 from pynmfr.analysis.summaries import available_measures
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.common.files import locking
-from pynmfr.data.table import Table
+from pynmfr.data.table import Table, open_table
 from pynmfr.errors import NMFError, NMFValueError, warn
 from pynmfr.io.delimited import write_table
 from pynmfr.io.store.archive import save
 from pynmfr.plots.report import usual_plots
 from pynmfr.results.accessors import Fit
+from pynmfr.target.cells import Cells, nonzero_cells
 
 # What `fit` and `survey` may write. With --force, the stale ones among them are removed.
 RESULT_FILES = (
-    *("W.csv", "H.csv", "clusters.csv", "rank-*/W.csv", "rank-*/H.csv", "rank-*/clusters.csv"),
+    *(
+        f"{folder}{name}.csv"
+        for folder in ("", "rank-*/")
+        for name in ("W", "H", "clusters", "outliers")
+    ),
     *("measures.csv", "fit.nmf", "survey.nmf"),
     *(f"{name}.png" for name in ("survey", "consensus", "coef", "basis", "track")),
 )
@@ -99,6 +104,12 @@ def _write_factors(result: Fit, folder: Path) -> None:
     write_table(pd.DataFrame(result.H), folder / "H.csv")
     clusters = predict(result, prob=True).astype({"predict": int})
     write_table(clusters.rename(columns={"predict": "cluster"}), folder / "clusters.csv")
+    if (marks := result.fit.misc.get("outliers")) is not None:
+        table = open_table(marks, "outliers")
+        rows, columns, _ = Cells.joined([*nonzero_cells(table)])
+        samples = {"sample": pd.DataFrame(result.H).columns[columns]}
+        features = pd.DataFrame(result.W).index[rows].rename(None)
+        write_table(pd.DataFrame(samples, features), folder / "outliers.csv")
 
 
 def write_results(result: Fit | NMFRank, target: Table, folder: Path, plots: bool) -> pd.DataFrame:

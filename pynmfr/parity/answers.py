@@ -97,8 +97,9 @@ def read_answers(found: dict[str, Any]) -> Answers:
 
 def answers_in_r(request: Request) -> Answers:
     """Fit with R's NMF. Only a request that pynmfr has accepted is safe to send."""
-    fit = bridge.source(r_code("answers.R") + _FIT)
-    text = fit(request.target, request.arguments, request.start, request.terms)
+    fit = bridge.evaluate(r_code("answers.R") + _FIT)
+    sent = request.target, request.arguments, request.start, request.terms
+    (text,) = fit(*map(bridge.to_r, sent))
     if "error" in (found := json.loads(text, strict=False)):
         cause = " ".join(found["error"][0].split())
         raise NMFError(f"R's NMF failed on this call, which pynmfr can fit: {cause}")

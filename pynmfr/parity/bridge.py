@@ -1,13 +1,8 @@
-"""The way to R, through rpy2.
-
-Values cross as data. Vectors, matrices and tables come back as NumPy and pandas objects;
-anything else stays in R behind a handle.
-"""
+"""The way to R, through rpy2. Values cross as data."""
 
 import functools
 import os
-from collections.abc import Iterator
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -78,17 +73,9 @@ def _in_base(module: Any, code: str) -> Any:
     return base["eval"](base["parse"](text=code), base["new.env"](parent=base))
 
 
-def source(code: str) -> Any:
+def evaluate(code: str) -> Any:
     """Evaluate fixed R code where the user's own variables cannot mask base R."""
-    return from_r(_in_base(robjects(), code))
-
-
-def versions() -> dict[str, str]:
-    """Return the versions of R and of its package NMF."""
-    return {
-        "R": source("as.character(getRversion())"),
-        "NMF": source('as.character(utils::packageVersion("NMF"))'),
-    }
+    return _in_base(robjects(), code)
 
 
 def _function(name: str) -> Any:
@@ -109,11 +96,10 @@ def _vector(values: Any) -> Any:
     return kinds.get(values.dtype.kind, r.StrVector)(values.ravel(order="F").tolist())
 
 
+@functools.singledispatch
 def to_r(value: Any) -> Any:
     """Convert a value for R. The keys of a dict are respelt as R's argument names."""
     r = robjects()
-    if isinstance(value, Handle):
-        return value.object
     if value is None:
         return r.NULL
     if isinstance(value, dict):
@@ -141,75 +127,3 @@ def to_r(value: Any) -> Any:
     if np.ndim(value) == 2:
         return _function("matrix")(_vector(value), *np.shape(value))
     return _vector(value)
-
-
-def from_r(value: Any) -> Any:
-    """Convert a value of R's. Numbers become doubles, and a vector of one a scalar."""
-    r = robjects()
-
-    def ask(question: str) -> Any:
-        return _function(question)(value)
-
-    def names(found: Any) -> list[str] | None:
-        return None if found is r.NULL else list(found)
-
-    if value is r.NULL:
-        return None
-    if ask("is.factor")[0]:
-        codes = np.maximum(np.array(ask("as.integer")), 0) - 1
-        factor = pd.Categorical.from_codes(codes, pd.Index(list(ask("levels"))))
-        return pd.Series(factor, names(ask("names")))
-    if ask("is.data.frame")[0]:
-        table = {name: np.atleast_1d(from_r(column)) for name, column in value.items()}
-        return pd.DataFrame(table, list(ask("rownames")))
-    if not ask("is.atomic")[0]:
-        return Handle(value)
-    flat = np.array(list(value)) if ask("is.character")[0] else np.array(ask("as.double"))
-    if ask("is.matrix")[0]:
-        matrix = flat.reshape(tuple(ask("dim")), order="F")
-        rows, columns = names(ask("rownames")), names(ask("colnames"))
-        return pd.DataFrame(matrix, rows, columns) if rows or columns else matrix
-    if labels := names(ask("names")):
-        return pd.Series(flat, labels)
-    return flat.item() if len(flat) == 1 else flat
-
-
-def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    """Call an R function with Python's values and pynmfr's argument names."""
-    if "data" in keywords:  # R finds a formula's variables in its environment
-        variables = _function("list2env")(to_r(keywords.pop("data")))
-        arguments = Handle(_function("as.formula")(arguments[0], variables)), *arguments[1:]
-    keywords = {_argument(name): to_r(value) for name, value in keywords.items()}
-    return from_r(function(*map(to_r, arguments), **keywords))
-
-
-class Handle:
-    """An R object, with its slots and elements as attributes and Python's subsetting."""
-
-    def __init__(self, r_object: Any) -> None:
-        self.object = r_object
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return call(self.object, *arguments, **keywords)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        if name in ("shape", "T", "pData", "exprs"):
-            return call(_function({"shape": "dim", "T": "t"}.get(name, name)), self)
-        is_slot = call(_function("isS4"), self) and call(_function(".hasSlot"), self, name)
-        return call(_function("slot" if is_slot else "[["), self, name)
-
-    def __len__(self) -> int:
-        return int(call(_function("length"), self))
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self[position] for position in range(len(self)))
-
-    def __getitem__(self, key: Any) -> Any:
-        if not isinstance(key, tuple):
-            return call(_function("[["), self, key + 1 if isinstance(key, Integral) else key)
-        chosen = [
-            np.arange(int(size))[part] + 1 for size, part in zip(self.shape, key, strict=False)
-        ]
-        return call(_function("["), self, *chosen)

@@ -21,9 +21,9 @@ from pynmfr.kernels.jit import (
     Value,
     Variable,
     block_kernel,
-    kernel,
     loop,
     maximum,
+    minimum,
     scratch,
     when,
     where,
@@ -37,6 +37,9 @@ from pynmfr.solvers.scale import match_start
 # A floor lets an entry come back from near zero: a component keeps this much of an even share of
 # each item's total, over the square of the iteration.
 _FLOOR = 0.1
+# The state: the iterations since the momentum was dropped, and the most that the floor may be.
+# That follows from the first move, so that the floor does not shake a start that is a fit already.
+_STREAK, _MOST_FLOOR = 0, 1
 
 
 @block_kernel
@@ -46,13 +49,13 @@ def _extrapolate(
     free: Array,
     buffers: Any,
     other_sums: Array,
-    streak: Array,
+    state: Array,
 ) -> None:
     (previous, start), i, rank = buffers, block.iteration.as_double(), X.shape[0]
     # The start may be on quite another scale than the result, so the first steps set no pace.
-    momentum, floors = where(i > 3, streak[0] / (streak[0] + 3), 0.0), scratch(rank)
+    momentum, floors = where(i > 3, state[_STREAK] / (state[_STREAK] + 3), 0.0), scratch(rank)
     for k in loop(rank):
-        floors[k] = where(i > 1, _FLOOR / (rank * i * i * other_sums[0, k]), 0.0)
+        floors[k] = minimum(_FLOOR / (i * i), state[_MOST_FLOOR]) / (rank * other_sums[0, k])
     for at in loop(block.first, block.last, STRIP):
         (total,) = combinations(X, at, other_sums, [0])
         for k in loop(rank):
@@ -73,8 +76,8 @@ def _times_itself(now: Value, previous: Value, start: Value) -> Value:
     return (now - previous) / (start + now + TINY) * (now - previous)
 
 
-@kernel
-def _restart_if_overshot(products: Any, other_sums: Any, streak: Array) -> None:
+@block_kernel
+def _restart_if_overshot(block: Block, products: Any, other_sums: Any, state: Array) -> None:
     """Drop the momentum if it was longer than the whole move, or pointed the other way.
 
     In the first case it went uphill. In the second the steps swing to and fro, as they can under a
@@ -85,7 +88,12 @@ def _restart_if_overshot(products: Any, other_sums: Any, streak: Array) -> None:
         for k in loop(weights.shape[0]):
             along += by_momentum[k] * weights[k]
             whole += by_itself[k] * weights[k]
-    streak[0] = where((along > whole) | (along < 0), 0.0, streak[0] + 1)
+    state[_STREAK] = where((along > whole) | (along < 0), 0.0, state[_STREAK] + 1)
+    with when(block.iteration == 1):
+        total = Variable(TINY)
+        for k in loop(other_sums[0].shape[0]):
+            total += other_sums[0][k] * other_sums[1][k]
+        state[_MOST_FLOOR] = whole / total * 100
 
 
 def _balance(run: Run, iterations: int) -> None:
@@ -117,14 +125,14 @@ def with_momentum(run: Run, loss: Loss) -> Steps:
         run.hooks.before_first = partial(match_start, run, 0.5, 2, run.H.free)
     if all(run.penalties()) and run.column_sum == 1:  # fixed basis terms set the scale themselves
         run.hooks.reviews.append(partial(_balance, run))
-    streak, steps, products, weights = np.zeros(1), [], [], []
+    state, steps, products, weights = np.zeros(2), [], [], []
     for X, Y in (run.W, run.H), (run.H, run.W):
         sums, buffers = totals(Y), (X.buffer("previous"), X.buffer("start"))
-        carry_on = _extrapolate(X.values, X.free, buffers, sums.out[None], streak)
+        carry_on = _extrapolate(X.values, X.free, buffers, sums.out[None], state)
         steps.append((sums, X.each_block(carry_on)))
         products.append([sums_of(term, X, *buffers) for term in (_times_momentum, _times_itself)])
         weights.append(sums.out)
     X, Y = run.longer_first()
     outs = tuple((along.out, whole.out) for along, whole in products)
-    restart = _restart_if_overshot(outs, tuple(weights), streak)
+    restart = _restart_if_overshot(outs, tuple(weights), state)
     return steps, loss.step(run, X, Y, True), loss.step(run, Y, X, False), products, restart

@@ -35,7 +35,7 @@ _NOT_CALLED = (
 )
 # A move that does not slow down is taken to go on for one stretch, but for at least and at most so
 # many iterations. A short run has not yet shown its slow drifts, and a long one has only those.
-_HORIZON = 120, 300
+_HORIZON = 240, 500
 
 
 @dataclass(frozen=True)

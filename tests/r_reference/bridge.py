@@ -5,7 +5,8 @@ import os
 
 import numpy as np
 
-from pynmfr.parity.bridge import Handle, MissingR, call, from_r, robjects, versions
+from pynmfr.parity.bridge import MissingR, robjects
+from tests.r_reference.handles import Handle, call, from_r, versions
 
 # An S4 method with formals of its own hides them in a function called .local.
 _FORMS = """local({

@@ -92,7 +92,7 @@ def test_the_settings_of_r_neither_change_nor_matter(R):
 
 def test_text_reaches_r_as_data(R):
     text = '"); stop("no'
-    assert bridge.source("identity")(text) == text
+    assert list(bridge.evaluate("identity")(bridge.to_r(text))) == [text]
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,8 @@ def test_a_sparse_target_is_never_made_dense(method):
     # Some losses have a slope at every zero, so their time, unlike their memory, is a dense fit's.
     shape = (6000, 8000) if method in ("negbin", "beta") else (30_000, 40_000)
     V = sp.random_array(shape, density=1e-4, rng=0, format="csr") * 9
-    arguments = needs(method, V, 2) | {"method": method, "seed": "nndsvd", "maxIter": 11, "nrun": 2}
+    arguments = needs(method, V, 2) | {"method": method, "maxIter": 11, "nrun": 2}
+    arguments |= {"seed": "nndsvd"} if method == "lee" else {}
     arguments |= {"size": 5, "maxIter": 1} if method == "negbin" else {}
     arguments |= {"beta": 0.5, "maxIter": 1} if method == "beta" else {}
     p.nmf(V, **arguments)  # compiling does not count
