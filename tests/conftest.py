@@ -5,7 +5,7 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def _any_cells_are_counts(request, monkeypatch):
-    """The arithmetic of negbin holds for any non-negative cells. Its own tests check the refusal."""
+    """The arithmetic of negbin holds for any cells. Its own tests check the refusal."""
     parameters = request.node.callspec.params if hasattr(request.node, "callspec") else {}
     if isinstance(parameters.get("method"), str) and parameters["method"] == "negbin":
         monkeypatch.setattr(

@@ -72,6 +72,10 @@ def _use_methods(V: Any, ranks: list[int]) -> None:
             p.summary(fit, target=target)
             if method != "siNMF":  # new samples have no group
                 p.project(fit, target, na_rm=na_rm)
+        if "robust" in strategy.parameters:
+            p.project(_fit(method, target, ranks[0], na_rm=na_rm, robust=True), target)
+        if method == "brunet":  # a start with zeros is checked for cells that it cannot fit
+            p.nmf(target, ranks[0], method, "nndsvd", maxIter=1, na_rm=na_rm)
         if MISSING in strategy.supports:
             p.nmfCrossValidate(
                 target, ranks[:1], method, repeats=1, na_rm=na_rm, **_arguments(method)
@@ -124,6 +128,8 @@ def fill_cache(ranks: list[int]) -> Path:
         survey = p.nmfEstimateRank(small, ranks, nrun=4, pbackend=2, **_arguments("brunet"))
         p.consensushc(survey.fit[ranks[0]], "complete")  # the linkage of the heatmaps
         _use_number_types(small, ranks[0])
+        for nrun in 1, 2:  # a restart of snmf draws from the generator of its run
+            _fit("snmf/r", small, ranks[-1], nrun=nrun, beta=1e4)
         p.fcnnls(small, p.randomize(small))
     _require_writable(folder)  # the disk may have filled up meanwhile
     return folder

@@ -8,7 +8,8 @@ import numpy as np
 from pynmfr.engine import fingerprint
 from pynmfr.engine.loop import Outcome
 from pynmfr.engine.plan import Plan
-from pynmfr.solvers.stopping import UsersRule
+from pynmfr.solvers.methods.snmf import SNMF_L, SNMF_R
+from pynmfr.solvers.stopping import Settled, UsersRule
 from pynmfr.target.target import Target
 
 # How far another processor's rounding may move a run, as a share of a factor's largest entry:
@@ -54,6 +55,20 @@ def _stop_settings(plan: Plan) -> list[Any] | None:
     return None
 
 
+def _revision(plan: Plan) -> dict[str, int]:
+    """Mark the plans of which some runs, but not all, end otherwise than in the first release.
+
+    A sample of the stored runs could miss that.
+    """
+    is_revised = (
+        plan.strategy.solver in (SNMF_L, SNMF_R)
+        or isinstance(plan.stopping.rule, Settled)
+        or plan.start.name == "ica"
+        or "na_rm" in plan.arguments
+    )
+    return {"arithmetic": 2} if is_revised else {}
+
+
 def settings_of(plan: Plan) -> dict[str, Any]:
     """List by name what decides a run's result, apart from the data, the rank and the stream."""
     strategy, start, seeding = plan.strategy, plan.start, plan.start.seeding
@@ -62,14 +77,18 @@ def settings_of(plan: Plan) -> dict[str, Any]:
     fill: Any = seeding.method.method
     if not fingerprint.is_users(fill):
         fill = [f"{seeding.method.name.replace('none', 'random')}_start", None]
-    return plan.arguments | {
-        "method": [strategy.name, None, objective, functions],
-        "maxIter": plan.stopping.max_iter,
-        "stop": _stop_settings(plan),
-        "tracking": plan.track_interval,
-        "start": [start.name, fill, seeding.arguments, _model_parts(start.given)],
-        "model": [type(start.template), start.slots],
-    }
+    return (
+        _revision(plan)
+        | plan.arguments
+        | {
+            "method": [strategy.name, None, objective, functions],
+            "maxIter": plan.stopping.max_iter,
+            "stop": _stop_settings(plan),
+            "tracking": plan.track_interval,
+            "start": [start.name, fill, seeding.arguments, _model_parts(start.given)],
+            "model": [type(start.template), start.slots],
+        }
+    )
 
 
 def unknown_in_format_1(plan: Plan) -> Iterator[str]:

@@ -100,7 +100,7 @@ class Screen:
 
         unit, fitted = float(np.median(cells.values)), cells.estimates(w, h)
         squares, level = np.square((cells.values - fitted) / unit), fitted / unit
-        # The outliers do not move a median, and half of the squares of normal noise are below 0.455.
+        # Outliers do not move a median, and half of the squares of normal noise are below 0.455.
         first = np.median(squares / (level + 1) ** 2) / 0.455
         least, powers = _LEAST_NOISE**2 * np.array([1, 0, 1]), np.array([level**0, level, level**2])
         noise = first * np.array([1, 2, 1]) + least

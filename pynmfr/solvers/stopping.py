@@ -160,7 +160,8 @@ def _moves(before: tuple[Floats, Floats], now: tuple[Floats, Floats]) -> Floats:
 def _moves_to_come(speeds: Floats, earlier: Floats, length: int) -> Floats:
     """Sum the geometric series in which each stretch is slower than the last as this one was."""
     slowing = 1 - np.minimum(speeds, earlier) / (np.minimum(earlier, 1) + TINY)
-    return speeds * length / np.maximum(slowing, length / np.clip(length, *_HORIZON))
+    moves: Floats = speeds * length / np.maximum(slowing, length / np.clip(length, *_HORIZON))
+    return moves
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,8 @@ class NegativeBinomial(Loss):
         counts, places = np.unique(truth, return_inverse=True)
         size = min(self.parameter[0], 1e4 * max(counts[-1], 1e3))  # SciPy loses digits beyond
         cost = poisson.logpmf(counts, counts) - nbinom.logpmf(counts, size, size / (size + counts))
-        return super().errors(truth, estimate, mean) + np.asarray(cost, float)[places]
+        errors: Floats = super().errors(truth, estimate, mean) + np.asarray(cost)[places]
+        return errors
 
 
 def _require_counts(target: Target) -> None:

@@ -6,8 +6,8 @@ Févotte and Idier (2011), Neural Computation 23(9), 2421-2456.
 from pynmfr.kernels.program import Steps
 from pynmfr.solvers.losses import BETA_DIVERGENCE
 from pynmfr.solvers.momentum import with_momentum
-from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.penalties import elastic_net
+from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import EVERYTHING, SINGLE, Solver
 

@@ -34,8 +34,8 @@ from pynmfr.rbase.random import runif
 from pynmfr.solvers.imputation import WeakPrior
 from pynmfr.solvers.losses import EUCLIDEAN, Loss
 from pynmfr.solvers.losses.squares import grams_of_items
-from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.penalties import elastic_net
+from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.scale import match_start
 from pynmfr.solvers.solver import EVERYTHING, Solver

@@ -12,8 +12,8 @@ from pynmfr.solvers.losses import NEGATIVE_BINOMIAL
 from pynmfr.solvers.losses.loss import sum_over_cells
 from pynmfr.solvers.losses.negative_binomial import LEAST_SIZE, NegativeBinomial
 from pynmfr.solvers.momentum import with_momentum
-from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.penalties import elastic_net
+from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import EVERYTHING, SINGLE, Solver
 

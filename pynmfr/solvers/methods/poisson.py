@@ -6,8 +6,8 @@ Lee and Seung (2001), Advances in Neural Information Processing Systems 13, 556-
 from pynmfr.kernels.program import Steps
 from pynmfr.solvers.losses import KL
 from pynmfr.solvers.momentum import with_momentum
-from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.penalties import elastic_net
+from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import EVERYTHING, Solver
 
