@@ -72,6 +72,7 @@ from pynmfr.models.accessors import basisnames as basisnames
 from pynmfr.models.accessors import bterms as bterms
 from pynmfr.models.accessors import coef as coef
 from pynmfr.models.accessors import coefficients as coefficients
+from pynmfr.models.accessors import colnames as colnames
 from pynmfr.models.accessors import cterms as cterms
 from pynmfr.models.accessors import dimnames as dimnames
 from pynmfr.models.accessors import featureNames as featureNames
@@ -93,6 +94,7 @@ from pynmfr.models.accessors import ncterms as ncterms
 from pynmfr.models.accessors import nmeta as nmeta
 from pynmfr.models.accessors import nterms as nterms
 from pynmfr.models.accessors import offset as offset
+from pynmfr.models.accessors import rownames as rownames
 from pynmfr.models.accessors import sampleNames as sampleNames
 from pynmfr.models.accessors import show as show
 from pynmfr.models.accessors import smoothing as smoothing
@@ -126,8 +128,6 @@ from pynmfr.rbase.random import runif as runif
 from pynmfr.rbase.random import set_seed as set_seed
 from pynmfr.rbase.sampling import sample as sample
 from pynmfr.results.accessors import algorithm as algorithm
-from pynmfr.results.accessors import getRNG as getRNG
-from pynmfr.results.accessors import getRNG1 as getRNG1
 from pynmfr.results.accessors import hasTrack as hasTrack
 from pynmfr.results.accessors import isNMFfit as isNMFfit
 from pynmfr.results.accessors import minfit as minfit
@@ -145,6 +145,12 @@ from pynmfr.results.fits import NMFfitX as NMFfitX
 from pynmfr.results.fits import NMFfitX1 as NMFfitX1
 from pynmfr.results.fits import NMFfitXn as NMFfitXn
 from pynmfr.results.joining import c as c
+from pynmfr.results.states import getRNG as getRNG
+from pynmfr.results.states import getRNG1 as getRNG1
+from pynmfr.results.states import rng1_equal as rng1_equal
+from pynmfr.results.states import rng_equal as rng_equal
+from pynmfr.results.states import setRNG as setRNG
+from pynmfr.results.states import showRNG as showRNG
 from pynmfr.solvers.objectives import nmfDistance as nmfDistance
 from pynmfr.solvers.registry import canFit as canFit
 from pynmfr.solvers.registry import existsNMFMethod as existsNMFMethod

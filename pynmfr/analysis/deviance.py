@@ -1,5 +1,6 @@
 """The value of an objective for a model, a fit or an algorithm."""
 
+import math
 from collections.abc import Collection
 from typing import Any
 
@@ -11,7 +12,7 @@ from pynmfr.common.arguments import (
     refuse_unknown,
     takes_any_keyword,
 )
-from pynmfr.errors import NMFTypeError
+from pynmfr.errors import NMFTypeError, warn
 from pynmfr.models.accessors import Regression, fit
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.losses import Loss
@@ -59,9 +60,8 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
         return x.deviance if isinstance(x, Regression) else minfit(x).residuals
     if is_own := method is None:
         if not isinstance(x, Fit):
-            raise NMFTypeError(
-                'A model has no objective of its own: give method="KL" or "euclidean".'
-            )
+            warn('A model has no objective of its own: give method="KL" or "euclidean".')
+            return math.nan
         method = minfit(x).distance
     elif not callable(method):
         method = match_name(method, objectives(), "method")

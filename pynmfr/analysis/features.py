@@ -147,11 +147,8 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
         names = component_names(table.columns)
         keys = range(1, len(chosen) + 1) if names is None else names
         return dict(zip(keys, map(named, chosen), strict=True))
-    rows = (
-        pd.unique(np.concatenate(chosen))
-        if nodups or layout == "subset"
-        else np.concatenate(chosen)
-    )
+    rows = np.concatenate(chosen)
+    rows = pd.unique(rows) if nodups or layout == "subset" else rows
     if layout == "combine":
         return named(rows)
     if isinstance(x, NMF | ExpressionSet):

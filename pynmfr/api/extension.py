@@ -13,7 +13,7 @@ from pynmfr.data.table import open_table
 from pynmfr.engine.start import Start, read_model, read_seed, template
 from pynmfr.errors import warn
 from pynmfr.models.draws import rmatrix
-from pynmfr.models.factory import is_matrix
+from pynmfr.models.factory import is_matrix, nmfModel
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.rbase.generators import stream_from
 from pynmfr.rbase.random import drawing_from, set_seed
@@ -140,6 +140,7 @@ def seed(
     Parameters
     ----------
     x : matrix
+        Its missing cells are left out.
     model : int, model, dict or list
         The rank; a model whose class, parameters and fixed terms are kept; or arguments for
         `nmfModel`, as in ``["NMFns", 3, {"theta": 0.2}]``.
@@ -165,11 +166,14 @@ def seed(
     elif not is_matrix(model):
         cls, slots = read_model(model)
         model = slots.pop("rank", None)
-    target = Target(x, signed=True)
-    start = Start(target, model, seeding, cls or NMFstd, slots)
     state = seeding.stream.state
-    with drawing_from(seeding.stream):
-        drawn = start.labelled(start.draw(target, signed=True))
+    if seeding.method.name == "none" and not is_matrix(model):
+        drawn = model if isinstance(model, NMF) else nmfModel(model, model=cls, **slots)
+    else:
+        target = Target(x, signed=True, na_rm=True)
+        start = Start(target, model, seeding, cls or NMFstd, slots)
+        with drawing_from(seeding.stream):
+            drawn = start.labelled(start.draw(target, signed=True))
     reported, track = name or seeding.method.name, {0: float("nan")}
     return NMFfit(drawn, "", reported, state, "", track, False, {}, Timing(), loss=None)
 

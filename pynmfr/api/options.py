@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pynmfr.engine.options import DEFAULTS, SETTINGS, python_names
-from pynmfr.errors import NMFTypeError
+from pynmfr.errors import NMFTypeError, warn
 
 
 def nmf_options(*names: Any, **values: Any) -> dict[str, Any]:
@@ -49,9 +49,9 @@ def nmf_getOption(x: str, default: Any = None) -> Any:
     """
     try:
         (value,) = nmf_options(x).values()
-    except NMFTypeError:  # without a default, a misspelt name is more likely than a foreign one
+    except NMFTypeError as error:  # without a default, the name is more likely misspelt
         if default is None:
-            raise
+            warn(str(error))
         return default
     return default if value is None else value
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.arguments import match_name, refuse_unknown, whole_number
+from pynmfr.common.arguments import match_name, refuse_unknown, starting_with, whole_number
 from pynmfr.data.labels import listed
 from pynmfr.engine.options import SETTINGS, Options, resolve_options
 from pynmfr.engine.plan import SLOTS, Method, Plan, WantedStart, make_plan, stop_rule
@@ -169,7 +169,9 @@ def _read_methods(call: Mapping[str, Any], wanted: WantedStart) -> list[Method]:
     strategies = _strategies(call["method"], wanted.cls if wanted.is_ready_made else None, shared)
     if not isinstance(own, Mapping) or not all(isinstance(v, Mapping) for v in own.values()):
         raise NMFTypeError('parameters must read like {"lee": {"maxIter": 10}}.')
-    own = {match_name(k, strategies, "method in parameters"): v for k, v in own.items()}
+    if idle := [name for name in own if not starting_with(str(name), strategies)]:
+        warn(f"These parameters are for no method of the call, and are not used: {idle}.")
+    own = {match_name(k, strategies, "method"): v for k, v in own.items() if k not in idle}
     methods, known = [], []
     for label, strategy in strategies.items():
         defaults = dict(strategy.defaults)

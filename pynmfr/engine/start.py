@@ -20,7 +20,8 @@ from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.models.variants import NMFOffset
 from pynmfr.rbase.generators import Stream, stream_from
 from pynmfr.rbase.random import current_stream, drawing_from, reserving
-from pynmfr.results.accessors import Fit, getRNG
+from pynmfr.results.accessors import Fit
+from pynmfr.results.states import getRNG
 from pynmfr.starts.registry import NMFSeed, nmfSeed
 from pynmfr.target.target import Target, require_shapes
 
@@ -58,6 +59,8 @@ def _random_seeding(state: Any, name: str) -> Seeding:
     if isinstance(state, list | tuple) and is_matrix(state):
         streams = tuple(stream_from(each[0] if len(each) == 1 else each, name) for each in state)
         return Seeding(nmfSeed("random"), streams[0], of_runs=streams)
+    if isinstance(state, float) and np.isfinite(state):
+        state = int(state)  # as R reads a seed such as runif(1) * 1e6
     return Seeding(nmfSeed("random"), stream_from(state, name))
 
 
@@ -181,6 +184,8 @@ class Start:
         if not self.known and self.name == "none":
             raise NMFValueError('The seed "none" needs W or H, as in model={"W": w, "H": h}.')
         self.is_enough = set(needed) <= set(self.known)
+        # A method that reads one factor solves for the other exactly, whatever the start's signs.
+        self.any_signs = len(needed) == 1
         self._warn_of_unused_parts()
 
     def _warn_of_unused_parts(self) -> None:
@@ -218,7 +223,7 @@ class Start:
             model.assign(getattr(self.template, name), name)
         if self.known and isinstance(model, NMFOffset):
             model.offset = getattr(self.template, "offset", None)
-        self.labelled(model).check("the start", signed)
+        self.labelled(model).check("the start", signed or self.any_signs)
         return model
 
     def labelled(self, model: NMFstd) -> NMFstd:

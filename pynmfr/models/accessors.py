@@ -1,5 +1,6 @@
 """R's functions for reading a model. Each takes a fit as well."""
 
+from collections.abc import Mapping
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -194,9 +195,14 @@ def sampleNames(x: Any) -> Names:
     return x.fit.samples if isinstance(x, NMF) else open_table(x, "x").columns
 
 
+rownames, colnames = featureNames, sampleNames
+
+
 @also_object
-def misc(x: NMF) -> dict[str, Any]:
+def misc(x: Any) -> Any:
     """Return the dict in which a user's own functions may keep things with the model.
+
+    As in R, anything else gives its entry or attribute "misc", or None.
 
     Examples
     --------
@@ -205,7 +211,7 @@ def misc(x: NMF) -> dict[str, Any]:
     >>> misc(x.copy())
     {'note': 'mine'}
     """
-    return fit(x).misc
+    return x.get("misc") if isinstance(x, Mapping) else getattr(x, "misc", None)
 
 
 @also_object

@@ -121,6 +121,7 @@ class NMF(ABC):
     def __getitem__(self, key: Any) -> Any:
         (n, p, rank), model = self.shape, self.fit
         keys = key if isinstance(key, tuple) else (slice(None), slice(None), key)
+        keys = tuple(slice(None) if each is True else each for each in keys)
         if len(keys) not in (2, 3):
             raise NMFValueError(
                 "Subset with x[features, samples] or x[features, samples, components]."
@@ -199,6 +200,10 @@ class NMFstd(NMF):
     @property
     def fit(self) -> "NMFstd":
         return self
+
+    @fit.setter
+    def fit(self, value: NMF) -> None:  # R's algorithms end with ``fit(start) <- model``
+        self.__dict__ = vars(value.fit.copy().in_place_of(self, "The algorithm"))
 
     @property
     def is_labelled(self) -> bool:

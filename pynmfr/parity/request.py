@@ -22,7 +22,8 @@ from pynmfr.models.accessors import nterms
 from pynmfr.models.factory import is_matrix
 from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.standard import NMFstd
-from pynmfr.results.accessors import Fit, getRNG
+from pynmfr.results.accessors import Fit
+from pynmfr.results.states import getRNG
 from pynmfr.target.target import Target, require_shapes
 
 DEFAULT_SEED = 123456

@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from pynmfr.common.arguments import also_object, number, whole_number
 from pynmfr.errors import NMFTypeError
 from pynmfr.models.accessors import Regression, wrong_kind
-from pynmfr.rbase.random import current_stream
 from pynmfr.results.collections import NMFList
-from pynmfr.results.fits import NMFfit, NMFfitX, NMFfitXn
+from pynmfr.results.fits import NMFfit, NMFfitX, NMFfitXn, Timing
 
 Fit = NMFfit | NMFfitX
 
@@ -220,32 +218,4 @@ def seqtime(x: NMFfitXn | NMFList) -> "pd.Series[float]":
     >>> bool(seqtime(runs)["elapsed"] > runtime(runs)["elapsed"])
     True
     """
-    return pd.DataFrame([minfit(run).runtime for run in x]).sum()
-
-
-@also_object
-def getRNG(x: Fit | None = None) -> NDArray[np.int32]:
-    """Return the generator's state before the best run, or else its state now.
-
-    It is laid out as R's ``.Random.seed``, and can be passed as a seed.
-
-    Examples
-    --------
-    >>> res = nmf([[1, 2], [3, 5]], 1, seed=1)
-    >>> getRNG(res)[:2].tolist()
-    [10403, 624]
-    """
-    return current_stream().state if x is None else minfit(x).rng.copy()
-
-
-@also_object
-def getRNG1(x: Fit) -> NDArray[np.int32]:
-    """Return the generator's state before the first run.
-
-    Examples
-    --------
-    >>> runs = nmf([[1, 2], [3, 5]], 1, nrun=2, seed=123456)
-    >>> len(getRNG1(runs))
-    7
-    """
-    return x.rng1.copy() if isinstance(x, NMFfitX) else getRNG(x)
+    return Timing.total(minfit(run).runtime for run in x).series()

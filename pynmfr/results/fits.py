@@ -46,9 +46,12 @@ def rng_digest(state: NDArray[np.int32]) -> str:
     return hashlib.md5(serialised.tobytes(), usedforsecurity=False).hexdigest()
 
 
-def _r_integers(state: NDArray[np.int32]) -> str:
+def describe_state(state: NDArray[np.int32]) -> str:
+    """Write a generator's state as R does: a short one whole, and a long one with its digest."""
     words = [f"{word}L" for word in state]
-    return ", ".join([*words[:2], "...", words[-1]] if len(words) > 7 else words)
+    if len(words) <= 7:
+        return ", ".join(words)
+    return f"{words[0]}, {words[1]}, ..., {words[-1]} [{rng_digest(state)}]"
 
 
 def _yes_or_no(answer: bool) -> str:
@@ -212,7 +215,7 @@ class NMFfit(_Result):
         details = [
             f"algorithm:  {self.method}",
             f"seed:  {self.seed}",
-            f"RNG: {_r_integers(self.rng)} [{rng_digest(self.rng)}]",
+            f"RNG: {describe_state(self.rng)}",
             f"distance metric:  {repr(self.distance) if named else '<function>'}",
             f"residuals:  {self.residuals:.7g}",
             *([f"parameters: {given}"] if given else []),
@@ -275,7 +278,7 @@ class NMFfitX(_Result):
         if len(self.tied) > 1:
             lines.append(f"Tied for best: {len(self.tied)} runs, of which the first is kept")
         lines += [f"Converged: {_yes_or_no(self.best.converged)}", "RNG:"]
-        lines += [f" {_r_integers(self.rng1)}", "Total timing:", f" {self.runtime_all}"]
+        lines += [f" {describe_state(self.rng1)}", "Total timing:", f" {self.runtime_all}"]
         return "\n  ".join([f"<Object of class: {type(self).__name__} >", *lines])
 
 

@@ -4,7 +4,9 @@ Each line of calls.txt is a call in R and, after `=>`, the same call here; a lin
 the same in both. Each is followed by a draw, so that the generator must end where R's does.
 """
 
+import contextlib
 import functools
+import io
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,7 @@ end <- function(x) c(basis(x), coef(x), deviance(x), niter(minfit(x)))
 both <- function(x) c(dim(x), basis(x), coef(x))
 idle <- function(y, x, theta = 0) {basis(x) <- basis(x) + theta; x}
 step <- function(i, v, x, ...) nmf_update.lee_R(i, v, x)
+refitted <- function(y, x) {fit(x) <- nmfModel(w, h); x}
 doubled <- function(strategy, y, x, ...) {coef(x) <- 2 * coef(x); x}
 """
 
@@ -32,6 +35,12 @@ doubled <- function(strategy, y, x, ...) {coef(x) <- 2 * coef(x); x}
 def flat(*parts):
     """Join values as R's `c` does, a matrix by its columns."""
     return np.concatenate([np.ravel(np.asarray(part), "F") for part in parts])
+
+
+def printed(work):
+    with contextlib.redirect_stdout(io.StringIO()) as text:
+        work()
+    return text.getvalue().splitlines()
 
 
 def fails(work):
@@ -55,6 +64,10 @@ def python_set_up(m):
 
     def idle(y, x, theta=0):
         x.W = x.W + theta
+        return x
+
+    def refitted(y, x):
+        x.fit = m.nmfModel(w, h)
         return x
 
     def doubled(strategy, y, x):
