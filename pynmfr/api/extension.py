@@ -168,7 +168,7 @@ def seed(
         model = slots.pop("rank", None)
     state = seeding.stream.state
     if seeding.method.name == "none" and not is_matrix(model):
-        drawn = model if isinstance(model, NMF) else nmfModel(model, model=cls, **slots)
+        drawn = model.fit if isinstance(model, NMF) else nmfModel(model, model=cls, **slots)
     else:
         target = Target(x, signed=True, na_rm=True)
         start = Start(target, model, seeding, cls or NMFstd, slots)
