@@ -119,7 +119,7 @@ def _listed(options: Any) -> dict[str, Any]:
     if options is not None and not isinstance(options, str | Mapping):
         raise NMFTypeError(f'options must be a string such as "vkp4" or a dict, not {options!r}.')
     given = _parse(options) if isinstance(options, str) else options or {}
-    return python_names(given, _LETTERS.values())
+    return python_names(given, [*_LETTERS.values(), "track_interval"])
 
 
 def _level(value: Any, name: str) -> int | None:
