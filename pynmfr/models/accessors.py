@@ -20,6 +20,8 @@ class Regression(Protocol):
     """The result of `fcnnls`, which R's generic functions read as well."""
 
     @property
+    def coef(self) -> Matrix: ...
+    @property
     def fitted(self) -> Matrix: ...
     @property
     def residuals(self) -> Matrix: ...
@@ -65,7 +67,7 @@ def basis(x: NMF, all: bool = True) -> Matrix:
 
 
 @also_object
-def coef(x: NMF, all: bool = True) -> Matrix:
+def coef(x: NMF | Regression, all: bool = True) -> Matrix:
     """Return a copy of H, components by samples; with ``all=False``, without fixed terms.
 
     Examples
@@ -73,6 +75,8 @@ def coef(x: NMF, all: bool = True) -> Matrix:
     >>> coef(nmfModel([[1, 2]], [[3], [4]])).tolist()
     [[3.0], [4.0]]
     """
+    if not isinstance(x, NMF) and isinstance(x, Regression):
+        return x.coef.copy()
     H = fit(x).H
     return H.copy() if all else H.take(icoef(x), axis=0)
 

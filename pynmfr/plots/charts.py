@@ -285,7 +285,7 @@ def draw_profiles(
 
 def _caption(line: Any, confint: bool) -> str:
     interval = f" ± {line.confint:.2f}" * confint
-    return f"\nslope = {line.alpha:.2f}, r = {line.rho:.2f}\nR² = {line.Rsq:.2f}{interval}"
+    return f"\nslope = {line.alpha:.2g}, r = {line.rho:.2f}\nR² = {line.Rsq:.2f}{interval}"
 
 
 def draw_paired(
@@ -298,7 +298,8 @@ def draw_paired(
         axes = _panel(figure, place)
         axes.plot(x, y, **line)
         ends = np.fmin.reduce(np.r_[x, y]), np.fmax.reduce(np.r_[x, y])
-        axes.plot(ends, ends, color="0.6", linestyle="--", linewidth=1)
+        # The diagonal must not widen the axes, for two fits can differ greatly in scale.
+        axes.add_artist(Line2D(ends, ends, color="0.6", linestyle="--", linewidth=1))
         if np.isfinite(fit.alpha):
             span = np.array([x.min(), x.max()])
             axes.plot(span, fit.intercept + fit.alpha * span, color=line["color"])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.common.arguments import flag
+from pynmfr.common.arguments import flag, number
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, labelled
 from pynmfr.data.table import Table, as_columns
@@ -25,7 +25,10 @@ _MOST_WORK_FOR_DRAWS = 1e11
 
 @dataclass(frozen=True, repr=False, eq=False)
 class NNLSFit:
-    """The result of `fcnnls`: `x`, `fitted`, `residuals`, `deviance`, `passive`, `pseudo`."""
+    """The result of `fcnnls`: `x`, `fitted`, `residuals`, `deviance`, `passive`, `pseudo`.
+
+    `coef` and `Pset` are the names that R's ``.fcnnls`` gives to `x` and `passive`.
+    """
 
     design: Floats
     target: Table
@@ -49,6 +52,12 @@ class NNLSFit:
     def passive(self) -> Any:
         """Where the solution is positive."""
         return self.x > 0
+
+    @property
+    def coef(self) -> Matrix:
+        return self.x
+
+    Pset = passive
 
     def __repr__(self) -> str:
         rows, columns = self.x.shape
@@ -77,7 +86,7 @@ def _shorten(A: Floats, K: Floats, nearly: Floats) -> None:
             K[:, j] = shortest
 
 
-def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFit:
+def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True, eps: float = 0) -> NNLSFit:
     """Find the ``K >= 0`` that brings ``x @ K`` closest to `y`.
 
     Parameters
@@ -89,6 +98,8 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFi
     pseudo : bool
         Where columns of `x` depend on each other, return the shortest of the best solutions, so
         that equal columns get equal shares. If False, that is an error.
+    eps : 0
+        R's bound, below which a coefficient counts as negative. Only its default is taken.
 
     Returns
     -------
@@ -109,6 +120,11 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True) -> NNLSFi
     >>> fcnnls([[1, 0], [0, 1]], [3, -2]).x.tolist()
     [[3.0], [0.0]]
     """
+    if number(eps, "eps"):
+        raise NMFValueError(
+            "The solver is exact, so eps must be 0. Leave it out, and to drop small coefficients "
+            "use np.where(result.x < eps, 0, result.x)."
+        )
     design, target = as_columns(x, "x"), as_columns(y, "y")
     design = design.in_order(0, "rows of y", target.rows, extra=True)
     if design.shape[0] != target.shape[0] or 0 in design.shape:

@@ -229,3 +229,9 @@ def test_paired_profiles_come_with_the_lines_and_correlations_of_r():
     assert list(figure.correlations) == ["intercept", "alpha", "rho", "p.value", "Rsq", "confint"]
     np.testing.assert_allclose(figure.correlations.loc[list(in_r)], list(in_r.values()), 1e-8)
     assert figure.axes[0].get_title() == "1\nslope = 0.62, r = 0.50\nR² = 0.25 ± 0.33"
+
+
+def test_paired_profiles_of_different_scales_each_fill_their_axis():
+    axes = drawn(p.profplot, [[1, 2, 4]], [[1e5, 3e5, 2e5]]).axes[0]
+    assert axes.get_xlim()[1] < 5
+    assert axes.get_ylim()[0] > 5e4

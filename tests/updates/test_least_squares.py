@@ -117,3 +117,8 @@ def test_f15_fcnnls_stays_non_negative_with_more_columns_than_rows():
     res = p.fcnnls(x, y)
     assert res.x.min() == 0
     assert res.deviance == pytest.approx(sum(nnls(x, column)[1] ** 2 for column in y.T))
+
+
+def test_a_bound_on_small_coefficients_is_refused_with_its_replacement():
+    with pytest.raises(p.NMFValueError, match=r"eps must be 0.*np\.where"):
+        p.fcnnls([[1.0]], [1.0], eps=0.1)
