@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
@@ -26,3 +27,17 @@ def dense(name: str) -> pd.DataFrame:
 
 def pbmc() -> Any:
     return sp.csc_array(sp.load_npz(_path("pbmc3k.npz")), dtype=float)
+
+
+def catalogue(seed: int, size: float | None = None) -> tuple[Any, Any]:
+    """Simulate 200 tumours from seven COSMIC signatures, and return them with the signatures.
+
+    The noise is Poisson, or negative binomial of this `size`.
+    """
+    names = [f"SBS{name}" for name in ("1", "2", "3", "5", "13", "17b", "18")]
+    signatures = pd.read_csv(_path("cosmic34_sbs96.tsv.gz"), sep="\t")[names].to_numpy()
+    draw = np.random.default_rng(seed)
+    active = (draw.random((7, 200)) < 0.4) | np.isin(names, ["SBS1", "SBS5"])[:, None]
+    mean = signatures @ (active * draw.lognormal(np.log(700), 1, active.shape))
+    spread = draw.gamma(size, 1 / size, mean.shape) if size else 1
+    return draw.poisson(mean * spread).astype(float), signatures
