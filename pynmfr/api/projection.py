@@ -19,6 +19,7 @@ from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.variants import NMFns
 from pynmfr.results.accessors import Fit, minfit
+from pynmfr.solvers.imputation import limit_projection
 from pynmfr.solvers.losses import LOSSES, Loss
 from pynmfr.solvers.methods.ls_nmf import weight_matrix
 from pynmfr.solvers.outliers import Screen, SoftScreen
@@ -76,13 +77,16 @@ class _Problem:
         self.loss.check(target)
         with ThreadPool(most_threads, 1, target.blocks(self.basis.shape[1])) as threads:
             if self.loss.screen:
-                return self._without_outliers(self.loss.screen, target, threads)
-            if self.weights is None:
-                return self._best(target, self.basis, threads)
-            # Weighted least squares is plain on rows that are scaled by the roots.
-            roots = np.sqrt(self.weights)
-            cells = table.cells.multiply(roots) if table.is_sparse else table.numbers() * roots
-            return self._best(Target(cells, signed=True, **reading), self.basis * roots, threads)
+                H = self._without_outliers(self.loss.screen, target, threads)
+            elif self.weights is None:
+                H = self._best(target, self.basis, threads)
+            else:  # weighted least squares is plain on rows that are scaled by the roots
+                roots = np.sqrt(self.weights)
+                cells = table.cells.multiply(roots) if table.is_sparse else table.numbers() * roots
+                H = self._best(Target(cells, signed=True, **reading), self.basis * roots, threads)
+        if target.missing and (largest := self.parameters.get("largest_known")):
+            limit_projection(self.basis[:, : self.rank], H, target, largest)
+        return H
 
     def _best(self, target: Target, basis: Floats, threads: Threads) -> Floats:
         start = NMFstd().with_factors(basis, np.ones((basis.shape[1], target.shape[1])))

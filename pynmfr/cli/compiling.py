@@ -73,7 +73,7 @@ def _use_methods(V: Any, ranks: list[int]) -> None:
             if method != "siNMF":  # new samples have no group
                 p.project(fit, target, na_rm=na_rm)
         if "robust" in strategy.parameters:
-            p.project(_fit(method, target, ranks[0], na_rm=na_rm, robust=True), target)
+            p.project(_fit(method, target, 2, na_rm=na_rm, robust=True), target)
         if method == "brunet":  # a start with zeros is checked for cells that it cannot fit
             p.nmf(target, ranks[0], method, "nndsvd", maxIter=1, na_rm=na_rm)
         if MISSING in strategy.supports:

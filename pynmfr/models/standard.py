@@ -343,6 +343,9 @@ class NMFstd(NMF):
         model.components = pick(self.components, components)
         model.bterms = self.bterms.subset(features, components)
         model.cterms = self.cterms.subset(samples, components)
+        if (marks := self._outliers) is not None:
+            marks = getattr(marks, "iloc", marks)[features]
+            model.misc["outliers"] = getattr(marks, "iloc", marks)[:, samples]
         return model
 
     @property
@@ -350,7 +353,15 @@ class NMFstd(NMF):
         model = self.with_factors(self.h.T.copy(), self.w.T.copy())
         model.features, model.samples = self.samples, self.features
         model.bterms, model.cterms = self.cterms, self.bterms
+        if self._outliers is not None:
+            model.misc["outliers"] = self._outliers.T
         return model
+
+    @property
+    def _outliers(self) -> Any:
+        """The cells that a robust fit set aside, which have to move with their items."""
+        marks = self.misc.get("outliers")
+        return marks if getattr(marks, "shape", None) == self.shape[:2] else None
 
     def __repr__(self) -> str:
         n, p, rank = self.shape

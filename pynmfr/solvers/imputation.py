@@ -16,6 +16,8 @@ from pynmfr.kernels.sums import totals
 from pynmfr.solvers.losses import Loss
 from pynmfr.solvers.losses.squares import centred_gram
 from pynmfr.solvers.run import Run
+from pynmfr.target.cells import nonzero_cells
+from pynmfr.target.target import Target
 
 # As multiples of the largest known cell: the most that an estimate may be; above what a run is
 # restrained, which leaves it room to settle; and the most that one component may then add.
@@ -76,10 +78,9 @@ class _Limit:
     def enforce(self) -> None:
         """Cut down what a run that has ended still has too much, in its more peaked factor."""
         run = self.run
-        if not (run.done and self._culprits(_MOST).any()):
+        if not run.done or run.objective() <= _EXACT * run.loss_size:
             return
-        if run.objective() <= _EXACT * run.loss_size:
-            return
+        run.hooks.resolved["largest_known"] = run.target.largest
         while (culprits := self._culprits(_MOST) & (run.W.free | run.H.free)).any():
             self._tighten(culprits)
             for k in np.flatnonzero(culprits).tolist():
@@ -96,6 +97,24 @@ def limit_estimates(run: Run) -> None:
     limit = _Limit(run)
     run.hooks.reviews.append(limit.review)
     run.hooks.after_last.insert(0, limit.enforce)
+
+
+def limit_projection(w: Floats, h: Floats, target: Target, largest: float) -> None:
+    """Do as much for new samples with missing cells, given the `largest` cell that the fit knew.
+
+    A sample whose own largest cell is larger goes by that.
+    """
+    known, peaks = np.full(target.shape[1], largest), w.max(axis=0)[:, None] + TINY
+    for _, columns, values in nonzero_cells(target.table):
+        above = values > largest
+        np.maximum.at(known, columns[above], values[above])
+    incomplete = target.known_counts(1) < target.shape[0]
+    suspects = np.flatnonzero(incomplete & ((peaks * h).sum(axis=0) > _MOST * known))
+    for samples in np.array_split(suspects, len(suspects) * len(w) // _CELLS_AT_ONCE + 1):
+        share = _MOST_OF_ONE
+        while len(samples := samples[(w @ h[:, samples]).max(axis=0) > _MOST * known[samples]]):
+            h[:, samples] = np.minimum(h[:, samples], share * known[samples] / peaks)
+            share *= _TIGHTENING
 
 
 @kernel
@@ -138,8 +157,8 @@ class WeakPrior:
     def _review(self, iterations: int) -> None:
         run, (n, p) = self.run, self.run.target.shape
         known, W, H = n * p - run.target.missing, run.W.items, run.H.items
-        freedom = max(known - len(W) * (n + p - len(W)), known / 4)
-        noise = 2 * self.loss.total(run.target, W.T, H, run.threads) / freedom
+        squares = 2 * self.loss.total(run.target, W.T, H, run.threads)
+        noise = squares / known / max(run.freedom, 0.25)
         variation = float(np.vdot(centred_gram(W), centred_gram(H))) / (n * p)
         self._set(noise / (noise + variation + TINY))
 

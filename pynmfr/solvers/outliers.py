@@ -94,8 +94,12 @@ class Screen:
         """Mark the outliers among some cells."""
         return np.asarray(_is_outlier(self.noise, cells.values, cells.estimates(w, h)))
 
-    def learn(self, cells: Cells, w: Floats, h: Floats) -> None:
-        """Fit the variance to the squared residuals of some cells, by reweighted least squares."""
+    def learn(self, cells: Cells, w: Floats, h: Floats, freedom: float) -> None:
+        """Fit the variance to the squared residuals of some cells, by reweighted least squares.
+
+        A residual keeps only the share `freedom` of the noise. Once its cell is set aside, it has
+        as many times more.
+        """
         from scipy.optimize import nnls  # slow to import
 
         unit, fitted = float(np.median(cells.values)), cells.estimates(w, h)
@@ -113,7 +117,7 @@ class Screen:
             values, vectors = np.linalg.eigh(np.einsum("ac,bc->ab", table, table))
             root = np.sqrt(values.clip(0))[:, None] * vectors.T
             noise = nnls(root[:, :3], root[:, 3])[0] * sizes[3] / sizes[:3] + least
-        self.noise[:] = noise * [unit**2, unit, 1]
+        self.noise[:] = noise * [unit**2, unit, 1] / freedom**2
 
 
 class SoftScreen(Screen):

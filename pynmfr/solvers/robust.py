@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from pynmfr.common.arguments import flag
+from pynmfr.errors import NMFValueError
 from pynmfr.solvers.losses import KL
 from pynmfr.solvers.momentum import with_momentum
 from pynmfr.solvers.outliers import Screen, SoftScreen
@@ -21,6 +22,7 @@ from pynmfr.target.target import Target
 
 _BULK = 0.9  # the quantile of the non-zero cells that they are cut down to
 _PHASES_END, _BETWEEN_LOOKS = (50, 200), 25  # iterations
+_LEAST_FREEDOM = 0.2
 _SAMPLE_CELLS = 10_000  # from which the noise is learnt
 
 
@@ -40,7 +42,7 @@ def _prepare_start(run: Run, sample: Cells, bulk: float) -> None:
     pilot.go_to(_PHASES_END[0])
     screen.top[0] = np.inf
     for done in range(*_PHASES_END, _BETWEEN_LOOKS):
-        screen.learn(sample, *pilot.as_product())
+        screen.learn(sample, *pilot.as_product(), pilot.freedom)
         pilot.go_to(done + _BETWEEN_LOOKS)
     # The penalties act on both factors, so share the scale evenly between them.
     sizes = [X.items.mean(axis=1) for X in (pilot.W, pilot.H)]
@@ -50,7 +52,7 @@ def _prepare_start(run: Run, sample: Cells, bulk: float) -> None:
 
 
 def _review(run: Run, screen: Screen, sample: Cells, iterations: int) -> None:
-    screen.learn(sample, *run.as_product())
+    screen.learn(sample, *run.as_product(), run.freedom)
     run.hooks.resolved["variance"] = screen.noise.tolist()
 
 
@@ -69,6 +71,11 @@ def screen_for(run: Run, robust: bool) -> Screen | None:
     """If the run is to be `robust`, prepare its start, and have it find and report the outliers."""
     if not flag(robust, "robust"):
         return None
+    if run.freedom < _LEAST_FREEDOM:
+        raise NMFValueError(
+            f"At rank {run.W.rank} the model can fit nearly any of the known cells, so robust=True "
+            "cannot tell which are outliers. Lower the rank, or fit more cells."
+        )
     screen, target = Screen((0, 0, 0)), run.target
     run.hooks.after_last.append(partial(_report, run, screen))
     run.hooks.resolved.update(variance=screen.noise.tolist(), bulk=0.0)

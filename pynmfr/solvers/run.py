@@ -157,6 +157,13 @@ class Run:
             self.threads.check_cancelled()
             self.advance(self.done, min(self.done + 5, iteration))
 
+    @property
+    def freedom(self) -> float:
+        """The share of the noise that is left in the residuals: the parameters take up the rest."""
+        (n, p), W, H = self.target.shape, self.W.free, self.H.free
+        parameters = n * W.sum() + p * H.sum() - (W & H).sum() ** 2
+        return 1 - float(parameters) / (n * p - self.target.missing)
+
     def as_product(self) -> tuple[Floats, Floats]:
         """Return W and H as they stand, each with an item's loadings side by side in memory."""
         return np.ascontiguousarray(self.W.items.T), np.asfortranarray(self.H.items)

@@ -30,7 +30,10 @@ def test_no_estimate_exceeds_twice_the_largest_known_cell(method, share, rank, i
         V = counts(50, 40 + seed, 4, level=5, size=0.5)[0]
         V[p.rmatrix(V) < share] = np.nan
         arguments = needs(method, V, rank) | {"maxIter": iterations, "na_rm": True}
-        assert p.fitted(p.nmf(V, method=method, seed=seed, **arguments)).max() <= 2 * np.nanmax(V)
+        res = p.nmf(V, method=method, seed=seed, **arguments)
+        assert p.fitted(res).max() <= 2 * np.nanmax(V)
+        if type(res.fit) is p.NMFstd:
+            assert (res.W @ p.project(res, V)).max() <= 2 * np.nanmax(V)
 
 
 @pytest.mark.parametrize("method", ["brunet", "lee", "hals", "poisson"])

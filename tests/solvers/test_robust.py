@@ -104,3 +104,18 @@ def test_the_estimator_surveys_and_cross_validation_take_it():
     assert worst_match(TRUTH, estimator.components_.T) > 0.98
     assert list(p.nmf(SPIKED, [2, 3], "hals", seed=1, nrun=2, **own).fit) == [2, 3]
     assert p.nmfCrossValidate(SPIKED, [2, 4, 8], "poisson", seed=1, repeats=2, **own).best == 4
+
+
+def test_a_model_that_could_fit_any_cell_is_refused():
+    with pytest.raises(p.NMFValueError, match=r"At rank 4.*cannot tell which are outliers"):
+        p.nmf(CLEAN[:, :4], 4, "poisson", robust=True)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, pd.DataFrame, sp.csr_array])
+def test_the_outliers_move_with_the_features_and_samples(storage):
+    res = p.nmf(storage(SPIKED), 4, "poisson", seed=1, robust=True, maxIter=5)
+    whole, part, turned = (
+        sp.csr_array(p.misc(x)["outliers"]) for x in (res, res[::-1, :50], res.T)
+    )
+    np.testing.assert_array_equal(part.toarray(), whole.toarray()[::-1, :50])
+    np.testing.assert_array_equal(turned.toarray(), whole.toarray().T)

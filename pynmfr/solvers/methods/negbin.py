@@ -35,13 +35,8 @@ def _squares(size: Value, cells: Value, fitted: Value) -> Value:
 
 
 def _size_of_residuals(run: Run, loss: NegativeBinomial) -> float:
-    """Regress the variance beyond Poisson's on the square of the mean, with its own weights.
-
-    The fit has taken up a share of the noise, as large as that of its parameters among the cells.
-    """
-    target, (n, p, rank), size = run.target, run.start.shape, float(loss.parameter[0])
-    parameters = n * run.W.free.sum() + p * run.H.free.sum() - rank
-    freedom = max(1 - float(parameters) / (n * p - target.missing), 0.25)
+    """Regress the variance beyond Poisson's on the square of the mean, with its own weights."""
+    target, size, freedom = run.target, float(loss.parameter[0]), max(run.freedom, 0.25)
     most = _AS_POISSON * max(target.largest, 1)
     for _ in range(2):
         excess, squares = (
