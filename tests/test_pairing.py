@@ -257,7 +257,8 @@ NOTHING_TO_PAIR = {
     *("ConsensusBasis", "Dendrogram", "Heatmap", "NMFfit", "NMFfitX1"),  # they hold results
     "Table",  # it holds one matrix
     "sample",  # it draws the values of x, whatever their labels, and prob is in their order
-    *("canFit", "NMFStrategy"),  # they describe algorithms
+    *("canFit", "NMFSeed", "NMFStrategy"),  # they describe algorithms
+    *("rng_equal", "rng1_equal"),  # they compare states of the generator
     *("plot", "rmatrix", "syntheticNMF"),  # only one argument describes items
 }
 # The names of arguments that take any type, but never one with labels.
