@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.arguments import match_name
+from pynmfr.common.arguments import match_name, starting_with
 from pynmfr.data.labels import positions
 from pynmfr.results.display import html_table
 from pynmfr.results.fits import NMFfit, NMFfitX, Timing
@@ -45,9 +45,13 @@ class NMFList(Sequence[NMFfit | NMFfitX]):
         if isinstance(key, slice | list | range | np.ndarray):
             chosen = positions(key, len(self), pd.Index(self.names), "fit")
             return NMFList({self.names[k]: self[k] for k in chosen})
-        return self.fits[
-            match_name(key, self.fits, "fit") if isinstance(key, str) else self.names[key]
-        ]
+        if not isinstance(key, str):
+            return self.fits[self.names[key]]
+        if not starting_with(key, self.fits):  # R names the fits by method, whatever was given
+            methods = [getattr(each, "method", None) for each in self]
+            if methods.count(key) == 1:
+                return self[methods.index(key)]
+        return self.fits[match_name(key, self.fits, "fit")]
 
     def _repr_html_(self) -> str:
         rows = [{"name": name} | fit.overview() for name, fit in self.fits.items()]
