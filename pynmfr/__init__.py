@@ -27,6 +27,7 @@ from pynmfr.analysis.measures import sparseness as sparseness
 from pynmfr.analysis.scaling import nmfApply as nmfApply
 from pynmfr.analysis.scaling import scale as scale
 from pynmfr.analysis.scaling import scoef as scoef
+from pynmfr.analysis.scores import basisScores as basisScores
 from pynmfr.analysis.silhouette import silhouette as silhouette
 from pynmfr.analysis.stability import ConsensusBasis as ConsensusBasis
 from pynmfr.analysis.stability import consensusBasis as consensusBasis
@@ -38,6 +39,7 @@ from pynmfr.analysis.transforms import nneg as nneg
 from pynmfr.analysis.transforms import posneg as posneg
 from pynmfr.analysis.transforms import randomize as randomize
 from pynmfr.analysis.transforms import rposneg as rposneg
+from pynmfr.api.annotation import annotate as annotate
 from pynmfr.api.extension import name as name
 from pynmfr.api.extension import nmfArgs as nmfArgs
 from pynmfr.api.extension import nmfCheck as nmfCheck

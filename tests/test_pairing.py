@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from anndata import AnnData
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
@@ -77,6 +78,11 @@ def report(colClass):
     with tempfile.TemporaryDirectory() as folder:
         made = p.nmfReport(V, STD, None, colClass, output=Path(folder, "page.html"), maxIter=1)
     return made.accuracy[["purity", "entropy"]]
+
+
+def annotated(x):
+    p.annotate(adata := AnnData(V.T), x)
+    return [adata.obsm["X_nmf"], adata.varm["nmf"]]
 
 
 def sent_to_r(rank, method=None, **arguments):
@@ -157,6 +163,8 @@ CASES = dict(single_steps()) | {
     ],
     "nmfReport": [case(report, colClass=CLASSES)],
     "project": [case(partial(p.project, loss="euclidean"), x=OFFSET, newdata=V)],
+    "basisScores": [case(p.basisScores, x=STD, target=V)],
+    "annotate": [case(annotated, x=STD)],
     "NMFstd": [
         case(p.NMFstd, W=W, H=H),
         case(partial(assigned, OFFSET), W=W * 2, H=H * 2, offset=BY_GENE * 2),

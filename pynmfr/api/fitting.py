@@ -65,6 +65,8 @@ def nmf(
     na_rm: bool = False,
     absent: str = "zero",
     dtype: Any = None,
+    layer: str | None = None,
+    mask_var: Any = None,
     data: Any = None,
     parameters: Mapping[str, dict[str, Any]] | None = None,
     **arguments: Any,
@@ -120,6 +122,10 @@ def nmf(
     dtype : {"float64", "float32"}, optional
         "float32" holds and multiplies a dense `x` in single precision, which halves the memory
         and nearly the time. The result, still in doubles, is then R's to a few digits only.
+    layer : str, optional
+        The layer of an AnnData to fit in place of its `X`.
+    mask_var : str or sequence of bool, optional
+        The features of an AnnData to fit, or the column of its `var` that marks them.
     data : dict or DataFrame, optional
         The variables of a formula. The target's own annotations are searched too.
     parameters : dict, optional

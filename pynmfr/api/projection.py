@@ -8,6 +8,7 @@ import numpy as np
 from pynmfr.common.arguments import bound, match_name
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, Names, labelled, listed, real_labels
+from pynmfr.data.selection import selected
 from pynmfr.data.stored import SLAB_CELLS
 from pynmfr.data.table import Table, as_columns, open_table
 from pynmfr.engine.options import Options, resolve_options
@@ -147,7 +148,14 @@ def _effective_basis(model: NMFstd) -> Floats:
 
 
 def project(
-    x: NMF, newdata: Any, loss: str | None = None, *, na_rm: bool = False, options: Any = None
+    x: NMF,
+    newdata: Any,
+    loss: str | None = None,
+    *,
+    na_rm: bool = False,
+    layer: str | None = None,
+    mask_var: Any = None,
+    options: Any = None,
 ) -> Matrix:
     """Return the coefficients that fit new samples best, under the fit's own model and loss.
 
@@ -165,6 +173,8 @@ def project(
         By default the fit's own. A bare model needs it.
     na_rm : bool
         Leave NaN cells out, as is done anyway if the fit left some out.
+    layer, mask_var : optional
+        As for `nmf`. Name the layer that was fitted; the features are found without a mask.
     options : str or dict, optional
         As for `nmf`; they set the number of threads.
 
@@ -196,6 +206,7 @@ def project(
     problem = _Problem(
         basis, model.shape[2], model.features, chosen, penalty, prior, parameters, na_rm, weights
     )
+    newdata = selected(newdata, "newdata", layer, mask_var)
     table, settings = as_columns(newdata, "newdata", open_table), resolve_options(options, None)
     values = (
         _by_slabs(problem, table, settings)

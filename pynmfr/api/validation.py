@@ -10,6 +10,7 @@ from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.api.fitting import request_of
 from pynmfr.api.options import nmf_getOption
 from pynmfr.common.arguments import number, whole_number
+from pynmfr.data.selection import selected
 from pynmfr.data.table import as_table
 from pynmfr.engine.batch import run_request
 from pynmfr.engine.checkpoint import Checkpoint
@@ -56,6 +57,8 @@ def nmfCrossValidate(
     rng: Any = None,
     na_rm: bool = False,
     absent: str = "zero",
+    layer: str | None = None,
+    mask_var: Any = None,
     **arguments: Any,
 ) -> CrossValidation:
     """Hide random cells, fit each rank to the rest, and measure the error on the hidden ones.
@@ -72,7 +75,7 @@ def nmfCrossValidate(
         The share of cells to hide, though never more cells than `x` has non-zeros.
     repeats : int
         How many sets of cells to try. Every rank sees the same sets.
-    seed, rng, na_rm, absent, **arguments
+    seed, rng, na_rm, absent, layer, mask_var, **arguments
         As for `nmf`.
 
     Returns
@@ -91,6 +94,7 @@ def nmfCrossValidate(
     folder = arguments.pop("checkpoint", None)
     share, count = number(holdout, "holdout", 0, 0.9), whole_number(repeats, "repeats", 1, 10_000)
     sizes = survey_ranks(ranks if np.iterable(ranks) else [ranks])
+    x = selected(x, "x", layer, mask_var)
     target = Target(as_table(x, "x"), signed=True, na_rm=na_rm, absent=absent)
     seeding = read_seed(seed, rng)
     if "stop" not in arguments and choose_strategy(method, None, {}).Stop == Settled():

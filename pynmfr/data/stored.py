@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from pynmfr.common.memory import require_memory
+from pynmfr.common.types import Integers
 from pynmfr.data.sources import MappedSource, Source, is_instance, sources_of_graph
 
 # An array up to this size is read once and held, which makes each iteration several times faster.
@@ -34,6 +35,7 @@ class Stored:
     kind: str
     sources: Mapping[int, Source]  # the arrays on disk that it is read from, by their `id`
     transposed: bool = False
+    kept: Integers | None = None  # the columns of `array` that it has, ascending, if not all
 
     @classmethod
     def of(cls, x: Any) -> Self | None:
@@ -63,11 +65,18 @@ class Stored:
 
     @property
     def shape(self) -> Any:
-        return self._oriented(self.array.shape)
+        n, p = self.array.shape
+        return self._oriented((n, p if self.kept is None else len(self.kept)))
 
     @property
     def T(self) -> Self:
         return replace(self, transposed=not self.transposed)
+
+    def keeping(self, columns: Integers) -> Self:
+        """Return these ascending columns of the array, still unread."""
+        if self.kind == "dask":
+            return replace(self, array=self.array[:, columns])
+        return replace(self, kept=columns)
 
     @property
     def is_sparse(self) -> bool:
@@ -78,9 +87,10 @@ class Stored:
 
     @property
     def size(self) -> int:
-        """The cells that are stored. Dask cannot tell, for sparse chunks, without reading them."""
+        """About the cells that are stored. Dask cannot tell for sparse chunks, unless it reads."""
         if self.kind in ("csr", "csc"):
-            return int(self.array.group["data"].shape[0])
+            share = 1 if self.kept is None else len(self.kept) / self.array.shape[1]
+            return int(self.array.group["data"].shape[0] * share)
         return math.prod(self.shape)
 
     @property
@@ -107,7 +117,24 @@ class Stored:
         key = (slice(None), span) if axis else (span, slice(None))
         return replace(self, array=self.array[self._oriented(key)])
 
+    def _read_kept(self, rows: slice, columns: Integers) -> Any:
+        """Read a slab at a time, so that the other columns are never all in memory."""
+        from scipy import sparse  # slow to import
+
+        whole = replace(self, kept=None, transposed=False)
+        axis, parts = whole.axis, []
+        wanted = columns if axis else np.arange(*rows.indices(whole.shape[0]))
+        for span in whole.spans(axis, SLAB_CELLS):
+            if len(inside := wanted[slice(*np.searchsorted(wanted, [span.start, span.stop]))]):
+                part = slice(int(inside[0]), int(inside[-1]) + 1)
+                cells = whole._read((rows, part) if axis else (part, slice(None)))
+                parts.append(cells[:, inside - part.start if axis else columns])
+        library: Any = sparse if self.is_sparse else np
+        return library.hstack(parts) if axis else library.vstack(parts)
+
     def _read(self, key: tuple[slice, slice]) -> Any:
+        if self.kept is not None:
+            return self._read_kept(key[0], self.kept[key[1]])
         if self.kind in ("csr", "csc"):
             return self._compressed(*key) if self.kind == "csr" else self._compressed(*key[::-1]).T
         if self.kind == "dask":

@@ -62,7 +62,8 @@ class _Parcel:
         if table.is_stored:  # its files are watched as this machine sees them
             cells = Stored.of(table.cells.array)
             assert cells
-            table = replace(table, cells=cells.T if table.cells.transposed else cells)
+            cells = replace(table.cells, array=cells.array, sources=cells.sources)
+            table = replace(table, cells=cells)
         target = Target(table, signed=True, dtype=self.dtype, **self.reading)
         rounding = np.sqrt(np.finfo(self.dtype).eps)
         if table.is_stored and not all(

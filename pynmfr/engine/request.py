@@ -10,6 +10,7 @@ import pandas as pd
 
 from pynmfr.common.arguments import match_name, refuse_unknown, starting_with, whole_number
 from pynmfr.data.labels import listed
+from pynmfr.data.selection import kept_features, selected
 from pynmfr.engine.options import SETTINGS, Options, resolve_options
 from pynmfr.engine.plan import SLOTS, Method, Plan, WantedStart, make_plan, stop_rule
 from pynmfr.engine.start import Seeding, read_model, read_seed, template, wanted_class
@@ -94,6 +95,9 @@ def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
         rank, x, slots["bterms"], slots["cterms"] = read_formula(x, data, rank)
     elif data is not None:
         raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
+    table = selected(x, "x", call["layer"], call["mask_var"])
+    if is_formula(call["x"]) and call["mask_var"] is not None and len(slots["bterms"]):
+        slots["bterms"] = slots["bterms"].iloc[kept_features(x, call["mask_var"])]
     seed = _default_seed(call["method"]) if call["seed"] is None else call["seed"]
     seeding = read_seed(seed, call["rng"])
     of_start = wanted_class(rank, seeding, model)
@@ -103,7 +107,7 @@ def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
         seeding = replace(seeding, model=template(model, seeding))
         of_start = None if seed is None else cls  # only beside a seed does R look at its class
     has_own_slots = isinstance(model, Mapping | list | tuple)
-    return x, rank, WantedStart(seeding, of_start or cls, slots, bool(of_start), has_own_slots)
+    return table, rank, WantedStart(seeding, of_start or cls, slots, bool(of_start), has_own_slots)
 
 
 def _default_seed(method: Any) -> Any:

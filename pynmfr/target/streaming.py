@@ -29,7 +29,7 @@ class OnDisk(InSlabs):
 
     def read(self, span: slice, measure: bool) -> Packed:
         cells = self.table.cells
-        if cells.kind == "memmap" and cells.array.dtype.kind in "biuf":
+        if cells.kind == "memmap" and cells.kept is None and cells.array.dtype.kind in "biuf":
             # Packing then reads it in pieces that stay in the cache, and no second slab is made.
             table = Table(self.table.name, cells.view(self.axis, span))
         else:
