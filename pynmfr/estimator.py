@@ -49,7 +49,8 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     arguments : dict, optional
         Further arguments for `nmf`, such as ``{"l1": 0.1}``.
     random_state : int or RandomState, optional
-        An integer is the seed that `nmf` would take.
+        An integer below 2**31 is the seed that `nmf` would take. As elsewhere in scikit-learn,
+        None draws from NumPy's global generator.
 
     Attributes
     ----------
@@ -108,7 +109,7 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the components of `X`, samples by features."""
         V, seed = self._target(X, reset=True), self.random_state
-        if seed is not None and not isinstance(seed, Integral):
+        if not (isinstance(seed, Integral) and abs(seed) < 2**31):  # else R takes it as it is
             seed = check_random_state(seed).randint(2**31 - 1)
         given = {"maxIter": self.max_iter, "na_rm": self.na_rm, "nrun": self.nrun, "rng": seed}
         self.fit_ = nmf(

@@ -44,3 +44,13 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.delitem(sys.modules, "pynmfr.estimator")
     with pytest.raises(ImportError, match=r'pip install "\.\[all\]"'):
         __import__("pynmfr.estimator")
+
+
+def test_random_state_follows_scikit_learns_rules():
+    def components(state):
+        return NMFEstimator(2, max_iter=2, random_state=state).fit(X).components_
+
+    np.testing.assert_array_equal(components(2**32 - 1), components(2**32 - 1))
+    assert not np.array_equal(components(2**31), components(2**31 + 1))
+    np.random.seed(5)  # noqa: NPY002
+    np.testing.assert_array_equal(components(None), components(np.random.RandomState(5)))

@@ -28,6 +28,10 @@ def test_every_example_is_run():
     assert {f"test_{path.stem}" for path in EXAMPLES.glob("*.py")} <= set(globals())
 
 
+def test_golub(run):
+    assert p.deviance(run("golub").fit) == pytest.approx(13806735.824879, rel=1e-12)
+
+
 def test_subtypes(run):
     found = run("subtypes")
     assert_close(found.stability, [0.975862130883, 0.997247553331, 0.986641157602, 0.979172146424])

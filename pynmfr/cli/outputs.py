@@ -2,7 +2,6 @@
 
 import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -85,8 +84,10 @@ def staging(folder: Path, files: Sequence[str], force: bool) -> Iterator[Path]:
     if folder.exists() and not folder.is_dir():
         raise NMFValueError(f"{folder} is a file, and --out needs a folder.")
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.is_dir())
-    with tempfile.TemporaryDirectory(prefix=".pynmfr-", dir=nearest) as name:
-        (drafts := Path(name, "new")).mkdir()
+    # Files from one of tempfile's folders would stay private to their owner on Windows.
+    (drafts := nearest / f".pynmfr-{secrets.token_hex(8)}").mkdir()
+    with ExitStack() as afterwards:
+        afterwards.callback(shutil.rmtree, drafts, ignore_errors=True)
         yield drafts
         try:
             _publish(drafts, folder, files, force)

@@ -310,6 +310,8 @@ def as_columns(x: Any, name: str, read: Callable[[Any, str], Table] = as_table) 
     """Accept a matrix, or a vector as its only column."""
     if isinstance(x, pd.Series):
         x = x.to_frame()
+    elif is_sparse(x) and x.ndim == 1:
+        x = x.reshape(-1, 1)
     elif len(getattr(x, "shape", ())) != 2 and np.ndim(x) == 1:
         x = _as_array(x)[:, None]
     return read(x, name)

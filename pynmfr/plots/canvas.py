@@ -77,7 +77,10 @@ def shortened(label: object, longest: int = _LONGEST) -> str:
 
 @functools.cache
 def _characters(path: str) -> frozenset[int]:
-    return frozenset(font_manager.get_font(path).get_charmap())
+    try:
+        return frozenset(font_manager.get_font(path).get_charmap())
+    except (OSError, RuntimeError):  # matplotlib's list of fonts can outlast their files
+        return frozenset()
 
 
 def font_for(labels: Iterable[object]) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from pynmfr.kernels.jit import (
     when,
     where,
 )
+from pynmfr.rbase.extended import extended, quotients, remainders
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.random import current_stream
 from pynmfr.rbase.sampling import normalised, weights_of
@@ -143,11 +144,8 @@ def _chances(weights: Floats) -> Floats:
     """Return each group's probability, given that an item is in none before it; a row each."""
     # R's extended precision decides on which side of one half a probability falls. If rounding
     # has spent more than there was, the chance is negative, and the group gets nothing.
-    shares = normalised(weights).astype(np.longdouble)
-    spent = np.concatenate([shares.cumsum(axis=1)[:, -1:], shares[:, :-1]], axis=1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        chances = (shares / np.subtract.accumulate(spent, axis=1)).astype(float)
-    return np.where(weights > 0, chances, 0)
+    shares = normalised(weights)
+    return np.where(weights > 0, quotients(extended(shares), remainders(shares)), 0)
 
 
 def multinomials(stream: Stream, sizes: Integers, weights: Floats, times: int = 1) -> Integers:

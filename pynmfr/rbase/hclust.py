@@ -16,6 +16,7 @@ from pynmfr.common.types import Floats, Integers
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.clusters import by_first_appearance
 from pynmfr.kernels.jit import Array, Value, Variable, kernel, loop, maximum, minimum, scratch, when
+from pynmfr.rbase.extended import extended, quotients, row_sums
 
 LINKAGES = ("average", "complete", "single", "mcquitty", "median", "centroid", "ward.D", "ward.D2")
 
@@ -221,9 +222,8 @@ def row_means(values: Floats) -> Floats:
     for block in row_blocks(*values.shape):
         rows = values[block]
         missing = np.isnan(rows)
-        # Unlike sum, cumsum adds from left to right, as R does.
-        sums = np.where(missing, 0, rows).cumsum(axis=1, dtype=np.longdouble)[:, -1]
-        means[block] = sums / np.maximum(rows.shape[1] - missing.sum(axis=1), 1)
+        counts = np.maximum(rows.shape[1] - missing.sum(axis=1, keepdims=True), 1)
+        means[block] = quotients(row_sums(np.where(missing, 0, rows)), extended(counts))[:, 0]
     return means
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from pynmfr.common.arguments import flag, match_name
 from pynmfr.common.types import Floats
@@ -179,7 +180,7 @@ class Target:
         """Name the first cell that cannot be fitted, if there is one."""
         for rows, columns, values in nonzero_cells(self.table):
             for at in np.flatnonzero(unusable(values, signed) & ~(self.na_rm & np.isnan(values))):
-                self.table.refuse(rows[at], columns[at], values[at], IF_MISSING)
+                self.table.refuse(rows[at], columns[at], values[at], _if_missing(self.table))
 
     def verify_files(self) -> None:
         """Raise if V came from files, and they have changed since."""
@@ -245,6 +246,17 @@ class Target:
         values = np.asarray(np.nan_to_num(cells) if self.missing else cells, np.float64).view()
         values.flags.writeable = False
         return values
+
+
+def _if_missing(table: Table) -> str:
+    kinds = getattr(table.cells, "dtypes", ())
+    if any(isinstance(kind, pd.SparseDtype) and pd.isna(kind.fill_value) for kind in kinds):
+        return (
+            "Its sparse columns have NaN for every cell that they do not store, as pandas 3 makes "
+            "them in from_spmatrix. If those are zeros, call fillna(0) on the frame. Only if they "
+            "are unknown, pass na_rm=True."
+        )
+    return IF_MISSING
 
 
 def read_like(parameters: Mapping[str, Any], table: Table, na_rm: bool) -> dict[str, Any]:

@@ -200,3 +200,8 @@ def test_the_weights_of_features_carry_over(form):
     res, roots = p.nmf(X, 3, "ls-nmf", weight=weights, seed=1), np.sqrt(weights)
     expected = [nnls(res.W * roots[:, None], sample * roots)[0] for sample in NEW.T]
     np.testing.assert_allclose(p.project(res, form(NEW)).T, expected, atol=1e-9)
+
+
+def test_a_sparse_vector_is_one_sample():
+    res = p.nmf(X, 2, seed=1)
+    np.testing.assert_allclose(p.project(res, sp.coo_array(X[:, 0])), p.project(res, X[:, :1]))

@@ -1,12 +1,12 @@
 """Real worker processes, on loopback."""
 
 import os
-import signal
 from pathlib import Path
 
 import dask.array as da
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import scipy.sparse as sp
 import zarr
@@ -58,7 +58,7 @@ def test_workers_killed_midway_change_nothing(own_client, killed):
     def kill(run):
         seen.append(run)
         while len(seen) == 5 and doomed:
-            os.kill(doomed.pop(), signal.SIGKILL)
+            psutil.Process(doomed.pop()).kill()
 
     call = {"x": V, "rank": [3, 4], "nrun": 30, "seed": 1}
     survey = p.nmf(**call, pbackend=own_client, callback=kill)
@@ -173,7 +173,7 @@ def test_a_dask_array_outlives_a_worker(own_client):
 
     def kill(run):
         while doomed:
-            os.kill(doomed.pop(), signal.SIGKILL)
+            psutil.Process(doomed.pop()).kill()
 
     call = {"rank": 3, "nrun": 3, "seed": 1, "maxIter": 5}
     ours = p.nmf(da.from_array(V, 300), **call, pbackend=own_client, callback=kill)

@@ -185,3 +185,11 @@ def test_a_row_and_a_column_that_are_wholly_missing_do_no_harm(method):
     V = X.copy()
     V[0], V[:, 0] = np.nan, np.nan
     assert p.evar(p.nmf(V, method=method, seed=1, na_rm=True, **needs(method, V, 3)), V) > 0.9
+
+
+def test_a_sparse_frame_with_nan_for_its_zeros_is_told_how_to_mend_that():
+    V = thinned((30, 12), 0.4)
+    frame = pd.DataFrame(np.where(V, V, np.nan)).astype(pd.SparseDtype(float))
+    with pytest.raises(p.NMFValueError, match=r"from_spmatrix.*fillna\(0\)"):
+        p.nmf(frame, 2)
+    assert_same_fit(p.nmf(frame.fillna(0), 2, seed=1), p.nmf(V, 2, seed=1))

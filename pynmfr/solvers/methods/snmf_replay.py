@@ -13,6 +13,7 @@ import numpy as np
 
 from pynmfr.common.types import Floats, Integers
 from pynmfr.rbase.combinatorial import solve_as_r
+from pynmfr.rbase.extended import row_sums
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.matrices import max_col, product
 
@@ -52,7 +53,7 @@ class Replay:
         may_move: float,
     ) -> None:
         self.V, self.stream, self.eta, self.beta, self.may_move = V, stream, eta, beta, may_move
-        squares = np.square(small).cumsum(axis=0, dtype=np.longdouble)[-1].astype(float)
+        squares = row_sums(np.square(small).T).sum(axis=0)[:, 0]
         self.small = small / np.sqrt(np.where(squares > 0, squares, 1))
         self.done, self.calm_checks, self._is_stuck = done, 0, False
         self._clusters: list[Integers] = []
