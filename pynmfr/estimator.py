@@ -109,7 +109,7 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the components of `X`, samples by features."""
         V, seed = self._target(X, reset=True), self.random_state
-        if not (isinstance(seed, Integral) and abs(seed) < 2**31):  # else R takes it as it is
+        if not (isinstance(seed, Integral) and abs(int(seed)) < 2**31):  # the seeds that R takes
             seed = check_random_state(seed).randint(2**31 - 1)
         given = {"maxIter": self.max_iter, "na_rm": self.na_rm, "nrun": self.nrun, "rng": seed}
         self.fit_ = nmf(

@@ -30,7 +30,7 @@ def _rounded(high: Value, low: Value, rest: Any = 0.0) -> tuple[Value, Value]:
     high, low = _exact_sum(high, low)
     spread = high * (2.0**52 + 1)
     power = abs(spread - spread * (1 - 2.0**-53))  # the largest of two that is at most `high`
-    power = where(abs(high) + where(high < 0, -low, low) * 2.0**40 < power, power / 2, power)
+    power = where((abs(high) == power) & (where(high < 0, -low, low) < 0), power / 2, power)
     rounder = power * (1.5 * 2.0**-11)  # whose last bit is the 64th of the number
     nearest = (low + rounder) - rounder
     cut = low - nearest
