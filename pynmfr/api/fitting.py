@@ -87,6 +87,24 @@ def nmf(
         A name from `nmfAlgorithm`, or a prefix of one. The default is "brunet", or the
         algorithm that belongs to the start's class of model. A function is taken as by
         `NMFStrategy`, with the arguments `name`, `objective` and `mixed`.
+        The manual has a page on each method and its arguments. These are R's:
+
+        - "brunet", "KL": the Kullback-Leibler divergence, by multiplicative steps
+        - "lee", "Frobenius": least squares, by multiplicative steps
+        - "nsNMF": the divergence, with sparser factors (`theta`)
+        - "offset": least squares, with a baseline for each feature
+        - "ls-nmf": least squares, with a `weight` for each cell
+        - "pe-nmf": least squares, with components that overlap little (`alpha`, `beta`)
+        - "siNMF": least squares over groups of samples that share W (`beta0`)
+        - "snmf/r", "snmf/l": least squares, with a sparse H or a sparse W (`beta`, `eta`)
+
+        And these are not in R. The first four take `l1`, `l2` and `robust`:
+
+        - "hals": least squares, fast
+        - "poisson": the divergence, fast; for counts
+        - "negbin": for counts that vary more than Poisson's (`size`)
+        - "beta": the β-divergence, as for spectrograms (`beta`)
+        - "semi": least squares for negative cells too, with H of any sign (`sparsity`)
     seed : int, str, callable or model, optional
         A seed for the random start, which leaves the global generator as it was; a name
         from `nmfSeed`, or ``["nndsvd", {"densify": "average"}]`` to give it arguments; a
