@@ -24,6 +24,7 @@ from pynmfr.target.target import Target
 _MOST, _WILD, _MOST_OF_ONE = 2.0, 1.9, 1.5
 _TIGHTENING = 0.85
 _EXACT = 1e-6  # a share of the size of the loss. Data without noise determine their missing cells.
+_LEAST_FREEDOM = 0.25
 _CELLS_AT_ONCE = 2**20
 
 
@@ -72,13 +73,18 @@ class _Limit:
         (earlier, before), loss = self.last, self.run.objective()
         self.last = iterations, loss
         # A loss that falls faster than the iterations grow may be on its way to an exact fit.
-        if loss * iterations > before * earlier > 0 and loss > _EXACT * self.run.loss_size:
+        still_falls = not earlier or loss * iterations < before * earlier
+        if not self._has_no_noise(0.0 if still_falls else loss):
             self._tighten(culprits)
+
+    def _has_no_noise(self, loss: float) -> bool:
+        """A model with as many parameters as there are known cells fits noise exactly too."""
+        return loss <= _EXACT * self.run.loss_size and self.run.freedom > _LEAST_FREEDOM
 
     def enforce(self) -> None:
         """Cut down what a run that has ended still has too much, in its more peaked factor."""
         run = self.run
-        if not run.done or run.objective() <= _EXACT * run.loss_size:
+        if not run.done or self._has_no_noise(run.objective()):
             return
         run.hooks.resolved["largest_known"] = run.target.largest
         while (culprits := self._culprits(_MOST) & (run.W.free | run.H.free)).any():

@@ -131,10 +131,8 @@ class Target:
             self.missing_cells, self.known_cells = None, stored_cells(self.table.cells)
             self.missing = cells - self.known_cells.nnz
         elif 2 * self.missing > cells and not self.sparse:
-            self.known_cells, self.dtype = (
-                type(self.missing_cells)(~self.missing_cells.toarray()),
-                np.float64,
-            )
+            self.known_cells = type(self.missing_cells)(~self.missing_cells.toarray())
+            self.dtype = np.float64
             self.storage = Rows.of_dense(self.matrix.T if self.wide else self.matrix)
 
     def pattern(self, by_sample: bool) -> Rows:

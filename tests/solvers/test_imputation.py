@@ -23,7 +23,7 @@ def only(V, known):
 
 @pytest.mark.parametrize("method", WITH_MISSING)
 @pytest.mark.parametrize(
-    ("share", "rank", "iterations"), [(0.15, 8, 300), (0.7, 4, 300), (0.7, 8, 7)]
+    ("share", "rank", "iterations"), [(0.15, 8, 300), (0.7, 4, 300), (0.7, 8, 7), (0.85, 8, 600)]
 )
 def test_no_estimate_exceeds_twice_the_largest_known_cell(method, share, rank, iterations):
     for seed in range(3):

@@ -43,16 +43,11 @@ class Squares(Loss):
         weighted: Factor | None = None,
     ) -> Steps:
         """`eps` is R's floor. If Y's items have weights, `weighted` is Y times those."""
-        penalty, other, quadratic = (
-            run.penalty_on(X),
-            weighted or Y,
-            run.penalty_on(X).quadratic(X.rank),
-        )
-        known, missing = (
-            over(X, other, times_fitted) for over in (run.over_known, run.over_missing)
-        )
-        ceiling, products = run.ceiling(Y), NO_SUMS if known.steps else gram(Y, other.values)
-        penalised = plus(products.out, quadratic)
+        penalty, other, ceiling = run.penalty_on(X), weighted or Y, run.ceiling(Y)
+        known = run.over_known(X, other, times_fitted)
+        missing = run.over_missing(X, other, times_fitted)
+        products = NO_SUMS if known.steps else gram(Y, other.values)
+        penalised = plus(products.out, penalty.quadratic(X.rank))
         rule = floored(X, Y, eps, penalty.l1)._replace(
             gram=penalised.out, added=known.out, missing=missing.out, ceiling=ceiling.out
         )

@@ -118,10 +118,8 @@ def _step(
         rule = coordinate_descent(X.values, X.free, problem, rounds)
     else:  # each item has a Gram matrix of its own, which costs more than many rounds
         terms, matrix, linear = prior.terms(X, Y, gram_of_y.out)
-        system, cost = (
-            plus(matrix, penalty.quadratic(X.rank)),
-            plus(linear, np.full(X.rank, float(penalty.l1))),
-        )
+        system = plus(matrix, penalty.quadratic(X.rank))
+        cost = plus(linear, np.full(X.rank, float(penalty.l1)))
         (copying, grams), ceiling = grams_of_items(run, X, Y, gram_of_y.out), run.ceiling(Y)
         problem = Problem(system.out, X.product(), cost.out, ceiling.out)
         rule = incomplete.coordinate_descent(
@@ -166,10 +164,8 @@ def update(run: Run, robust: bool = False) -> Steps:
     objective = [(-1.0, np.ones(Y.rank), overlap.out)]
     scoring: list[Steps] = [grams[1], last, overlap, turns]
     if prior:
-        squares, (terms, matrix, linear) = (
-            inner_products(Y, Y.buffer("known")),
-            prior.terms(X, Y, grams[1].out),
-        )
+        squares = inner_products(Y, Y.buffer("known"))
+        terms, matrix, linear = prior.terms(X, Y, grams[1].out)
         objective += [
             (0.5, np.ones(Y.rank), squares.out),
             (0.5, matrix, grams[0].out),
