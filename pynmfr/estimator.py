@@ -34,17 +34,17 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     Parameters
     ----------
-    n_components : int
-        The rank.
-    method : str or NMFStrategy
-        As for `nmf`.
-    init : str
-        The seeding method.
-    nrun : int
-        The number of runs, of which the best is kept.
+    n_components : int, default 2
+        The rank. `nmfCrossValidate` helps to choose it.
+    method : str or NMFStrategy, default "hals"
+        As for `nmf`. The default is least squares; use "poisson" or "negbin" for counts.
+    init : str, default "random"
+        The seeding method, from `nmfSeed`. "nndsvd" starts from the singular vectors.
+    nrun : int, default 1
+        The number of runs, of which the best is kept. More guard against a poor local optimum.
     max_iter : int, optional
         By default the algorithm's own limit.
-    na_rm : bool
+    na_rm : bool, default False
         Leave NaN cells out of the loss.
     arguments : dict, optional
         Further arguments for `nmf`, such as ``{"l1": 0.1}``.
@@ -59,8 +59,14 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     fit_ : NMFfit
         The whole result, features by samples, with the labels of a DataFrame.
     n_iter_ : int
+        The iterations of the best run.
     reconstruction_err_ : float
         The square root of the sum of squared residuals on the training data.
+
+    See Also
+    --------
+    pynmfr.nmf : The same fit, with samples in columns.
+    pynmfr.project : What `transform` calls.
 
     Examples
     --------

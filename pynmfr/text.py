@@ -39,10 +39,10 @@ def word_matrix(
     ----------
     articles : list, dict or Series of str
         The texts. The keys of a dict, or the index of a Series, are their titles.
-    above : float
-        Keep words whose total count is above this.
-    below : float
-        And that are in less than this share of the articles.
+    above : float, default 3
+        Keep words whose total count is above this. Lower it for a few short texts.
+    below : float, default 0.6
+        Keep words that are in less than this share of the articles. Above 1, none is too common.
     **vectorizer
         For scikit-learn's ``CountVectorizer``, such as `stop_words`.
 
@@ -50,6 +50,10 @@ def word_matrix(
     -------
     DataFrame
         Articles by words, with sparse columns.
+
+    See Also
+    --------
+    factorize : Finds the topics in these counts.
 
     Examples
     --------
@@ -86,6 +90,20 @@ def word_matrix(
 def difcost(a: Any, b: Any) -> float:
     """Return the sum of the squared differences between two matrices.
 
+    Parameters
+    ----------
+    a, b : matrix
+        Of one shape, such as the counts and ``weights @ features``.
+
+    Returns
+    -------
+    float
+        The cost that `factorize` lowers.
+
+    See Also
+    --------
+    pynmfr.rss : The same for a model, without forming its product.
+
     Examples
     --------
     >>> difcost([[1, 2]], [[3, 5]])
@@ -117,17 +135,26 @@ def factorize(
     ----------
     v : matrix
         Articles by words, dense or sparse.
-    pc : int
-        The number of features.
-    iter : int
-        The most iterations; the fit stops sooner if its cost reaches 0.
+    pc : int, default 10
+        The number of features, that is of topics.
+    iter : int, default 50
+        The most iterations; the fit stops sooner if its cost reaches 0. Raise it if `difcost` still
+        falls.
     seed : int, optional
         By default the draws come from the generator that `set_seed` sets.
 
     Returns
     -------
-    weights, features
-        Articles by features, and features by words.
+    weights : ndarray or DataFrame
+        Articles by features: how much of each article is about each.
+    features : ndarray or DataFrame
+        Features by words: how much each uses each word.
+
+    See Also
+    --------
+    word_matrix : Counts the words.
+    top_words : Reads the result.
+    pynmfr.nmf : Other losses, several runs and a rule for stopping.
 
     Examples
     --------
@@ -157,8 +184,20 @@ def top_words(weights: Matrix, features: Matrix, words: int = 6, articles: int =
     ----------
     weights, features : matrix
         As `factorize` returns them. Without labels, positions are listed.
-    words, articles : int
-        How many of each.
+    words : int, default 6
+        How many words to list for each feature.
+    articles : int, default 3
+        How many articles.
+
+    Returns
+    -------
+    DataFrame
+        A row for each feature, with a list of "words" and a list of "articles".
+
+    See Also
+    --------
+    factorize : Finds the features.
+    pynmfr.extractFeatures : Other ways to select the words that mark one.
 
     Examples
     --------

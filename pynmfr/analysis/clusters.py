@@ -76,21 +76,30 @@ def predict(
     Parameters
     ----------
     x : model or fit
-    what : {"columns", "samples", "rows", "features", "consensus", "chc"}
-        The last two cut the tree of the consensus of several runs. "chc" numbers the
-        clusters as they appear among the samples, and "consensus" as they appear in the
-        heatmap, whose order of positions is in ``.attrs["iOrd"]``.
-    prob : bool
-        Also give the strongest component's share of the item's loadings.
-    dmatrix : bool
+        Of several runs, the best is used, except by "consensus" and "chc".
+    what : {"columns", "samples", "rows", "features", "consensus", "chc"}, default "columns"
+        The first two label the samples by H, and the next two the features by W. The last two cut
+        the tree of the consensus of several runs into as many clusters as the rank. "chc" numbers
+        them as they appear among the samples, and "consensus" as they appear in the heatmap, whose
+        order of positions is in ``.attrs["iOrd"]``.
+    prob : bool, default False
+        Also give the strongest component's share of the item's loadings. A low share marks an item
+        that lies between clusters.
+    dmatrix : bool, default False
         Put the distances that `silhouette` rests on in ``.attrs["dmatrix"]``.
-    newdata
+    newdata : None
         Refused, for R ignores it and labels the old samples. `project` takes new ones.
 
     Returns
     -------
     Series or DataFrame
         Categorical labels; with `prob`, the columns "predict" and "prob".
+
+    See Also
+    --------
+    silhouette : How firmly each item belongs to its cluster.
+    purity : How well the clusters match known classes.
+    project : The coefficients of new samples.
 
     Examples
     --------
@@ -166,10 +175,22 @@ def purity(x: Any, y: Any = None, method: str | None = "best") -> Any:
     Parameters
     ----------
     x : fit, labels or contingency table
+        The clusters: those that `predict` gives for a fit, a label for each sample, or counts with
+        clusters in rows and classes in columns.
     y : vector, optional
-        The known classes. Samples with a missing class are left out.
-    method : {"best", "mean", None}
-        How to combine runs that were all kept. None gives an array with the value of each.
+        The known classes, needed unless `x` is a table. Samples with a missing class are left out.
+    method : {"best", "mean", None}, default "best"
+        How to combine runs that were all kept: the highest purity, the mean, or that of each run.
+
+    Returns
+    -------
+    float or ndarray
+        1 if no cluster mixes classes. More clusters tend to be purer, so compare fits of one rank.
+
+    See Also
+    --------
+    entropy : Also counts how the rest of each cluster is spread.
+    predict : The clusters that are judged.
 
     Examples
     --------
@@ -182,7 +203,24 @@ def purity(x: Any, y: Any = None, method: str | None = "best") -> Any:
 def entropy(x: Any, y: Any = None, method: str | None = "best") -> Any:
     """Return how mixed the classes are within clusters, from 0 (pure) to 1.
 
-    The parameters are those of `purity`. Unused levels of a categorical `y` count.
+    Parameters
+    ----------
+    x : fit, labels or contingency table
+        The clusters, as for `purity`.
+    y : vector, optional
+        The known classes, as for `purity`. Unused levels of a categorical count as classes.
+    method : {"best", "mean", None}, default "best"
+        How to combine runs that were all kept: the lowest entropy, the mean, or that of each run.
+
+    Returns
+    -------
+    float or ndarray
+        The entropy of the classes in a cluster, averaged over the samples, as a share of the most
+        that this many classes can have.
+
+    See Also
+    --------
+    purity : Counts only the largest class of each cluster.
 
     Examples
     --------

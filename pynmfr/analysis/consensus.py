@@ -33,8 +33,18 @@ def connectivity(x: Any, no_attrib: bool = False) -> Matrix:
     Parameters
     ----------
     x : model, fit or vector of labels
-    no_attrib : bool
+        The clusters. For a model or a fit they are those of `predict`, and so of the best run.
+    no_attrib : bool, default False
         R's switch for attributes on the matrix. There are never any here.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        Samples by samples.
+
+    See Also
+    --------
+    consensus : The mean of this matrix over several runs.
 
     Examples
     --------
@@ -64,10 +74,22 @@ def consensus(x: NMF, what: str = "samples", *, no_attrib: bool = False) -> Matr
     Parameters
     ----------
     x : fit or model
-    what : {"samples", "features"}
+        Usually of several runs. A single run gives its `connectivity`.
+    what : {"samples", "features"}, default "samples"
         For the features of several runs, all must have been kept with ``options="k"``.
-    no_attrib : bool
+    no_attrib : bool, default False
         R's switch for attributes on the matrix. There are never any here.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        A symmetric matrix of shares. Values far from both 0 and 1 mark pairs that runs disagree on.
+
+    See Also
+    --------
+    consensusmap : Draws it.
+    cophcor, dispersion : Sum up in one number how clear-cut it is.
+    consensusBasis : Whether the components recur, rather than the clusters.
 
     Examples
     --------
@@ -260,16 +282,28 @@ def consensushc(
     Parameters
     ----------
     x : fit or consensus matrix
-    *choices
+        Usually a fit of several runs.
+    *choices : str or bool
         Any of the three below, by position. R's order depends on `x`, so their values tell
         them apart.
-    method : str
-        The linkage, by R's name for it.
-    what : {"consensus", "fit"}
+    method : str, default "average"
+        The linkage: "average", "complete", "single", "mcquitty", "median", "centroid", "ward.D" or
+        "ward.D2".
+    what : {"consensus", "fit"}, default "consensus"
         For several runs, use them all or the best alone.
-    dendrogram : bool
+    dendrogram : bool, default True
         R's choice between two classes of tree. A `Dendrogram` serves as both: it has the `merge`,
         `height`, `order` and `labels` of an ``hclust``.
+
+    Returns
+    -------
+    Dendrogram
+        The tree of the samples. `plot` draws it, and its method ``cut`` gives clusters.
+
+    See Also
+    --------
+    predict : With ``what="chc"``, cuts the average-linkage tree at the rank.
+    cophcor : How faithful the tree is to the consensus.
 
     Examples
     --------
@@ -288,7 +322,26 @@ def consensushc(
 def cophcor(x: Any, linkage: str = "average") -> float:
     """Return the correlation of the consensus distances with those of their tree.
 
-    It is 1 for stable clusters, and NaN where either set of distances is constant.
+    This cophenetic correlation tells whether the runs agree on a clustering of the samples. It says
+    little where samples are mixtures of components, and form no clusters.
+
+    Parameters
+    ----------
+    x : fit or consensus matrix
+        Usually a fit of several runs.
+    linkage : str, default "average"
+        Of the tree, as `method` of `consensushc`.
+
+    Returns
+    -------
+    float
+        1 for stable clusters, and NaN where either set of distances is constant.
+
+    See Also
+    --------
+    dispersion : Measures the consensus without a tree.
+    nmfEstimateRank : Gives it for each of several ranks.
+    nmfCrossValidate : Chooses a rank without assuming clusters.
 
     Examples
     --------
@@ -301,6 +354,21 @@ def cophcor(x: Any, linkage: str = "average") -> float:
 @also_object
 def dispersion(x: Any) -> float:
     """Return 1 for a consensus of zeros and ones alone, falling to 0 for one of halves.
+
+    Parameters
+    ----------
+    x : fit or consensus matrix
+        Usually a fit of several runs.
+
+    Returns
+    -------
+    float
+        The mean of ``4 * (C - 0.5) ** 2`` over the cells of the consensus C.
+
+    See Also
+    --------
+    cophcor : Measures how well a tree describes the consensus.
+    consensus : The matrix itself.
 
     Examples
     --------

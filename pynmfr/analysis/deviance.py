@@ -41,11 +41,25 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
     x : fit or model
         Or an algorithm, as in ``deviance(nmfAlgorithm("lee"), model, V)``, for its objective.
     y : matrix, optional
-        Without it, the fit's final value is returned.
+        The target to measure against. Without it, the fit's final value is returned.
     method : {"KL", "euclidean"} or callable, optional
-        By default the fit's own objective, with the fit's own arguments.
+        By default the fit's own objective, with the fit's own arguments. Name one to compare fits
+        of different algorithms. "euclidean" is half the sum of squares, and a function is called
+        with the model and the target.
     **arguments
-        Passed to the objective.
+        Passed to the objective. ``na_rm=True`` leaves out the missing cells of `y`.
+
+    Returns
+    -------
+    float
+        Lower is closer. A bare model has no objective of its own: without `method` it gives NaN,
+        and a warning.
+
+    See Also
+    --------
+    objective : Which objective a fit has.
+    residuals : Its value along the iterations.
+    rss, evar : Squared errors, whatever the objective was.
 
     Examples
     --------
@@ -83,6 +97,22 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
 @also_object
 def objective(x: Any, y: Any = None) -> Any:
     """Return the objective of a fit or an algorithm, or with `y` the fit's `deviance` on it.
+
+    Parameters
+    ----------
+    x : fit or NMFStrategy
+        The fit, or an algorithm from `nmfAlgorithm`.
+    y : matrix, optional
+        A target on which to evaluate a fit's objective.
+
+    Returns
+    -------
+    str, callable or float
+        The objective's name or function; for a fit with `y`, its value.
+
+    See Also
+    --------
+    deviance : The value that the fit reached.
 
     Examples
     --------

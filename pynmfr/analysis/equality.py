@@ -75,18 +75,29 @@ def nmf_equal(
     Parameters
     ----------
     x, y : model or fit
-        With `x` a list and no `y`, each element is compared with the first.
-    identical : bool
-        If False, allow a mean relative difference of 1.5e-8.
-    all : bool
+        Or surveys, or lists of fits. With `x` a list and no `y`, each element is compared with the
+        first.
+    identical : bool, default True
+        If False, allow a mean relative difference of 1.5e-8, as between two computers.
+    all : bool, default False
         Compare two lists of runs pair by pair, and not only their best.
-    vector : bool
+    vector : bool, default False
         With `all`, return the answer for each pair.
     tolerance : float, optional
         Another mean relative difference to allow.
     check_attributes : bool, optional
         If False, labels do not count, and items pair by position. As in R, giving it at all
         implies ``identical=False``.
+
+    Returns
+    -------
+    bool or list of bool
+        A list with `vector`.
+
+    See Also
+    --------
+    basiscor : Compares bases whose components differ in order or scale.
+    parity.check : Compares a fit with R's.
 
     Examples
     --------

@@ -44,8 +44,20 @@ def featureScore(x: Any, method: str = "kim") -> "Floats | pd.Series[float]":
     Parameters
     ----------
     x : model, fit or basis matrix
-    method : {"kim", "max"}
-        One minus the entropy of the feature's loadings, from 0 to 1; or its largest loading.
+        Features in rows, and components in columns.
+    method : {"kim", "max"}, default "kim"
+        "kim" is one minus the entropy of the feature's loadings: 1 if it has only one component,
+        and 0 if it has all equally. "max" is its largest loading.
+
+    Returns
+    -------
+    ndarray or Series
+        A score for each feature. Under "kim", one whose loadings are all zero has NaN.
+
+    See Also
+    --------
+    extractFeatures : Selects features by these scores.
+    basisScores : A score for each feature and component, from the data.
 
     Examples
     --------
@@ -111,14 +123,16 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
     Parameters
     ----------
     x : model, fit or basis matrix
-    method : {"kim", "max"}, int, float or one number for each component
-        "kim" takes the features whose `featureScore` stands out. "max" walks down a
-        component's loadings for as long as it is the feature's strongest. An integer
-        takes that many top features, and a float up to 1 those with at least that share
-        of their loadings in the component.
-    format : {"list", "combine", "subset"}
+        Features in rows, and components in columns.
+    method : {"kim", "max"}, int, float or one number for each component, default "kim"
+        "kim" takes the features whose `featureScore` is three robust standard deviations above the
+        median, and whose largest loading is at least the median loading; it can find none. "max"
+        walks down a component's loadings for as long as it is the feature's strongest. An integer
+        takes that many top features, and a float up to 1 those with at least that share of their
+        loadings in the component.
+    format : {"list", "combine", "subset"}, default "list"
         A dict by component; all the positions together; or `x` reduced to those rows.
-    nodups : bool
+    nodups : bool, default True
         Drop repeats when combining.
 
     Returns
@@ -126,6 +140,12 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
     dict, positions or the type of x
         Positions count from 0. For labelled data they are a Series indexed by feature,
         so ``.index`` gives the names.
+
+    See Also
+    --------
+    featureScore : The scores behind "kim".
+    basismap : Draws the selected features, with ``subsetRow=True``.
+    basisScores : Ranks features by their association with a component, not by their size.
 
     Examples
     --------

@@ -34,8 +34,17 @@ def sparseness(x: Any) -> Any:
     Parameters
     ----------
     x : vector, matrix or model
-        A matrix gives the mean over its columns, and a model a Series with that of its
-        "basis" and of its "coef". A column of zeros, or of one entry, gives NaN.
+        A matrix gives the mean over its columns. A column of zeros, or of one entry, gives NaN.
+
+    Returns
+    -------
+    float or Series
+        For a model, a Series with the sparseness of its "basis" and of its "coef".
+
+    See Also
+    --------
+    summary : Reports it with the other measures.
+    featureScore : How far each feature keeps to one component.
 
     Examples
     --------
@@ -58,7 +67,24 @@ def sparseness(x: Any) -> Any:
 def rss(x: Any, target: Any, na_rm: bool = False) -> float:
     """Return the sum of squared differences between a model, or an estimate, and the target.
 
-    Missing cells are left out if the fit left them out, or with `na_rm`.
+    Parameters
+    ----------
+    x : model, fit or matrix
+        What estimates the target.
+    target : matrix
+        The data, features by samples. A fit does not keep them.
+    na_rm : bool, default False
+        Leave out the target's missing cells, as is done anyway if the fit left some out.
+
+    Returns
+    -------
+    float
+        The residual sum of squares. It falls as the rank rises, so its minimum chooses no rank.
+
+    See Also
+    --------
+    evar : The same, as a share that is explained.
+    deviance : The objective that the fit minimised.
 
     Examples
     --------
@@ -81,6 +107,26 @@ def rss(x: Any, target: Any, na_rm: bool = False) -> float:
 @also_object
 def evar(x: Any, target: Any, na_rm: bool = False) -> float:
     """Return the share of the target's sum of squares, not centred, that is explained.
+
+    Parameters
+    ----------
+    x : model, fit or matrix
+        What estimates the target.
+    target : matrix
+        The data, features by samples.
+    na_rm : bool, default False
+        As for `rss`.
+
+    Returns
+    -------
+    float
+        ``1 - rss(x, target) / sum(target ** 2)``. As the means count as explained, it is often high
+        even at rank 1.
+
+    See Also
+    --------
+    rss : The sum of squares that is left.
+    nmfCrossValidate : The error on cells that the fit did not see.
 
     Examples
     --------
@@ -124,10 +170,30 @@ def _correlations(x: Any, y: Any, factor: str, method: str, use: str) -> Matrix:
 
 
 def basiscor(x: Any, y: Any = None, method: str = "pearson", *, use: str = "everything") -> Matrix:
-    """Correlate the columns of two bases, each a model's or a matrix; by default `x` twice.
+    """Correlate the columns of two bases.
 
-    A labelled matrix `y`, such as a catalogue, may have more features than `x`. `method` and
-    `use` are those of R's ``cor``: ``use="pairwise.complete.obs"`` leaves out missing values.
+    Parameters
+    ----------
+    x : model, fit or matrix
+        Features by components.
+    y : model, fit or matrix, optional
+        By default `x` again. A labelled matrix, such as a catalogue, may have more features.
+    method : {"pearson", "spearman", "kendall"}, default "pearson"
+        The last two use ranks, so that a few large loadings do not decide.
+    use : str, default "everything"
+        What to do with missing values, as in R's ``cor``: give NaN; refuse them, with "all.obs";
+        leave out every feature that has one, with "complete.obs"; or do so for each pair of
+        columns, with "pairwise.complete.obs".
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The components of `x` by those of `y`.
+
+    See Also
+    --------
+    profcor : The same for the rows of H.
+    consensusBasis : Matches the components of many runs.
 
     Examples
     --------
@@ -138,7 +204,28 @@ def basiscor(x: Any, y: Any = None, method: str = "pearson", *, use: str = "ever
 
 
 def profcor(x: Any, y: Any = None, method: str = "pearson", *, use: str = "everything") -> Matrix:
-    """Correlate the rows of two matrices of coefficients, as `basiscor` does columns.
+    """Correlate the rows of two matrices of coefficients.
+
+    Parameters
+    ----------
+    x : model, fit or matrix
+        Components by samples.
+    y : model, fit or matrix, optional
+        By default `x` again. A labelled matrix, such as known proportions, may have more samples.
+    method : {"pearson", "spearman", "kendall"}, default "pearson"
+        As for `basiscor`.
+    use : str, default "everything"
+        What to do with missing values, as for `basiscor`.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The components of `x` by those of `y`.
+
+    See Also
+    --------
+    basiscor : The same for the columns of W.
+    profplot : Draws one set of coefficients against another.
 
     Examples
     --------

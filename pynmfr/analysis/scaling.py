@@ -34,10 +34,21 @@ def scale(x: Model, center: Any = "basis", scale: Any = 1) -> Model:
     Parameters
     ----------
     x : model or fit
-    center : {"basis", "coef"}, float or vector
-        Make the columns of W, or the rows of H, sum to `scale`; or multiply the columns
-        of W by ``scale / center``.
-    scale : float or vector
+        It is not changed. An `NMFns` is refused if its fitted values would change.
+    center : {"basis", "coef"}, float or vector, default "basis"
+        Make the columns of W, or the rows of H, sum to `scale`; or multiply the columns of W by
+        ``scale / center``. With "basis", H is in the units of the target.
+    scale : float or vector, default 1
+        The sum to reach: one positive number, or one for each component.
+
+    Returns
+    -------
+    model or fit
+        A rescaled copy of `x`. Its clusters can differ, since `predict` compares the rows of H.
+
+    See Also
+    --------
+    scoef : Each sample's coefficients as shares.
 
     Examples
     --------
@@ -69,6 +80,24 @@ def scale(x: Model, center: Any = "basis", scale: Any = 1) -> Model:
 def scoef(x: Any, scale: float = 1) -> Matrix:
     """Return the coefficients of a model, or a matrix, with each column summing to `scale`.
 
+    Parameters
+    ----------
+    x : model, fit or matrix
+        Components by samples. Shares compare like with like only if the columns of W have one sum,
+        as they do after ``scale(x)``.
+    scale : float, default 1
+        The sum of each column; 100 gives percentages.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        Components by samples. A sample whose coefficients are all zero has NaN.
+
+    See Also
+    --------
+    coef : The coefficients as they were fitted.
+    scale : Moves scale between W and H.
+
     Examples
     --------
     >>> scoef([[1], [3]]).tolist()
@@ -94,16 +123,30 @@ def nmfApply(
     Parameters
     ----------
     X : model or fit
+        Its parts are passed as plain arrays.
     MARGIN : int
         1 for the rows of W, 2 for the columns of H, 3 for each column of W with its row
         of H, 4 for the columns of W, and 5 for the rows of H.
     FUN : callable
-        Also gets `extra` and `named`.
-    simplify : bool
+        Called with one vector, or with two if `MARGIN` is 3.
+    *extra
+        Further arguments for `FUN`.
+    simplify : bool, default True
         Return numbers as a vector, and vectors of one length as the columns of a matrix.
         Otherwise the result is a list.
-    USE_NAMES : bool
+    USE_NAMES : bool, default True
         Label that vector or matrix, if the model has labels.
+    **named
+        Keywords for `FUN`.
+
+    Returns
+    -------
+    ndarray, Series, DataFrame or list
+        What `FUN` returned for each part, in order.
+
+    See Also
+    --------
+    basis, coef : The two factors, for NumPy's or pandas' own ways to do this.
 
     Examples
     --------

@@ -111,7 +111,14 @@ def silhouette(
     Returns
     -------
     DataFrame
-        With the columns "cluster", "neighbor" and "sil_width".
+        A row for each item, with its "cluster", the nearest other one as "neighbor", and its
+        "sil_width". An item with a negative width is closer to that neighbour.
+
+    See Also
+    --------
+    predict : The clusters that are judged.
+    summary : Given a silhouette, its mean width in each cluster.
+    plot : Draws it.
 
     Examples
     --------

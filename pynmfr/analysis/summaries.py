@@ -97,6 +97,10 @@ def available_measures(x: Fit, target: Any) -> dict[str, float]:
 def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) -> Any:
     """Compute the quality measures of a model or a fit, under R's names.
 
+    Every model has its "rank", and the `sparseness` and mean `silhouette` width of its basis and of
+    its coefficients. A fit adds its `deviance` as "residuals", with "niter", "cpu", "cpu.all" and
+    "nrun". Several runs add "cophenetic", "dispersion" and "silhouette.consensus".
+
     Parameters
     ----------
     x : model, fit, NMFList or rank survey
@@ -111,8 +115,14 @@ def summary(x: Any, class_: Any = None, target: Any = None, **arguments: Any) ->
 
     Returns
     -------
-    Series, or a DataFrame with a row for each fit
-        A silhouette gives `avg_width`, `clus_avg_widths`, `clus_sizes` and `si_summary`.
+    Series or DataFrame
+        The measures by name; for several fits, a row for each. A silhouette gives an object with
+        `avg_width`, `clus_avg_widths`, `clus_sizes` and `si_summary`.
+
+    See Also
+    --------
+    compare : The same for several fits, sorted.
+    purity, entropy, rss, evar, cophcor, dispersion : The measures one at a time.
 
     Examples
     --------
@@ -201,12 +211,26 @@ def compare(
     ----------
     *fits
         Fits, or one list, dict or `NMFList` of them. Runs that were all kept get a row each.
-    class_, target
-        As for `summary`.
+    class_ : vector, optional
+        Known classes of the samples, for "purity" and "entropy".
+    target : matrix, optional
+        The fitted matrix, for "rss" and "evar". Give it to compare methods, whose "residuals" are
+        of different objectives.
     sort_by : str, optional
         A column, or a prefix of one; the best fit comes first.
     select : str or list of str, optional
-        The columns to keep.
+        The columns to keep; by default all.
+
+    Returns
+    -------
+    DataFrame
+        A row for each fit: its "method", "seed" and "metric", an "rng" code that is shared by fits
+        that began from one state of the generator, and its measures.
+
+    See Also
+    --------
+    summary : Explains the measures.
+    which_best : The position of the best fit.
 
     Examples
     --------
@@ -227,9 +251,26 @@ def compare(
 def which_best(
     x: Iterable[Fit], FUN: Callable[..., float] | None = None, *extra: Any, **named: Any
 ) -> int:
-    """Return the position, from 0, of the fit with the lowest `deviance`, or the lowest `FUN`.
+    """Return the position of the fit with the lowest `deviance`, or the lowest `FUN`.
 
-    That function also gets `extra` and `named`.
+    Parameters
+    ----------
+    x : list or dict of fits
+        Or runs that were all kept. Of runs that tie to rounding, the first is the best.
+    FUN : callable, optional
+        Gives a number for a fit. Use one, such as `rss`, if the fits have different objectives.
+    *extra, **named
+        Further arguments for `FUN`.
+
+    Returns
+    -------
+    int
+        The position, from 0.
+
+    See Also
+    --------
+    minfit : The best run itself.
+    compare : All the measures of each fit.
 
     Examples
     --------

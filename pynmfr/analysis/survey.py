@@ -15,6 +15,9 @@ from pynmfr.results.display import html_table
 class NMFRank:
     """Fits at several ranks, with their measures.
 
+    `nmf` returns one for a sequence of ranks. The property `consensus` has each rank's consensus
+    matrix.
+
     Attributes
     ----------
     ranks : list of int
@@ -25,6 +28,11 @@ class NMFRank:
         Write ``measures["rank"]``, since ``measures.rank`` is a method of pandas.
     fit : dict
         The fit of each rank that succeeded.
+
+    See Also
+    --------
+    nmfEstimateRank : Makes a survey.
+    plot, consensusmap : Draw its measures, and its consensus matrices.
 
     Examples
     --------

@@ -52,12 +52,25 @@ def nneg(x: Any, method: str = "pmax", threshold: float = 0, shift: bool = True)
     Parameters
     ----------
     x : matrix or model
-    method : {"pmax", "posneg", "absolute", "min"}
-        Drop the negative part; stack it, negated, under the positive part; take absolute
-        values; or subtract the minimum, if that is negative.
-    threshold : float
-        Values up to this become zero or, with ``shift=False``, the threshold.
-    shift : bool
+        Missing cells stay missing.
+    method : {"pmax", "posneg", "absolute", "min"}, default "pmax"
+        Drop the negative part; stack it, negated, under the positive part; take absolute values; or
+        subtract the minimum, if that is negative. Only "posneg" and "min" keep the differences
+        between all cells.
+    threshold : float, default 0
+        After that, values up to this are replaced.
+    shift : bool, default True
+        Replace them by zero; or, if False, by the threshold.
+
+    Returns
+    -------
+    matrix or model
+        A copy of `x` with its labels. Under "posneg" it has twice the rows.
+
+    See Also
+    --------
+    posneg, rposneg : Stack the two signs, and undo that.
+    nmf : Its method "semi" fits signed data as they are.
 
     Examples
     --------
@@ -77,7 +90,26 @@ def nneg(x: Any, method: str = "pmax", threshold: float = 0, shift: bool = True)
 
 @also_object
 def posneg(x: Any, threshold: float = 0, shift: bool = True) -> Any:
-    """Stack the positive part of `x` on its negative part; see `nneg`.
+    """Stack the positive part of `x` on its negative part, so that signed data can be fitted.
+
+    Parameters
+    ----------
+    x : matrix or model
+        Of a model, the basis is stacked.
+    threshold : float, default 0
+        Sizes up to this are replaced.
+    shift : bool, default True
+        Replace them by zero; or, if False, by the threshold.
+
+    Returns
+    -------
+    matrix or model
+        With twice the rows. The lower half repeats the labels of the upper.
+
+    See Also
+    --------
+    rposneg : Undoes it, also on the basis of a fit.
+    nneg : Other ways to remove signs.
 
     Examples
     --------
@@ -89,7 +121,23 @@ def posneg(x: Any, threshold: float = 0, shift: bool = True) -> Any:
 
 @also_object
 def rposneg(x: Any, unstack: bool = True) -> Any:
-    """Undo `posneg` on a matrix or a model's basis; without `unstack`, only restore the sign.
+    """Undo `posneg` on a matrix or a model's basis.
+
+    Parameters
+    ----------
+    x : matrix or model
+        With an even number of rows: the positive parts, and then the negative.
+    unstack : bool, default True
+        Subtract the lower half from the upper. If False, only give the lower half its sign back.
+
+    Returns
+    -------
+    matrix or model
+        A signed copy of `x`, with half the rows if they are unstacked.
+
+    See Also
+    --------
+    posneg : Stacks the two signs.
 
     Examples
     --------
@@ -109,10 +157,29 @@ def rposneg(x: Any, unstack: bool = True) -> Any:
 
 
 def randomize(x: Any, replace: bool = False, prob: Any = None) -> Any:
-    """Shuffle each column on its own, with R's draws. The features lose their names.
+    """Shuffle each column on its own, with R's draws.
 
-    A sparse matrix stays sparse, and loses all its labels. `replace` and `prob`, a weight for each
-    row, are those of `sample`.
+    The result has each sample's values and no structure, so a survey of it shows what each measure
+    is worth by chance.
+
+    Parameters
+    ----------
+    x : matrix
+        Features by samples.
+    replace : bool, default False
+        Draw each column's values with replacement.
+    prob : vector, optional
+        A weight for each row, as for `sample`. By default all are equal.
+
+    Returns
+    -------
+    ndarray, DataFrame or sparse matrix
+        The features lose their names. A sparse matrix stays sparse, and loses all its labels.
+
+    See Also
+    --------
+    plot : Lays a survey of shuffled data over that of the real data.
+    set_seed : Makes the shuffle repeatable.
 
     Examples
     --------

@@ -26,8 +26,22 @@ from pynmfr.target.target import Target
 def nmfFormals(x: Any, runtime: bool = False) -> dict[str, Any]:
     """Return the arguments that an algorithm adds to `nmf`, with their defaults.
 
-    A required argument has ``inspect.Parameter.empty``. With `runtime`, only those are listed
-    that its functions get, without `maxIter` and `stop`.
+    Parameters
+    ----------
+    x : str or NMFStrategy
+        The algorithm.
+    runtime : bool, default False
+        List only those that its functions get, without `maxIter`, `stop` and the model's.
+
+    Returns
+    -------
+    dict
+        The default of each argument. A required one has ``inspect.Parameter.empty``.
+
+    See Also
+    --------
+    nmfArgs : The same, to print.
+    nmfAlgorithm : Lists the algorithms.
 
     Examples
     --------
@@ -50,6 +64,20 @@ def nmfFormals(x: Any, runtime: bool = False) -> dict[str, Any]:
 def nmfArgs(x: Any) -> inspect.Signature:
     """Return `nmfFormals` as a signature.
 
+    Parameters
+    ----------
+    x : str or NMFStrategy
+        The algorithm.
+
+    Returns
+    -------
+    inspect.Signature
+        Its arguments, all keywords, with their defaults.
+
+    See Also
+    --------
+    nmfFormals : The same, as a dict.
+
     Examples
     --------
     >>> print(nmfArgs("snmf/r"))
@@ -67,10 +95,21 @@ def nmfWrapper(method: Any, FIXED: Any = False, **defaults: Any) -> Callable[...
     Parameters
     ----------
     method : str or NMFStrategy
-    FIXED : bool or list of str
-        Which of the defaults a call cannot change: none, all, or those named.
+        The algorithm.
+    FIXED : bool or list of str, default False
+        Which of the defaults a call cannot change: none, all, or those named. A value given for one
+        is ignored, with a warning.
     **defaults
         Arguments for `nmf`.
+
+    Returns
+    -------
+    callable
+        It returns what `nmf` does.
+
+    See Also
+    --------
+    setNMFMethod : Registers an algorithm, so that `nmf` takes it by name.
 
     Examples
     --------
@@ -94,10 +133,30 @@ def nmfWrapper(method: Any, FIXED: Any = False, **defaults: Any) -> Callable[...
 def nmfCheck(
     method: Any = None, rank: Any = None, x: Any = None, seed: Any = 1234, **arguments: Any
 ) -> Any:
-    """Try an algorithm on `x`, by default a random 20 x 10 matrix, and return the fit.
+    """Try an algorithm on a small matrix, to see that it runs.
 
-    The rank is by default a fifth of the samples, and at least 3. A numeric `seed` serves the
-    matrix and then the start.
+    Parameters
+    ----------
+    method : str, callable or NMFStrategy, optional
+        The algorithm, as for `nmf`.
+    rank : int, optional
+        By default a fifth of the samples, and at least 3.
+    x : matrix, optional
+        By default a random one of 20 x 10.
+    seed : int, str or model, default 1234
+        As for `nmf`. A number serves the matrix and then the start.
+    **arguments
+        For `nmf`.
+
+    Returns
+    -------
+    NMFfit
+        Or whatever `nmf` returns for these arguments.
+
+    See Also
+    --------
+    NMFStrategy : Defines an algorithm.
+    syntheticNMF : Data with known factors, to see whether it finds them.
 
     Examples
     --------
@@ -117,6 +176,27 @@ def nmfCheck(
 @also_object
 def run(method: Any, y: Any, x: NMF, **arguments: Any) -> Any:
     """Run an algorithm on the target `y` from the model `x`.
+
+    Parameters
+    ----------
+    method : str, callable or NMFStrategy
+        The algorithm.
+    y : matrix
+        Features by samples.
+    x : model or fit
+        The start, which is not changed.
+    **arguments
+        For `nmf`, such as `maxIter`.
+
+    Returns
+    -------
+    NMFfit
+        The result of ``nmf(y, x, method)``.
+
+    See Also
+    --------
+    seed : Makes a start.
+    nmf : Makes the start and runs from it.
 
     Examples
     --------
@@ -140,16 +220,29 @@ def seed(
     Parameters
     ----------
     x : matrix
-        Its missing cells are left out.
+        The target. Its missing cells are left out.
     model : int, model, dict or list
         The rank; a model whose class, parameters and fixed terms are kept; or arguments for
         `nmfModel`, as in ``["NMFns", 3, {"theta": 0.2}]``.
-    method, rng
-        As `seed` and `rng` of `nmf`. But as in R, a number as `method` sets the global generator.
+    method : int, str or callable, optional
+        As `seed` of `nmf`; by default "random". But as in R, a number sets the global generator.
+    rng : int, optional
+        The seed of the generator, where `method` names a method.
     name : str, optional
         What `seeding` reports; by default the method's own name.
     **arguments
         For the seeding method.
+
+    Returns
+    -------
+    NMFfit
+        The start, for `run` or for the `seed` of `nmf`.
+
+    See Also
+    --------
+    nmfSeed : Lists the seeding methods.
+    rnmf : Draws a random model, also without a target.
+    set_seed : Seeds the generator.
 
     Examples
     --------
@@ -180,7 +273,23 @@ def seed(
 
 @also_object
 def name(x: Any, all: bool = False) -> str:
-    """Return the name of an algorithm or of a seeding method. It has only one, even with `all`.
+    """Return the name of an algorithm or of a seeding method.
+
+    Parameters
+    ----------
+    x : NMFStrategy or NMFSeed
+        As from `nmfAlgorithm` or `nmfSeed`.
+    all : bool, default False
+        Has no effect: each has only one name here.
+
+    Returns
+    -------
+    str
+        The full name.
+
+    See Also
+    --------
+    algorithm, seeding : The names of those that made a fit.
 
     Examples
     --------

@@ -161,6 +161,14 @@ def nmf(
     NMFList
         For several methods; with several ranks as well, a dict of surveys.
 
+    See Also
+    --------
+    basis, coef, predict, summary : Read W, H, the clusters and the measures of a fit.
+    nmfAlgorithm, nmfArgs : List the methods, and the arguments of one.
+    nmfCrossValidate, nmfEstimateRank : Choose the rank.
+    project : The coefficients of new samples.
+    save : Keeps a result in a file.
+
     Examples
     --------
     >>> res = nmf(esGolub(), 3, seed=123456)
@@ -218,12 +226,37 @@ def nmfEstimateRank(
 ) -> Any:
     """Fit each rank in `range`, from the same state of the generator, and measure the fits.
 
-    This is `nmf` with several ranks, and takes its arguments. A rank that fails is named
-    in a warning and gets a row of NaN; with ``stop=True``, it is an error.
+    This is `nmf` with several ranks. It suits samples that fall into clusters: look for the rank
+    after which "cophenetic" falls.
+
+    Parameters
+    ----------
+    x : matrix
+        Features by samples, as for `nmf`.
+    range : sequence of int
+        The ranks to try.
+    method : str, callable, NMFStrategy or a list of these, optional
+        As for `nmf`; by default "brunet".
+    nrun : int, default 30
+        The runs at each rank. Fewer are quicker, and give a coarser consensus.
+    model : str, dict or model, optional
+        The class of model, as for `nmf`.
+    verbose : bool, default False
+        Report on the work, as ``options="v"`` does.
+    **arguments
+        For `nmf`, such as `seed`. A rank that fails is named in a warning and gets a row of NaN;
+        with ``stop=True``, it is an error.
 
     Returns
     -------
     NMFRank
+        The `measures` and the `fit` of each rank. Several methods give a dict of these.
+
+    See Also
+    --------
+    nmfCrossValidate : Chooses a rank by held-out error, also where there are no clusters.
+    plot, consensusmap : Draw a survey.
+    randomize : Data without structure, to survey beside the real.
 
     Examples
     --------

@@ -10,19 +10,29 @@ from pynmfr.errors import NMFTypeError, warn
 def nmf_options(*names: Any, **values: Any) -> dict[str, Any]:
     """Read or set the package's options.
 
+    They hold for the whole process, and an argument of a call overrides them.
+
     Parameters
     ----------
     *names : str or dict
         Options to read, or a dict of options to set.
     **values
-        Options to set: `default_algorithm`, `default_seed`, `maxIter`, `track`,
-        `track_interval`, `pbackend`, `cores`, `verbose`, `debug`. R's `gc`, `shared_memory` and
-        `grid_patch` are kept, and have no effect.
+        Options to set. `default_algorithm`, at first "brunet", and `default_seed`, "random", serve
+        calls that name none. `maxIter` replaces the algorithms' own limits. `track`, False, records
+        the objective at every `track_interval`, 30, iterations. `pbackend`, "par", is as for `nmf`,
+        and `cores` is the number of threads. `verbose` or `debug` reports on each call. R's `gc`,
+        `shared_memory` and `grid_patch` are kept, and have no effect.
 
     Returns
     -------
     dict
-        The values of the options named, before any change; all of them if none is named.
+        The values of the options named, before any change; all of them if none is named. Pass it
+        back to restore them.
+
+    See Also
+    --------
+    nmf_getOption : Reads one.
+    nmf_resetOptions : Restores the defaults.
 
     Examples
     --------
@@ -42,6 +52,22 @@ def nmf_options(*names: Any, **values: Any) -> dict[str, Any]:
 def nmf_getOption(x: str, default: Any = None) -> Any:
     """Return the value of one option, or `default` if it has none.
 
+    Parameters
+    ----------
+    x : str
+        The option's name, with dots or underscores.
+    default : object, optional
+        For an option that is None or unknown. Without it, an unknown name gets a warning.
+
+    Returns
+    -------
+    object
+        The value.
+
+    See Also
+    --------
+    nmf_options : Lists the options, and sets them.
+
     Examples
     --------
     >>> nmf_getOption("default.seed")
@@ -59,7 +85,16 @@ def nmf_getOption(x: str, default: Any = None) -> Any:
 def nmf_resetOptions(*names: str, ALL: bool = False) -> None:
     """Put the named options, or all of them, back to their defaults.
 
-    In R, `ALL` also removes options of your own. There are none here.
+    Parameters
+    ----------
+    *names : str
+        The options to reset; by default all.
+    ALL : bool, default False
+        Has no effect. In R it also removes options of your own, and there are none here.
+
+    See Also
+    --------
+    nmf_options : Lists the options, and sets them.
 
     Examples
     --------
@@ -73,6 +108,10 @@ def nmf_resetOptions(*names: str, ALL: bool = False) -> None:
 
 def nmf_printOptions() -> None:
     """Print the package's options.
+
+    See Also
+    --------
+    nmf_options : Returns them as a dict, and sets them.
 
     Examples
     --------

@@ -35,21 +35,29 @@ def check(
 
     Parameters
     ----------
-    V, rank, method, seed, **arguments
-        As for `nmf`. A call that R cannot make, or that would crash it, is refused before R
-        starts. With ``seed=None``, both sides start from the generator that `set_seed` set,
-        which is left as it was.
+    V : matrix
+        Features by samples.
+    rank : int, sequence of int or model
+        As for `nmf`.
+    method : str or list of str, optional
+        One of R's algorithms, or several; by default "brunet".
+    seed : int, str or model, default 123456
+        As for `nmf`. With None, both sides start from the generator that `set_seed` set, which is
+        left as it was.
     record : path, optional
         Also save R's answer there, whether it matches or not.
     against : path, optional
         Use the answer saved there, which needs neither R nor rpy2. It must have been
         recorded from the same data and arguments.
-    tolerance : float
+    tolerance : float, default 1e-9
         The largest difference allowed, as a share of R's largest entry.
+    **arguments
+        For `nmf`. A call that R cannot make, or that would crash it, is refused before R starts.
 
     Returns
     -------
     Report
+        True if the two agree. Print it to see by how much they differ, and how long each took.
 
     See Also
     --------
@@ -85,12 +93,30 @@ algorithm 'hals'.
 def assert_matches_r(
     V: Any, rank: Any = None, method: Any = None, seed: Any = DEFAULT_SEED, **arguments: Any
 ) -> None:
-    """Fail a test unless the fit here matches R's. The arguments are those of `check`.
+    """Fail a test unless the fit here matches R's.
+
+    Parameters
+    ----------
+    V : matrix
+        Features by samples.
+    rank : int, sequence of int or model
+        As for `nmf`.
+    method : str or list of str, optional
+        One of R's algorithms, or several; by default "brunet".
+    seed : int, str or model, default 123456
+        As for `check`.
+    **arguments
+        For `check`. With `against`, the test runs where there is no R.
 
     Raises
     ------
     AssertionError
         With the report as its message.
+
+    See Also
+    --------
+    check : Returns the report, and records R's answer.
+    assert_reproduces : Judges the answer alone, whatever call gave it.
 
     Examples
     --------

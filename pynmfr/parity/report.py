@@ -30,6 +30,10 @@ class Report:
         For several ranks or methods, a report on each fit, by a name such as "lee, rank 3".
         The counts above are then totals, and the differences the largest of all.
 
+    See Also
+    --------
+    check : Makes one.
+
     Examples
     --------
     >>> report = Report(

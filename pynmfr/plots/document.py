@@ -43,7 +43,8 @@ def pdf(
 
     Parameters
     ----------
-    file : path
+    file : str or path
+        A file that is there is replaced.
     width, height : float, optional
         Of the pages, in inches. By default each has the size that suits its plot.
 
@@ -51,6 +52,11 @@ def pdf(
     ------
     list of Figure
         The pages so far. Append a figure of your own to make it a page.
+
+    See Also
+    --------
+    aheatmap, plot : Their `filename` saves one plot, in any format.
+    nmfReport : Puts a fit's plots and measures on one web page.
 
     Examples
     --------

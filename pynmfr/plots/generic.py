@@ -126,6 +126,7 @@ def plot(
     xname, yname : str, default "x" and "y"
         The two surveys' names in the legend.
     xlab, ylab, main : str, optional
+        The titles of the axes and of the plot. Each kind of plot has its own defaults.
     **arguments
         `filename`, `width`, `height` and `figure`, as for `aheatmap`. R's graphical parameters:
         col, type, lty, lwd, pch, cex, xlim, ylim, log, sub, las, axes, xaxt, yaxt, bty,
@@ -140,10 +141,13 @@ def plot(
     Returns
     -------
     Figure
+        The matplotlib figure, to change or to save.
 
     See Also
     --------
-    consensusmap, profplot
+    consensusmap : The consensus matrix of each rank of a survey.
+    basismap, coefmap, profplot : The factors of a fit.
+    pdf : Collects several plots in one file.
 
     Examples
     --------
@@ -253,24 +257,28 @@ def profplot(
 
     Parameters
     ----------
-    x, y : model, fit or matrix of coefficients
-    scale : {"none", "max", "c1"}
+    x : model, fit or matrix
+        The coefficients, components by samples.
+    y : model, fit or matrix, optional
+        Other coefficients of the same samples, such as known proportions. Each component then gets
+        a panel, with a point for each sample.
+    scale : {"none", "max", "c1"}, default "none"
         Divide each profile by its largest value, or each sample by its sum. As in R, True
         is "max" with `y`, and "c1" without.
-    match_names : bool
+    match_names : bool, default True
         Pair the components of `y` with those of `x` by name, and not by position.
-    legend : bool, str or pair of float
+    legend : bool, str or pair of float, default True
         Whether to draw it, or where: at a place such as "topleft", or at these coordinates.
         With `y`, whether each pair's title gives its slope, correlation and R².
-    confint : bool
+    confint : bool, default True
         Add the 95% interval of R².
     Colv : int or vector, optional
         Order the samples by the component of this label, from 1 (negative for decreasing),
         by these positions, by these values, or by these groups. With `y`, this and the next
         two cannot matter.
-    labels : list, True or None
+    labels : list, True or None, default True
         For the samples: these, their own, or none.
-    annotation : vector or None
+    annotation : vector, True or None, default True
         Groups to mark under the profiles; by default those of `Colv`.
     add : False
         To add to a plot, draw on the axes of its figure.
@@ -283,6 +291,11 @@ def profplot(
         With `y`, its attribute `correlations` is a table with a row for each component and a
         last one, "global", for all together: the `intercept` and slope `alpha` of the line, the
         correlation `rho` with its `p.value`, and `Rsq`, whose interval is ± `confint`.
+
+    See Also
+    --------
+    coefmap : The same coefficients as a heatmap.
+    profcor : The correlations of all pairs of components.
 
     Examples
     --------

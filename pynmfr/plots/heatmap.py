@@ -229,7 +229,7 @@ def aheatmap(
     ----------
     x : matrix
         Missing cells are left blank.
-    color : str, number or list
+    color : str, number or list, default "-RdYlBu2:100"
         A palette such as "YlOrRd", with "-" before it to reverse it and ":50" after it
         for 50 steps; a list of colours; or one colour to fade in. Colours have R's names,
         such as "firebrick3", or its numbers, 1 to 8. Any other single number is a hue.
@@ -237,12 +237,12 @@ def aheatmap(
         The value on which to centre the colours, or the bounds of their steps.
     border_color : colour, optional
         Of the lines between cells.
-    cellwidth, cellheight, treeheight : float
-        Sizes in points. `treeheight` can be a pair, for the rows and the columns.
-    scale : {"none", "row", "column", "r1", "c1"}
+    cellwidth, cellheight : float, optional
+        The size of a cell, in points. By default the cells fill the figure.
+    scale : {"none", "row", "column", "r1", "c1"}, default "none"
         Show z-scores, or shares of the sum. The clustering is of the unscaled values. A
         constant row has no z-score, nor has one that sums to zero any shares: it is left blank.
-    Rowv, Colv
+    Rowv, Colv : bool, None or an order, default True
         True clusters and draws the tree, False clusters without drawing it, and None keeps
         the order. Also: positions from 0; float weights by which to turn the tree; a
         `Dendrogram` or SciPy's linkage matrix; distances, square or condensed; a
@@ -252,15 +252,18 @@ def aheatmap(
     revC : bool, optional
         Whether the rows read from the top. By default they do where they are not clustered
         on their own.
-    distfun : str, callable or distances
-        R's name for a distance or a correlation, or a function of the matrix.
-    hclustfun : str, callable or tree
-        R's name for a linkage, or a function from condensed distances to a tree.
+    distfun : str, callable or distances, default "euclidean"
+        "euclidean", "maximum", "manhattan", "canberra", "binary" or "minkowski"; "pearson",
+        "spearman" or "kendall", to cluster by shape and not by size; or a function of the matrix.
+    hclustfun : str, callable or tree, default "complete"
+        A linkage, as for `consensushc`, or a function from condensed distances to a tree.
     reorderfun : callable, optional
-        A function of a tree and weights.
-    legend, annLegend : bool
-        Whether to explain the colours of the cells, and of the tracks.
-    annCol, annRow : vector, dict, DataFrame, ExpressionSet or AnnData, or a list of these
+        A function of a tree and weights, which returns the tree with its branches turned.
+    treeheight : float or pair of float, default 50
+        The height of the trees in points, or of that of the rows and that of the columns.
+    legend : bool, default True
+        Whether to explain the colours of the cells.
+    annCol, annRow : vector, dict, DataFrame, ExpressionSet or AnnData, or a list of these, optional
         Tracks, of which the first is furthest from the cells. Floats are continuous, as are
         integers with over 20 values, and all else is categorical. A few of the matrix's
         labels mark those items, and True shows the annotations of `x`. In the maps of a fit,
@@ -268,7 +271,9 @@ def aheatmap(
     annColors : dict or list, optional
         For a track's name: a palette, a list of colours, a dict from level to colour, or
         "$name" for another track's. Tracks without a name are X1, X2 and so on.
-    labRow, labCol : list, str, 1, True or None
+    annLegend : bool, default True
+        Whether to explain the colours of the tracks.
+    labRow, labCol : list, str, 1, True or None, default True
         Labels; a prefix for the items' numbers, or a "/pattern/" whose group is cut from
         each name; the numbers; the matrix's own; or none. Of more than 150 that do not fit,
         every few are shown.
@@ -276,8 +281,10 @@ def aheatmap(
         The items to show, which keep the order of the matrix.
     txt : matrix, optional
         Text for the cells.
-    fontsize, cexRow, cexCol : float
-        The size of text, and the labels' share of it.
+    fontsize : float, default 10
+        The size of text, in points.
+    cexRow, cexCol : float, default 0.9
+        The size of the labels, as a share of `fontsize`.
     filename : path, optional
         Save there, in the format of its suffix, and open no window.
     width, height : float, optional
@@ -286,7 +293,7 @@ def aheatmap(
         A title and a subtitle.
     info : bool, str or list of str, optional
         A footnote, which ends in the distances and linkages used; True gives those alone.
-    verbose : bool
+    verbose : bool, default False
         Has no effect. In R it traces the drawing.
     gp : dict, optional
         For all text, as in R's ``gpar``: fontsize, cex, col, alpha, fontface and fontfamily.
@@ -298,6 +305,12 @@ def aheatmap(
     Returns
     -------
     Heatmap
+        With the `figure`, the trees, and the order of the rows and columns.
+
+    See Also
+    --------
+    basismap, coefmap, consensusmap : This heatmap, set up for the parts of a fit.
+    pdf : Collects several plots in one file.
 
     Examples
     --------

@@ -29,11 +29,16 @@ class Heatmap:
     Attributes
     ----------
     figure : Figure
+        The matplotlib figure that it is drawn in, to change or to save.
     rowInd, colInd : ndarray
         The positions, from 0, of the rows and columns shown. As in R, the rows are listed
         from the bottom up.
     Rowv, Colv : Dendrogram or None
-        The trees.
+        The trees, of the sides that were clustered.
+
+    See Also
+    --------
+    aheatmap, basismap, coefmap, consensusmap : Draw one.
 
     Examples
     --------

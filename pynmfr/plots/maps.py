@@ -106,6 +106,7 @@ def basismap(x: NMF, *positional: Any, **arguments: Any) -> Heatmap:
     Parameters
     ----------
     x : model or fit
+        Of several runs, the best is drawn.
     *positional
         As in R: color, scale, Rowv, Colv, subsetRow, annRow, annCol, tracks, main and info.
     **arguments
@@ -121,10 +122,13 @@ def basismap(x: NMF, *positional: Any, **arguments: Any) -> Heatmap:
     Returns
     -------
     Heatmap
+        Features by components. ``scale="none"`` shows the loadings in place of their shares.
 
     See Also
     --------
-    aheatmap, coefmap
+    aheatmap : Explains the other arguments.
+    extractFeatures : The features that mark each component.
+    coefmap : Draws the other factor.
 
     Examples
     --------
@@ -153,6 +157,7 @@ def coefmap(x: NMF, *positional: Any, **arguments: Any) -> Heatmap:
     Parameters
     ----------
     x : model or fit
+        Of several runs, the best is drawn.
     *positional
         As in R. For several runs: Colv, annRow, annCol and tracks. For one: color, scale,
         Rowv, Colv, annRow, annCol, tracks, main and info.
@@ -169,10 +174,13 @@ def coefmap(x: NMF, *positional: Any, **arguments: Any) -> Heatmap:
     Returns
     -------
     Heatmap
+        Components by samples. ``scale="none"`` shows the coefficients in place of their shares.
 
     See Also
     --------
-    aheatmap, basismap, profplot
+    aheatmap : Explains the other arguments.
+    profplot : The same coefficients as lines.
+    basismap : Draws the other factor.
 
     Examples
     --------
@@ -254,9 +262,13 @@ def _grid(layout: Any, count: int) -> Any:
 def consensusmap(x: Any, *positional: Any, **arguments: Any) -> Any:
     """Draw a consensus matrix, or one for each rank of a survey or each fit of a list.
 
+    Red marks samples that always share a cluster, and blue those that never do. Clean red blocks on
+    the diagonal are stable clusters.
+
     Parameters
     ----------
     x : fit, consensus matrix, survey, or a list or dict of these
+        A fit should have several runs; one alone gives its `connectivity`.
     *positional
         As in R. For several runs: annRow, annCol, tracks, main and info. For a survey or a
         list: layout, Rowv and main. Otherwise: color, distfun, hclustfun, Rowv, Colv, main
@@ -274,11 +286,14 @@ def consensusmap(x: Any, *positional: Any, **arguments: Any) -> Any:
 
     Returns
     -------
-    Heatmap, or Heatmaps for several panels
+    Heatmap or list of Heatmap
+        A list for several panels. It has their `figure` too.
 
     See Also
     --------
-    aheatmap, consensus, consensushc
+    aheatmap : Explains the other arguments.
+    consensus, consensushc : The matrix, and its tree.
+    cophcor : How clear-cut it is, in one number.
 
     Examples
     --------
@@ -305,6 +320,22 @@ def consensusmap(x: Any, *positional: Any, **arguments: Any) -> Any:
 @also_object
 def metaHeatmap(x: Any, *positional: Any, **arguments: Any) -> Any:
     """Call `consensusmap` on several runs. R has withdrawn every other use of this name.
+
+    Parameters
+    ----------
+    x : NMFfitX
+        A fit of several runs.
+    *positional, **arguments
+        As for `consensusmap`.
+
+    Returns
+    -------
+    Heatmap
+        The consensus map.
+
+    See Also
+    --------
+    consensusmap : The name to use in new code.
 
     Examples
     --------

@@ -109,18 +109,30 @@ def nmfReport(
 
     Parameters
     ----------
-    x, rank, method, **arguments
-        As for `nmf`; several ranks and several methods are fine.
+    x : matrix
+        Features by samples.
+    rank : int or sequence of int
+        The number of components, or several for a survey.
+    method : str or list of str, optional
+        As for `nmf`. Each method gets a section of the page.
     colClass : vector, optional
         Known classes of the samples, to annotate the plots and to measure purity by.
-    output : path
-    overwrite : bool
+    output : str or path, default "nmf-report.html"
+        The page to write. Its folder must exist.
+    overwrite : bool, default False
         Replace a file that is there.
+    **arguments
+        For `nmf`, such as `nrun` and `seed`.
 
     Returns
     -------
     Report
-        With `.fits` and the table `.accuracy`.
+        With `.fits`, which is what `nmf` returned, and the table of measures `.accuracy`.
+
+    See Also
+    --------
+    compare : The table alone.
+    pdf : Collects plots of your own choice in one file.
 
     Examples
     --------

@@ -24,6 +24,19 @@ def save(x: Any, path: str | os.PathLike[str]) -> None:
     Nothing is pickled. Of a user's own function, such as an objective, only the name is kept,
     with a warning. Whatever is saved can be loaded.
 
+    Parameters
+    ----------
+    x : model, fit or other result
+        Also a survey, a cross-validation, or a list or dict of results.
+    path : str or path
+        The file, by custom with the suffix ".nmf". Its folder must exist.
+
+    See Also
+    --------
+    load : Reads it back.
+    saveRDS : Writes a fit that R can read.
+    write_table : Writes a factor as text.
+
     Examples
     --------
     >>> res = nmf([[1, 2], [3, 5]], 1, nrun=2)
@@ -66,6 +79,22 @@ def _array(archive: zipfile.ZipFile, number: int) -> Any:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read what `save` wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. One that is damaged, or of another kind, is refused.
+
+    Returns
+    -------
+    model, fit or other result
+        What was saved, with its labels.
+
+    See Also
+    --------
+    save : Writes such a file.
+    readRDS : Reads a fit that R saved.
+    read_matrix : Reads data to factorise.
 
     Examples
     --------
