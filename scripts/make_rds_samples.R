@@ -31,3 +31,42 @@ for (name in c("terms", "tracked", "runs", "kept", "snmf")) {
   facts <- c(niter(best), residuals(best), nrun(x), getRNG(best)[3], fitted(fit(x)), consensus(x))
   cat(name, sprintf("%.17g", facts), "\n", file = "rds_facts.txt", append = name != "terms")
 }
+
+# Containers. Only this script needs their packages, and the program zstd: the tests do not.
+suppressMessages({library(SingleCellExperiment); library(edgeR); library(bit64)})
+M <- matrix(c(9, 0, 2, 8, 1, 0), 3, dimnames = list(c("GA", "GB", "GC"), c("S1", "S2")))
+genes <- data.frame(symbol = c("a", "b", "c"))
+groups <- data.frame(group = factor(c("u", "v")), row.names = colnames(M))
+se <- SummarizedExperiment(list(counts = M), rowData = genes, colData = groups)
+ranged <- se
+rowRanges(ranged) <- setNames(GRanges("1", IRanges(1:3, 9), symbol = genes$symbol), rownames(M))
+assay(ranged, withDimnames = FALSE) <- unname(M)
+sce <- SingleCellExperiment(list(counts = as(M, "CsparseMatrix"), doubled = 2 * M),
+                            rowData = genes, colData = groups)
+dge <- DGEList(M, genes = genes, group = groups$group)
+study <- list(note = "x", data = list(counts = M))
+framed <- data.frame(gene = rownames(M), Entrez_Gene_Id = c(7157, 1956, NA), M,
+                     seen = as.Date("2024-02-29") + 0:2, row.names = NULL)
+wide <- data.frame(S1 = as.integer64(M[, 1]), S2 = as.integer64(c(8, 1, NA)))
+times <- data.frame(day = as.Date("2024-02-29"), at = as.POSIXct("2024-02-29 12:30", tz = "UTC"),
+                    took = as.difftime(2, units = "hours"), n = as.integer64("9007199254740993"))
+days <- structure(as.Date("2024-02-29") + 0:3, dim = c(2, 2))
+fits <- list(lee = nmf(X, 2, "lee", seed = 1))
+fits$deviance <- matrix(deviance(fits$lee))
+save(se, ranged, sce, dge, study, framed, wide, times, days, fits,
+     file = "containers.RData", compress = "xz")
+saveRDS(study, "study.rds", compress = FALSE)
+system("zstd -qf --rm study.rds && mv study.rds.zst study.rds")
+
+# Each class of the package Matrix, beside the plain matrix that R makes of it.
+general <- Matrix(c(1, 0, 2, 0, 3, 0, 4, 5, 6), 3, sparse = TRUE)
+shapes <- list(general, forceSymmetric(general), forceSymmetric(general, "L"), triu(general),
+               diagN2U(triu(general, 1) + Diagonal(3)))
+classes <- list(Diagonal(3), Diagonal(x = 1:3 / 2), as(general, "denseMatrix"),
+                sparseMatrix(c(1, 1), c(2, 2), x = 1:2, repr = "T"))
+for (x in shapes) for (kind in c("dMatrix", "lMatrix", "nMatrix")) for (by in c("C", "R", "T"))
+  classes <- c(classes, as(as(x, kind), paste0(by, "sparseMatrix")))
+saveRDS(list(x = classes, plain = lapply(classes, as.matrix)), "classes.rds")
+
+many <- list2env(c(setNames(as.list(1:2000), paste0("n", 1:2000)), list(M = M)))
+save(list = ls(many), envir = many, file = "many.RData", compress = "xz")

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, NoReturn, cast
 
@@ -33,6 +33,8 @@ class Table:
         The numbers, features by samples, neither copied nor converted.
     rows, columns : Index or None
         The names of the features and of the samples.
+    fData, pData : DataFrame or None
+        What the file says about each feature, and about each sample.
 
     Examples
     --------
@@ -50,6 +52,8 @@ class Table:
     cells: Any  # a two-dimensional array, a DataFrame, a valid CSR or CSC array, or `Stored`
     rows: Names = None
     columns: Names = None
+    fData: pd.DataFrame | None = field(default=None, repr=False)
+    pData: pd.DataFrame | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if is_sparse(self.cells):  # kernels follow its indices without checking them
@@ -96,7 +100,7 @@ class Table:
         labels = [self.rows, self.columns]
         names = labels[axis]
         labels[axis] = (pd.RangeIndex(self.shape[axis]) if names is None else names)[span]
-        return Table(self.name, None, *labels)
+        return Table(self.name, None, labels[0], labels[1])
 
     def slab(self, axis: int, span: slice) -> "Table":
         """Read some rows (axis 0) or columns of a stored table into memory."""
@@ -147,6 +151,12 @@ class Table:
         if self.is_sparse:
             return np.asarray(self.cells[rows][:, columns].toarray(), np.float64)
         return self.numbers()[np.ix_(rows, columns)]
+
+    def of_features(self, positions: Integers) -> "Table":
+        """Return some rows of an array in memory, with their labels and annotations."""
+        rows = None if self.rows is None else self.rows[positions]
+        notes = None if self.fData is None else self.fData.iloc[positions]
+        return replace(self, cells=self.cells[positions], rows=rows, fData=notes)
 
     def in_order(self, axis: int, items: str, *wanted: Names, extra: bool = False) -> "Table":
         """Pair the rows (axis 0) or the columns with `wanted`, as `labels.in_order` does.
@@ -257,7 +267,9 @@ def annotations(x: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the tables that describe the features of `x` and its samples; they may be empty."""
     if is_anndata(x):
         return x.var, x.obs
-    return (x.fData, x.pData) if isinstance(x, ExpressionSet) else (pd.DataFrame(), pd.DataFrame())
+    sides = (x.fData, x.pData) if isinstance(x, ExpressionSet | Table) else (None, None)
+    features, samples = (pd.DataFrame() if side is None else side for side in sides)
+    return features, samples
 
 
 def _as_array(x: Any) -> Any:

@@ -1,21 +1,19 @@
-"""Formats that declare their size: NumPy's, Matrix Market, 10x folders and AnnData's."""
+"""Formats that declare their size: NumPy's, Matrix Market, Parquet and Feather."""
 
 import gzip
 import math
 import zipfile
-from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.arguments import suggestion
 from pynmfr.common.extras import needs_extra
 from pynmfr.common.memory import require_memory
-from pynmfr.data.table import Table, as_table, open_table
+from pynmfr.data.expression_set import ExpressionSet
+from pynmfr.data.table import Table, annotations, as_table, open_table
 from pynmfr.errors import NMFValueError
-from pynmfr.io.delimited import TextFile
 
 _MOST_DEFLATED = 1032  # bytes that one compressed byte can stand for
 
@@ -25,7 +23,7 @@ def choose(name: str | None, names: list[str], what: str) -> str:
     if name is None and len(names) != 1:
         raise NMFValueError(f"It has {len(names)} {what}s, {names}. Choose one with name=.")
     if name is not None and name not in names:
-        raise NMFValueError(f"It has no {what} {name!r}. {suggestion(name, names)}")
+        raise NMFValueError(f"It has no {what} {name!r}, only {names}.")
     return names[0] if name is None else name
 
 
@@ -34,16 +32,18 @@ def _require_in_file(size: int, shape: tuple[int, ...], file_size: int) -> None:
         raise NMFValueError(f"It declares a size of {shape}, which is more than the file holds.")
 
 
-def _require_memory(size: float, shape: tuple[int, ...] | None = None) -> None:
+def require_room(size: float, shape: tuple[int, ...] | None = None) -> None:
+    """Refuse to read `size` bytes, for an array of that `shape`, unless they fit in memory."""
     what = "Reading it" if shape is None else f"It declares a size of {shape}. Reading that"
-    require_memory(size, what, "A .npy or .h5ad file can stay on disk, with backed=True.")
+    require_memory(size, what, "A .npy, .loom or AnnData file can stay on disk, with backed=True.")
 
 
-def _checked(x: Any) -> Any:
+def checked(x: Any) -> Any:
+    """Return an array that was read, provided it is a valid matrix of real numbers."""
     if x.dtype.kind not in "biuf":
         raise NMFValueError(f"It holds values of type {x.dtype}, not real numbers.")
     if not isinstance(x, np.ndarray):
-        _require_memory(8 * sum(x.shape), x.shape)
+        require_room(8 * sum(x.shape), x.shape)
     return as_table(x, "Its array").cells
 
 
@@ -57,7 +57,7 @@ def _check_header(stream: IO[bytes], file_size: int, backed: bool = False) -> in
     size = int(math.prod(shape) * dtype.itemsize)
     if not backed:
         _require_in_file(size, shape, file_size)
-        _require_memory(size, shape)
+        require_room(size, shape)
     return size
 
 
@@ -66,7 +66,7 @@ def read_npy(path: Path, backed: bool) -> Any:
     with path.open("rb") as stream:
         _check_header(stream, path.stat().st_size, backed)
     cells = np.load(path, "r" if backed else None, allow_pickle=False)
-    return cells if backed else _checked(cells)
+    return cells if backed else checked(cells)
 
 
 def read_npz(path: Path, name: str | None) -> Any:
@@ -82,10 +82,10 @@ def read_npz(path: Path, name: str | None) -> Any:
             with archive.open(members[key]) as stream:
                 size += _check_header(stream, archive.getinfo(members[key]).file_size)
     if sparse:
-        _require_memory(size * (1 if "indptr" in members else 2))  # other layouts are converted
-        return _checked(load_npz(path))
+        require_room(size * (1 if "indptr" in members else 2))  # other layouts are converted
+        return checked(load_npz(path))
     with np.load(path, allow_pickle=False) as arrays:
-        return _checked(arrays[keys[0]])
+        return checked(arrays[keys[0]])
 
 
 def read_market(path: Path) -> Any:
@@ -98,9 +98,9 @@ def read_market(path: Path) -> Any:
     _require_in_file(entries, (n, p, entries), file_size)
     # A sparse entry is held as a triplet, and then compressed. A symmetric one stands for two.
     each = 8 if form == "array" else 28 if symmetry == "general" else 56
-    _require_memory(8 * (n + p) + each * entries, (n, p, entries))
+    require_room(8 * (n + p) + each * entries, (n, p, entries))
     _require_whole_values(path, field)
-    return _checked(mmread(path))
+    return checked(mmread(path))
 
 
 def _require_whole_values(path: Path, field: str) -> None:
@@ -117,61 +117,29 @@ def _require_whole_values(path: Path, field: str) -> None:
             line += block.count(b"\n")
 
 
-def _member(folder: Path, *names: str) -> Path:
-    found = [path for name in names for end in ("", ".gz") for path in folder.glob(f"*{name}{end}")]
-    found = [path for path in found if not path.name.startswith(".")]
-    if len({path.name.removesuffix(".gz") for path in found}) != 1:
-        raise NMFValueError(f"A 10x folder has one {' or '.join(names)}; this has {len(found)}.")
-    return found[0]
-
-
-def read_10x(folder: Path, encoding: str) -> Any:
-    """Read Cell Ranger's matrix, with its feature IDs and barcodes."""
-    cells = read_market(_member(folder, "matrix.mtx"))
-    files = _member(folder, "features.tsv", "genes.tsv"), _member(folder, "barcodes.tsv")
-    labels = []
-    for path, size in zip(files, cells.shape, strict=True):
-        labels.append(pd.Index([row[0] for _, row in TextFile(path, encoding).records("\t")]))
-        if len(labels[-1]) != size:
-            raise NMFValueError(
-                f"{path.name} has {len(labels[-1]):,} lines, where the matrix needs {size:,}."
-            )
-    return _labelled(cells, *labels)
-
-
-def read_h5ad(path: Path, name: str | None, backed: bool) -> Any:
-    """Read X or one layer of an AnnData file, and turn it to features by samples."""
+def read_arrow(path: Path, is_parquet: bool) -> pd.DataFrame:
+    """Read a Parquet or Feather file."""
     with needs_extra():
-        import h5py
-        from anndata.io import read_elem, sparse_dataset
+        from pyarrow import feather, parquet
 
-    sizes = []
-
-    def count(_: str, node: Any) -> None:
-        if isinstance(node, h5py.Dataset) and node.shape:
-            sizes.append(math.prod(node.shape) * node.dtype.itemsize)
-            _require_memory(sum(sizes), node.shape)
-
-    file = h5py.File(path, "r")  # if backed, it closes once nothing refers to its matrix
-    with nullcontext() if backed else file:
-        places = {"X": "X"} if "X" in file else {}
-        places |= {layer: f"layers/{layer}" for layer in file.get("layers", ())}
-        node = file[places[choose(name or "X", list(places), "layer")]]
-        for part in file["var"], file["obs"], *([] if backed else [node]):
-            count("", part) if isinstance(part, h5py.Dataset) else part.visititems(count)
-        if backed:
-            stored = node if isinstance(node, h5py.Dataset) else sparse_dataset(node)
-            cells = open_table(stored, "Its array").cells.T
-        else:
-            cells = _checked(read_elem(node)).T
-        rows, columns = (pd.DataFrame(read_elem(file[axis])).index for axis in ("var", "obs"))
-    if cells.shape != (len(rows), len(columns)):
-        raise NMFValueError("Its matrix does not have the size of its obs and var.")
-    return _labelled(cells, rows, columns)
+    table = (parquet if is_parquet else feather).read_table(path)
+    frame: pd.DataFrame = table.to_pandas(split_blocks=True, self_destruct=True)
+    return frame
 
 
-def _labelled(cells: Any, rows: pd.Index, columns: pd.Index) -> pd.DataFrame | Table:
-    if isinstance(cells, np.ndarray):
-        return pd.DataFrame(cells, rows, columns, copy=False)
-    # A sparse DataFrame has an object for each column, which is too slow for single cells.
-    return Table("x", cells, rows, columns)
+def as_result(x: Any, annotated: bool = False) -> Any:
+    """Give a table the type that users get: the same for the same data, whatever the format."""
+    if isinstance(x, ExpressionSet) or not (annotated or isinstance(x, Table)):
+        return x
+    x = open_table(x, "x")
+    if x.is_sparse or x.is_stored:
+        # A sparse DataFrame has an object for each column, which is too slow for single cells.
+        return x.cells if x.rows is None and x.columns is None and not annotated else x
+    if not annotated:
+        return x.relabel(x.cells)
+    frame = pd.DataFrame(x.cells, x.rows, x.columns, copy=False)
+    features, samples = (
+        pd.DataFrame(index=names) if notes.empty else notes.set_axis(names)
+        for notes, names in zip(annotations(x), frame.axes, strict=True)
+    )
+    return ExpressionSet(frame, samples, features)

@@ -1,30 +1,68 @@
 """Reading a matrix from a file of any supported format."""
 
+import lzma
 import os
+import re
 import zipfile
 import zlib
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pynmfr.common.arguments import flag, whole_number
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
-from pynmfr.io import arrays
-from pynmfr.io.delimited import TextFile, read_delimited, read_gct
+from pynmfr.io import arrays, single_cell
+from pynmfr.io.columns import Roles, from_frame
+from pynmfr.io.delimited import read_delimited, read_gct
 from pynmfr.io.r.matrices import read_r_matrix
+from pynmfr.io.textfiles import TextFile
 from pynmfr.io.workbooks import read_workbook
 
-_TEXT = {"sep", "decimal", "header", "row_names", "skip", "exact"}
-_OPTIONS = {
-    **{kind: {"name"} for kind in (".rds", ".rdata", ".rda", ".npz")},
-    ".h5ad": {"name", "backed"},
-    ".npy": {"backed"},
-    **{kind: {"name", "header", "row_names", "skip"} for kind in (".xlsx", ".xlsm")},
-    **{kind: set[str]() for kind in (".mtx", ".mm", "10x")},
-    ".gct": {"decimal", "exact"},
+_ROLES = {"row_names", "drop", "keep"}
+# For each format: its extensions, and the options that apply to it.
+_FORMATS: dict[str, tuple[str, set[str]]] = {
+    "text": ("", {"sep", "decimal", "header", "skip", *_ROLES}),
+    "GCT": (".gct", {"decimal", "row_names", "drop"}),
+    "Excel": (".xlsx .xlsm", {"name", "header", "skip", *_ROLES}),
+    "Parquet": (".parquet .pq", _ROLES),
+    "Feather": (".feather .arrow", _ROLES),
+    "R": (".rds .rdata .rda", {"name", *_ROLES}),
+    "HDF5": (".h5ad .h5 .hdf5 .loom .h5mu .h5seurat .gctx", {"name", "backed"}),
+    "Zarr": (".zarr", {"name", "backed"}),
+    "10x": ("", {"name"}),
+    "Matrix Market": (".mtx .mm", set()),
+    ".npy": (".npy", {"backed"}),
+    ".npz": (".npz", {"name"}),
 }
-_UNSUPPORTED = ".xls", ".ods", ".h5", ".loom", ".mat", ".parquet", ".pkl", ".zip", ".bz2", ".xz"
+_UNSUPPORTED = {
+    **dict.fromkeys((".xls", ".ods"), "Save it as .xlsx or CSV."),
+    **dict.fromkeys((".zip", ".tar", ".tgz"), "Unpack it, and read what it holds."),
+    ".mat": "Open it with scipy.io.loadmat, and pass the matrix to nmf.",
+    ".pkl": "Loading one can run code. If you trust it, use pandas.read_pickle.",
+}
 # What the libraries raise on a damaged file.
-_DAMAGE = (ValueError, LookupError, EOFError, OverflowError, SyntaxError)
+_DAMAGE = (ValueError, LookupError, EOFError, OverflowError, SyntaxError, NotImplementedError)
+
+
+def _format_of(file: Path) -> str:
+    suffix = Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", file.name.lower())).suffix
+    named = next((kind for kind, (ends, _) in _FORMATS.items() if suffix in ends.split()), "text")
+    if file.is_dir() and named != "Parquet":
+        return "Zarr" if (file / ".zgroup").exists() or (file / "zarr.json").exists() else "10x"
+    if suffix in _UNSUPPORTED:
+        raise NMFValueError(
+            f"Cannot read {str(file)!r}. {suffix} files are not supported. {_UNSUPPORTED[suffix]}"
+        )
+    return named
+
+
+def _columns(given: Any, name: str) -> list[str | int]:
+    keys = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(key, str | int | np.integer) and type(key) is not bool for key in keys):
+        raise NMFTypeError(f"{name} must be the titles or positions of columns, not {given!r}.")
+    return [key if isinstance(key, str) else int(key) for key in keys]
 
 
 def read_matrix(
@@ -32,42 +70,57 @@ def read_matrix(
     *,
     name: str | None = None,
     header: bool | None = None,
-    row_names: bool | None = None,
+    row_names: bool | str | Sequence[str | int] | None = None,
+    drop: str | int | Sequence[str | int] | None = None,
+    keep: str | int | Sequence[str | int] | None = None,
+    annotated: bool = False,
     sep: str | None = None,
     decimal: str | None = None,
     skip: int = 0,
     encoding: str = "utf-8-sig",
-    exact: bool | None = None,
     backed: bool = False,
 ) -> Any:
     """Read a matrix of features by samples, ready for `nmf`.
 
+    Columns that hold text, or have a well-known title such as ``Length``, describe the rows.
+    One of them gives the row names. The others are set aside, and a warning names them.
+
     Parameters
     ----------
     path : str or path
-        Delimited text, .gct or .mtx, each perhaps gzipped; .xlsx, .npy, .npz, .h5ad, .rds or
-        .RData; or a 10x folder. The extension decides.
+        Delimited text, .gct or .mtx, each perhaps gzipped; .xlsx, .parquet, .feather, .npy, .npz,
+        .h5ad, .h5, .loom, .rds or .RData; or a 10x or Zarr folder. The extension decides.
     name : str, optional
-        The sheet, array, layer or R object, where a file has several.
-    header, row_names : bool, optional
-        Whether the first row and the first column are labels. Needed where the file is ambiguous.
+        The sheet, array, layer, feature type or R object, where a file has several.
+    header : bool, optional
+        Whether the first row holds titles. Needed where the file is ambiguous.
+    row_names : bool, str or list, optional
+        Whether the first column names the rows; or the title of the column that does; or a list
+        of titles or of positions from 0, whose cells are joined with colons.
+    drop, keep : str, int or list, optional
+        Columns that are not samples, and columns that are, whatever they look like.
+    annotated : bool
+        Return an ExpressionSet, with what the file says about the features as ``fData`` and about
+        the samples as ``pData``. A Table always has these.
     sep, decimal : str, optional
         The field separator and the decimal mark. By default the first rows decide.
     skip : int
         Lines to leave out at the top. A plain title is left out unasked.
     encoding : str
         Of a text file.
-    exact : bool, optional
-        Whether to round every number correctly, which is slower than pandas' conversion.
-        By default, files under 20 MB are read exactly.
     backed : bool
-        Leave the numbers of an .npy or .h5ad file on disk, for `nmf` and `project` to stream.
+        Leave the numbers of an .npy, .loom or AnnData file on disk, for `nmf` to stream.
 
     Returns
     -------
-    DataFrame, ndarray, sparse array or Table
+    DataFrame, ndarray, sparse array, Table or ExpressionSet
         A DataFrame if the file has labels. Sparse data with labels is a Table, with the sparse
         array as ``cells`` and the labels as ``rows`` and ``columns``.
+
+    See Also
+    --------
+    readRDS : Fits, and data frames as they are, from R's files.
+    write_table : Write a CSV file that reads back unchanged.
 
     Examples
     --------
@@ -78,45 +131,49 @@ def read_matrix(
     if not isinstance(path, str | os.PathLike):
         raise NMFTypeError(f"path must be the name of a file, not {type(path).__name__}.")
     file = Path(path).expanduser()
-    switches = {"header": header, "row_names": row_names, "exact": exact}
-    header, row_names, exact = (v if v is None else flag(v, k) for k, v in switches.items())
+    header = header if header is None else flag(header, "header")
+    # As in R, row_names=1 is the first column. A position is given in a list.
+    is_switch = isinstance(row_names, int | np.integer | np.bool_)
+    names: Any = flag(row_names, "row_names") if is_switch else row_names
+    roles = Roles(
+        names if isinstance(names, bool | None) else _columns(names, "row_names"),
+        () if drop is None else _columns(drop, "drop"),
+        () if keep is None else _columns(keep, "keep"),
+    )
     if sep is not None and (not isinstance(sep, str) or len(sep) != 1):
         raise NMFValueError(f"sep must be one character, not {sep!r}.")
     if decimal not in (None, ".", ","):
         raise NMFValueError(f"decimal must be '.' or ',', not {decimal!r}.")
     text = TextFile(file, encoding, whole_number(skip, "skip"))
-    kind = "10x" if file.is_dir() else Path(file.name.lower().removesuffix(".gz")).suffix
-    given: dict[str, Any] = switches | {"name": name, "sep": sep, "decimal": decimal}
+    kind, annotated = _format_of(file), flag(annotated, "annotated")
+    given: dict[str, Any] = {"name": name, "header": header, "sep": sep, "decimal": decimal}
+    given |= {"row_names": row_names, "drop": drop, "keep": keep}
     given |= {"backed": flag(backed, "backed") or None, "skip": skip or None}
     for option, value in given.items():
-        if value is not None and option not in _OPTIONS.get(kind, _TEXT):
-            raise NMFTypeError(f"{option} does not apply to {kind or 'text'} files.")
-    if kind in (".rds", ".rdata", ".rda"):
-        return read_r_matrix(file, name=name)
+        if value is not None and option not in _FORMATS[kind][1]:
+            raise NMFTypeError(f"{option} does not apply to {kind} files.")
+    if kind == "R":
+        return read_r_matrix(file, name, roles, annotated)
+    readers: dict[str, Callable[[], Any]] = {
+        "text": lambda: read_delimited(text, sep, decimal, header, roles),
+        "GCT": lambda: read_gct(text, decimal, roles),
+        "Excel": lambda: read_workbook(file, name, text.skip, header, roles),
+        "Parquet": lambda: from_frame(arrays.read_arrow(file, is_parquet=True), roles),
+        "Feather": lambda: from_frame(arrays.read_arrow(file, is_parquet=False), roles),
+        "HDF5": lambda: single_cell.read_hdf5(file, name, backed),
+        "Zarr": lambda: single_cell.read_zarr(file, name, backed),
+        "10x": lambda: single_cell.read_10x(file, name, encoding),
+        "Matrix Market": lambda: arrays.read_market(file),
+        ".npy": lambda: arrays.read_npy(file, backed),
+        ".npz": lambda: arrays.read_npz(file, name),
+    }
     try:
         file.stat()
-        match kind:
-            case "10x":
-                return arrays.read_10x(file, encoding)
-            case ".mtx" | ".mm":
-                return arrays.read_market(file)
-            case ".npy":
-                return arrays.read_npy(file, backed)
-            case ".npz":
-                return arrays.read_npz(file, name)
-            case ".h5ad":
-                return arrays.read_h5ad(file, name, backed)
-            case ".xlsx" | ".xlsm":
-                return read_workbook(file, name, text.skip, header, row_names)
-            case ".gct":
-                return read_gct(text, decimal, exact)
-        if kind in _UNSUPPORTED:
-            raise NMFValueError(f"{kind} files are not supported. Save it as CSV or .xlsx.")
-        return read_delimited(text, sep, decimal, header, row_names, exact)
+        return arrays.as_result(readers[kind](), annotated)
     except UnicodeError:
         cause = f"It is not {encoding} text. Pass encoding=, such as 'cp1252' or 'utf-16'."
     except OSError as error:
         cause = f"{error.strerror or error}."
-    except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
+    except (*_DAMAGE, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         cause = str(error) if isinstance(error, NMFError) else f"{str(error).rstrip('.')}."
     raise NMFValueError(f"Cannot read {os.fspath(path)!r}. {cause}")

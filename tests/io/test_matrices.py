@@ -30,7 +30,7 @@ def assert_is(found, expected):
     np.testing.assert_array_equal(found, expected)
 
 
-@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.usefixtures("engine")
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -45,11 +45,11 @@ def assert_is(found, expected):
         ("v.gct", "#1.2\n3\t2\nName\tD\ta\tb\n007\tx\t1.5\t2\nNA\t\t3\t4.25\ng\tx\t5\t6\n"),
     ],
 )
-def test_text_as_people_save_it_gives_the_clean_matrix(tmp_path, name, text, exact):
-    assert_is(read_matrix(saved(tmp_path, name, text), exact=exact), V)
+def test_text_as_people_save_it_gives_the_clean_matrix(tmp_path, name, text):
+    assert_is(read_matrix(saved(tmp_path, name, text)), V)
 
 
-@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.usefixtures("engine")
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -64,9 +64,9 @@ def test_text_as_people_save_it_gives_the_clean_matrix(tmp_path, name, text, exa
         ("", "no numbers"),
     ],
 )
-def test_bad_or_ambiguous_text_is_refused_with_its_cause(tmp_path, text, message, exact):
+def test_bad_or_ambiguous_text_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(NMFValueError, match=message):
-        read_matrix(saved(tmp_path, "v.csv", text), exact=exact)
+        read_matrix(saved(tmp_path, "v.csv", text))
 
 
 @pytest.mark.parametrize("corner", [None, "locus"])
@@ -164,15 +164,15 @@ def test_r_data_are_read_through_the_same_door():
     np.testing.assert_array_equal(read_matrix(path), readRDS(path))
 
 
-@pytest.mark.parametrize("exact", [True, False])
-def test_empty_cells_are_missing_but_a_short_line_is_a_fault(exact, tmp_path):
+@pytest.mark.usefixtures("engine")
+def test_empty_cells_are_missing_but_a_short_line_is_a_fault(tmp_path):
     path = tmp_path / "x.csv"
     for rest in "", ",,\n":
         path.write_text(f'gene,a,b\ng1,1,\n{rest}"g,2",,2\n')
-        np.testing.assert_array_equal(read_matrix(path, exact=exact), [[1, np.nan], [np.nan, 2]])
+        np.testing.assert_array_equal(read_matrix(path), [[1, np.nan], [np.nan, 2]])
     path.write_text('gene,a,b\ng1,1,\ng2,3,4\n"g,3",2\n')
     with pytest.raises(NMFValueError, match="line 4"):
-        read_matrix(path, exact=exact)
+        read_matrix(path)
 
 
 @pytest.mark.parametrize(

@@ -83,9 +83,8 @@ def test_a_data_frame_keeps_its_factors():
 
 def test_a_sparse_matrix_stays_sparse():
     bare, named = read_r_matrix(TABLES, "sparse"), read_r_matrix(TABLES, "named")
-    assert bare.toarray().tolist() == named.to_numpy().tolist() == [[5, 0, 0], [0, 0, 7]]
-    assert set(named.dtypes) == {pd.SparseDtype(float, 0)}
-    assert named.loc["b", "z"] == 7
+    assert bare.toarray().tolist() == named.cells.toarray().tolist() == [[5, 0, 0], [0, 0, 7]]
+    assert (list(named.rows), list(named.columns)) == (["a", "b"], ["x", "y", "z"])
 
 
 def test_an_expression_set_keeps_its_annotations():

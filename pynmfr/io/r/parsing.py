@@ -1,9 +1,5 @@
 """Parsing .rds and .RData files with rdata, trusting no size that they declare."""
 
-import bz2
-import gzip
-import io
-import lzma
 import os
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,6 +11,7 @@ import numpy as np
 from pynmfr.common.extras import needs_extra
 from pynmfr.errors import NMFValueError
 from pynmfr.io.r.values import NULL, RValue, numbers, reading, require_declared_size
+from pynmfr.io.textfiles import decompressed
 
 with needs_extra():
     from rdata.parser import RObject
@@ -26,14 +23,13 @@ with needs_extra():
         parse_r_object_info,
     )
 
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _CHUNK = 2**24
 _KINDS = {"LGL": "logical", "INT": "integer", "REAL": "double", "CPLX": "complex", "RAW": "raw"}
 _BYTECODE_PARTS = {kind.value for kind in BYTECODE_SPECIAL_SET}
 # Type codes of R's format that rdata does not read, and the ones that stand in for them.
 _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 24, 248, 250, 252
 _NAMESPACE, _GLOBAL = 249, 253
-_STRING, _LATIN1 = 9, int(CharFlags.LATIN1)
+_PAIRLIST, _STRING, _LATIN1 = 2, 9, int(CharFlags.LATIN1)
 _HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
 _MAY_BE_TAGGED = {2, 3, 5, 6, 17, 255}  # pairlists and their kin; in a reference the bit is data
 _info = lru_cache(parse_r_object_info)
@@ -80,13 +76,30 @@ class _BoundedParser(Parser):  # type: ignore[misc]
             repeats = {-1: None}  # rdata asserts that the table is not empty
         return super()._parse_bytecode(references, repeats)
 
+    def _parse_pairlist(self, flags: int, references: Any) -> Any:
+        """Read the cells in a loop: rdata recurses, and a workspace has one for each object."""
+        cells = []
+        while flags & 0xFF == _PAIRLIST:
+            attributes = self.parse_R_object(references) if flags & _HAS_ATTRIBUTES else None
+            tag = self.parse_R_object(references) if flags & _HAS_TAG else None
+            cells.append((flags, self.parse_R_object(references), attributes, tag))
+            flags = self.parse_int()
+        self.unread.append(flags)
+        rest = self.parse_R_object(references)
+        for flags, value, attributes, tag in reversed(cells):
+            rest = RObject(_info(flags), (value, rest), attributes, tag)
+        return rest
+
     def parse_R_object(
         self, references: Any = None, repeats: Any = None, info_int: int | None = None
     ) -> Any:
         if info_int in _BYTECODE_PARTS:
             return super().parse_R_object(references, repeats, info_int)
+        references = [] if references is None else references
         flags = self.parse_int()
         code = flags & 0xFF
+        if code == _PAIRLIST:
+            return self._parse_pairlist(flags, references)
         if flags & _HAS_TAG and code not in _MAY_BE_TAGGED:
             raise NMFValueError("it is corrupt: an object has flags that its type cannot have.")
         if code == _STRING and not flags & _HAS_ATTRIBUTES:  # one for each label, so kept short
@@ -182,10 +195,8 @@ def _numbers_as_text(source: RValue, scipen: RValue) -> list[str | None]:
 
 def parse(path: str | os.PathLike[str]) -> RValue | dict[str, RValue]:
     """Return the object of an .rds file, or those of an .RData file under their names."""
-    with reading(path), Path(path).expanduser().open("rb") as file:
-        opener = _OPENERS.get(file.peek(2)[:2])
-        # Most reads are of four bytes, for which a decompressor's own method is slow.
-        with io.BufferedReader(opener(file)) if opener else file as stream:
+    with reading(path):
+        with decompressed(Path(path).expanduser()) as stream:
             mark = stream.read(2)
             is_workspace = mark == b"RD"
             if is_workspace:

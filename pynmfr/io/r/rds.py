@@ -4,25 +4,29 @@ import os
 from typing import Any
 
 from pynmfr.common.files import write_atomically
-from pynmfr.errors import NMFValueError
+from pynmfr.io.arrays import as_result
 from pynmfr.io.r.fit_reading import READERS
 from pynmfr.io.r.fit_writing import as_r_object
-from pynmfr.io.r.matrices import as_matrix
+from pynmfr.io.r.matrices import as_matrix, chosen, objects_in
 from pynmfr.io.r.values import reading
 
 
-def readRDS(path: str | os.PathLike[str]) -> Any:
-    """Read what R's ``saveRDS`` wrote. No code in the file is run.
+def readRDS(path: str | os.PathLike[str], name: str | None = None) -> Any:
+    """Read what R's ``saveRDS`` or ``save`` wrote. No code in the file is run.
 
     Parameters
     ----------
     path : path
         A file that holds a model, a fit, an NMFList, a rank survey or a matrix.
+    name : str, optional
+        The object of an .RData file, or the element of a list, as in ``"runs$lee"``.
+        By default it is the only fit, or else the only matrix.
 
     Returns
     -------
     object
         Our class of the same name, `NMFRank` for a survey, or a matrix as `read_matrix` gives it.
+        A data frame keeps all of its columns.
 
     Examples
     --------
@@ -35,11 +39,13 @@ def readRDS(path: str | os.PathLike[str]) -> Any:
 
     contents = parse(path)
     with reading(path):
-        if isinstance(contents, dict):
-            raise NMFValueError("it is an .RData file; in R, write the fit with saveRDS.")
-        if contents.r_class in READERS:
-            return READERS[contents.r_class](contents)
-        return as_matrix(contents, "a model, a fit, a rank survey or a numeric matrix")
+        found = objects_in(contents)
+        fits = {place: x for place, x in found.items() if x.value.r_class in READERS}
+        wanted = "a model, a fit, a rank survey or a numeric matrix"
+        value, owner, _ = chosen(found if name else fits or found, name, contents, wanted)
+        if value.r_class in READERS:
+            return READERS[value.r_class](value)
+        return as_result(as_matrix(value, owner))
 
 
 def saveRDS(x: Any, path: str | os.PathLike[str]) -> None:

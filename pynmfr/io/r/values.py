@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pynmfr.common.extras import MissingExtra
 from pynmfr.common.memory import fits_in_memory
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Names, as_factor, labelled
@@ -16,6 +17,8 @@ from pynmfr.errors import NMFValueError, warn
 
 NUMERIC = ("logical", "integer", "double")
 INTEGER_NA = -(2**31)
+_TIME_UNITS = {"Date": "D", "POSIXct": "s"}
+_SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +57,12 @@ def reading(path: str | os.PathLike[str]) -> Iterator[None]:
     opening = f"Cannot read {os.fspath(path)!r}"
     try:
         yield
+    except MissingExtra:
+        raise
     except NMFValueError as error:
         raise NMFValueError(f"{opening}: {error}") from error
     except RecursionError:
-        raise NMFValueError(f"{opening}: its objects are too many or nested too deeply.") from None
+        raise NMFValueError(f"{opening}: its objects are nested too deeply.") from None
     except Exception as error:  # rdata and the decompressors raise every kind, assertions too
         cause = getattr(error, "strerror", None) or f"it is truncated or corrupt ({error!r})"
         raise NMFValueError(f"{opening}: {cause}.") from error
@@ -76,6 +81,9 @@ def numbers(x: RValue) -> Floats:
     if isinstance(x.data, range):
         require_declared_size(len(x.data), 8)
         return np.arange(x.data.start, x.data.stop, x.data.step, dtype=np.float64)
+    if "integer64" in x["class"].data:  # the package bit64 keeps its integers in doubles
+        whole = x.data.view(np.int64)
+        return np.where(whole == np.iinfo(np.int64).min, np.nan, whole)
     # R's own NA is a signalling NaN, on which NumPy's arithmetic warns.
     missing = np.isnan(x.data) if x.kind == "double" else x.data == INTEGER_NA
     return np.where(missing, np.nan, x.data)
@@ -88,6 +96,8 @@ def names_of(x: RValue) -> Names:
 
 def matrix_parts(x: RValue) -> tuple[Floats, Names, Names]:
     """Return the values, the row names and the column names of a matrix."""
+    if kinds := {*x["class"].data} & {*_TIME_UNITS, "difftime", "factor"}:
+        raise NMFValueError(f"its matrix holds values of the class {kinds.pop()!r}, not numbers.")
     rows, columns = map(int, x["dim"].data)
     if min(rows, columns) < 0 or rows * columns != len(x.data):
         raise NMFValueError(f"it declares a size of {rows:,} x {columns:,} for other data.")
@@ -95,7 +105,8 @@ def matrix_parts(x: RValue) -> tuple[Floats, Names, Names]:
     return numbers(x).reshape((rows, columns), order="F"), row_names, column_names
 
 
-def _vector(x: RValue) -> Any:
+def as_column(x: RValue) -> Any:
+    """Return a vector as a column of a data frame."""
     if x.kind == "character":
         return x.data
     if x.kind == "list":
@@ -105,6 +116,13 @@ def _vector(x: RValue) -> Any:
         codes = np.nan_to_num(values).astype(np.int64) - 1
         levels = ["NA" if level is None else level for level in x["levels"].data]
         return pd.Categorical.from_codes(codes, pd.Index(levels), x.r_class == "ordered")
+    for kind in _TIME_UNITS.keys() & x["class"].data:
+        times = pd.to_datetime(values, unit=_TIME_UNITS[kind])  # type: ignore[call-overload]
+        return times if kind == "Date" else times.tz_localize("UTC")
+    if x.r_class == "difftime":
+        return pd.to_timedelta(values * _SECONDS[x["units"].data[0]], "s")
+    if x.r_class == "integer64" and not np.isnan(values).any():
+        return x.data.view(np.int64)
     if x.kind == "double" or np.isnan(values).any():
         return values
     return values.astype(bool if x.kind == "logical" else np.int64)
@@ -121,7 +139,7 @@ def data_frame(x: RValue) -> pd.DataFrame:
         index = pd.RangeIndex(abs(int(rows.data[1])))
     else:
         index = pd.Index(numbers(rows).astype(np.int64).astype(str)) if len(rows.data) else None
-    frame = pd.DataFrame(dict(enumerate(map(_vector, x.data))), index)
+    frame = pd.DataFrame(dict(enumerate(map(as_column, x.data))), index)
     return frame.set_axis(list(x["names"].data), axis=1)
 
 
@@ -135,8 +153,8 @@ def python_value(x: RValue) -> Any:
         return {name: python_value(item) for name, item in x.items().items()}
     if x.kind not in (*NUMERIC, "character", "list"):
         return None
-    values = _vector(x)
-    return np.asarray(values).item() if len(values) == 1 and x.kind != "list" else values
+    values = as_column(x)
+    return pd.Series(values).item() if len(values) == 1 and x.kind != "list" else values
 
 
 def r_strings(values: Iterable[Any], **attributes: RValue) -> RValue:

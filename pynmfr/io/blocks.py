@@ -1,0 +1,87 @@
+"""Converting the rows of a text table on all cores, with pyarrow.
+
+`Layout.read` defines what a table holds. pyarrow rounds as it does, and stands in for it in each
+block of lines that has nothing unusual. So the result is the same without pyarrow, only later.
+"""
+
+import io
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from importlib.util import find_spec
+
+import numpy as np
+
+from pynmfr.errors import NMFValueError
+from pynmfr.io.cells import MISSING, as_label
+from pynmfr.io.layout import Body, Layout
+from pynmfr.io.textfiles import TextFile, split_lines
+
+# Characters in a block. pyarrow spends time on each column of each block, so wide ones are larger.
+_LEAST_BLOCK, _BLOCK_PER_COLUMN, _LARGEST_BLOCK = 2**20, 2**12, 2**26
+
+
+def _usual_block(block: str, layout: Layout, sep: str, decimal: str) -> Body | None:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    data, as_text = block.encode(), set(layout.text)
+    kinds = {str(j): pa.string() if j in as_text else pa.float64() for j in range(layout.width)}
+    # Between spaces no cell is empty.
+    missing = MISSING - {""} if sep == " " else MISSING
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(data),
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=[*kinds]),
+            csv.ParseOptions(delimiter=sep),
+            csv.ConvertOptions(column_types=kinds, null_values=[*missing], decimal_point=decimal),
+        )
+    except ValueError:
+        return None
+    text = {j: table.column(j).to_pylist() for j in layout.text}
+    for cells in text.values():
+        joined = "\0".join(["", *cells, ""])
+        if any(mark in joined for mark in ("\n", "\r", ' "', *["\0\0"] * (sep == " "))):
+            return None
+    if 0 in text and any(not cell.strip() or cell[0] in "#!" for cell in text[0]):
+        return None  # perhaps a comment or an empty row
+    blank = pa.array(np.zeros(len(table)))
+    for j in text:
+        table = table.set_column(j, str(j), blank)
+    (batch,) = table.combine_chunks().to_batches()
+    numbers = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+    if 0 not in text and np.isnan(numbers).all(axis=1).any():
+        return None
+    return numbers, {j: [*map(as_label, cells)] for j, cells in text.items()}
+
+
+def _in_blocks(file: TextFile, layout: Layout, sep: str, decimal: str) -> Body:
+    from pyarrow import cpu_count
+
+    def convert(block: str) -> Body:
+        usual = _usual_block(block, layout, sep, decimal) if block.strip() else None
+        lines = () if usual else io.StringIO(block, newline="")
+        return usual or layout.read(split_lines(lines, sep, layout.start), decimal)
+
+    size = min(max(_LEAST_BLOCK, _BLOCK_PER_COLUMN * layout.width), _LARGEST_BLOCK)
+    parts: list[Body] = []
+    pending: deque[Future[Body]] = deque()
+    with file.open(layout.start - 1) as stream, ThreadPoolExecutor(cpu_count()) as threads:
+        while block := stream.read(size) + stream.readline():
+            pending.append(threads.submit(convert, block))
+            if len(pending) > cpu_count():  # so that the text is never all in memory
+                parts.append(pending.popleft().result())
+        parts += [job.result() for job in pending]
+        numbers = np.empty((sum(len(values) for values, _ in parts), layout.width), order="F")
+        pieces = np.split(numbers, np.cumsum([len(values) for values, _ in parts[:-1]], dtype=int))
+        list(threads.map(np.copyto, pieces, (values for values, _ in parts)))
+    return numbers, {j: [cell for _, text in parts for cell in text[j]] for j in layout.text}
+
+
+def read_body(file: TextFile, layout: Layout, sep: str, decimal: str) -> Body:
+    """Read all rows of a table."""
+    if find_spec("pyarrow"):
+        # A block does not know its line numbers, and may end within a quoted cell.
+        with suppress(NMFValueError):
+            return _in_blocks(file, layout, sep, decimal)
+    return layout.read(file.records(sep), decimal)

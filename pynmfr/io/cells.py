@@ -1,0 +1,60 @@
+"""One cell of a text table: a number, a missing value or a word."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+import numpy as np
+
+from pynmfr.common.types import Floats
+from pynmfr.errors import NMFValueError
+
+MISSING = frozenset(["", "NA", "na", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "null"])
+_DIGITS = r"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf)"
+_NUMBER = re.compile(rf"\s*{_DIGITS}\s*", re.I)
+# A number, perhaps dressed up: >8, 5%, $1,200 or 12 mg.
+_AMOUNT = re.compile(rf"\W{{0,3}}(\d[\d.,'\u2019\s]*|{_DIGITS})(\W{{0,2}}|\s\w{{1,3}})", re.I)
+# What a spreadsheet would run or turn into a number, or reading would trim, after apostrophes.
+_NOT_TEXT = re.compile(rf"'*(?:[-=+@\s]|{_DIGITS}\Z|.*\s\Z)", re.I | re.S)
+
+
+def as_text(label: str) -> str:
+    """Add the apostrophe that keeps a cell text in a spreadsheet, if it needs one."""
+    return f"'{label}" if _NOT_TEXT.match(label) else label
+
+
+def as_label(cell: str) -> str:
+    """Undo `as_text`, and trim the spaces around any other cell."""
+    return cell[1:] if cell[:1] == "'" and _NOT_TEXT.match(cell) else cell.strip(" ")
+
+
+def is_number(cell: str) -> bool:
+    """Tell whether a cell is a number, with either decimal mark."""
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def is_word(cell: str) -> bool:
+    """Tell whether a cell is neither a number nor a missing value."""
+    return not is_number(cell) and cell.strip() not in MISSING
+
+
+def is_text(column: Iterable[str]) -> bool:
+    """Tell a column of words from a sample with a few words in it, such as "n.d."."""
+    distinct = {cell.strip() for cell in column} - MISSING
+    return len(distinct) > 4 * sum(map(bool, map(_AMOUNT.fullmatch, distinct)))
+
+
+def as_numbers(cells: list[str], decimal: str, place: Callable[[int], str]) -> Floats:
+    """Convert cells, rounding correctly. `place` says where a cell is, given its position."""
+    other, text = "," if decimal == "." else ".", "".join(cells)
+    if "_" not in text and other not in text:  # float() would take 1_2 for twelve
+        plain = cells if decimal == "." else [cell.replace(",", ".") for cell in cells]
+        with suppress(ValueError):
+            return np.array(plain, float)
+        with suppress(ValueError):
+            return np.array(["nan" if cell.strip() in MISSING else cell for cell in plain], float)
+    j = next(j for j, cell in enumerate(cells) if is_word(cell) or other in cell)
+    raise NMFValueError(
+        f"{place(j)} is {cells[j][:40]!r}, which is not a plain number with decimal={decimal!r}. "
+        "Correct it, or leave the column out with drop=."
+    )
