@@ -16,16 +16,12 @@ UNFINISHED = [
     "data",
     "datasets",
     "errors",
-    "estimator",
     "io",
     "models",
-    "parity",
-    "plots",
     "rbase",
     "results",
     "solvers",
     "starts",
-    "text",
     "updates",
 ]
 NOT_OUR_STYLE = {

@@ -20,6 +20,7 @@ from pynmfr.data.labels import Matrix, Names, labelled, preferred, real_labels
 from pynmfr.data.table import Table
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.models.accessors import fit
+from pynmfr.results.display import html_table, text_table
 from pynmfr.results.fits import NMFfitXn
 
 _RECURRING_SHARE = 0.25  # of the fits, which must have a component unless `n` is given
@@ -55,6 +56,17 @@ class ConsensusBasis:
         """The share of the fits that have each component."""
         shares = (self.matches != ABSENT).mean(axis=0)
         return pd.Series(shares, self.stability.index, name="support")
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        title = f"Consensus basis of {len(self.matches):,} fits and {len(self.basis):,} features"
+        table = pd.DataFrame({"stability": self.stability, "support": self.support})
+        return title, table.reset_index(names="component")
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._overview())
+
+    def __repr__(self) -> str:
+        return text_table(*self._overview())
 
 
 def _stabilities(groups: Sequence[Floats]) -> Floats:

@@ -8,7 +8,7 @@ import pandas as pd
 from pynmfr.analysis.consensus import consensus
 from pynmfr.data.labels import Matrix
 from pynmfr.results.accessors import Fit, minfit
-from pynmfr.results.display import html_table
+from pynmfr.results.display import html_table, text_table
 
 
 @dataclass(eq=False, repr=False)
@@ -59,4 +59,4 @@ class NMFRank:
         return html_table(f"Rank survey by {method}", self.measures)
 
     def __repr__(self) -> str:
-        return f"<Object of class: NMF.rank >\n{self.measures.to_string(index=False)}"
+        return text_table("Object of class: NMF.rank ", self.measures)

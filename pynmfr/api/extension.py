@@ -81,7 +81,7 @@ def nmfArgs(x: Any) -> inspect.Signature:
     Examples
     --------
     >>> print(nmfArgs("snmf/r"))
-    (*, maxIter=20000, eta=-1, beta=0.01, bi_conv=(0, 10), eps_conv=0.0001)
+    (*, maxIter=20000, eta=-1, beta=0.01, bi_conv=(0, 10), eps_conv=0.0001, verbose=False)
     """
     kind = inspect.Parameter.KEYWORD_ONLY
     return inspect.Signature(

@@ -1,11 +1,13 @@
 """Coefficients for new samples, with the basis held as it was fitted."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pynmfr.common.arguments import bound, match_name
+from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, Names, labelled, listed, real_labels
 from pynmfr.data.selection import selected
@@ -106,9 +108,12 @@ class _Problem:
             table = with_cells(target.table, known._replace(values=values))
             return self._best(Target(table, na_rm=True, absent=target.absent), self.basis, threads)
 
-        H = best(np.minimum(known.values, self.parameters["bulk"]))
-        for phase in [SoftScreen(screen.noise)] * _ROBUST_ROUNDS + [screen] * _ROBUST_ROUNDS:
-            H = best(phase.cleaned(known, self.basis, H))
+        phases = [SoftScreen(screen.noise)] * _ROBUST_ROUNDS + [screen] * _ROBUST_ROUNDS
+        with Progress(1 + len(phases)) as progress:
+            H = best(np.minimum(known.values, self.parameters["bulk"]))
+            for phase in phases:
+                progress.update()
+                H = best(phase.cleaned(known, self.basis, H))
         return H
 
 
@@ -129,17 +134,27 @@ def _feature_weights(x: NMF) -> Floats | None:
     return Z[:, :1] if len(Z) > 1 and (Z[:, :1] == Z).all() else None
 
 
+def _joined(parts: Iterable[Floats], count: int) -> Floats:
+    """Collect the coefficients of the slabs as they are solved."""
+    solved = []
+    with Progress(count) as progress:
+        for part in parts:
+            solved.append(part)
+            progress.update()
+    return np.hstack(solved)
+
+
 def _by_slabs(problem: _Problem, table: Table, options: Options) -> Floats:
     """Samples are independent, so those outside memory are read once, a slab at a time."""
     if client := client_for(table, options.client):
-        return np.hstack(client.gather(on_workers(client, table, 1, problem.solve, 1)[1]))
+        futures = on_workers(client, table, 1, problem.solve, 1)[1]
+        return _joined((future.result() for future in futures), len(futures))
     if table.cells.is_small:
         return problem.solve(table.loaded(), options.threads)
     spans = table.cells.spans(1, SLAB_CELLS, 1)
     with ThreadPool(options.threads, 1, len(spans), streamed=True) as threads:
-        return np.hstack(
-            list(threads.map_slabs(lambda span: problem.solve(table.slab(1, span)), spans))
-        )
+        parts = threads.map_slabs(lambda span: problem.solve(table.slab(1, span)), spans)
+        return _joined(parts, len(spans))
 
 
 def _effective_basis(model: NMFstd) -> Floats:
@@ -208,12 +223,12 @@ def project(
     )
     newdata = selected(newdata, "newdata", layer, mask_var)
     table, settings = as_columns(newdata, "newdata", open_table), resolve_options(options, None)
-    values = (
-        _by_slabs(problem, table, settings)
-        if table.is_stored
-        else problem.solve(table, settings.threads)
-    )
-    if table.is_stored:
-        table.cells.verify()
+    with Progress(1, "project", verbose=settings.verbose) as progress:
+        if table.is_stored:
+            values = _by_slabs(problem, table, settings)
+            table.cells.verify()
+        else:
+            values = problem.solve(table, settings.threads)
+        progress.update()
     plain = table.columns is None and not model.is_labelled
     return values if plain else labelled(values, model.component_labels, table.columns)

@@ -10,6 +10,7 @@ from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.api.fitting import request_of
 from pynmfr.api.options import nmf_getOption
 from pynmfr.common.arguments import number, whole_number
+from pynmfr.common.terminal import Progress
 from pynmfr.data.selection import selected
 from pynmfr.data.table import as_table
 from pynmfr.engine.batch import run_request
@@ -101,7 +102,8 @@ def nmfCrossValidate(
         # Only the error matters here, and at too high a rank the components never stand still.
         arguments = {"tol": 1e-5, "maxIter": nmf_getOption("maxIter", MAX_ITER_OF_R)} | arguments
     start, records = [seeding.method, seeding.arguments], []
-    with reserving(seeding.stream) as stream, drawing_from(stream):
+    progress = Progress(count, "nmfCrossValidate", "repeats")
+    with reserving(seeding.stream) as stream, drawing_from(stream), progress:
         if folder and stream.unseeded:  # a resumed call must hide the same cells
             Checkpoint(folder, target, [], stream)
         for repeat in range(1, count + 1):
@@ -123,6 +125,7 @@ def nmfCrossValidate(
                 estimates = cells.estimates(*run.fit.as_product())
                 test = loss.errors(cells.values, estimates, target.mean).mean()
                 records.append((rank, repeat, train, test))
+            progress.update()
     return CrossValidation(
         pd.DataFrame(records, columns=["rank", "repeat", "train", "test"]), loss.metric
     )

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pynmfr.common.types import Flags, Floats, Integers
 from pynmfr.data.expression_set import ExpressionSet
-from pynmfr.data.labels import Matrix, Names, label_at, labelled, pairing
+from pynmfr.data.labels import Matrix, Names, label_at, labelled, listed, pairing
 from pynmfr.data.sources import is_instance
 from pynmfr.data.stored import Stored
 from pynmfr.errors import NMFTypeError, NMFValueError
@@ -70,6 +70,14 @@ class Table:
     @property
     def is_stored(self) -> bool:
         return isinstance(self.cells, Stored)
+
+    def __repr__(self) -> str:
+        kind = "not in memory" if self.is_stored else "sparse" if self.is_sparse else "dense"
+        lines = ["<Table of {:,} features x {:,} samples, {}>".format(*self.shape, kind)]
+        for title, names in ("features", self.rows), ("samples", self.columns):
+            if names is not None:
+                lines.append(f"{title}: {listed(names, np.arange(len(names)))}")
+        return "\n".join(lines)
 
     def loaded(self) -> "Table":
         """Return the table with all of its cells in memory."""

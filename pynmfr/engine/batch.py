@@ -8,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from pynmfr.common.memory import require_memory
+from pynmfr.common.terminal import Progress
 from pynmfr.data.sources import SourceError
 from pynmfr.engine.checkpoint import Checkpoint
 from pynmfr.engine.cluster import run_on_cluster
@@ -19,22 +20,6 @@ from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import warn
 from pynmfr.rbase.generators import Stream
 from pynmfr.results.accessors import Fit
-
-_SECONDS_BEFORE_PROGRESS = 1.0
-
-
-def _progress_bar(runs: int, max_iter: int, verbose: bool) -> "tqdm[Any]":
-    total, unit = (max_iter, "iteration") if runs == 1 else (runs, "run")
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return tqdm(
-        total=total if total < 2**53 else None,
-        desc="nmf",
-        unit=unit,
-        disable=not (watched or verbose),
-        delay=0 if verbose else _SECONDS_BEFORE_PROGRESS,
-        leave=verbose,
-        miniters=0,
-    )
 
 
 class Batch:
@@ -54,7 +39,10 @@ class Batch:
         self._require_memory()
         if options.verbose:
             self._announce()
-        self.bar = _progress_bar(self.total, self.plans[0].stopping.max_iter, options.verbose)
+        steps = self.total if self.total > 1 else self.plans[0].stopping.max_iter
+        self.bar = Progress(
+            steps, "nmf", "runs" if self.total > 1 else "iterations", options.verbose
+        )
         self.on_cluster = ExitStack()  # closing it withdraws the runs that are left
 
     def _require_memory(self) -> None:
@@ -105,7 +93,7 @@ class Batch:
 
     def _progress(self, iterations: int) -> None:
         if not self.threads.shares_runs:
-            self.bar.update(iterations - self.bar.n if self.total == 1 else 0)
+            self.bar.update(iterations - self.bar.done if self.total == 1 else 0)
 
     def record(self, task: Task, outcome: Outcome | Exception) -> None:
         """Keep an outcome. An error ends the call, unless other plans may yet succeed."""

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
+import pandas as pd
+
+from pynmfr.results.display import html_table
+
 
 @dataclass(frozen=True, repr=False)
 class Report:
@@ -105,17 +109,28 @@ class Report:
         """Both times, in words."""
         return f"{self.seconds['R']:.3g} s in R, {self.seconds['pynmfr']:.3g} s here"
 
-    def __repr__(self) -> str:
+    @property
+    def _verdict(self) -> str:
         wrong = self.mismatches
+        return f"pynmfr differs from R in: {', '.join(wrong)}." if wrong else "pynmfr matches R."
+
+    def _all_rows(self) -> list[tuple[str, bool, str]]:
         versions = (
             f"R {self.versions['R']} with NMF {self.versions['NMF']}"
             f"{' (recorded)' if self.recorded else ''}, pynmfr {self.versions['pynmfr']}"
         )
-        rows = [("versions", False, versions), *self._rows(), ("time", False, self.times)]
+        return [("versions", False, versions), *self._rows(), ("time", False, self.times)]
+
+    def _repr_html_(self) -> str:
+        rows = [*self._all_rows(), *(("note", False, note) for note in self.notes)]
+        table = pd.DataFrame([("!" * odd, name, text) for name, odd, text in rows])
+        return html_table(self._verdict, table, header=False)
+
+    def __repr__(self) -> str:
+        rows = self._all_rows()
         width = max(10, *(len(name) for name, _, _ in rows))
-        verdict = f"pynmfr differs from R in: {', '.join(wrong)}." if wrong else "pynmfr matches R."
         lines = [f"{'!' if odd else ' '} {name:<{width}} {text}" for name, odd, text in rows]
-        return "\n".join([verdict, *lines, *self.notes])
+        return "\n".join([self._verdict, *lines, *self.notes])
 
 
 def combined(parts: dict[str, Report]) -> Report:

@@ -25,7 +25,7 @@ from pynmfr.plots.maps import basismap, coefmap, consensusmap
 from pynmfr.plots.tracks import read_track
 from pynmfr.results.accessors import Fit, hasTrack
 from pynmfr.results.collections import NMFList
-from pynmfr.results.display import html_table
+from pynmfr.results.display import html_table, text_table
 from pynmfr.results.fits import NMFfitX
 
 # Beyond this, clustering the samples would take longer than the fit, for no legible tree.
@@ -55,6 +55,12 @@ class Report(NamedTuple):
 
     fits: Any
     accuracy: pd.DataFrame
+
+    def _repr_html_(self) -> str:
+        return html_table("NMF report", self.accuracy)
+
+    def __repr__(self) -> str:
+        return text_table("NMF report", self.accuracy)
 
 
 def usual_plots(result: Fit | NMFRank, classes: Any = None) -> dict[str, Callable[..., Any]]:

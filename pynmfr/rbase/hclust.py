@@ -63,6 +63,12 @@ class Dendrogram:
     def __len__(self) -> int:
         return len(self.height) + 1
 
+    def __repr__(self) -> str:
+        if len(self) == 1:
+            return "'dendrogram' of one leaf, at height 0"
+        members = f"{len(self)} members total"
+        return f"'dendrogram' with 2 branches and {members}, at height {self.height[-1]:.7g}"
+
     def _sums(self, of_items: Any) -> Floats:
         """Add up a value of the items under each node."""
         sums = [*of_items]

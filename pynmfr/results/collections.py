@@ -58,9 +58,8 @@ class NMFList(Sequence[NMFfit | NMFfitX]):
         return html_table("NMFList", pd.DataFrame(rows))
 
     def __repr__(self) -> str:
-        return (
-            f"<Object of class: NMFList >\nLength: {len(self)}\nMethod(s): {', '.join(self.fits)}"
-        )
+        lines = [f"Length: {len(self)}", f"Method(s): {', '.join(self.fits)}"]
+        return "\n".join(["<Object of class: NMFList >", *lines, f"Total timing:\n {self.runtime}"])
 
 
 def unique_names(names: Sequence[str]) -> list[str]:

@@ -1,8 +1,18 @@
-"""How results look in a notebook."""
+"""How results look in a notebook and in a terminal."""
 
 import html
+import shutil
 
 import pandas as pd
+
+
+def text_table(title: str, table: pd.DataFrame) -> str:
+    """Return a titled table that wraps as R's do, with its first column before each part."""
+    width = shutil.get_terminal_size().columns
+    # pandas gives the name of the index a line of its own, unless it is that of the columns.
+    rows = table.set_index(table.columns[0]).rename_axis(index=None, columns=table.columns[0])
+    body = rows.to_string(na_rep="NA", max_rows=60, line_width=width)
+    return "\n".join([f"<{title}>", *(line.rstrip(" \\") for line in body.splitlines())])
 
 
 def html_table(title: str, table: pd.DataFrame, header: bool = True) -> str:

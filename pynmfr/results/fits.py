@@ -164,11 +164,13 @@ class NMFfit(_Result):
         given = [f"x, {self.shape[2]}, {self.method!r}, seed={self.seed!r}", *self._given()]
         return f"nmf({', '.join(given)})"
 
-    def _given(self) -> list[str]:
-        return [
-            f"{name}={value!s}" if np.isscalar(value) else f"{name}=<{type(value).__name__}>"
-            for name, value in self.parameters.items()
-        ]
+    def _given(self, rounded: bool = False) -> list[str]:
+        def shown(value: Any) -> str:
+            if rounded and isinstance(value, float):
+                return f"{value:.7g}"
+            return str(value) if np.isscalar(value) else f"<{type(value).__name__}>"
+
+        return [f"{name}={shown(value)}" for name, value in self.parameters.items()]
 
     def overview(self) -> dict[str, str]:
         n, p, rank = self.shape
@@ -211,7 +213,7 @@ class NMFfit(_Result):
 
     def __repr__(self) -> str:
         named = isinstance(self.distance, str)
-        given = ", ".join(self._given())
+        given = ", ".join(self._given(rounded=True))
         details = [
             f"algorithm:  {self.method}",
             f"seed:  {self.seed}",
@@ -350,6 +352,10 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
     @property
     def T(self) -> "NMFfitXn":
         return NMFfitXn([run.T for run in self.runs], self.runtime_all, self.tied)
+
+    def __repr__(self) -> str:
+        in_turn = Timing.total(run.runtime for run in self.runs)
+        return f"{super().__repr__()}\n  Sequential timing:\n   {in_turn}"
 
     def __getattr__(self, name: str) -> Any:
         derived = "niter", "residuals", "extra", "options", "call"

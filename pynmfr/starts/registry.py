@@ -51,6 +51,9 @@ class NMFSeed:
         if not isinstance(self.name, str) or not callable(self.method):
             raise NMFTypeError("A seeding method needs a name and a function of (model, target).")
 
+    def __repr__(self) -> str:
+        return f"<object of class:  NMFSeed >\nname:\t {self.name}\nmethod:\t <function>"
+
     def check(self, arguments: dict[str, Any]) -> None:
         """Refuse arguments that the method does not take."""
         if not takes_any_keyword(self.method):

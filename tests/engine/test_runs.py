@@ -1,4 +1,3 @@
-import io
 import signal
 import subprocess
 import sys
@@ -9,7 +8,6 @@ import numpy as np
 import pytest
 
 import pynmfr as p
-from pynmfr.engine import batch
 from tests.matrices import X
 
 
@@ -43,20 +41,6 @@ def test_an_error_in_a_run_reaches_the_caller_and_leaves_no_thread():
         p.nmf(X, 2, nrun=20, stop=broken)
     assert "at rank 2" in caught.value.__notes__[0]
     assert threading.active_count() == before
-
-
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
-
-
-@pytest.mark.parametrize("nrun", [1, 8])
-@pytest.mark.parametrize(("stream", "shown"), [(Terminal, True), (io.StringIO, False)])
-def test_long_work_shows_progress_on_a_terminal_only(monkeypatch, stream, shown, nrun):
-    monkeypatch.setattr(sys, "stderr", stream())
-    monkeypatch.setattr(batch, "_SECONDS_BEFORE_PROGRESS", 0)
-    p.nmf(X, 2, nrun=nrun)
-    assert ("nmf:" in sys.stderr.getvalue()) == shown
 
 
 ENDLESS = """

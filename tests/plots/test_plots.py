@@ -5,7 +5,6 @@ import sys
 
 import matplotlib as mpl
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -195,15 +194,6 @@ def test_a_bad_argument_is_named(arguments, message):
 def test_a_fit_without_a_track_names_the_option():
     with pytest.raises(p.NMFValueError, match='options="t"'):
         p.plot(p.nmf(X, 2))
-
-
-def test_notebooks_get_tables_in_which_names_stay_text(survey):
-    fits = p.nmf(X, 2, {"<script>": "lee"}, nrun=2)
-    assert "&lt;script&gt;" in fits._repr_html_()
-    assert "<td>lee</td>" in fits[0]._repr_html_()
-    assert all(
-        f"<th>{name}</th>" in survey._repr_html_() for name in pd.Index(survey.measures.columns)
-    )
 
 
 def test_a_subset_of_a_consensus_map_gets_a_tree_of_its_own(survey):

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Flags, Floats
 from pynmfr.errors import warn
 from pynmfr.kernels.blocks import padded
@@ -229,8 +230,10 @@ def solve_each_sample(run: Run, cells: Rows, solver: Callable[[int, Flags], Call
     call = solver(_MOST_STEPS, settled := np.zeros(length, bool))
     work = (len(cells.values) + length * rank) * (rank + 4) ** 2
     starts = np.append(np.arange(0, length, _BLOCK_WORK * length // work + 1), length)
-    for first in range(0, len(starts) - 1, MOST_BLOCKS):  # Ctrl-C is heard between these
-        Program(Stage([call], starts[first : first + MOST_BLOCKS + 1]), run.threads).run()
+    with Progress(len(starts) - 1) as progress:
+        for first in range(0, len(starts) - 1, MOST_BLOCKS):  # Ctrl-C is heard between these
+            Program(Stage([call], starts[first : first + MOST_BLOCKS + 1]), run.threads).run()
+            progress.update(MOST_BLOCKS)
     if not settled.all():
         warn(
             f"The coefficients of {(~settled).sum()} of {length} samples had not settled after "
