@@ -9,8 +9,9 @@ from pynmfr.analysis.summaries import which_best
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.data.labels import Names
 from pynmfr.errors import NMFValueError
-from pynmfr.models.accessors import fit, iterms
+from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF
+from pynmfr.models.term_accessors import iterms
 from pynmfr.results.accessors import Fit
 
 # The default of R's all.equal.

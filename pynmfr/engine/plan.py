@@ -11,8 +11,8 @@ from pynmfr.common.arguments import is_number, whole_number
 from pynmfr.engine.options import SETTINGS, Options
 from pynmfr.engine.start import Seeding, Start
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
-from pynmfr.models.accessors import nterms
 from pynmfr.models.standard import NMFstd
+from pynmfr.models.term_accessors import nterms
 from pynmfr.solvers.losses import LOSSES
 from pynmfr.solvers.methods.ls_nmf import paired_weight
 from pynmfr.solvers.solver import FIXED, MISSING, SPARSE

@@ -14,9 +14,9 @@ from pynmfr.data.table import as_table
 from pynmfr.engine.fingerprint import is_users
 from pynmfr.engine.options import SETTINGS
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
-from pynmfr.models.accessors import nterms
 from pynmfr.models.factory import MAX_RANK, is_matrix, model_class, nmfModel
 from pynmfr.models.standard import AXES, NMF, NMFstd
+from pynmfr.models.term_accessors import nterms
 from pynmfr.models.variants import NMFOffset
 from pynmfr.rbase.generators import Stream, stream_from
 from pynmfr.rbase.random import current_stream, drawing_from, reserving

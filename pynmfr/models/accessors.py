@@ -8,8 +8,8 @@ import pandas as pd
 
 from pynmfr.common.arguments import also_object
 from pynmfr.common.types import Floats, Integers
-from pynmfr.data.labels import Matrix, Names
-from pynmfr.data.table import Table, open_table
+from pynmfr.data.labels import Matrix
+from pynmfr.data.table import Table
 from pynmfr.errors import NMFTypeError
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.variants import NMFOffset
@@ -158,48 +158,10 @@ def nbasis(x: NMF, all: bool = True) -> int:
     >>> nbasis(nmfModel(3))
     3
     """
-    return fit(x).shape[2] - (0 if all else nbterms(x))
+    return fit(x).shape[2] if all else len(ibasis(x))
 
 
 nmeta = nbasis
-
-
-def basisnames(x: NMF) -> Names:
-    """Return the names of the components, or None. ``x.fit.components = names`` sets them.
-
-    Examples
-    --------
-    >>> basisnames(nmfModel(W=pd.DataFrame({"T": [1], "B": [2]}))).tolist()
-    ['T', 'B']
-    """
-    return fit(x).components
-
-
-@also_object
-def featureNames(x: Any) -> Names:
-    """Return the names of the features of a model or of a target.
-
-    Examples
-    --------
-    >>> featureNames(esGolub())[0]
-    'M12759_at'
-    """
-    return x.fit.features if isinstance(x, NMF) else open_table(x, "x").rows
-
-
-@also_object
-def sampleNames(x: Any) -> Names:
-    """Return the names of the samples of a model or of a target.
-
-    Examples
-    --------
-    >>> sampleNames(nmfModel(2, esGolub()))[-1]
-    'AML_7'
-    """
-    return x.fit.samples if isinstance(x, NMF) else open_table(x, "x").columns
-
-
-rownames, colnames = featureNames, sampleNames
 
 
 @also_object
@@ -231,17 +193,6 @@ def show(x: Any) -> None:
     print(x)
 
 
-def dimnames(x: NMF) -> tuple[Names, Names, Names]:
-    """Return the names of the features, the samples and the components.
-
-    Examples
-    --------
-    >>> dimnames(nmfModel(2, esGolub()))[0][0]
-    'M12759_at'
-    """
-    return fit(x).labels
-
-
 @also_object
 def modelname(x: Any) -> str:
     """Return the name of the model's class, or of the class that an algorithm fits.
@@ -253,110 +204,6 @@ def modelname(x: Any) -> str:
     """
     cls = getattr(x, "model", None)
     return cls.__name__ if isinstance(cls, type) else type(fit(x)).__name__
-
-
-@also_object
-def bterms(x: NMF) -> pd.DataFrame:
-    """Return the variables behind the fixed basis terms.
-
-    Examples
-    --------
-    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
-    >>> list(bterms(x))
-    ['b']
-    """
-    return fit(x).bterms.variables.copy()
-
-
-@also_object
-def cterms(x: NMF) -> pd.DataFrame:
-    """Return the variables behind the fixed coefficient terms.
-
-    Examples
-    --------
-    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
-    >>> list(cterms(x))
-    ['g']
-    """
-    return fit(x).cterms.variables.copy()
-
-
-@also_object
-def nbterms(x: NMF) -> int:
-    """Count the fixed columns of W.
-
-    Examples
-    --------
-    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
-    >>> nbterms(x)
-    1
-    """
-    return len(fit(x).bterms)
-
-
-@also_object
-def ncterms(x: NMF) -> int:
-    """Count the fixed rows of H.
-
-    Examples
-    --------
-    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
-    >>> ncterms(x)
-    2
-    """
-    return len(fit(x).cterms)
-
-
-@also_object
-def nterms(x: NMF) -> int:
-    """Count the fixed terms of both kinds.
-
-    Examples
-    --------
-    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
-    >>> nterms(x)
-    3
-    """
-    return nbterms(x) + ncterms(x)
-
-
-@also_object
-def ibterms(x: NMF) -> Integers:
-    """Return the positions, from 0, of the fixed columns of W.
-
-    Examples
-    --------
-    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
-    >>> ibterms(x).tolist()
-    [2]
-    """
-    return fit(x).ibterms
-
-
-@also_object
-def icterms(x: NMF) -> Integers:
-    """Return the positions, from 0, of the fixed rows of H.
-
-    Examples
-    --------
-    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
-    >>> icterms(x).tolist()
-    [3, 4]
-    """
-    return fit(x).icterms
-
-
-@also_object
-def iterms(x: NMF) -> Integers:
-    """Return the positions, from 0, of the fixed terms of both kinds.
-
-    Examples
-    --------
-    >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
-    >>> iterms(x).tolist()
-    [2, 3, 4]
-    """
-    return np.concatenate([ibterms(x), icterms(x)])
 
 
 @also_object

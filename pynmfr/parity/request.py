@@ -18,10 +18,10 @@ from pynmfr.engine.plan import Plan
 from pynmfr.engine.request import choose_strategy, is_several
 from pynmfr.engine.start import Seeding, given_model, read_seed, wanted_class
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings
-from pynmfr.models.accessors import nterms
 from pynmfr.models.factory import is_matrix
 from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.standard import NMFstd
+from pynmfr.models.term_accessors import nterms
 from pynmfr.results.accessors import Fit
 from pynmfr.results.states import getRNG
 from pynmfr.target.target import Target, require_shapes

@@ -14,14 +14,15 @@ from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, in_order
 from pynmfr.data.table import as_table
 from pynmfr.errors import NMFValueError
-from pynmfr.models.accessors import nterms
 from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.term_accessors import nterms
 from pynmfr.models.variants import NMFns, NMFOffset
 from pynmfr.solvers.methods.brunet import FLOOR_INTERVAL
 from pynmfr.solvers.methods.lee import DELTA
 from pynmfr.solvers.stopping import EPSILON
 from pynmfr.target.target import require_shapes
-from pynmfr.updates.compiled import as_given, paired_operands, require_class
+from pynmfr.updates.compiled import as_given, paired_operands
+from pynmfr.updates.iterations import require_class
 
 
 def _over(above: Floats, below: Floats) -> Floats:
