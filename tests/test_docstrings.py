@@ -14,15 +14,8 @@ UNFINISHED = [
     "analysis",
     "api",
     "data",
-    "datasets",
     "errors",
     "io",
-    "models",
-    "rbase",
-    "results",
-    "solvers",
-    "starts",
-    "updates",
 ]
 NOT_OUR_STYLE = {
     "GL01",  # the summary is on the line of the opening quotes, as in PEP 257

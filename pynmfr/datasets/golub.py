@@ -26,6 +26,12 @@ def esGolub() -> ExpressionSet:
         ``.exprs`` holds the values. ``.pData`` gives each sample's disease, "ALL.AML",
         and its type of cell, "Cell", which is empty for AML, as in R.
 
+    See Also
+    --------
+    ExpressionSet : Subset it, as in ``esGolub()[:200, :]``.
+    syntheticNMF : Simulated data, whose true factors are known.
+    read_matrix : Read data of your own.
+
     References
     ----------
     .. [1] Golub et al. (1999), Science 286(5439), 531-537.

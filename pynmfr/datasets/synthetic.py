@@ -71,27 +71,38 @@ def syntheticNMF(
 ) -> Any:
     """Simulate a matrix in which each group of samples expresses its own group of features.
 
+    The true H has a 1 for each sample's group. The true W has the absolute value of a normal draw
+    with mean 1 for each feature's group. Both are 0 elsewhere.
+
     Parameters
     ----------
     n : int or sequence of int
-        The number of features, or that of each group.
+        The number of features, which is split among the groups at random; or that of each group.
     r : int or sequence of int
-        The number of groups, or the number of samples in each.
+        The number of groups, which is the true rank; or the number of samples in each.
     p : int, optional
-        The number of samples, where `r` is one number.
+        The number of samples, where `r` is one number. It is split at random.
     offset : float or vector, optional
         Added to every column; a number is the standard deviation from which to draw it.
-    noise : bool, float or (mean, sd)
-        Normal noise, after which negative values become zero.
-    factors : bool
+    noise : bool, float or (mean, sd), default True
+        Normal noise, after which negative values become zero. A number is its standard deviation.
+        True stands for 1, which is about as large as the signal; False gives an exact product.
+    factors : bool, default False
         Return the tuple ``(V, W, H, offset, pData, fData)``, whose fields have those names.
     seed : int, optional
-        A seed that leaves the global generator as it was.
+        A seed that leaves the global generator as it was. By default, the draws come from that.
 
     Returns
     -------
-    ndarray
-        `basis` and `coef` give its true factors, and ``.pData["Group"]`` its true groups.
+    ndarray or tuple
+        Features by samples. `basis` and `coef` give its true factors, and ``.pData["Group"]`` and
+        ``.fData["Group"]`` the true groups of the samples and of the features.
+
+    See Also
+    --------
+    rnmf, rmatrix : Simulate from random factors, without groups.
+    purity, basiscor : Compare a fit with the true groups, and with the true W.
+    esGolub : Real data with known groups.
 
     Examples
     --------

@@ -38,7 +38,22 @@ def wrong_kind(needed: str, x: object) -> NMFTypeError:
 
 @also_object
 def fit(x: NMF) -> NMFstd:
-    """Return the model of a fit, or of the best of several.
+    """Return the model of a fit, without the record of how it was found.
+
+    Parameters
+    ----------
+    x : model or fit
+        A model, or a result of `nmf`. Several runs stand for the best of them.
+
+    Returns
+    -------
+    NMFstd
+        The model itself, not a copy: changing it changes the fit. A model is returned as it is.
+
+    See Also
+    --------
+    minfit : The best of several runs, with its record.
+    basis, coef : Copies of the two factors.
 
     Examples
     --------
@@ -53,14 +68,36 @@ def fit(x: NMF) -> NMFstd:
 
 @also_object
 def basis(x: NMF, all: bool = True) -> Matrix:
-    """Return a copy of W, features by components; with ``all=False``, without fixed terms.
+    """Return the basis W, features by components.
 
-    It is a DataFrame if the model has labels. Unnamed components are labelled from 1.
+    Each column is one component: the pattern over the features that is called a metagene, a
+    signature or a topic. `loadings` and `metagenes` are other names for this function.
+
+    Parameters
+    ----------
+    x : model or fit
+        A model, or a result of `nmf`. Several runs stand for the best of them.
+    all : bool, default True
+        If False, leave out the columns that are fixed terms.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        A copy; ``x.W = w`` changes the model. It is a DataFrame if the model has labels, and
+        unnamed components are then labelled from 1.
+
+    See Also
+    --------
+    coef : How much of each component is in each sample.
+    extractFeatures : The features that mark each component.
+    scale : Give the columns a common scale, and keep the product with H.
+    basismap : Draw W.
 
     Examples
     --------
-    >>> basis(nmfModel([[1, 2]], [[3], [4]])).tolist()
-    [[1.0, 2.0]]
+    >>> W = basis(nmf(esGolub()[:200, :], 3, seed=1))
+    >>> W.shape, list(W.columns), W.index[0]
+    ((200, 3), [1, 2, 3], 'M12759_at')
     """
     W = fit(x).W
     return W.copy() if all else W.take(ibasis(x), axis=1)
@@ -68,12 +105,36 @@ def basis(x: NMF, all: bool = True) -> Matrix:
 
 @also_object
 def coef(x: NMF | Regression, all: bool = True) -> Matrix:
-    """Return a copy of H, components by samples; with ``all=False``, without fixed terms.
+    """Return the coefficients H, components by samples.
+
+    Each column says how much of each component makes up one sample. `coefficients` and
+    `metaprofiles` are other names for this function.
+
+    Parameters
+    ----------
+    x : model, fit or result of `fcnnls`
+        Several runs stand for the best of them. `fcnnls` gives its solution.
+    all : bool, default True
+        If False, leave out the rows that are fixed terms.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        A copy; ``x.H = h`` changes the model. It is a DataFrame if the model has labels, and
+        unnamed components are then labelled from 1.
+
+    See Also
+    --------
+    basis : The components themselves.
+    scoef : H with columns that sum to 1.
+    predict : The strongest component of each sample.
+    project : H for new samples.
 
     Examples
     --------
-    >>> coef(nmfModel([[1, 2]], [[3], [4]])).tolist()
-    [[3.0], [4.0]]
+    >>> H = coef(nmf(esGolub()[:200, :], 3, seed=1))
+    >>> H.shape, list(H.index), H.columns[-1]
+    ((3, 38), [1, 2, 3], 'AML_7')
     """
     if not isinstance(x, NMF) and isinstance(x, Regression):
         return x.coef.copy()
@@ -101,13 +162,28 @@ coefficients = metaprofiles = coef
 def fitted(x: NMF | Regression, W: Any = None, H: Any = None, *own: Any, **slots: Any) -> Matrix:
     """Return the model's estimate of V.
 
+    That is ``W H``; for `NMFns`, ``W S H``; and for `NMFOffset`, ``W H + offset``. It has a value
+    for each cell, so it also imputes those that were missing.
+
     Parameters
     ----------
     x : model, fit or result of `fcnnls`
+        Several runs stand for the best of them.
     W, H : matrix, optional
-        Used in place of the model's own.
+        Used in place of the model's own, such as an H from `project`.
     *own, **slots
         Likewise `S` or `theta` for NMFns, and `offset` for NMFOffset.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        Features by samples, with the model's labels. It is dense even if V was sparse, so subset a
+        large fit first, as in ``fitted(x[:100, :])``.
+
+    See Also
+    --------
+    rss, evar : How close the estimate is to V.
+    deviance : The distance from V under the fit's own objective.
 
     Examples
     --------
@@ -126,7 +202,24 @@ def fitted(x: NMF | Regression, W: Any = None, H: Any = None, *own: Any, **slots
 
 
 def smoothing(x: NMF, theta: float | None = None) -> Floats:
-    """Return ``(1 - theta) I + theta / r``, with the model's own `theta` by default.
+    """Return the matrix S of the nonsmooth model ``V ≈ W S H``.
+
+    Parameters
+    ----------
+    x : model or fit
+        It gives the rank, r.
+    theta : float, optional
+        From 0, for the identity, to 1, for a uniform matrix. The default is that of an `NMFns`; any
+        other model needs one.
+
+    Returns
+    -------
+    ndarray
+        The r x r matrix ``(1 - theta) I + theta / r``.
+
+    See Also
+    --------
+    NMFns : The model that uses it.
 
     Examples
     --------
@@ -138,7 +231,21 @@ def smoothing(x: NMF, theta: float | None = None) -> Floats:
 
 @also_object
 def offset(x: NMF) -> "Floats | pd.Series[float] | None":
-    """Return a copy of the offset, or None if the model has none.
+    """Return the baseline of each feature, as the method "offset" fits it.
+
+    Parameters
+    ----------
+    x : model or fit
+        A model, or a result of `nmf`. Several runs stand for the best of them.
+
+    Returns
+    -------
+    ndarray, Series or None
+        A copy, with the model's labels. It is None if the model has no offset.
+
+    See Also
+    --------
+    NMFOffset : The model that has one.
 
     Examples
     --------
@@ -151,7 +258,24 @@ def offset(x: NMF) -> "Floats | pd.Series[float] | None":
 
 
 def nbasis(x: NMF, all: bool = True) -> int:
-    """Return the rank; with ``all=False``, without the fixed columns of W.
+    """Return the rank, which is the number of components. `nmeta` is another name for this.
+
+    Parameters
+    ----------
+    x : model or fit
+        A model, or a result of `nmf`. Several runs stand for the best of them.
+    all : bool, default True
+        If False, do not count the fixed columns of W.
+
+    Returns
+    -------
+    int
+        The number of columns of W.
+
+    See Also
+    --------
+    nterms : How many of them are fixed terms.
+    nmfEstimateRank, nmfCrossValidate : Choose a rank.
 
     Examples
     --------
@@ -166,9 +290,25 @@ nmeta = nbasis
 
 @also_object
 def misc(x: Any) -> Any:
-    """Return the dict in which a user's own functions may keep things with the model.
+    """Return the dict of further things that are kept with a model.
 
-    As in R, anything else gives its entry or attribute "misc", or None.
+    Your own functions may keep anything there. Some methods do too: ``robust=True`` marks the
+    "outliers", snmf counts its "restarts", and "rounding_decides" says that rounding may have
+    decided the "start" or the "stop".
+
+    Parameters
+    ----------
+    x : model or fit
+        As in R, anything else gives its entry or attribute "misc", or None.
+
+    Returns
+    -------
+    dict
+        The model's own, not a copy.
+
+    See Also
+    --------
+    nmfModel : Its argument `misc` fills the dict.
 
     Examples
     --------
@@ -182,7 +322,16 @@ def misc(x: Any) -> Any:
 
 @also_object
 def show(x: Any) -> None:
-    """Print an object, as R does.
+    """Print an object, as R's ``show`` does.
+
+    Parameters
+    ----------
+    x : object
+        Anything that `print` takes.
+
+    See Also
+    --------
+    summary : Measures of the quality of a fit.
 
     Examples
     --------
@@ -195,7 +344,22 @@ def show(x: Any) -> None:
 
 @also_object
 def modelname(x: Any) -> str:
-    """Return the name of the model's class, or of the class that an algorithm fits.
+    """Return the name of a model's class, or of the class that an algorithm fits.
+
+    Parameters
+    ----------
+    x : model, fit or NMFStrategy
+        An algorithm is passed as `nmfAlgorithm` returns it, not by name.
+
+    Returns
+    -------
+    str
+        Such as "NMFstd", "NMFns" or "NMFOffset".
+
+    See Also
+    --------
+    nmfModels : The names of the package's classes.
+    canFit : Whether an algorithm takes a class.
 
     Examples
     --------
@@ -210,6 +374,21 @@ def modelname(x: Any) -> str:
 def ibasis(x: NMF) -> Integers:
     """Return the positions, from 0, of the free columns of W.
 
+    Parameters
+    ----------
+    x : model or fit
+        A model, or a result of `nmf`. Several runs stand for the best of them.
+
+    Returns
+    -------
+    ndarray of int
+        All the components but the fixed basis terms.
+
+    See Also
+    --------
+    ibterms : The other columns.
+    icoef : The same for H.
+
     Examples
     --------
     >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
@@ -222,6 +401,21 @@ def ibasis(x: NMF) -> Integers:
 @also_object
 def icoef(x: NMF) -> Integers:
     """Return the positions, from 0, of the free rows of H.
+
+    Parameters
+    ----------
+    x : model or fit
+        A model, or a result of `nmf`. Several runs stand for the best of them.
+
+    Returns
+    -------
+    ndarray of int
+        All the components but the fixed coefficient terms.
+
+    See Also
+    --------
+    icterms : The other rows.
+    ibasis : The same for W.
 
     Examples
     --------

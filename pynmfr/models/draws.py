@@ -28,24 +28,36 @@ def rmatrix(
     dimnames: Any = None,
     **arguments: Any,
 ) -> Matrix:
-    """Draw a random matrix, column by column.
+    """Draw a random matrix, column by column, with R's numbers for the same seed.
 
     Parameters
     ----------
     x : int, pair of int, matrix or model
-        The number of rows, the shape, or a matrix of that shape. For a model, the draws
-        are added to its fitted matrix.
+        The number of rows, the shape, or a matrix of that shape. For a model, the draws are added
+        to its fitted matrix, which makes a noisy target with known factors.
     y : int, optional
         The number of columns; by default the matrix is square. After a matrix or a model, this
         place is that of `dist`.
-    dist : callable or int
-        A function of the number of draws, or a seed for uniform draws.
-    byrow : bool
+    dist : callable or int, default `runif`
+        A function of the number of draws, such as `rnorm`; or a seed for uniform draws, which
+        leaves the global generator as it was.
+    byrow : bool, default False
         Fill row by row.
     dimnames : pair, optional
         Labels for the rows and the columns.
     **arguments
-        Passed to `dist`.
+        Passed to `dist`, such as `max` to `runif` or `sd` to `rnorm`.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        A DataFrame if there are `dimnames`, or if `x` is a model with labels.
+
+    See Also
+    --------
+    rnmf : Draw the factors of a model.
+    syntheticNMF : Simulate a matrix with known groups.
+    randomize : Shuffle a matrix, to take its structure away.
 
     Examples
     --------
@@ -85,24 +97,40 @@ def rnmf(
 ) -> NMFstd:
     """Draw a random model: W first, then H, then any offset.
 
+    It serves as a start for `nmf`, or as the truth of a simulation. After `set_seed`, the draws are
+    R's.
+
     Parameters
     ----------
-    x : int, str or model
+    x : int, str or model, optional
         The rank, a formula, or a model whose class, rank and fixed terms are kept. With only one of
         `W` and `H` and no target, it is the other factor's number of items.
     target : matrix, int or pair of int, optional
         The shape. With a matrix, the draws reach up to its largest value.
     ncol : int, optional
-        The number of samples.
+        The number of samples, where `target` is the number of features.
+    keep_names : bool, default True
+        Keep the labels of the model `x`.
     dist : callable, dict or {"basis", "coef"}, optional
-        A distribution, arguments for `rmatrix`, a dict of these under "basis" and
-        "coef", or the name of the only factor to draw.
-    keep_names, use_dimnames : bool
-        Keep the labels of the model `x`; take those of the matrix `target`.
+        A distribution, arguments for `rmatrix`, a dict of these under "basis" and "coef", or the
+        name of the only factor to draw. By default both are uniform.
+    use_dimnames : bool, default True
+        Take the labels of the matrix `target`.
     W, H : matrix, optional
         A factor to keep instead of drawing it.
     **arguments
-        Passed to `nmfModel`.
+        Passed to `nmfModel`, such as ``model="NMFns"``.
+
+    Returns
+    -------
+    NMFstd
+        A new model, of the class of `x` or of `model`.
+
+    See Also
+    --------
+    nmfModel : Build a model from given factors.
+    rmatrix : Add noise to a model's fitted matrix.
+    seed : Make the start that a seeding method would.
 
     Examples
     --------

@@ -20,7 +20,23 @@ MODELS: dict[str, type[NMFstd]] = {cls.__name__: cls for cls in (NMFstd, NMFOffs
 
 
 def nmfModels(builtin_only: bool = False) -> list[str]:
-    """List the package's classes of model. A class of your own is passed as itself, not by name.
+    """List the package's classes of model.
+
+    Parameters
+    ----------
+    builtin_only : bool, default False
+        R's switch for leaving out the classes of users. It has no effect, as a class of your own is
+        passed as itself and not by name.
+
+    Returns
+    -------
+    list of str
+        The names that `model` takes, in `nmf` and in `nmfModel`.
+
+    See Also
+    --------
+    NMFstd, NMFns, NMFOffset : The classes.
+    nmfAlgorithm : List the methods that fit them.
 
     Examples
     --------
@@ -64,20 +80,23 @@ def nmfModel(
     no_attrib: bool = False,
     **slots: Any,
 ) -> NMFstd:
-    """Build a model. A factor that is not given is filled with NaN.
+    """Build a model from a rank, a shape, factors or fixed terms.
+
+    Use it to wrap factors that were found elsewhere, so that the measures and plots take them, or
+    to make a start for `nmf`. A factor that is not given is filled with NaN.
 
     Parameters
     ----------
     rank : int, matrix or str, optional
-        The number of free components. ``nmfModel(w, h)`` wraps two factors,
-        ``nmfModel(V, rank)`` is ``nmfModel(rank, V)``, and ``nmfModel("V ~ g", rank)``
+        The number of free components; by default that of the factors. ``nmfModel(w, h)`` wraps two
+        factors, ``nmfModel(V, rank)`` is ``nmfModel(rank, V)``, and ``nmfModel("V ~ g", rank)``
         reads a formula, as `nmf` does.
     target : matrix, int or pair of int, optional
-        The matrix to fit, whose shape and labels are taken, or that shape. One number is
-        the side of a square, unless `ncol` or `H` gives the columns.
+        The matrix to fit, whose shape and labels are taken, or that shape. One number is the side
+        of a square, unless `ncol` or `H` gives the columns.
     ncol : int, optional
-        The number of samples.
-    model : {"NMFstd", "NMFns", "NMFOffset"} or class
+        The number of samples, where `target` is the number of features.
+    model : {"NMFstd", "NMFns", "NMFOffset"} or class, default "NMFstd"
         The class of model.
     W, H : matrix, vector or float, optional
         The factors, which follow the labels of `target`. A number fills the whole factor, and a
@@ -85,28 +104,36 @@ def nmfModel(
     data : dict or DataFrame, optional
         The variables of a formula.
     bterms, cterms : DataFrame or dict, optional
-        Fixed basis terms, with a row for each feature, and fixed coefficient terms, with
-        a row for each sample. Each adds components after the free ones. Labelled terms
-        follow the labels of `target`, or else of the factors, and may hold more of them.
-    force_dim : bool
-        Cut down factors that are larger than the rank or the target: by label, or else to
-        their first items, with a warning.
-    order_basis : bool
-        Match the rows of H to the columns of W by name.
-    use_names : bool
+        Fixed basis terms, such as known signatures, with a row for each feature; and fixed
+        coefficient terms, such as batches, with a row for each sample. Each adds components after
+        the free ones. Labelled terms follow the labels of `target`, or else of the factors, and may
+        hold more of them.
+    force_dim : bool, default True
+        Cut down factors that are larger than the rank or the target: by label, or else to their
+        first items, with a warning. If False, they are an error.
+    order_basis : bool, default True
+        Match the rows of H to the columns of W by name. If False, they match by position.
+    use_names : bool, default True
         Take the labels of `target`.
-    ibterms, icterms : positions, optional
+    ibterms, icterms : sequence of int, optional
         The columns of `W`, or the rows of `H`, that are fixed, counted from 0.
     misc : dict, optional
-        See `misc`.
-    no_attrib : bool
+        Anything to keep with the model, for the function `misc` to return.
+    no_attrib : bool, default False
         R's switch for attaching the formula to the model. It is never attached here.
     **slots
-        `theta` for NMFns, `offset` for NMFOffset.
+        The model's own parameters: `theta` for NMFns, `offset` for NMFOffset.
 
     Returns
     -------
     NMFstd
+        A model of the class `model`, with copies of the factors.
+
+    See Also
+    --------
+    rnmf : A model with random factors.
+    nmf : Fit a model, which it takes as `rank`, `seed` or `model`.
+    basis, coef, fitted : Read a model.
 
     Examples
     --------
@@ -118,6 +145,13 @@ def nmfModel(
     theta: 0.2
     >>> nmfModel([[1, 2]], [[3], [4]]).shape
     (1, 1, 2)
+
+    A known component is kept as it is, while two more are fitted:
+
+    >>> V = syntheticNMF(20, [5, 5], seed=1)
+    >>> res = nmf(V, 2, seed=1, model={"bterms": {"flat": np.ones(20)}})
+    >>> nbasis(res), bool((basis(res)[:, 2] == 1).all())
+    (3, True)
     """
     cls = model_class("NMFstd" if model is None else model)
     refuse_unknown(slots, cls.slots, f"parameter of {cls.__name__}")

@@ -10,7 +10,21 @@ from pynmfr.models.standard import NMF
 
 
 def basisnames(x: NMF) -> Names:
-    """Return the names of the components, or None. ``x.fit.components = names`` sets them.
+    """Return the names of the components.
+
+    Parameters
+    ----------
+    x : model or fit
+        Assigning to ``x.components`` names its components.
+
+    Returns
+    -------
+    Index or None
+        None if they have no names. A labelled W or H then numbers them from 1.
+
+    See Also
+    --------
+    dimnames : These with the names of the features and the samples.
 
     Examples
     --------
@@ -22,7 +36,21 @@ def basisnames(x: NMF) -> Names:
 
 @also_object
 def featureNames(x: Any) -> Names:
-    """Return the names of the features of a model or of a target.
+    """Return the names of the features. `rownames` is another name for this function.
+
+    Parameters
+    ----------
+    x : model, fit or matrix
+        A matrix may be of any kind that `nmf` takes.
+
+    Returns
+    -------
+    Index or None
+        The labels of the rows of W or V, or None if there are none.
+
+    See Also
+    --------
+    sampleNames, basisnames : The names of the samples, and of the components.
 
     Examples
     --------
@@ -34,7 +62,21 @@ def featureNames(x: Any) -> Names:
 
 @also_object
 def sampleNames(x: Any) -> Names:
-    """Return the names of the samples of a model or of a target.
+    """Return the names of the samples. `colnames` is another name for this function.
+
+    Parameters
+    ----------
+    x : model, fit or matrix
+        A matrix may be of any kind that `nmf` takes.
+
+    Returns
+    -------
+    Index or None
+        The labels of the columns of H or V, or None if there are none.
+
+    See Also
+    --------
+    featureNames, basisnames : The names of the features, and of the components.
 
     Examples
     --------
@@ -46,6 +88,20 @@ def sampleNames(x: Any) -> Names:
 
 def dimnames(x: NMF) -> tuple[Names, Names, Names]:
     """Return the names of the features, the samples and the components.
+
+    Parameters
+    ----------
+    x : model or fit
+        Assigning to ``x.features``, ``x.samples`` or ``x.components`` changes its names.
+
+    Returns
+    -------
+    tuple
+        Three indexes, in the order of ``x.shape``. Each is None where there are no names.
+
+    See Also
+    --------
+    featureNames, sampleNames, basisnames : One of the three.
 
     Examples
     --------

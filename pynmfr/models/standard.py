@@ -35,6 +35,18 @@ class NMF(ABC):
     ``x[features, samples]`` and ``x[features, samples, components]`` subset by position
     from 0, mask or name. ``x[components]`` subsets the components, and gives the basis
     vector itself for a single one.
+
+    See Also
+    --------
+    NMFstd : The standard model.
+    NMFfit, NMFfitX : The results of one run, and of several.
+    nmf : The function that fits a model.
+
+    Examples
+    --------
+    >>> res = nmf(esGolub()[:200, :], 3, seed=1)
+    >>> isinstance(res, NMF), res.shape, res[:10, :, [0, 2]].shape, res.T.shape
+    (True, (200, 38, 3), (10, 38, 2), (38, 200, 3))
     """
 
     __iter__: Any = None  # else Python would iterate through __getitem__
@@ -152,6 +164,12 @@ class NMFstd(NMF):
         The factors without their labels.
     features, samples, components : Index or None
         The labels, which can be assigned.
+
+    See Also
+    --------
+    nmfModel : Build a model from a rank, a shape or fixed terms.
+    NMFns, NMFOffset : The models that add a parameter to this one.
+    NMF : Subsetting, and all else that models and fits have in common.
 
     Examples
     --------

@@ -13,6 +13,22 @@ from pynmfr.models.standard import NMF
 def bterms(x: NMF) -> pd.DataFrame:
     """Return the variables behind the fixed basis terms.
 
+    Parameters
+    ----------
+    x : model or fit
+        Its fixed terms come from a formula, or from `bterms` and `cterms` of `nmfModel`.
+
+    Returns
+    -------
+    DataFrame
+        A copy, with a row for each feature. The variables are as given, so a categorical one is a
+        single column, though W has several for it.
+
+    See Also
+    --------
+    cterms : The same for H.
+    ibterms : Where they are in W.
+
     Examples
     --------
     >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
@@ -25,6 +41,22 @@ def bterms(x: NMF) -> pd.DataFrame:
 @also_object
 def cterms(x: NMF) -> pd.DataFrame:
     """Return the variables behind the fixed coefficient terms.
+
+    Parameters
+    ----------
+    x : model or fit
+        Its fixed terms come from a formula, or from `bterms` and `cterms` of `nmfModel`.
+
+    Returns
+    -------
+    DataFrame
+        A copy, with a row for each sample. The variables are as given, so a categorical one is a
+        single column, though H has several rows for it.
+
+    See Also
+    --------
+    bterms : The same for W.
+    icterms : Where they are in H.
 
     Examples
     --------
@@ -39,6 +71,21 @@ def cterms(x: NMF) -> pd.DataFrame:
 def nbterms(x: NMF) -> int:
     """Count the fixed columns of W.
 
+    Parameters
+    ----------
+    x : model or fit
+        Its fixed terms come from a formula, or from `bterms` and `cterms` of `nmfModel`.
+
+    Returns
+    -------
+    int
+        The number of columns, of which a categorical variable may have several.
+
+    See Also
+    --------
+    ibterms : Their positions.
+    bterms : The variables behind them.
+
     Examples
     --------
     >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
@@ -51,6 +98,21 @@ def nbterms(x: NMF) -> int:
 @also_object
 def ncterms(x: NMF) -> int:
     """Count the fixed rows of H.
+
+    Parameters
+    ----------
+    x : model or fit
+        Its fixed terms come from a formula, or from `bterms` and `cterms` of `nmfModel`.
+
+    Returns
+    -------
+    int
+        The number of rows, of which a categorical variable may have several.
+
+    See Also
+    --------
+    icterms : Their positions.
+    cterms : The variables behind them.
 
     Examples
     --------
@@ -65,6 +127,20 @@ def ncterms(x: NMF) -> int:
 def nterms(x: NMF) -> int:
     """Count the fixed terms of both kinds.
 
+    Parameters
+    ----------
+    x : model or fit
+        Its fixed terms come from a formula, or from `bterms` and `cterms` of `nmfModel`.
+
+    Returns
+    -------
+    int
+        The number of components of which one factor is given.
+
+    See Also
+    --------
+    nbterms, ncterms : The count of each kind.
+
     Examples
     --------
     >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
@@ -77,6 +153,21 @@ def nterms(x: NMF) -> int:
 @also_object
 def ibterms(x: NMF) -> Integers:
     """Return the positions, from 0, of the fixed columns of W.
+
+    Parameters
+    ----------
+    x : model or fit
+        Its fixed terms come from a formula, or from `bterms` and `cterms` of `nmfModel`.
+
+    Returns
+    -------
+    ndarray of int
+        Empty if no column is fixed.
+
+    See Also
+    --------
+    ibasis : The other columns.
+    bterms : The variables behind them.
 
     Examples
     --------
@@ -91,6 +182,21 @@ def ibterms(x: NMF) -> Integers:
 def icterms(x: NMF) -> Integers:
     """Return the positions, from 0, of the fixed rows of H.
 
+    Parameters
+    ----------
+    x : model or fit
+        Its fixed terms come from a formula, or from `bterms` and `cterms` of `nmfModel`.
+
+    Returns
+    -------
+    ndarray of int
+        Empty if no row is fixed.
+
+    See Also
+    --------
+    icoef : The other rows.
+    cterms : The variables behind them.
+
     Examples
     --------
     >>> x = nmfModel(2, (3, 4), bterms={"b": [1, 2, 3]}, cterms={"g": list("aabb")})
@@ -103,6 +209,20 @@ def icterms(x: NMF) -> Integers:
 @also_object
 def iterms(x: NMF) -> Integers:
     """Return the positions, from 0, of the fixed terms of both kinds.
+
+    Parameters
+    ----------
+    x : model or fit
+        Its fixed terms come from a formula, or from `bterms` and `cterms` of `nmfModel`.
+
+    Returns
+    -------
+    ndarray of int
+        Those of W, and then those of H.
+
+    See Also
+    --------
+    ibterms, icterms : The positions of each kind.
 
     Examples
     --------

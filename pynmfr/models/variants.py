@@ -16,12 +16,22 @@ from pynmfr.models.standard import NMFstd
 class NMFns(NMFstd):
     """The nonsmooth model ``V ≈ W S H`` (Pascual-Montano et al. 2006).
 
+    S mixes a share of every component into each. The method "nsNMF" fits this model, and makes up
+    for the smoothing with sparser factors.
+
     Parameters
     ----------
     W, H : matrix, optional
-        The factors.
-    theta : float
-        From 0 to 1: how much S smooths, and so how sparse the factors must become.
+        The factors, which are copied.
+    theta : float, default 0.5
+        From 0 to 1: how much S smooths, and so how sparse the factors must become. At 0 this is the
+        standard model.
+
+    See Also
+    --------
+    smoothing : The matrix S.
+    nmfModel : Build one from a rank or a shape, with ``model="NMFns"``.
+    sparseness : Measure how sparse the factors are.
 
     Examples
     --------
@@ -66,17 +76,26 @@ class NMFns(NMFstd):
 class NMFOffset(NMFstd):
     """The model ``V ≈ W H + offset``, with a baseline for each feature (Badea 2008).
 
+    The method "offset" fits it. The baseline takes up what all the samples share, so that the
+    components show how they differ.
+
     Parameters
     ----------
     W, H : matrix, optional
-        The factors.
+        The factors, which are copied.
     offset : vector or float, optional
-        Added to every column. Without one, nothing is added.
+        A value for each feature, or one for all, which is added to every column. Without it,
+        nothing is added.
 
     Attributes
     ----------
     baseline : ndarray or None
         The offset without its labels.
+
+    See Also
+    --------
+    offset : Read the baseline.
+    nmfModel : Build one from a rank or a shape, with ``model="NMFOffset"``.
 
     Examples
     --------

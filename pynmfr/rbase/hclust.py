@@ -23,7 +23,9 @@ LINKAGES = ("average", "complete", "single", "mcquitty", "median", "centroid", "
 
 @dataclass(frozen=True, eq=False)
 class Dendrogram:
-    """A tree over `n` items.
+    """A tree over `n` items, with the merges that R's ``hclust`` makes.
+
+    `cut` gives its clusters, `order` its leaves, and `linkage` the same tree for SciPy.
 
     Attributes
     ----------
@@ -34,6 +36,12 @@ class Dendrogram:
         The distance at each merge.
     labels : Index or None
         The items' names.
+
+    See Also
+    --------
+    consensushc : The tree of a consensus matrix.
+    aheatmap : Cluster the rows and columns of a matrix, and draw the trees.
+    scipy.cluster.hierarchy.dendrogram : Draw `linkage` by itself.
 
     Examples
     --------

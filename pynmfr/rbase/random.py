@@ -78,13 +78,21 @@ def reserving(stream: Stream) -> Iterator[Stream]:
 def set_seed(seed: Any, kind: str = "Mersenne-Twister") -> None:
     """Seed the global generator as R's ``set.seed`` does. NumPy's own is not touched.
 
+    `runif`, `rnorm`, `sample`, `rmatrix` and a call of `nmf` without a numeric seed all draw from
+    it, so a script that begins with this repeats R's numbers.
+
     Parameters
     ----------
     seed : int or sequence of int
-        One integer seeds a generator of the given kind. Six are the state of a
-        L'Ecuyer-CMRG stream. A state from `getRNG` is restored as it is.
-    kind : {"Mersenne-Twister", "L'Ecuyer-CMRG"}
-        What R's ``RNGkind`` would choose.
+        One integer seeds a generator of the given kind. Six are the state of a L'Ecuyer-CMRG
+        stream. A state from `getRNG` is restored as it is.
+    kind : {"Mersenne-Twister", "L'Ecuyer-CMRG"}, default "Mersenne-Twister"
+        What R's ``RNGkind`` would choose. Change it only if the R script does.
+
+    See Also
+    --------
+    getRNG, setRNG : Keep the state, and go back to it.
+    nmf : Its own `seed` repeats one call, and leaves this generator as it was.
 
     Examples
     --------
@@ -96,7 +104,24 @@ def set_seed(seed: Any, kind: str = "Mersenne-Twister") -> None:
 
 
 def runif(n: int, min: float = 0.0, max: float = 1.0) -> Floats:
-    """Draw `n` uniform numbers between `min` and `max`, the same as R's.
+    """Draw uniform numbers, the same as R's.
+
+    Parameters
+    ----------
+    n : int
+        How many to draw.
+    min, max : float, default 0 and 1
+        The ends of the interval, each a single number.
+
+    Returns
+    -------
+    ndarray
+        The `n` draws.
+
+    See Also
+    --------
+    set_seed : Make the draws repeatable.
+    rmatrix : Fill a matrix with them.
 
     Examples
     --------
@@ -110,7 +135,24 @@ def runif(n: int, min: float = 0.0, max: float = 1.0) -> Floats:
 
 
 def rnorm(n: int, mean: float = 0.0, sd: float = 1.0) -> Floats:
-    """Draw `n` normal numbers, the same as R's to rounding.
+    """Draw normal numbers, the same as R's to rounding.
+
+    Parameters
+    ----------
+    n : int
+        How many to draw.
+    mean, sd : float, default 0 and 1
+        The mean and the standard deviation, each a single number.
+
+    Returns
+    -------
+    ndarray
+        The `n` draws.
+
+    See Also
+    --------
+    set_seed : Make the draws repeatable.
+    rmatrix : Fill a matrix with them.
 
     Examples
     --------

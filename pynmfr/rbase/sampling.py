@@ -167,7 +167,7 @@ def sample(x: Any, size: int | None = None, replace: bool = False, prob: Any = N
         so the result is R's minus one, ready to index with.
     size : int, optional
         How many to draw; by default, all.
-    replace : bool
+    replace : bool, default False
         Whether a value can be drawn again.
     prob : sequence of float, optional
         A weight for each value, in the same order. They need not sum to 1.

@@ -19,6 +19,21 @@ Fit = NMFfit | NMFfitX
 def minfit(x: Fit) -> NMFfit:
     """Return the best of several runs, or the only one.
 
+    Parameters
+    ----------
+    x : NMFfit or NMFfitX
+        A result of `nmf`.
+
+    Returns
+    -------
+    NMFfit
+        The run with the lowest objective; of runs that tie to rounding, the first.
+
+    See Also
+    --------
+    fit : Its model alone.
+    which_best : Find the best of several fits.
+
     Examples
     --------
     >>> runs = nmf([[1, 2], [3, 5]], 1, nrun=2, seed=123456)
@@ -34,7 +49,21 @@ def minfit(x: Fit) -> NMFfit:
 def isNMFfit(x: object, recursive: bool = True) -> Any:
     """Tell whether `x` is the result of one run or of several.
 
-    If `recursive`, a list gives an answer for each element, and a dict or an `NMFList` a Series.
+    Parameters
+    ----------
+    x : object
+        Anything.
+    recursive : bool, default True
+        Answer for each element of a list, a tuple, a dict or an `NMFList`.
+
+    Returns
+    -------
+    bool, list or Series
+        A list of answers for a list or a tuple, and a Series for a dict or an `NMFList`.
+
+    See Also
+    --------
+    is_nmf : True for a bare model too.
 
     Examples
     --------
@@ -53,6 +82,21 @@ def isNMFfit(x: object, recursive: bool = True) -> Any:
 def niter(x: Fit) -> int:
     """Return the number of iterations done.
 
+    Parameters
+    ----------
+    x : NMFfit or NMFfitX
+        A result of `nmf`. Several runs stand for the best of them.
+
+    Returns
+    -------
+    int
+        The last iteration. ``x.converged`` tells whether the stopping rule was met.
+
+    See Also
+    --------
+    nrun : The number of runs.
+    NMFStop : Choose when a run stops.
+
     Examples
     --------
     >>> res = nmf([[1, 2], [3, 5]], 1, seed=1)
@@ -65,6 +109,21 @@ def niter(x: Fit) -> int:
 @also_object
 def nrun(x: Fit) -> int:
     """Return the number of runs.
+
+    Parameters
+    ----------
+    x : NMFfit or NMFfitX
+        A result of `nmf`.
+
+    Returns
+    -------
+    int
+        The runs that were done, whether or not they were kept.
+
+    See Also
+    --------
+    minfit : The best of them.
+    consensus : How far they agree on the clusters.
 
     Examples
     --------
@@ -84,9 +143,21 @@ def algorithm(x: Any, string: bool = False, unique: bool = True) -> Any:
     Parameters
     ----------
     x : fit, NMFList, NMFSeed or NMFStrategy
-        The last two give the function that they run.
-    string, unique : bool
-        For an `NMFList`: join the names with commas; drop repeats.
+        The last two give their function, which an algorithm has only if it was made from one.
+    string : bool, default False
+        For an `NMFList`, join the distinct names with commas.
+    unique : bool, default True
+        For an `NMFList`, drop repeated names.
+
+    Returns
+    -------
+    str, list of str or callable
+        A list for an `NMFList`, unless `string`.
+
+    See Also
+    --------
+    nmfAlgorithm : The algorithm of that name.
+    seeding : The name of the seeding method.
 
     Examples
     --------
@@ -104,7 +175,22 @@ def algorithm(x: Any, string: bool = False, unique: bool = True) -> Any:
 
 @also_object
 def seeding(x: Fit) -> str:
-    """Return the name of the seeding method; it is "NMF" if the start was a model.
+    """Return the name of the seeding method that made a fit's start.
+
+    Parameters
+    ----------
+    x : NMFfit or NMFfitX
+        A result of `nmf`. Several runs stand for the best of them.
+
+    Returns
+    -------
+    str
+        Such as "random" or "nndsvd". It is "NMF" if the start was a model.
+
+    See Also
+    --------
+    getRNG : The state of the generator from which the start was drawn.
+    nmfSeed : The seeding method of that name.
 
     Examples
     --------
@@ -121,12 +207,24 @@ def residuals(x: Fit | Regression, track: bool = False, niter: int | None = None
 
     Parameters
     ----------
-    x : fit
-        Or a result of `fcnnls`, whose residuals are a matrix.
-    track : bool
-        Return every recorded value, as a Series by iteration. The option "t" records them.
+    x : fit or result of `fcnnls`
+        Several runs stand for the best of them.
+    track : bool, default False
+        Return every recorded value, to see how the run converged. ``options="t"`` in `nmf` records
+        them.
     niter : int, optional
         Return the value at this iteration, or NaN if none was recorded.
+
+    Returns
+    -------
+    float, Series or matrix
+        With `track`, a Series by iteration. Only `fcnnls` has a matrix of residuals.
+
+    See Also
+    --------
+    deviance : The same value, also on another target.
+    fitted : Subtract it from V for the residual of each cell.
+    plot : Draw the track.
 
     Examples
     --------
@@ -146,7 +244,23 @@ def residuals(x: Fit | Regression, track: bool = False, niter: int | None = None
 
 @also_object
 def hasTrack(x: Fit, niter: int | None = None) -> bool:
-    """Tell whether the objective was tracked, or recorded at the iteration `niter`.
+    """Tell whether the objective was recorded during the run, as with ``options="t"``.
+
+    Parameters
+    ----------
+    x : NMFfit or NMFfitX
+        A result of `nmf`. Several runs stand for the best of them.
+    niter : int, optional
+        Ask about this iteration alone. The last one is always recorded.
+
+    Returns
+    -------
+    bool
+        Without `niter`, whether there is more than the final value.
+
+    See Also
+    --------
+    residuals : Read the recorded values.
 
     Examples
     --------
@@ -160,9 +274,28 @@ def hasTrack(x: Fit, niter: int | None = None) -> bool:
 
 @also_object
 def trackError(x: NMFfit, value: float, niter: int, force: bool = False) -> NMFfit:
-    """Return a copy of the fit with `value` recorded as the objective at iteration `niter`.
+    """Record a value of the objective in a copy of a fit.
 
-    Without `force`, it is recorded only where the fit's own tracking would have done so.
+    Parameters
+    ----------
+    x : NMFfit or NMFfitX
+        A result of `nmf`. Several runs stand for the best of them.
+    value : float
+        The objective.
+    niter : int
+        The iteration that it belongs to.
+    force : bool, default False
+        Record it in any case. Otherwise it is recorded only if the fit was tracked, and `niter` is
+        a multiple of its interval.
+
+    Returns
+    -------
+    NMFfit
+        The copy.
+
+    See Also
+    --------
+    residuals, hasTrack : Read the recorded values.
 
     Examples
     --------
@@ -178,9 +311,23 @@ def trackError(x: NMFfit, value: float, niter: int, force: bool = False) -> NMFf
 
 @also_object
 def runtime(x: Fit | NMFList, all: bool = False) -> Any:
-    """Return the seconds that the best run took, as "cpu" and "elapsed".
+    """Return the time that a run took.
 
-    An `NMFList` gives those of all its fits together or, with `all`, a column for each.
+    Parameters
+    ----------
+    x : NMFfit, NMFfitX or NMFList
+        Several runs stand for the best of them. An `NMFList` adds up all the runs of its fits.
+    all : bool, default False
+        For an `NMFList`, give a column for the best run of each fit instead.
+
+    Returns
+    -------
+    Series or DataFrame
+        The seconds of processor time, "cpu", and of clock time, "elapsed".
+
+    See Also
+    --------
+    runtime_all : The time of all the runs.
 
     Examples
     --------
@@ -195,9 +342,24 @@ def runtime(x: Fit | NMFList, all: bool = False) -> Any:
 
 @also_object
 def runtime_all(x: Fit, null: bool = False, warning: bool = True) -> "pd.Series[float]":
-    """Return the seconds that all the runs took together.
+    """Return the time that all the runs took together.
 
-    `null` and `warning` tell R what to do if that is not known. Here it always is.
+    Parameters
+    ----------
+    x : NMFfit or NMFfitX
+        A result of `nmf`.
+    null, warning : bool, default False and True
+        R's switches for when the time is not known. Here it always is, so they have no effect.
+
+    Returns
+    -------
+    Series
+        The seconds of processor time, "cpu", and of clock time, "elapsed".
+
+    See Also
+    --------
+    runtime : The time of the best run.
+    seqtime : The time that the runs would take one after another.
 
     Examples
     --------
@@ -210,7 +372,21 @@ def runtime_all(x: Fit, null: bool = False, warning: bool = True) -> "pd.Series[
 
 @also_object
 def seqtime(x: NMFfitXn | NMFList) -> "pd.Series[float]":
-    """Add up the times of runs that were all kept, or of the best runs of an `NMFList`.
+    """Add up the times of runs, as if they had been done one after another.
+
+    Parameters
+    ----------
+    x : NMFfitXn or NMFList
+        Runs that were all kept; or fits, of which each counts with its best run.
+
+    Returns
+    -------
+    Series
+        The seconds of processor time, "cpu", and of clock time, "elapsed".
+
+    See Also
+    --------
+    runtime_all : The time that they did take.
 
     Examples
     --------

@@ -13,7 +13,19 @@ from pynmfr.results.fits import NMFfit, NMFfitX, Timing
 
 
 class NMFList(Sequence[NMFfit | NMFfitX]):
-    """The fits of several algorithms, by position from 0 or by name.
+    """The fits of several algorithms, as `nmf` returns them for a list of methods.
+
+    ``x[0]`` and ``x["lee"]`` give one fit, and a slice or a list gives another `NMFList`.
+
+    Parameters
+    ----------
+    fits : dict
+        Results of `nmf` by name.
+
+    See Also
+    --------
+    compare : A table of their measures.
+    consensusmap, plot : Draw them together.
 
     Examples
     --------

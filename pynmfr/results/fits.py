@@ -108,6 +108,13 @@ class NMFfit(_Result):
     parameters : dict
         The arguments that the algorithm and its stopping rule were given.
 
+    See Also
+    --------
+    basis, coef, fitted : Read the model.
+    summary : Measure its quality.
+    save : Keep it in a file.
+    NMFfitX : The result of several runs.
+
     Examples
     --------
     >>> res = nmf(esGolub(), 3, seed=123456)
@@ -250,6 +257,18 @@ class NMFfitX(_Result):
         The first of them is the best run. It is empty if that was not recorded, as by R.
     callback : list
         What the callback returned for each run, if one was given.
+
+    See Also
+    --------
+    NMFfitX1, NMFfitXn : Its two forms: with the best run alone, and with all.
+    minfit : The best run.
+    consensus, cophcor : How far the runs agree on the clusters.
+
+    Examples
+    --------
+    >>> runs = nmf([[1, 2], [3, 5]], 1, nrun=3, seed=1)
+    >>> isinstance(runs, NMFfitX), runs.nrun, deviance(runs) == deviance(runs.best)
+    (True, 3, True)
     """
 
     nrun: int
@@ -288,6 +307,19 @@ class NMFfitX(_Result):
 class NMFfitX1(NMFfitX, NMFfit):
     """The best of several runs, with the consensus of them all.
 
+    `nmf` returns it for `nrun` above 1. It is an `NMFfit` as well as an `NMFfitX`, and has the
+    attributes of both. The factors of the other runs are not kept.
+
+    Attributes
+    ----------
+    consensus_counts : object
+        How often each pair of samples shared a cluster. `consensus` makes the matrix from it.
+
+    See Also
+    --------
+    NMFfitXn : What ``options="k"`` returns, with every run.
+    consensusmap : Draw the consensus.
+
     Examples
     --------
     >>> runs = nmf(esGolub()[:200, :], 2, nrun=3, seed=1)
@@ -314,6 +346,20 @@ class NMFfitX1(NMFfitX, NMFfit):
 
 class NMFfitXn(NMFfitX, Sequence[NMFfit]):
     """Every one of several runs, as a sequence of `NMFfit`.
+
+    `nmf` returns it with ``options="k"``. ``x[0]`` is the first run, while ``x[features, samples]``
+    subsets them all. Functions that read one model take the best.
+
+    Attributes
+    ----------
+    runs : list of NMFfit
+        The runs, in the order of their random streams.
+
+    See Also
+    --------
+    NMFfitX1 : The default, which keeps the factors of the best run only.
+    consensusBasis : The components that recur across the runs.
+    c : Join the runs of several calls.
 
     Examples
     --------

@@ -23,13 +23,14 @@ def c(x: Any, *others: Any, margin: int | None = None, recursive: bool = False) 
     Parameters
     ----------
     x : NMFfitXn, NMFList, model or fit
+        What the others are added to. It is not changed.
     *others
         After kept runs or an `NMFList`, more fits. After a model or any other fit, models whose
         components are added, or matrices.
     margin : {1, 2, 3, 4}, optional
-        What a matrix adds: rows of W, columns of H, columns of W, or rows of H. By default it is
-        3 if the matrix has the model's rows, and else 4. What is not known is NaN.
-    recursive : bool
+        What a matrix adds: rows of W, columns of H, columns of W, or rows of H. By default it is 3
+        if the matrix has the model's rows, and else 4. What is not known is NaN.
+    recursive : bool, default False
         Unused, as in R.
 
     Returns

@@ -14,16 +14,32 @@ from pynmfr.results.fits import NMFfitX, describe_state
 
 @also_object
 def getRNG(x: Any = None) -> NDArray[np.int32]:
-    """Return the generator's state before the best run, or else its state now.
+    """Return the state of the random generator: before a run, or now.
 
-    It is laid out as R's ``.Random.seed``, and can be passed as a seed. A seed or a state as
-    `x` gives the state that it stands for.
+    Parameters
+    ----------
+    x : fit, int or sequence of int, optional
+        A fit gives the state before its best run, and a seed the state that it stands for. By
+        default, it is that of the global generator.
+
+    Returns
+    -------
+    ndarray of int32
+        The state, laid out as R's ``.Random.seed``. As the `seed` of `nmf`, it repeats the run.
+
+    See Also
+    --------
+    getRNG1 : The state before the first of several runs.
+    setRNG : Go back to a state.
+    showRNG : Print a state.
 
     Examples
     --------
-    >>> res = nmf([[1, 2], [3, 5]], 1, seed=1)
-    >>> getRNG(res)[:2].tolist()
-    [10403, 624]
+    The best of several runs, repeated by itself:
+
+    >>> runs = nmf([[1, 2], [3, 5]], 1, nrun=3, seed=1)
+    >>> nmf_equal(nmf([[1, 2], [3, 5]], 1, seed=getRNG(runs)), minfit(runs))
+    True
     """
     if isinstance(x, Fit):
         return minfit(x).rng.copy()
@@ -33,6 +49,21 @@ def getRNG(x: Any = None) -> NDArray[np.int32]:
 @also_object
 def getRNG1(x: Any) -> NDArray[np.int32]:
     """Return the generator's state before the first run.
+
+    Parameters
+    ----------
+    x : NMFfitX
+        Several runs. Anything else is taken as by `getRNG`.
+
+    Returns
+    -------
+    ndarray of int32
+        The state, laid out as R's ``.Random.seed``.
+
+    See Also
+    --------
+    getRNG : The state before the best run.
+    rng1_equal : Compare two such states.
 
     Examples
     --------
@@ -45,7 +76,22 @@ def getRNG1(x: Any) -> NDArray[np.int32]:
 
 @also_object
 def setRNG(x: Any) -> NDArray[np.int32]:
-    """Put the global generator in the state that `getRNG` gives for `x`, and return its old one.
+    """Put the global generator in a given state.
+
+    Parameters
+    ----------
+    x : fit, int or sequence of int
+        A fit, a seed or a state, as for `getRNG`.
+
+    Returns
+    -------
+    ndarray of int32
+        The state that it had, with which to put it back.
+
+    See Also
+    --------
+    set_seed : Seed it, with a choice of the kind of generator.
+    getRNG : Read a state.
 
     Examples
     --------
@@ -60,7 +106,24 @@ def setRNG(x: Any) -> NDArray[np.int32]:
 
 
 def rng_equal(x: Any, y: Any = None) -> bool:
-    """Tell whether `getRNG` gives one state for `x` and `y`, by default the global generator.
+    """Tell whether two fits, seeds or states stand for one state of the generator.
+
+    Parameters
+    ----------
+    x : fit, int or sequence of int
+        As for `getRNG`, so several runs stand for the best of them.
+    y : fit, int or sequence of int, optional
+        By default, the global generator as it is now.
+
+    Returns
+    -------
+    bool
+        True if the two states are the same.
+
+    See Also
+    --------
+    rng1_equal : Compare the first runs instead.
+    nmf_equal : Compare the models.
 
     Examples
     --------
@@ -71,7 +134,23 @@ def rng_equal(x: Any, y: Any = None) -> bool:
 
 
 def rng1_equal(x: Any, y: Any = None) -> bool:
-    """Compare the states before the first runs, as `rng_equal` does those before the best.
+    """Tell whether the first runs of two fits began from one state of the generator.
+
+    Parameters
+    ----------
+    x : fit, int or sequence of int
+        As for `getRNG1`.
+    y : fit, int or sequence of int, optional
+        By default, the global generator as it is now.
+
+    Returns
+    -------
+    bool
+        True if the two states are the same.
+
+    See Also
+    --------
+    rng_equal : Compare the best runs instead.
 
     Examples
     --------
@@ -83,7 +162,18 @@ def rng1_equal(x: Any, y: Any = None) -> bool:
 
 @also_object
 def showRNG(x: Any = None, indent: str = "#") -> None:
-    """Print the kind of generator and the state that `getRNG` gives, each after `indent`.
+    """Print the kind of a generator and its state, as R does.
+
+    Parameters
+    ----------
+    x : fit, int or sequence of int, optional
+        As for `getRNG`. By default, the global generator.
+    indent : str, default "#"
+        What each line begins with.
+
+    See Also
+    --------
+    getRNG : The state as an array.
 
     Examples
     --------

@@ -44,9 +44,23 @@ def _distance(loss: Loss, x: NMF, y: Any) -> float:
 
 
 def nmfDistance(method: Any) -> Callable[..., float]:
-    """Return the function ``(model, matrix)`` for "KL" or "euclidean".
+    """Return a loss as a function, to measure any model against any matrix.
 
-    "euclidean" is half the sum of squared differences. A function is returned as it is.
+    Parameters
+    ----------
+    method : {"KL", "euclidean"} or callable
+        "KL" is the generalised Kullback-Leibler divergence, and "euclidean" half the sum of squared
+        differences. A function is returned as it is.
+
+    Returns
+    -------
+    callable
+        A function ``(model, matrix)`` that returns a float.
+
+    See Also
+    --------
+    deviance : A fit's own objective, with its penalties.
+    rss : The whole sum of squared differences.
 
     Examples
     --------

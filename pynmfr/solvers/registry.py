@@ -110,17 +110,34 @@ def nmfAlgorithm(
 ) -> Any:
     """List the algorithms' names, or return the algorithm called `name`.
 
+    The help of `nmf` says what each is for, and the manual has a page on each.
+
     Parameters
     ----------
     name : str, optional
-        A name or a unique prefix, in either case. With `version` or `all`, a regular
-        expression that the listed names start with.
+        A name or a unique prefix, in either case. With `version` or `all`, a regular expression
+        that the listed names start with.
     version : {"R"}, optional
-        List the plain versions, as a dict from each algorithm's name to its version's.
-    all : bool
+        List the names of R's plain versions, such as ".R#brunet". Here they run the same code as
+        the others.
+    all : bool, default False
         Also list the names that start with a dot.
-    error, exact : bool
-        As for `getNMFMethod`.
+    error : bool, default True
+        If False, an unknown name gives None.
+    exact : bool, default False
+        Take only the whole name.
+
+    Returns
+    -------
+    list of str, dict, NMFStrategy or None
+        The names; with `version`, a dict from each algorithm's name to its version's; or the
+        algorithm. `nmf` takes a name or an algorithm as its `method`.
+
+    See Also
+    --------
+    nmfArgs : An algorithm's arguments, with their defaults.
+    setNMFMethod : Add an algorithm.
+    nmfSeed : The same for seeding methods.
 
     Examples
     --------
@@ -141,18 +158,29 @@ def nmfAlgorithm(
 def getNMFMethod(
     name: str | None = None, *, all: bool = False, error: bool = True, exact: bool = False
 ) -> Any:
-    """Return the algorithm that `name` is a prefix of. R's own methods win a prefix.
+    """Return a registered algorithm.
 
     Parameters
     ----------
     name : str, optional
-        Without it, the names are listed.
-    all : bool
+        A name or a prefix, in either case. R's own methods win a prefix, so "b" is "brunet" and not
+        "beta". Without it, the names are listed.
+    all : bool, default False
         Also list the names that start with a dot.
-    error : bool
+    error : bool, default True
         If False, an unknown name gives None.
-    exact : bool
+    exact : bool, default False
         Take only the whole name.
+
+    Returns
+    -------
+    NMFStrategy, list of str or None
+        The algorithm itself, not a copy; or the names.
+
+    See Also
+    --------
+    nmfAlgorithm : The same, and lists by a pattern.
+    existsNMFMethod : Only ask whether there is one.
 
     Examples
     --------
@@ -171,7 +199,23 @@ def getNMFMethod(
 
 
 def existsNMFMethod(name: str, exact: bool = True) -> bool:
-    """Tell whether an algorithm has this name or, unless `exact`, one that starts with it.
+    """Tell whether an algorithm is registered.
+
+    Parameters
+    ----------
+    name : str
+        Its name.
+    exact : bool, default True
+        If False, a prefix counts too, in either case.
+
+    Returns
+    -------
+    bool
+        True if there is at least one such algorithm.
+
+    See Also
+    --------
+    nmfAlgorithm : List the algorithms, or return one.
 
     Examples
     --------
@@ -191,16 +235,32 @@ def setNMFMethod(
 ) -> NMFStrategy:
     """Register an algorithm, so that `nmf` knows it by name.
 
+    `nmfRegisterAlgorithm` is another name for this function.
+
     Parameters
     ----------
     name : str or NMFStrategy
-        The name, or a ready-made algorithm. A registered name alone changes that algorithm.
-    method, **arguments
-        As for `NMFStrategy`.
-    overwrite : bool
-        Replace an algorithm of the same name.
-    verbose : bool
+        The name, or a ready-made algorithm. A registered name without a `method` changes that
+        algorithm, which needs `overwrite`.
+    method : callable, str, NMFStrategy or Solver, optional
+        A function ``(target, start)`` that returns the fitted model, or an algorithm to copy.
+    overwrite : bool, default False
+        Replace an algorithm of the same name, which is otherwise an error.
+    verbose : bool, default True
         R's switch for a message. Nothing is printed here.
+    **arguments
+        Those of `NMFStrategy`, such as `Update` and `objective`, and defaults for those of `nmf`.
+
+    Returns
+    -------
+    NMFStrategy
+        The algorithm that was registered.
+
+    See Also
+    --------
+    NMFStrategy : Make an algorithm without registering it.
+    nmfCheck : Try it on a small matrix.
+    removeNMFMethod : Forget it again.
 
     Examples
     --------
@@ -220,7 +280,21 @@ nmfRegisterAlgorithm = setNMFMethod
 
 
 def removeNMFMethod(name: str) -> bool:
-    """Forget an algorithm, and tell whether there was one of exactly this name.
+    """Forget an algorithm.
+
+    Parameters
+    ----------
+    name : str
+        Its whole name.
+
+    Returns
+    -------
+    bool
+        Whether there was one.
+
+    See Also
+    --------
+    setNMFMethod : Register an algorithm.
 
     Examples
     --------
@@ -236,9 +310,27 @@ def as_strategy(x: Any) -> NMFStrategy:
 
 
 def canFit(x: Any, y: Any, exact: bool = False) -> bool:
-    """Tell whether the algorithm `x` takes the model, or the class of model, `y`.
+    """Tell whether an algorithm takes a class of model.
 
-    As in R, a class derived from the algorithm's own counts, unless `exact`.
+    Parameters
+    ----------
+    x : str or NMFStrategy
+        The algorithm.
+    y : model, fit, str or class
+        The model, or its class.
+    exact : bool, default False
+        Accept only the algorithm's own class, as a ready-made start for the package's methods must
+        be. Otherwise, as in R, a class derived from it counts.
+
+    Returns
+    -------
+    bool
+        True if it takes the class.
+
+    See Also
+    --------
+    modelname : The class that an algorithm fits.
+    is_mixed : Whether it takes negative cells.
 
     Examples
     --------
@@ -252,6 +344,20 @@ def canFit(x: Any, y: Any, exact: bool = False) -> bool:
 @also_object
 def is_mixed(x: Any) -> bool:
     """Tell whether an algorithm takes a target with negative cells.
+
+    Parameters
+    ----------
+    x : str or NMFStrategy
+        The algorithm.
+
+    Returns
+    -------
+    bool
+        Among the package's own, it is True for "semi" alone.
+
+    See Also
+    --------
+    nneg, posneg : Make a matrix non-negative, for the other algorithms.
 
     Examples
     --------

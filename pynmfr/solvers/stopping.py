@@ -214,9 +214,28 @@ def _takes_no_state(make_rule: F) -> F:
 
 @_takes_no_state
 def nmf_stop_connectivity(stopconv: int = 40, check_interval: int = 10) -> StopRule:
-    """Stop once the clusters of the samples have outlasted `stopconv` checks.
+    """Make the rule that stops a run once the clusters of the samples stand still.
 
-    A check is made every `check_interval` iterations.
+    A sample's cluster is its strongest component. This is the default of "brunet", "lee", "nsNMF",
+    "offset" and "siNMF". It suits clustering, but the factors may still be moving.
+
+    Parameters
+    ----------
+    stopconv : int, default 40
+        The run stops once more than this many checks in a row have found no change. Raise it if the
+        clusters change again after long pauses.
+    check_interval : int, default 10
+        The number of iterations from one check to the next.
+
+    Returns
+    -------
+    StopRule
+        A value for `stop` in `nmf`, which also takes these arguments by itself.
+
+    See Also
+    --------
+    nmf_stop_stationary : Watch the objective instead.
+    NMFStop : All the forms of `stop`.
 
     Examples
     --------
@@ -230,16 +249,31 @@ def nmf_stop_connectivity(stopconv: int = 40, check_interval: int = 10) -> StopR
 def nmf_stop_stationary(
     stationary_th: float = EPSILON, check_interval: int | None = None, check_niter: int = 10
 ) -> StopRule:
-    """Stop once the objective stands still.
+    """Make the rule that stops a run once the objective stands still.
+
+    That is when its range over a window of iterations is at most `stationary_th` times their
+    number. This is the default of "KL", "Frobenius", "ls-nmf" and "pe-nmf".
 
     Parameters
     ----------
-    stationary_th : float
-        The largest change for each iteration that counts as none. It is absolute.
+    stationary_th : float, default 2.2e-16
+        The largest change for each iteration that counts as none. It is absolute, in the units of
+        the objective. R's default is at the level of rounding, so raise it to stop sooner.
     check_interval : int, optional
-        Windows open at multiples of this, by default 5 times `check_niter`.
-    check_niter : int
+        Windows open at multiples of this. It is at least `check_niter`, and by default 5 times
+        that.
+    check_niter : int, default 10
         The number of iterations in a window.
+
+    Returns
+    -------
+    StopRule
+        A value for `stop` in `nmf`, which also takes these arguments by itself.
+
+    See Also
+    --------
+    nmf_stop_connectivity : Watch the clusters instead.
+    NMFStop : All the forms of `stop`.
 
     Examples
     --------
@@ -250,7 +284,21 @@ def nmf_stop_stationary(
 
 
 def nmf_stop_threshold(threshold: float) -> StopRule:
-    """Return `nmf_stop_stationary` with this threshold, as ``stop=1e-6`` does.
+    """Make the rule that ``stop=threshold`` stands for, as in ``stop=1e-6``.
+
+    Parameters
+    ----------
+    threshold : float
+        The largest change of the objective for each iteration that counts as none. It is absolute.
+
+    Returns
+    -------
+    StopRule
+        A value for `stop` in `nmf`.
+
+    See Also
+    --------
+    nmf_stop_stationary : The same rule, with a choice of its windows.
 
     Examples
     --------
@@ -261,7 +309,22 @@ def nmf_stop_threshold(threshold: float) -> StopRule:
 
 
 def nmf_stop_iteration(n: int) -> StopRule:
-    """Stop after `n` iterations, as ``stop=n`` does.
+    """Make the rule that ``stop=n`` stands for: a fixed number of iterations.
+
+    Parameters
+    ----------
+    n : int
+        The number of iterations. It may exceed the default `maxIter`, but one that is given still
+        ends the run.
+
+    Returns
+    -------
+    StopRule
+        A value for `stop` in `nmf`.
+
+    See Also
+    --------
+    NMFStop : All the forms of `stop`.
 
     Examples
     --------
@@ -283,12 +346,23 @@ def NMFStop(s: Any, check: bool = True) -> StopRule:
     Parameters
     ----------
     s : int, float, False, str, callable or rule
-        A number of iterations; a stationarity threshold; never; "connectivity" or
-        "stationary"; a function ``(strategy, i, target, model)`` that returns True to
-        stop, and is asked before the first iteration and after each; or a function
+        A number of iterations; a stationarity threshold; never, so that the run goes on to
+        `maxIter`; "connectivity" or "stationary"; a function ``(strategy, i, target, model)`` that
+        returns True to stop, and is asked before the first iteration and after each; or a function
         without required arguments that returns one of these.
-    check : bool
+    check : bool, default True
         R's switch for checking a function's arguments. They are always checked here.
+
+    Returns
+    -------
+    StopRule
+        A value for `stop` in `nmf`, or for `Stop` in `NMFStrategy`. Unlike R's, it is not a
+        function to call.
+
+    See Also
+    --------
+    nmf_stop_connectivity, nmf_stop_stationary : The two named rules, with their settings.
+    niter : The iteration at which a run stopped.
 
     Examples
     --------

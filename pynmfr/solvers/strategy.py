@@ -56,28 +56,36 @@ class NMFStrategy:
     name : str or NMFStrategy, optional
         The name that fits report; by default that of `method`. An algorithm stands for both.
     method : callable, str, NMFStrategy or Solver, optional
-        A function ``(target, start)`` that returns the fitted model, or an algorithm to
-        copy with the changes given here, or a compiled method.
+        A function ``(target, start)`` that returns the fitted model, or an algorithm to copy with
+        the changes given here, or a compiled method.
     algorithm : callable, optional
         R's other name for a function as `method`.
     Update : callable, optional
-        In place of `method`: a function ``(i, target, model)`` that does iteration `i`
-        and returns the model.
-    Stop : optional
-        The default stopping rule, as for `NMFStop`. Without one, `Update` runs until
-        `maxIter`.
+        In place of `method`: a function ``(i, target, model)`` that does iteration `i` and returns
+        the model. The stopping rules and tracking then work as for any method.
+    Stop : int, float, str, callable or rule, optional
+        The default stopping rule, as for `NMFStop`. Without one, `Update` runs until `maxIter`.
     onInit, onReturn : callable, optional
-        ``onInit(target, model)``, or ``onInit(strategy, target, model)``, returns the model to
-        start from, and ``onReturn(model)`` the model to report.
-    objective : {"euclidean", "KL"} or callable
-        What is reported and compared between runs: a function of ``(model, target)``.
-    model : str or class
-        The class of model that is fitted.
-    mixed : bool
-        Whether the target may have negative cells.
+        Called before and after the iterations. ``onInit(target, model)``, or
+        ``onInit(strategy, target, model)``, goes with `Update` and returns the model to start from.
+        ``onReturn(model)`` returns the model to report.
+    objective : {"euclidean", "KL"} or callable, optional
+        What is reported and compared between runs: a loss, or a function of ``(model, target)``.
+        The default is that of a copied or compiled method, or else "euclidean".
+    model : str or class, optional
+        The class of model that is fitted; by default that of a copied algorithm, or "NMFstd".
+    mixed : bool, optional
+        Whether the target may have negative cells; by default only if a copied algorithm says so.
     defaults : dict, optional
+        Default values for arguments of `nmf`, such as `maxIter`.
     **arguments
-        Default values for arguments of `nmf`, in either form.
+        More such defaults.
+
+    See Also
+    --------
+    setNMFMethod : Register it under its name.
+    nmfCheck : Try it on a small matrix.
+    nmf_update_KL_h, nmf_update_euclidean_h, afhals, fcnnls : Steps to build an update from.
 
     Examples
     --------

@@ -22,17 +22,25 @@ from pynmfr.target.target import Target
 
 @dataclass(init=False, unsafe_hash=True)
 class NMFSeed:
-    """A seeding method.
+    """A seeding method: what makes the model from which a run starts.
+
+    Pass it to `nmf` as `seed`. The generator is then seeded by `rng`.
 
     Parameters
     ----------
     name : str
         The name that fits report.
     method : callable
-        A function ``(model, target)`` that fills the blank model and returns it. Its draws
-        from `runif`, `rmatrix` and their kin come from the run's own stream.
+        A function ``(model, target)`` that fills the blank model and returns it. Its draws from
+        `runif`, `rmatrix` and their kin come from the run's own stream.
     key : str, optional
         R's word for `name`.
+
+    See Also
+    --------
+    setNMFSeed : Register it under its name.
+    nmfSeed : The methods that are registered.
+    seed : Make a start without fitting it.
 
     Examples
     --------
@@ -86,9 +94,31 @@ SEEDS: dict[str, NMFSeed] = {
 
 
 def nmfSeed(name: str | None = None, *, error: bool = True, exact: bool = False) -> Any:
-    """List the seeding methods' names, or return the method that `name` is a prefix of.
+    """List the seeding methods, or return one of them.
 
-    `error` and `exact` are as for `getNMFMethod`.
+    "random" draws uniform factors on the scale of V, "nndsvd" starts from its singular vectors,
+    "ica" from its independent components, and "none" from the factors given in `model`.
+    `getNMFSeed` is another name for this function.
+
+    Parameters
+    ----------
+    name : str, optional
+        A name or a unique prefix, in either case. Without it, the names are listed.
+    error : bool, default True
+        If False, an unknown name gives None.
+    exact : bool, default False
+        Take only the whole name.
+
+    Returns
+    -------
+    list of str, NMFSeed or None
+        The names, or the method. `nmf` takes a name or a method as its `seed`.
+
+    See Also
+    --------
+    setNMFSeed : Add a method.
+    seeding : The method that a fit began with.
+    nmfAlgorithm : The same for algorithms.
 
     Examples
     --------
@@ -108,7 +138,23 @@ getNMFSeed = nmfSeed
 
 
 def existsNMFSeed(name: str, exact: bool = True) -> bool:
-    """Tell whether a seeding method has this name or, unless `exact`, one that starts with it.
+    """Tell whether a seeding method is registered.
+
+    Parameters
+    ----------
+    name : str
+        Its name.
+    exact : bool, default True
+        If False, a prefix counts too, in either case.
+
+    Returns
+    -------
+    bool
+        True if there is at least one such method.
+
+    See Also
+    --------
+    nmfSeed : List the methods, or return one.
 
     Examples
     --------
@@ -121,9 +167,28 @@ def existsNMFSeed(name: str, exact: bool = True) -> bool:
 def setNMFSeed(
     name: Any, method: Any = None, overwrite: bool = False, *, verbose: bool = True
 ) -> NMFSeed:
-    """Register a seeding method: an `NMFSeed`, or a name and a function.
+    """Register a seeding method, so that `nmf` knows it by name.
 
-    `verbose` is R's switch for a message. Nothing is printed here.
+    Parameters
+    ----------
+    name : str or NMFSeed
+        The name, or a ready-made seeding method.
+    method : callable, optional
+        With a name: a function ``(model, target)``, as for `NMFSeed`.
+    overwrite : bool, default False
+        Replace a method of the same name, which is otherwise an error.
+    verbose : bool, default True
+        R's switch for a message. Nothing is printed here.
+
+    Returns
+    -------
+    NMFSeed
+        The method that was registered.
+
+    See Also
+    --------
+    removeNMFSeed : Forget it again.
+    setNMFMethod : The same for algorithms.
 
     Examples
     --------
@@ -138,7 +203,21 @@ def setNMFSeed(
 
 
 def removeNMFSeed(name: str) -> bool:
-    """Forget a seeding method, and tell whether there was one of exactly this name.
+    """Forget a seeding method.
+
+    Parameters
+    ----------
+    name : str
+        Its whole name.
+
+    Returns
+    -------
+    bool
+        Whether there was one.
+
+    See Also
+    --------
+    setNMFSeed : Register a method.
 
     Examples
     --------

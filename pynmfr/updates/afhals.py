@@ -38,16 +38,28 @@ def afhals(
     Parameters
     ----------
     vht, hht, w0 : matrix
-        ``V @ H.T``, n x r; ``H @ H.T``, r x r; and the current W, n x r.
-    rho, alpha : float
-        At most ``int(1 + alpha * rho)`` sweeps are made; `rho` is the cost of the two
-        products, in sweeps.
-    eps : float
+        The product ``V @ H.T``, n x r; ``H @ H.T``, r x r; and the current W, n x r.
+    rho : float, default 0
+        The cost of the two products, in sweeps. At most ``int(1 + alpha * rho)`` sweeps are made,
+        so by default one. Raise it where the products are dear, to get more out of them.
+    alpha : float, default 0.5
+        The share of that cost to spend on further sweeps.
+    eps : float, default 0.1
         A sweep that changes W by at most this share of the first sweep's change is the last.
-    lmbda : float
-        The L1 penalty.
-    inplace : bool
+    lmbda : float, default 0
+        The L1 penalty. A larger one makes W sparser.
+    inplace : bool, default False
         Write into `w0`, which must be a writable array of floats, and return it.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new W, with the labels of `w0`.
+
+    See Also
+    --------
+    nmf : Its methods "hals" and "semi" are whole fits by such sweeps.
+    fcnnls : The exact solution, which the sweeps approach.
 
     Examples
     --------

@@ -104,16 +104,30 @@ def _update(
 def nmf_update_KL_h(
     v: Any, w: Any, h: Any, nbterms: int = 0, ncterms: int = 0, copy: bool = True
 ) -> Matrix:
-    """Return ``h * (w' (v / wh)) / colsum(w)``: one Kullback-Leibler step for H.
+    """Do one multiplicative step for H under the Kullback-Leibler divergence.
+
+    The step is ``h * (w' (v / wh)) / colsum(w)``, and never raises the divergence.
 
     Parameters
     ----------
     v, w, h : matrix
         The target, n x p, and the factors, n x r and r x p.
-    nbterms, ncterms : int
-        How many last columns of `w`, and last rows of `h`, are fixed.
-    copy : bool
+    nbterms, ncterms : int, default 0
+        How many last columns of `w`, and last rows of `h`, are fixed and stay as they are.
+    copy : bool, default True
         If False, write into `h`, which must be a writable float64 array, and return it.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new H, with the labels of `h`.
+
+    See Also
+    --------
+    nmf_update_KL_w : The step for W.
+    nmf_update_brunet : A whole iteration.
+    project : The best H for a fitted W, and not only a step toward it.
+    NMFStrategy : Make an algorithm from such steps.
 
     Examples
     --------
@@ -126,9 +140,28 @@ def nmf_update_KL_h(
 def nmf_update_KL_w(
     v: Any, w: Any, h: Any, nbterms: int = 0, ncterms: int = 0, copy: bool = True
 ) -> Matrix:
-    """Return ``w * ((v / wh) h') / rowsum(h)``: one Kullback-Leibler step for W.
+    """Do one multiplicative step for W under the Kullback-Leibler divergence.
 
-    The parameters are those of `nmf_update_KL_h`; ``copy=False`` writes into `w`.
+    The step is ``w * ((v / wh) h') / rowsum(h)``, and never raises the divergence.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    nbterms, ncterms : int, default 0
+        How many last columns of `w`, and last rows of `h`, are fixed and stay as they are.
+    copy : bool, default True
+        If False, write into `w`, which must be a writable float64 array, and return it.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new W, with the labels of `w`.
+
+    See Also
+    --------
+    nmf_update_KL_h : The step for H.
+    nmf_update_brunet : A whole iteration.
 
     Examples
     --------
@@ -147,9 +180,31 @@ def nmf_update_euclidean_h(
     ncterms: int = 0,
     copy: bool = True,
 ) -> Matrix:
-    """Return ``max(h * (w' v), eps) / (w' w h + eps)``: one least-squares step for H.
+    """Do one multiplicative step for H under least squares.
 
-    The other parameters are those of `nmf_update_KL_h`.
+    The step is ``max(h * (w' v), eps) / (w' w h + eps)``.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+    nbterms, ncterms : int, default 0
+        How many last columns of `w`, and last rows of `h`, are fixed and stay as they are.
+    copy : bool, default True
+        If False, write into `h`, which must be a writable float64 array, and return it.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new H, with the labels of `h`.
+
+    See Also
+    --------
+    nmf_update_euclidean_w : The step for W.
+    nmf_update_lee : A whole iteration.
+    fcnnls : The best H for a given W, and not only a step toward it.
 
     Examples
     --------
@@ -169,10 +224,33 @@ def nmf_update_euclidean_w(
     weight: Any = None,
     copy: bool = True,
 ) -> Matrix:
-    """Return ``max(w * (v h'), eps) / (w h h' + eps)``: one least-squares step for W.
+    """Do one multiplicative step for W under least squares.
 
-    `weight` gives each column of `v` a weight. The other parameters are those of
-    `nmf_update_KL_w`.
+    The step is ``max(w * (v h'), eps) / (w h h' + eps)``.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+    nbterms, ncterms : int, default 0
+        How many last columns of `w`, and last rows of `h`, are fixed and stay as they are.
+    weight : vector, optional
+        A weight for each sample in the step for W. By default they count alike.
+    copy : bool, default True
+        If False, write into `w`, which must be a writable float64 array, and return it.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new W, with the labels of `w`.
+
+    See Also
+    --------
+    nmf_update_euclidean_h : The step for H.
+    nmf_update_lee : A whole iteration.
+    afhals : A step by coordinate descent, which mostly gets further.
 
     Examples
     --------
@@ -185,7 +263,30 @@ def nmf_update_euclidean_w(
 def nmf_update_euclidean_offset_h(
     v: Any, w: Any, h: Any, offset: Any, eps: float = DELTA, copy: bool = True
 ) -> Matrix:
-    """Do `nmf_update_euclidean_h` with `offset` added to each column of ``wh``.
+    """Do one least-squares step for H in a model with an offset.
+
+    The step is ``max(h * (w' v), eps) / (w' (w h + offset) + eps)``.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    offset : vector
+        A value for each feature, which is added to each column of ``w @ h``.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+    copy : bool, default True
+        If False, write into `h`, which must be a writable float64 array, and return it.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new H, with the labels of `h`.
+
+    See Also
+    --------
+    nmf_update_euclidean_offset_w : The step for W.
+    nmf_update_offset : A whole iteration, which updates the offset too.
 
     Examples
     --------
@@ -198,7 +299,30 @@ def nmf_update_euclidean_offset_h(
 def nmf_update_euclidean_offset_w(
     v: Any, w: Any, h: Any, offset: Any, eps: float = DELTA, copy: bool = True
 ) -> Matrix:
-    """Do `nmf_update_euclidean_w` with `offset` added to each column of ``wh``.
+    """Do one least-squares step for W in a model with an offset.
+
+    The step is ``max(w * (v h'), eps) / ((w h + offset) h' + eps)``.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    offset : vector
+        A value for each feature, which is added to each column of ``w @ h``.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+    copy : bool, default True
+        If False, write into `w`, which must be a writable float64 array, and return it.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new W, with the labels of `w`.
+
+    See Also
+    --------
+    nmf_update_euclidean_offset_h : The step for H.
+    nmf_update_offset : A whole iteration, which updates the offset too.
 
     Examples
     --------

@@ -89,22 +89,26 @@ def _shorten(A: Floats, K: Floats, nearly: Floats) -> None:
 def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True, eps: float = 0) -> NNLSFit:
     """Find the ``K >= 0`` that brings ``x @ K`` closest to `y`.
 
+    This is non-negative least squares, solved exactly for each column of `y`. With known profiles
+    in `x` and mixtures in `y`, K is the amount of each profile in each mixture.
+
     Parameters
     ----------
     x, y : matrix or vector
         With the same rows, though a labelled `x` may have more. Either may have negative cells.
-    verbose : bool
+    verbose : bool, default False
         Print the result.
-    pseudo : bool
+    pseudo : bool, default True
         Where columns of `x` depend on each other, return the shortest of the best solutions, so
         that equal columns get equal shares. If False, that is an error.
-    eps : 0
-        R's bound, below which a coefficient counts as negative. Only its default is taken.
+    eps : float, default 0
+        R's bound, below which a coefficient counts as negative. Only 0 is taken.
 
     Returns
     -------
     NNLSFit
-        K is its attribute `x`.
+        K is its attribute `x`, and `passive` marks where that is positive. `coef`, `fitted`,
+        `residuals` and `deviance` read it too.
 
     See Also
     --------

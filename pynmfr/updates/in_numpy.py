@@ -73,7 +73,23 @@ def _step(
 
 
 def nmf_update_KL_h_R(v: Any, w: Any, h: Any, wh: Any = None) -> Matrix:
-    """Do `nmf_update_KL_h` in plain NumPy; `wh` replaces the product of `w` and `h`.
+    """Do one Kullback-Leibler step for H, in plain NumPy.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    wh : matrix, optional
+        The fitted matrix, if you have it already. By default it is computed.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new H, with the labels of `h`.
+
+    See Also
+    --------
+    nmf_update_KL_h : The compiled step, with its formula.
 
     Examples
     --------
@@ -84,7 +100,23 @@ def nmf_update_KL_h_R(v: Any, w: Any, h: Any, wh: Any = None) -> Matrix:
 
 
 def nmf_update_KL_w_R(v: Any, w: Any, h: Any, wh: Any = None) -> Matrix:
-    """Do `nmf_update_KL_w` in plain NumPy; `wh` replaces the product of `w` and `h`.
+    """Do one Kullback-Leibler step for W, in plain NumPy.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    wh : matrix, optional
+        The fitted matrix, if you have it already. By default it is computed.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new W, with the labels of `w`.
+
+    See Also
+    --------
+    nmf_update_KL_w : The compiled step, with its formula.
 
     Examples
     --------
@@ -95,7 +127,25 @@ def nmf_update_KL_w_R(v: Any, w: Any, h: Any, wh: Any = None) -> Matrix:
 
 
 def nmf_update_euclidean_h_R(v: Any, w: Any, h: Any, wh: Any = None, eps: float = DELTA) -> Matrix:
-    """Do `nmf_update_euclidean_h` in plain NumPy; `wh` replaces the product of `w` and `h`.
+    """Do one least-squares step for H, in plain NumPy.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    wh : matrix, optional
+        The fitted matrix, if you have it already. By default it is computed.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new H, with the labels of `h`.
+
+    See Also
+    --------
+    nmf_update_euclidean_h : The compiled step, with its formula.
 
     Examples
     --------
@@ -106,7 +156,25 @@ def nmf_update_euclidean_h_R(v: Any, w: Any, h: Any, wh: Any = None, eps: float 
 
 
 def nmf_update_euclidean_w_R(v: Any, w: Any, h: Any, wh: Any = None, eps: float = DELTA) -> Matrix:
-    """Do `nmf_update_euclidean_w` in plain NumPy; `wh` replaces the product of `w` and `h`.
+    """Do one least-squares step for W, in plain NumPy.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    wh : matrix, optional
+        The fitted matrix, if you have it already. By default it is computed.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new W, with the labels of `w`.
+
+    See Also
+    --------
+    nmf_update_euclidean_w : The compiled step, with its formula.
 
     Examples
     --------
@@ -119,7 +187,27 @@ def nmf_update_euclidean_w_R(v: Any, w: Any, h: Any, wh: Any = None, eps: float 
 def nmf_update_euclidean_offset_h_R(
     v: Any, w: Any, h: Any, offset: Any, eps: float = DELTA, wh: Any = None
 ) -> Matrix:
-    """Do `nmf_update_euclidean_offset_h` in plain NumPy; `wh` replaces the fitted matrix.
+    """Do one least-squares step for H in a model with an offset, in plain NumPy.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    offset : vector
+        A value for each feature, which is added to each column of ``w @ h``.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+    wh : matrix, optional
+        The fitted matrix with the offset added, if you have it already.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new H, with the labels of `h`.
+
+    See Also
+    --------
+    nmf_update_euclidean_offset_h : The compiled step, with its formula.
 
     Examples
     --------
@@ -132,7 +220,27 @@ def nmf_update_euclidean_offset_h_R(
 def nmf_update_euclidean_offset_w_R(
     v: Any, w: Any, h: Any, offset: Any, eps: float = DELTA, wh: Any = None
 ) -> Matrix:
-    """Do `nmf_update_euclidean_offset_w` in plain NumPy; `wh` replaces the fitted matrix.
+    """Do one least-squares step for W in a model with an offset, in plain NumPy.
+
+    Parameters
+    ----------
+    v, w, h : matrix
+        The target, n x p, and the factors, n x r and r x p.
+    offset : vector
+        A value for each feature, which is added to each column of ``w @ h``.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+    wh : matrix, optional
+        The fitted matrix with the offset added, if you have it already.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The new W, with the labels of `w`.
+
+    See Also
+    --------
+    nmf_update_euclidean_offset_w : The compiled step, with its formula.
 
     Examples
     --------
@@ -154,7 +262,27 @@ def _unpack(v: Any, x: NMF, needed: type[NMFstd]) -> tuple[NMFstd, Floats, Float
 
 
 def nmf_update_brunet_R(i: int, v: Any, x: NMF, eps: float = EPSILON) -> NMFstd:
-    """Do `nmf_update_brunet` in plain NumPy.
+    """Do one iteration of "brunet", in plain NumPy.
+
+    Parameters
+    ----------
+    i : int
+        The iteration's number. At multiples of 10, both factors are raised to at least `eps`.
+    v : matrix
+        The target.
+    x : NMFstd or a fit of one
+        The model so far, without fixed terms.
+    eps : float, default 2.2e-16
+        The floor, from which an entry can grow again.
+
+    Returns
+    -------
+    NMFstd
+        A new model.
+
+    See Also
+    --------
+    nmf_update_brunet : The compiled iteration, which also keeps fixed terms.
 
     Examples
     --------
@@ -169,7 +297,29 @@ def nmf_update_brunet_R(i: int, v: Any, x: NMF, eps: float = EPSILON) -> NMFstd:
 
 
 def nmf_update_lee_R(i: int, v: Any, x: NMF, rescale: bool = True, eps: float = DELTA) -> NMFstd:
-    """Do `nmf_update_lee` in plain NumPy.
+    """Do one iteration of "lee", in plain NumPy.
+
+    Parameters
+    ----------
+    i : int
+        The iteration's number, which makes no difference to this method.
+    v : matrix
+        The target.
+    x : NMFstd or a fit of one
+        The model so far, without fixed terms.
+    rescale : bool, default True
+        Scale the columns of W to sum to 1 afterwards. H makes up for it an iteration later.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+
+    Returns
+    -------
+    NMFstd
+        A new model.
+
+    See Also
+    --------
+    nmf_update_lee : The compiled iteration, which also keeps fixed terms.
 
     Examples
     --------
@@ -184,7 +334,25 @@ def nmf_update_lee_R(i: int, v: Any, x: NMF, rescale: bool = True, eps: float = 
 
 
 def nmf_update_ns_R(i: int, v: Any, x: NMF) -> NMFstd:
-    """Do `nmf_update_ns` in plain NumPy.
+    """Do one iteration of "nsNMF", in plain NumPy.
+
+    Parameters
+    ----------
+    i : int
+        The iteration's number, which makes no difference to this method.
+    v : matrix
+        The target.
+    x : NMFns or a fit of one
+        The model so far, without fixed terms. It supplies `theta`.
+
+    Returns
+    -------
+    NMFns
+        A new model.
+
+    See Also
+    --------
+    nmf_update_ns : The compiled iteration, which also keeps fixed terms.
 
     Examples
     --------
@@ -199,7 +367,28 @@ def nmf_update_ns_R(i: int, v: Any, x: NMF) -> NMFstd:
 
 
 def nmf_update_offset_R(i: int, v: Any, x: NMF, eps: float = DELTA) -> NMFstd:
-    """Do `nmf_update_offset` in plain NumPy.
+    """Do one iteration of "offset", in plain NumPy.
+
+    Parameters
+    ----------
+    i : int
+        The iteration's number, which makes no difference to this method.
+    v : matrix
+        The target.
+    x : NMFOffset or a fit of one
+        The model so far, without fixed terms. If it has no offset, it starts from the means of the
+        rows of `v`.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+
+    Returns
+    -------
+    NMFOffset
+        A new model.
+
+    See Also
+    --------
+    nmf_update_offset : The compiled iteration, which also keeps fixed terms.
 
     Examples
     --------

@@ -57,15 +57,25 @@ def nmf_update_brunet(i: int, v: Any, x: NMF, copy: bool = True, eps: float = EP
     Parameters
     ----------
     i : int
-        The iteration's number. At multiples of 10, both factors are raised to `eps`.
+        The iteration's number. At multiples of 10, both factors are raised to at least `eps`.
     v : matrix
         The target.
-    x : model
-        Its fixed terms are kept.
-    copy : bool
-        If False, update `x` in place and return it.
-    eps : float
-        The floor.
+    x : NMFstd or a fit of one
+        The model so far. Its fixed terms are kept.
+    copy : bool, default True
+        If False, update the model of `x` in place and return it.
+    eps : float, default 2.2e-16
+        The floor, from which an entry can grow again.
+
+    Returns
+    -------
+    NMFstd
+        The model after the iteration.
+
+    See Also
+    --------
+    nmf_update_KL_h, nmf_update_KL_w : Its two steps.
+    NMFStrategy : It takes such a function as `Update`.
 
     Examples
     --------
@@ -84,9 +94,34 @@ def nmf_update_lee(
     eps: float = DELTA,
     weight: Any = None,
 ) -> NMFstd:
-    """Do one iteration of "lee"; with `rescale`, the columns of W then sum to 1.
+    """Do one iteration of "lee": a step for H, then one for W.
 
-    The other parameters are those of `nmf_update_brunet` and `nmf_update_euclidean_w`.
+    Parameters
+    ----------
+    i : int
+        The iteration's number, which makes no difference to this method.
+    v : matrix
+        The target.
+    x : NMFstd or a fit of one
+        The model so far. Its fixed terms are kept.
+    rescale : bool, default True
+        Scale the columns of W to sum to 1 afterwards. H makes up for it an iteration later.
+    copy : bool, default True
+        If False, update the model of `x` in place and return it.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+    weight : vector, optional
+        A weight for each sample in the step for W. By default they count alike.
+
+    Returns
+    -------
+    NMFstd
+        The model after the iteration.
+
+    See Also
+    --------
+    nmf_update_euclidean_h, nmf_update_euclidean_w : Its two steps.
+    NMFStrategy : It takes such a function as `Update`.
 
     Examples
     --------
@@ -98,7 +133,31 @@ def nmf_update_lee(
 
 
 def nmf_update_ns(i: int, v: Any, x: NMF, copy: bool = True) -> NMFstd:
-    """Do one iteration of "nsNMF" on an `NMFns`. See `nmf_update_brunet`.
+    """Do one iteration of "nsNMF".
+
+    H takes a Kullback-Leibler step against ``W S``, and W one against ``S H``. The columns of W are
+    then scaled to sum to 1.
+
+    Parameters
+    ----------
+    i : int
+        The iteration's number, which makes no difference to this method.
+    v : matrix
+        The target.
+    x : NMFns or a fit of one
+        The model so far, which supplies `theta`. Its fixed terms are kept.
+    copy : bool, default True
+        If False, update the model of `x` in place and return it.
+
+    Returns
+    -------
+    NMFns
+        The model after the iteration.
+
+    See Also
+    --------
+    smoothing : The matrix S.
+    nmf_update_KL_h, nmf_update_KL_w : Its two steps.
 
     Examples
     --------
@@ -109,7 +168,29 @@ def nmf_update_ns(i: int, v: Any, x: NMF, copy: bool = True) -> NMFstd:
 
 
 def nmf_update_offset(i: int, v: Any, x: NMF, copy: bool = True, eps: float = DELTA) -> NMFstd:
-    """Do one iteration of "offset" on an `NMFOffset`. See `nmf_update_brunet`.
+    """Do one iteration of "offset": a step for H, one for W, and one for the offset.
+
+    Parameters
+    ----------
+    i : int
+        The iteration's number, which makes no difference to this method.
+    v : matrix
+        The target.
+    x : NMFOffset or a fit of one
+        The model so far. Without an offset, it starts from the means of the rows of `v`.
+    copy : bool, default True
+        If False, update the model of `x` in place and return it.
+    eps : float, default 1e-9
+        Keeps the numerator and the denominator from zero. With 0, a zero stays zero.
+
+    Returns
+    -------
+    NMFOffset
+        The model after the iteration.
+
+    See Also
+    --------
+    nmf_update_euclidean_offset_h, nmf_update_euclidean_offset_w : Its first two steps.
 
     Examples
     --------
