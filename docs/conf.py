@@ -8,6 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from sphinx_gallery.sorting import ExplicitOrder
+
 import pynmfr
 import pynmfr.estimator
 
@@ -32,12 +34,30 @@ PAGES = {
     "Errors": ["errors"],
 }
 PAGE_OF = {part: title for title, parts in PAGES.items() for part in parts}
+GALLERY = "subtypes", "topics", "imputation", "deconvolution", "migration"
 
 project = "pynmfr"
 author = copyright = "The pynmfr developers"
 release = tomllib.loads((HERE.parent / "pyproject.toml").read_text())["project"]["version"]
 
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx_gallery.gen_gallery",
+]
+sphinx_gallery_conf = {
+    "examples_dirs": "../scripts/examples",
+    "gallery_dirs": "gallery",
+    "filename_pattern": r"\.py$",
+    "ignore_pattern": r"golub\.py",  # the demo, which has no pictures
+    "within_subsection_order": ExplicitOrder([f"{name}.py" for name in GALLERY]),
+    "capture_repr": (),  # the scripts print what they want read
+    "remove_config_comments": True,
+    "abort_on_example_error": True,
+    "download_all_examples": False,
+    "write_computation_times": False,
+}
 myst_heading_anchors = 2
 default_role = "code"  # `seed` or `fit` is more often an argument than the function of that name
 autodoc_typehints = "none"  # the docstrings say more than `Any` does
@@ -82,4 +102,6 @@ def write_reference(app: Any) -> None:
 
 
 def setup(app: Any) -> None:
+    # Otherwise an example would be run again only when it changes, and not when the package does.
+    shutil.rmtree(HERE / "gallery", ignore_errors=True)
     app.connect("builder-inited", write_reference)

@@ -1,10 +1,11 @@
-"""The scripts in scripts/examples. Every literal is from the same steps in R's NMF."""
+"""The scripts in scripts/examples. Expected values are R's, or the truth of a simulation."""
 
 import re
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
@@ -17,7 +18,10 @@ EXAMPLES = Path(__file__).parents[1] / "scripts" / "examples"
 def run(tmp_path, monkeypatch):
     """Run an example in an empty folder, and return its variables."""
     monkeypatch.chdir(tmp_path)
-    return lambda name: SimpleNamespace(**runpy.run_path(str(EXAMPLES / f"{name}.py")))
+    plt.switch_backend("agg")
+    monkeypatch.setattr(plt, "show", lambda: None)
+    yield lambda name: SimpleNamespace(**runpy.run_path(str(EXAMPLES / f"{name}.py")))
+    plt.close("all")
 
 
 def assert_close(ours, in_r):
@@ -64,6 +68,9 @@ def test_imputation(run):
     assert_close(found.errors[["mean of the gene", "ls-nmf"]], [1.33421748968, 1.26397160298])
     # With weights of 0 and 1, both ways minimise the same loss, though neither to the end.
     assert found.errors["na_rm"] == pytest.approx(1.26397160298, rel=0.01)
+    assert found.errors.idxmax() == "holes as zeros"
+    held_out = found.validation.measures["test"]
+    assert held_out.iloc[-1] > held_out.iloc[0] > held_out.min()
 
 
 def test_deconvolution(run):
@@ -79,3 +86,18 @@ def test_deconvolution(run):
         ],
     )
     np.testing.assert_allclose(found.shares, found.truth, atol=0.03)
+
+
+def test_topics(run):
+    found = run("topics")
+    assert sorted(map(sorted, found.leading["words"])) == sorted(
+        sorted(words.split()) for words in found.TOPICS.values()
+    )
+    assert (found.agreement > 0.95).all()
+
+
+def test_migration(run):
+    found = run("migration")
+    assert found.table.to_numpy().tolist() == [[1, 10], [17, 1], [9, 0]]
+    assert found.markers == ["Y00787_s_at", "X17042_at"]
+    assert_close([p.deviance(found.res) / 1140949.57045, p.cophcor(found.res)], [1, 1])

@@ -1,5 +1,8 @@
-"""Draw the pictures of the README and of docs/plots.md."""
+"""Draw the pictures of the README, of docs/plots.md and of the tutorial."""
 
+import doctest
+import shutil
+import tempfile
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -11,6 +14,15 @@ FOLDER = Path(__file__).resolve().parents[1] / "docs" / "pictures"
 
 def save(name: str, drawn: p.Heatmap | Figure) -> None:
     drawn.figure.savefig(FOLDER / f"{name}.png", dpi=100)
+
+
+def draw_tutorial() -> None:
+    """Run the tutorial, and keep the pictures that it saves."""
+    with tempfile.TemporaryDirectory() as folder:
+        page, names = str(FOLDER.parent / "tutorial.md"), {"folder": Path(folder)}
+        doctest.testfile(page, module_relative=False, globs=names, encoding="utf-8")
+        for picture in Path(folder).glob("*.png"):
+            shutil.copy(picture, FOLDER)
 
 
 if __name__ == "__main__":
@@ -26,3 +38,4 @@ if __name__ == "__main__":
     save("basis", p.basismap(runs, subsetRow=8))
     save("silhouette", p.plot(p.silhouette(runs)))
     save("profiles", p.profplot(runs, Colv=golub.pData["Cell"], scale="c1"))
+    draw_tutorial()
