@@ -58,6 +58,7 @@ sphinx_gallery_conf = {
     "download_all_examples": False,
     "write_computation_times": False,
 }
+myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 2
 default_role = "code"  # `seed` or `fit` is more often an argument than the function of that name
 autodoc_typehints = "none"  # the docstrings say more than `Any` does
@@ -82,6 +83,8 @@ def public_names(module: ModuleType) -> Iterator[tuple[str, Any]]:
 def entry(name: str, value: Any) -> str:
     if value is pynmfr.Table:  # its methods are for the package's own use
         return f".. autoclass:: {name}()\n"
+    if not name.endswith(f".{value.__name__}"):
+        return f".. function:: {name}\n\n   Another name for :func:`{value.__name__}`.\n"
     if inspect.isclass(value):
         return f".. autoclass:: {name}\n   :members:\n   :show-inheritance:\n"
     return f".. autofunction:: {name}\n"
