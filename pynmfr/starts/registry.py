@@ -120,6 +120,26 @@ def nmfSeed(name: str | None = None, *, error: bool = True, exact: bool = False)
     seeding : The method that a fit began with.
     nmfAlgorithm : The same for algorithms.
 
+    Notes
+    -----
+    Two methods take arguments, as in ``seed=["nndsvd", {"densify": "average"}]``.
+
+    "nndsvd" leaves many zeros, which multiplicative steps barely move. Its `densify` keeps them
+    ("none", the default), or fills them with the mean of V ("average"), or with draws up to 1% of
+    that ("random").
+
+    "ica" needs a dense V without missing cells. It takes the arguments of R's ``fastICA``:
+
+    - `alg_typ`: find the components all at once ("parallel", the default), or one by one
+      ("deflation")
+    - `fun`: the contrast, "logcosh" (the default) or "exp"; `alpha`, from 1 (the default) to 2, is
+      the steepness of the first
+    - `maxit`, 200, and `tol`, 1e-4: when its search ends
+    - `ica_method`: which of fastICA's two versions to follow, "C" (the default) or "R"
+    - `row_norm`: if True, first standardise the features under "C", or the samples under "R"
+    - `w_init`: an r x r matrix to search from, in place of a random one
+    - `verbose`: if True, print whether the search converged
+
     Examples
     --------
     >>> nmfSeed("ran").name
