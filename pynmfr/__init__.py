@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 # Each line is one public name. "as" tells type checkers that it is exported.
 from pynmfr import parity as parity
 from pynmfr import text as text
+from pynmfr.analysis.attribution import Attribution as Attribution
+from pynmfr.analysis.catalogues import matchBasis as matchBasis
 from pynmfr.analysis.clusters import entropy as entropy
 from pynmfr.analysis.clusters import predict as predict
 from pynmfr.analysis.clusters import purity as purity
@@ -40,6 +42,7 @@ from pynmfr.analysis.transforms import posneg as posneg
 from pynmfr.analysis.transforms import randomize as randomize
 from pynmfr.analysis.transforms import rposneg as rposneg
 from pynmfr.api.annotation import annotate as annotate
+from pynmfr.api.attribution import nmfAttribute as nmfAttribute
 from pynmfr.api.extension import name as name
 from pynmfr.api.extension import nmfArgs as nmfArgs
 from pynmfr.api.extension import nmfCheck as nmfCheck

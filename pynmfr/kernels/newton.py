@@ -101,7 +101,7 @@ class Sample:
         for k in loop(self.free):
             self.x[k], self.linear[k] = 1.0, self.problem.linear[i, k]
 
-    def _combine(self, x: Array, count: Value, out: Array) -> None:
+    def combine(self, x: Array, count: Value, out: Array) -> None:
         """Form ``basis @ x`` over the first components, four at a time."""
         for c in self.along():
             out[c] = spread(0)
@@ -138,7 +138,7 @@ class Sample:
 
     def unmet(self) -> Value:
         """Find the slopes, ``cost - pull``, and return how far they are from those of a minimum."""
-        self._combine(self.x, self.rank, self.fitted)
+        self.combine(self.x, self.rank, self.fitted)
         for c in self.along():
             self.fitted[c] = self.fitted.vector(c) + TINY
         self.find_slopes()
@@ -155,7 +155,7 @@ class Sample:
             ratio, penalty = self.pull[k] / self.linear[k], self.cost[k] / self.linear[k] - 1
             self.x[k] = self.x[k] * ratio / (0.5 + sqrt(0.25 + penalty * ratio))
 
-    def _find_curvature(self, size: Value) -> None:
+    def find_curvature(self, size: Value) -> None:
         """Fill in the model's matrix, two rows by four columns at a time."""
         matrix, chosen = self.model.matrix, self.chosen
         for c in self.along():
@@ -184,7 +184,7 @@ class Sample:
         for k in loop(self.free):
             self.chosen[size], self.step[k] = k, 0.0
             size += (self.x[k] > 0) | (self.pull[k] > self.cost[k])
-        self._find_curvature(size.get())
+        self.find_curvature(size.get())
         for j in loop(size):
             k = self.chosen[j]
             model.slopes[j], model.room[j] = self.cost[k] - self.pull[k], self.x[k]
@@ -209,7 +209,7 @@ class Sample:
 
     def take_step(self) -> Value:
         """Go as far along the step as surely descends, and return that share of it."""
-        self._combine(self.step, self.free, self.moves)
+        self.combine(self.step, self.free, self.moves)
         lowest, slope, bend = Variable(spread(-_MOST_FALL)), Variable(0.0), Variable(0.0)
         for c in self.along():
             change = self.moves.vector(c) / self.fitted.vector(c)

@@ -34,11 +34,11 @@ class Problem(NamedTuple):
     basis: Any  # a row for each feature, padded with zeros to whole vectors
     linear: Any  # for each free component. These come before the fixed.
     quadratic: Any  # or None
-    known: Rows | None  # ones at the known cells
-    missing: Rows | None  # or at the missing ones, or neither
-    of_cells: Any  # these three are those of the `Loss`
-    slopes: Any
-    elasticity: Any
+    known: Rows | None = None  # ones at the known cells
+    missing: Rows | None = None  # or at the missing ones, or neither
+    of_cells: Any = None  # these three are those of the `Loss`
+    slopes: Any = None
+    elasticity: Any = None
 
 
 class AnyLoss(Sample):

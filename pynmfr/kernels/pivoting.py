@@ -46,7 +46,7 @@ class Quadratic:
     def _curvature(self, k: Value) -> Value:
         return maximum(self.matrix[k, k], self.least_pivot[k])
 
-    def _pivot(self, k: Value, size: Value) -> None:
+    def pivot(self, k: Value, size: Value) -> None:
         """Free variable k, or hold it."""
         matrix, row, free = self.matrix, self.row, self.free[k]
         inverse = 1 / where(free, matrix[k, k], self._curvature(k))
@@ -96,7 +96,7 @@ class Quadratic:
         with repeat_while(lambda: (moving >= 0) & (turns > 0)):
             blocking = self._move(moving.get(), size)
             with when(blocking != moving):
-                self._pivot(where(blocking < 0, moving, blocking), size)
+                self.pivot(where(blocking < 0, moving, blocking), size)
             with when((blocking < 0) | (blocking == moving)):
                 moving.set(self._steepest(size))
             turns -= 1

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pynmfr.analysis.attribution import Attribution
 from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.stability import ConsensusBasis
 from pynmfr.analysis.survey import NMFRank
@@ -77,6 +78,7 @@ CODECS: dict[str, Codec] = {
     "survey": attributes(NMFRank, "ranks measures fit"),
     "cross-validation": attributes(CrossValidation, "errors metric"),
     "consensus basis": attributes(ConsensusBasis, "basis stability matches"),
+    "attribution": attributes(Attribution, "fit probability lower upper level measures"),
     "tree": attributes(Dendrogram, "children height labels"),
     "table": attributes(Table, "name cells rows columns"),
     "least squares": attributes(NNLSFit, "design target x pseudo"),

@@ -1,0 +1,81 @@
+"""The known components that each sample holds, and how sure that is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.data.labels import Matrix
+from pynmfr.models.standard import NMFstd
+from pynmfr.results.display import html_table
+
+
+@dataclass(eq=False, repr=False)
+class Attribution:
+    """The result of `nmfAttribute`. Its matrices have a row for every component of the catalogue.
+
+    Attributes
+    ----------
+    fit : NMFstd
+        The model of `W` and `H`, for plots and measures.
+    probability : ndarray or DataFrame
+        That each component is present in each sample, to about a tenth.
+    lower, upper : ndarray, DataFrame or None
+        The limits of each amount in `H`.
+    level : float or None
+        The level of those intervals.
+    measures : DataFrame
+        For each sample: its "total" count, its number of "components", the "cosine" between it
+        and its fit, and the "size" of its negative binomial, which is small if it fits badly.
+
+    Examples
+    --------
+    >>> nmfAttribute([[300, 0], [100, 50]], [[1, 0], [0, 1]], seed=1)
+    <Attribution of 2 samples to 2 of 2 components, with 95% intervals>
+     component  samples  share  median
+             1        1  0.667     300
+             2        2  0.333      75
+    """
+
+    fit: NMFstd
+    probability: Matrix
+    lower: Matrix | None
+    upper: Matrix | None
+    level: float | None
+    measures: pd.DataFrame
+
+    @property
+    def W(self) -> Matrix:
+        """The catalogue at the features of V, with columns that sum to 1."""
+        return self.fit.W
+
+    @property
+    def H(self) -> Matrix:
+        """The counts of each sample that belong to each component: 0 if it is absent."""
+        return self.fit.H
+
+    @property
+    def components(self) -> pd.DataFrame:
+        """Those found: in how many "samples", their "share" of all counts, and their "median"."""
+        H = pd.DataFrame(self.fit.h, self.fit.component_labels.to_flat_index())
+        present = H.where(H > 0).dropna(how="all")
+        table = {
+            "samples": present.count(axis=1),
+            "share": present.sum(axis=1) / np.sum(self.fit.h),
+            "median": present.median(axis=1),
+        }
+        return pd.DataFrame(table).sort_values("share", ascending=False, kind="stable")
+
+    def _shown(self) -> tuple[str, pd.DataFrame]:
+        table, (_, samples, rank) = self.components, self.fit.shape
+        title = f"Attribution of {samples} sample{'s' * (samples > 1)} to {len(table)} of {rank}"
+        intervals = "" if self.level is None else f", with {100 * self.level:g}% intervals"
+        table = table.round({"share": 3, "median": 0}).astype({"median": int})
+        return f"{title} components{intervals}", table.rename_axis("component").reset_index()
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._shown())
+
+    def __repr__(self) -> str:
+        title, table = self._shown()
+        return f"<{title}>" + (f"\n{table.to_string(index=False)}" if len(table) else "")

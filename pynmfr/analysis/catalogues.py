@@ -1,0 +1,90 @@
+"""Catalogues of known components, and the closest of them to a fit's own."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.common.types import Floats
+from pynmfr.data.labels import component_names
+from pynmfr.data.table import Table, as_columns
+from pynmfr.errors import NMFValueError
+from pynmfr.models.accessors import factor_table
+from pynmfr.models.standard import NMF
+
+
+def _components(x: Any, name: str) -> Table:
+    """Accept a fit or a model for its basis, a matrix, or one component as a vector."""
+    return factor_table(x, "W", name) if isinstance(x, NMF) else as_columns(x, name)
+
+
+def _in_numbers(table: Table, signed: bool) -> Table:
+    if 0 in table.shape:
+        raise NMFValueError(f"{table.name} is empty: its shape is {table.shape}.")
+    values = Table(table.name, table.block(), table.rows, table.columns).checked(signed)
+    return Table(table.name, values, table.rows, table.columns)
+
+
+def paired_catalogue(catalogue: Any, target: Table, signed: bool = False) -> Table:
+    """Return a catalogue as an array of finite numbers, with the rows of `target`."""
+    table = _components(catalogue, "catalogue").in_order(0, "features", target.rows, extra=True)
+    if table.shape[0] != target.shape[0]:
+        raise NMFValueError(
+            f"catalogue has {table.shape[0]} rows for the {target.shape[0]} features of "
+            f"{target.name}. Both need the features in rows, and names in common to pair them by."
+        )
+    return _in_numbers(table, signed)
+
+
+def _labels(table: Table) -> "pd.Index[Any]":
+    names = component_names(table.columns)
+    return pd.RangeIndex(1, table.shape[1] + 1) if names is None else names
+
+
+def _directions(values: Floats) -> Floats:
+    """Scale each column to length 1, without overflow. One of zeros becomes NaN."""
+    with np.errstate(invalid="ignore"):
+        values = values / np.abs(values).max(axis=0)
+    directions: Floats = values / np.linalg.norm(values, axis=0)
+    return directions
+
+
+def matchBasis(x: Any, catalogue: Any) -> pd.DataFrame:
+    """Find the known component that is closest to each component of `x`, by cosine.
+
+    Several components may have the same match. A low cosine means a new component, or a mixture
+    of known ones, which `nmfAttribute` can take apart.
+
+    Parameters
+    ----------
+    x : fit, model, matrix or vector
+        Its basis, features by components.
+    catalogue : matrix, fit or model
+        Features by known components, on any scale. Its rows are paired with the features by
+        label, so it may have more of them, in any order.
+
+    Returns
+    -------
+    DataFrame
+        For each component, the label of its "match" and their "cosine". Both are missing for a
+        component that is all zero. Unnamed components are labelled from 1.
+
+    See Also
+    --------
+    basiscor : The correlations of all pairs.
+
+    Examples
+    --------
+    >>> known = pd.DataFrame({"flat": [1, 1, 1], "first": [1, 0, 0]})
+    >>> matchBasis([[4, 2], [3, 2], [0, 2]], known).round(2)
+      match  cosine
+    1  flat    0.81
+    2  flat    1.00
+    """
+    own = _in_numbers(_components(x, "x"), signed=True)
+    known = paired_catalogue(catalogue, own, signed=True)
+    cosines = _directions(own.cells).T @ _directions(known.cells)
+    closest = np.nan_to_num(cosines, nan=-np.inf).argmax(axis=1)
+    cosine = cosines[np.arange(len(closest)), closest].clip(-1, 1)
+    match = pd.Series(_labels(known).to_flat_index()[closest], _labels(own))
+    return pd.DataFrame({"match": match.where(~np.isnan(cosine)), "cosine": cosine})

@@ -1,0 +1,157 @@
+"""`nmfAttribute`: the few known components in each sample."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.analysis.attribution import Attribution
+from pynmfr.analysis.catalogues import paired_catalogue
+from pynmfr.analysis.cohort import Cohort
+from pynmfr.common.arguments import number
+from pynmfr.common.types import Floats, Integers
+from pynmfr.data.labels import Matrix, component_names, labelled, preferred
+from pynmfr.data.table import Table, as_columns, unusable
+from pynmfr.engine.options import resolve_options
+from pynmfr.engine.start import read_seed
+from pynmfr.engine.threads import ThreadPool
+from pynmfr.errors import NMFValueError
+from pynmfr.models.standard import NMFstd
+from pynmfr.rbase.random import drawing_from, reserving, runif
+
+MOST_COMPONENTS = 1000  # the work for each sample grows with the cube of their number
+_MOST_COUNT = 1e12  # beyond it, rounding hides the differences between likelihoods
+
+
+def _counts_by_sample(table: Table) -> Any:
+    """Return V as a sparse array, samples by features, provided that it can be counts."""
+    from scipy.sparse import csr_array  # slow to import
+
+    if 0 in table.shape:
+        raise NMFValueError(f"V is empty: its shape is {table.shape}.")
+    V = csr_array((table.cells if table.is_sparse else table.numbers()).T, dtype=float, copy=True)
+    V.eliminate_zeros()
+    cells, totals = V.tocoo(), V.sum(axis=1)
+    for at in np.flatnonzero(unusable(cells.data, False)):
+        table.refuse(cells.col[at], cells.row[at], cells.data[at])
+    if (largest := V.data.max(initial=0)) > _MOST_COUNT:
+        raise NMFValueError(f"V has a count of {largest:g}, and the most is {_MOST_COUNT:g}.")
+    # Corrected or expected counts need not be whole, but shares have lost the size of the sample.
+    if (V.data % 1).any() and (totals.max() < 2 or np.allclose(totals[totals > 0], 100, 0.01)):
+        raise NMFValueError(
+            "V seems to hold proportions or percentages. Pass the counts: the evidence for a "
+            "component depends on how many there are."
+        )
+    return V
+
+
+def _proportions(known: Table) -> Floats:
+    if known.shape[1] > MOST_COMPONENTS:
+        raise NMFValueError(
+            f"catalogue has {known.shape[1]} components, and the most is {MOST_COMPONENTS}."
+        )
+    peaks = known.cells.max(axis=0)
+    if not peaks.any():
+        raise NMFValueError("catalogue is zero at every feature of V.")
+    W: Floats = known.cells / np.where(peaks > 0, peaks, 1)
+    W /= np.maximum(W.sum(axis=0), 1)
+    return W
+
+
+def _usable_components(W: Floats) -> Integers:
+    """Put them in an order that follows from their values, as the chains' draws then do."""
+    usable = np.flatnonzero(W.any(axis=0))
+    # Unlike the sums that scaled them, rounded and sorted values ignore the order of the features.
+    return usable[np.lexsort(np.sort(W[:, usable].round(9), axis=0))]
+
+
+def _measures(V: Any, model: NMFstd, sizes: Floats) -> pd.DataFrame:
+    W, H = model.w, model.h
+    lengths = np.sqrt(V.power(2).sum(axis=1) * (H * (W.T @ W @ H)).sum(axis=0))
+    with np.errstate(invalid="ignore"):
+        cosine = np.minimum((H.T * (V @ W)).sum(axis=1) / lengths, 1)
+    columns = {"total": V.sum(axis=1), "components": np.count_nonzero(H, axis=0)}
+    return pd.DataFrame(columns | {"cosine": cosine, "size": sizes}, model.samples)
+
+
+def nmfAttribute(
+    V: Any, catalogue: Any, *, level: float | None = 0.95, seed: Any = None, options: Any = None
+) -> Attribution:
+    """Find the few components of a catalogue that each sample holds, and their amounts.
+
+    `project` uses every component that improves the fit at all. Here a component needs evidence:
+    little if many of the other samples hold it, and much if none does. So pass together the
+    samples of one kind. The counts are negative binomial, and their dispersion is estimated.
+
+    Parameters
+    ----------
+    V : matrix or vector
+        Counts, features by samples. An empty sample gets zeros.
+    catalogue : matrix, fit or model
+        Features by up to 1000 known components, on any scale. Its rows are paired with the
+        features by label, so it may have more of them, in any order.
+    level : float or None
+        The level of the intervals, from 0.5 to 0.999. They allow for the doubt about which
+        components are present. None leaves them out, and saves most of the time.
+    seed : int, optional
+        For the draws behind the intervals; by default they follow `set_seed`. `H` depends on
+        neither this nor `level`.
+    options : str or dict, optional
+        As for `nmf`; they set the number of threads, which never changes the result.
+
+    Returns
+    -------
+    Attribution
+        `.H` holds the amounts, components by samples. They add up to each sample's counts at the
+        features that some component has. `.lower` and `.upper` are their limits.
+
+    See Also
+    --------
+    matchBasis : The known components closest to those of a fit.
+    project : The best coefficients of all components.
+
+    Examples
+    --------
+    >>> known = pd.DataFrame({"a": [8, 1, 1, 0], "b": [0, 1, 1, 8], "c": [1, 4, 4, 1]})
+    >>> found = nmfAttribute(pd.Series([790, 160, 145, 405], name="tumour"), known, seed=1)
+    >>> found.H.round(-1)
+       tumour
+    a   990.0
+    b   510.0
+    c     0.0
+    """
+    level = None if level is None else number(level, "level", 0.5, 0.999)
+    stream, threads = read_seed(None, seed).stream, resolve_options(options, None).threads
+    table = as_columns(V, "V")
+    counts, known = _counts_by_sample(table), paired_catalogue(catalogue, table)
+    W = _proportions(known)
+    features, components = np.flatnonzero(W.any(axis=1)), _usable_components(W)
+    samples = np.flatnonzero(counts[:, features].sum(axis=1))
+    H, probability, lower, upper = (np.zeros((W.shape[1], table.shape[1])) for _ in range(4))
+    sizes, used = np.full(table.shape[1], np.nan), np.ix_(components, samples)
+    if len(samples):
+        with ThreadPool(threads, 1, len(samples)) as pool:
+            cohort = Cohort(counts[samples][:, features], W[np.ix_(features, components)], pool)
+            H[used] = cohort.attribute()
+            probability[used], sizes[samples] = cohort.probability, cohort.size
+            if level is not None:
+                with reserving(stream) as own, drawing_from(own):
+                    generator = np.random.default_rng(int(runif(1)[0] * 2**32))
+                lower[used], upper[used] = cohort.intervals(level, generator)
+    model = NMFstd().with_factors(W, H)
+    model.features, model.samples = preferred(table.rows, known.rows), table.columns
+    model.components = component_names(known.columns)
+
+    def like_H(values: Floats) -> Matrix:
+        return (
+            labelled(values, model.component_labels, model.samples) if model.is_labelled else values
+        )
+
+    return Attribution(
+        model,
+        like_H(probability),
+        None if level is None else like_H(np.minimum(lower, H)),
+        None if level is None else like_H(np.maximum(upper, H)),
+        level,
+        _measures(counts, model, sizes),
+    )
