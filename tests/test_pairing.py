@@ -164,6 +164,14 @@ CASES = dict(single_steps()) | {
     "nmfReport": [case(report, colClass=CLASSES)],
     "project": [case(partial(p.project, loss="euclidean"), x=OFFSET, newdata=V)],
     "basisScores": [case(p.basisScores, x=STD, target=V)],
+    "matchBasis": [case(p.matchBasis, x=STD, catalogue=KNOWN)],
+    "nmfAttribute": [
+        case(
+            lambda **both: [(found := p.nmfAttribute(**both)).H, found.lower, found.upper],
+            V=(100 * V).round(),
+            catalogue=W,
+        )
+    ],
     "annotate": [case(annotated, x=STD)],
     "NMFstd": [
         case(p.NMFstd, W=W, H=H),
@@ -263,6 +271,7 @@ CASES = dict(single_steps()) | {
 NOTHING_TO_PAIR = {
     "assert_matches_r",  # it calls check
     *("ConsensusBasis", "Dendrogram", "Heatmap", "NMFfit", "NMFfitX1"),  # they hold results
+    "Attribution",  # it holds a result
     "Table",  # it holds one matrix
     "sample",  # it draws the values of x, whatever their labels, and prob is in their order
     *("canFit", "NMFSeed", "NMFStrategy"),  # they describe algorithms

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pynmfr.data.labels import Matrix
 from pynmfr.models.standard import NMFstd
-from pynmfr.results.display import html_table
+from pynmfr.results.display import html_table, text_table
 
 
 @dataclass(eq=False, repr=False)
@@ -28,13 +28,17 @@ class Attribution:
         For each sample: its "total" count, its number of "components", the "cosine" between it
         and its fit, and the "size" of its negative binomial, which is small if it fits badly.
 
+    See Also
+    --------
+    nmfAttribute : Returns it.
+
     Examples
     --------
     >>> nmfAttribute([[300, 0], [100, 50]], [[1, 0], [0, 1]], seed=1)
     <Attribution of 2 samples to 2 of 2 components, with 95% intervals>
-     component  samples  share  median
-             1        1  0.667     300
-             2        2  0.333      75
+    component  samples  share  median
+    1                1  0.667     300
+    2                2  0.333      75
     """
 
     fit: NMFstd
@@ -78,4 +82,4 @@ class Attribution:
 
     def __repr__(self) -> str:
         title, table = self._shown()
-        return f"<{title}>" + (f"\n{table.to_string(index=False)}" if len(table) else "")
+        return text_table(title, table) if len(table) else f"<{title}>"

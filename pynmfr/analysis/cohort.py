@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Flags, Floats
 from pynmfr.kernels import newton, newton_any_loss
 from pynmfr.kernels.blocks import padded
@@ -38,6 +39,16 @@ _SIZES = 2.0 ** np.array([*range(-1, 13), 14, 17, 27])
 
 _CELLS_AT_ONCE, _PLACES_TO_BEGIN, _MOST_STEPS = 2**21, 4093, 500
 _PROHIBITIVE = 1e30
+_LEAST_SHARE = 1e-9  # Newton's method may stop this far short of zero
+
+
+def _sweeps_of_intervals(level: float) -> int:
+    return max(_FEWEST_SWEEPS, round(_DRAWS_OUTSIDE / (1 - level)))
+
+
+def count_sweeps(level: float | None) -> int:
+    """Count the sweeps that one sample takes, with intervals of this level or without any."""
+    return sum(_ROUNDS) + (0 if level is None else _sweeps_of_intervals(level))
 
 
 def _of_others(values: Floats) -> Floats:
@@ -64,6 +75,9 @@ class Cohort:
         Samples by features. No sample is empty.
     W : ndarray
         Features by components, which sum to 1. No row is all zero.
+    threads : Threads
+    progress : Progress
+        It counts a step for each sweep of each sample.
 
     Attributes
     ----------
@@ -73,8 +87,9 @@ class Cohort:
         Of each sample's negative binomial.
     """
 
-    def __init__(self, V: Any, W: Floats, threads: Threads) -> None:
-        self.V, self.W, self.threads, self.totals = V, W, threads, V.sum(axis=1)
+    def __init__(self, V: Any, W: Floats, threads: Threads, progress: Progress) -> None:
+        self.V, self.W, self.totals = V, W, V.sum(axis=1)
+        self.threads, self.progress = threads, progress
         count, rank = V.shape[0], W.shape[1]
         self.basis = np.zeros((len(W), padded(rank, LANES)))
         self.basis[:, :rank] = W
@@ -119,6 +134,7 @@ class Cohort:
             chains = Chains._make([*(part[..., span] for part in state), uniform])
             draws = np.empty((rank, V.shape[0], sweeps))
             self._run(advance(problem, chains, draws), V.shape[0])
+            self.progress.update(V.shape[0] * sweeps)
             yield span, draws
 
     def _learn_odds(self, others: int) -> None:
@@ -149,7 +165,8 @@ class Cohort:
             costs = np.where(chosen.T[span], np.einsum("ic,ck->ik", weights, self.W), _PROHIBITIVE)
             H[:, span] = self._best(csr_array(self.V[span].multiply(weights)), costs)
         # Few counts may show no sign of a component that the cohort vouches for.
-        amounts: Floats = np.where(chosen, np.where(H > 0, H, self.centre), 0)
+        is_seen = H / self.totals > _LEAST_SHARE
+        amounts: Floats = np.where(chosen, np.where(is_seen, H, self.centre), 0)
         amounts *= self.totals / amounts.sum(axis=0)
         return amounts
 
@@ -174,7 +191,7 @@ class Cohort:
         those with it: a faint component is mostly absent, and would else be denied its true amount.
         """
         lower, upper = np.zeros((2, *self.X.shape))
-        tail, sweeps = (1 - level) / 2, max(_FEWEST_SWEEPS, round(_DRAWS_OUTSIDE / (1 - level)))
+        tail, sweeps = (1 - level) / 2, _sweeps_of_intervals(level)
         for span, draws in self._draws(sweeps, generator):
             draws.sort(axis=2)
             present = np.count_nonzero(draws, axis=2, keepdims=True)

@@ -86,8 +86,10 @@ def basisScores(x: NMF, target: Any, *, layer: str | None = None, mask_var: Any 
     target : matrix
         Any features, by the samples of the fit or some of them: dense, sparse or on disk, where
         it is read once. It may be on another scale than the fitted matrix, and signed.
-    layer, mask_var : optional
-        As for `nmf`.
+    layer : str, optional
+        The layer of an AnnData to score in place of its `X`.
+    mask_var : str or sequence of bool, optional
+        The features of an AnnData to score, as for `nmf`.
 
     Returns
     -------

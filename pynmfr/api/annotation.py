@@ -44,6 +44,7 @@ def annotate(adata: Any, x: NMF, key: str = "nmf") -> None:
     adata : AnnData
         It is changed in place. Its samples are those of the fit or some of them, in any order.
     x : fit or model
+        Of several runs, the best is written.
     key : str
         What replaces "nmf" in the three names. Entries of those names are overwritten.
 

@@ -7,13 +7,14 @@ import pandas as pd
 
 from pynmfr.analysis.attribution import Attribution
 from pynmfr.analysis.catalogues import paired_catalogue
-from pynmfr.analysis.cohort import Cohort
+from pynmfr.analysis.cohort import Cohort, count_sweeps
 from pynmfr.common.arguments import number
+from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Matrix, component_names, labelled, preferred
 from pynmfr.data.table import Table, as_columns, unusable
 from pynmfr.engine.options import resolve_options
-from pynmfr.engine.start import read_seed
+from pynmfr.engine.start import random_seeding
 from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import NMFValueError
 from pynmfr.models.standard import NMFstd
@@ -121,7 +122,7 @@ def nmfAttribute(
     c     0.0
     """
     level = None if level is None else number(level, "level", 0.5, 0.999)
-    stream, threads = read_seed(None, seed).stream, resolve_options(options, None).threads
+    stream, threads = random_seeding(seed, "seed").stream, resolve_options(options, None).threads
     table = as_columns(V, "V")
     counts, known = _counts_by_sample(table), paired_catalogue(catalogue, table)
     W = _proportions(known)
@@ -130,8 +131,12 @@ def nmfAttribute(
     H, probability, lower, upper = (np.zeros((W.shape[1], table.shape[1])) for _ in range(4))
     sizes, used = np.full(table.shape[1], np.nan), np.ix_(components, samples)
     if len(samples):
-        with ThreadPool(threads, 1, len(samples)) as pool:
-            cohort = Cohort(counts[samples][:, features], W[np.ix_(features, components)], pool)
+        cells, basis = counts[samples][:, features], W[np.ix_(features, components)]
+        with (
+            ThreadPool(threads, 1, len(samples)) as pool,
+            Progress(len(samples) * count_sweeps(level), "nmfAttribute") as progress,
+        ):
+            cohort = Cohort(cells, basis, pool, progress)
             H[used] = cohort.attribute()
             probability[used], sizes[samples] = cohort.probability, cohort.size
             if level is not None:

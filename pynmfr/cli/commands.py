@@ -16,9 +16,17 @@ import pandas as pd
 from cyclopts import App, CycloptsError, Parameter
 
 from pynmfr.analysis.survey import NMFRank
+from pynmfr.api.attribution import nmfAttribute
 from pynmfr.api.fitting import nmf
 from pynmfr.api.projection import project as project_samples
-from pynmfr.cli.outputs import RESULT_FILES, refuse_existing, staging, write_results
+from pynmfr.cli.outputs import (
+    ATTRIBUTION_FILES,
+    RESULT_FILES,
+    refuse_existing,
+    staging,
+    write_attribution,
+    write_results,
+)
 from pynmfr.common.arguments import keywords, refuse_unknown
 from pynmfr.common.extras import needs_extra
 from pynmfr.data.table import Table, open_table
@@ -73,14 +81,14 @@ class Input:
     transpose: bool = False
     read: list[str] = field(default_factory=list)
 
-    def table(self, file: Path) -> Table:
-        arguments = _assignments(self.read, "--read")
-        refuse_unknown(arguments, keywords(read_matrix, 1), "name after --read")
+    def table(self, file: Path, flag: str = "--read") -> Table:
+        arguments = _assignments(self.read, flag)
+        refuse_unknown(arguments, keywords(read_matrix, 1), f"name after {flag}")
         try:
             found = open_table(read_matrix(file, **arguments), str(file))
         except NMFValueError as error:  # spell the reader's advice as it is typed here
             raise NMFValueError(
-                re.sub(r"\b([Pp]ass|with) (?=\w+=)", r"\1 --read ", str(error))
+                re.sub(r"\b([Pp]ass|with) (?=\w+=)", rf"\1 {flag} ", str(error))
             ) from error
         # Items without names are numbered from 1, as the file's own lines are.
         rows, columns = (
@@ -284,6 +292,56 @@ def project(
     refuse_existing(out, force)  # another job may have written it meanwhile
     write_table(pd.DataFrame(H), out)
     print(f"Written to {out}")
+
+
+@app.command
+def attribute(
+    file: Path,
+    /,
+    catalogue: Path,
+    *,
+    out: Path,
+    level: float = 0.95,
+    no_intervals: bool = False,
+    seed: int = 123456,
+    cores: int | None = None,
+    force: bool = False,
+    source: Input | None = None,
+    read_catalogue: list[str] | None = None,
+) -> None:
+    """Find the few known components in each sample, and write their amounts with intervals.
+
+    Parameters
+    ----------
+    file
+        Counts, features by samples, in any format that fit reads.
+    catalogue
+        Features by known components. Features are matched by name.
+    out
+        The folder for the results.
+    level
+        The level of the intervals.
+    no_intervals
+        Leave them out, which saves most of the time.
+    seed
+        For the draws behind the intervals.
+    cores
+        How many to use; by default all cores, or OMP_NUM_THREADS. The result is the same.
+    force
+        Replace the results of an earlier command in that folder.
+    read_catalogue
+        As --read, for the catalogue.
+    """
+    with staging(out, ATTRIBUTION_FILES, force) as folder:
+        result = nmfAttribute(
+            (source or Input()).table(file),
+            Input(read=read_catalogue or []).table(catalogue, "--read-catalogue"),
+            level=None if no_intervals else level,
+            seed=seed,
+            options=None if cores is None else {"parallel": cores},
+        )
+        write_attribution(result, folder)
+    print(result, f"Written to {out}", sep="\n")
 
 
 @app.command

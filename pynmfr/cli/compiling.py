@@ -131,5 +131,6 @@ def fill_cache(ranks: list[int]) -> Path:
         for nrun in 1, 2:  # a restart of snmf draws from the generator of its run
             _fit("snmf/r", small, ranks[-1], nrun=nrun, beta=1e4)
         p.fcnnls(small, p.randomize(small))
+        p.nmfAttribute(draw((9, 4)), draw((9, 3)), seed=1)
     _require_writable(folder)  # the disk may have filled up meanwhile
     return folder

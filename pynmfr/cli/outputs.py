@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from pynmfr.analysis.attribution import Attribution
 from pynmfr.analysis.clusters import predict
 from pynmfr.analysis.summaries import available_measures
 from pynmfr.analysis.survey import NMFRank
@@ -30,6 +31,8 @@ RESULT_FILES = (
     *("measures.csv", "fit.nmf", "survey.nmf"),
     *(f"{name}.png" for name in ("survey", "consensus", "coef", "basis", "track")),
 )
+_ATTRIBUTION_TABLES = "H", "lower", "upper", "probability", "measures", "components"
+ATTRIBUTION_FILES = (*(f"{name}.csv" for name in _ATTRIBUTION_TABLES), "attribution.nmf")
 
 
 def refuse_existing(path: Path | None, force: bool) -> None:
@@ -111,6 +114,13 @@ def _write_factors(result: Fit, folder: Path) -> None:
         samples = {"sample": pd.DataFrame(result.H).columns[columns]}
         features = pd.DataFrame(result.W).index[rows].rename(None)
         write_table(pd.DataFrame(samples, features), folder / "outliers.csv")
+
+
+def write_attribution(result: Attribution, folder: Path) -> None:
+    save(result, folder / "attribution.nmf")
+    for name in _ATTRIBUTION_TABLES:
+        if (table := getattr(result, name)) is not None:
+            write_table(table, folder / f"{name}.csv")
 
 
 def write_results(result: Fit | NMFRank, target: Table, folder: Path, plots: bool) -> pd.DataFrame:

@@ -52,7 +52,7 @@ class Seeding:
                 raise
 
 
-def _random_seeding(state: Any, name: str) -> Seeding:
+def random_seeding(state: Any, name: str) -> Seeding:
     """Read a seed or a state of the generator, a list of these for the runs, or None."""
     if state is None:
         return Seeding(nmfSeed("random"), current_stream(), is_global=True)
@@ -71,8 +71,8 @@ def read_seed(seed: Any, rng: Any) -> Seeding:
     if is_number(seed) or (isinstance(seed, list | tuple | range | np.ndarray) and not listed):
         if rng is not None:
             warn("seed is a number, so it seeds the generator and rng is not used.")
-        return _random_seeding(seed, "seed")
-    seeding = _random_seeding(getRNG(rng) if isinstance(rng, Fit) else rng, "rng")
+        return random_seeding(seed, "seed")
+    seeding = random_seeding(getRNG(rng) if isinstance(rng, Fit) else rng, "rng")
     if isinstance(seed, NMF):
         return replace(seeding, model=seed.fit)
     arguments = {}

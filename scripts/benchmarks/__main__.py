@@ -6,6 +6,7 @@ from statistics import geometric_mean
 
 from benchmarks import (
     around,
+    attribution,
     breadth,
     chart,
     iterations,
@@ -39,6 +40,7 @@ JOBS = {
     "growth": scale.growth,
     "breadth": breadth.jobs,
     "around": around.jobs,
+    "attribution": attribution.jobs,
     "csv": reading.csv,
     "cold": resources.first_answer,
     "resources": resources.memory_and_interrupt,

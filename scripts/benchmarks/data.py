@@ -25,6 +25,10 @@ def dense(name: str) -> pd.DataFrame:
     return pd.read_csv(_path(f"{name}.csv.gz"), index_col=0)
 
 
+def cosmic() -> pd.DataFrame:
+    return pd.read_csv(_path("cosmic34_sbs96.tsv.gz"), sep="\t", index_col=0)
+
+
 def pbmc() -> Any:
     return sp.csc_array(sp.load_npz(_path("pbmc3k.npz")), dtype=float)
 

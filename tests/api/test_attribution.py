@@ -1,0 +1,199 @@
+"""`nmfAttribute` and `matchBasis`, on simulated catalogues whose truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from scipy.spatial.distance import cdist
+from scipy.stats import gamma
+
+import pynmfr as p
+from pynmfr.analysis import cohort
+from pynmfr.cli.commands import main
+
+_DRAW = np.random.default_rng(1)
+# Peaked signatures, and flat ones that are hard to tell apart.
+_SHAPES = np.vstack([_DRAW.dirichlet(np.full(96, spread), 20) for spread in (0.2, 3)])
+KNOWN = pd.DataFrame(_SHAPES.T, [f"m{i}" for i in range(96)], [f"S{k}" for k in range(40)])
+USED = ["S20", "S0", "S1", "S2", "S21", "S22"]
+
+
+def simulate(samples, seed, size=None, median=700):
+    draw = np.random.default_rng(seed)
+    H = pd.DataFrame(0.0, KNOWN.columns, [f"t{j}" for j in range(samples)])
+    present = draw.random((6, samples)) < np.array([1, 1, 0.4, 0.4, 0.4, 0.4])[:, None]
+    H.loc[USED] = present * draw.lognormal(np.log(median), 1, present.shape)
+    mean = KNOWN @ H * (draw.gamma(size, 1 / size, (96, samples)) if size else 1)
+    return pd.DataFrame(draw.poisson(mean), KNOWN.index, H.columns), H
+
+
+def f1(H, truth):
+    ours, true = np.asarray(H) > 0, np.asarray(truth) > 0
+    return 2 * (ours & true).sum() / (ours.sum() + true.sum())
+
+
+V, TRUTH = simulate(12, 2)
+
+
+@pytest.fixture(scope="module")
+def found():
+    return p.nmfAttribute(V, KNOWN, seed=1)
+
+
+def assert_same(ours, theirs, **how):
+    for name in "W", "H", "lower", "upper", "probability", "measures":
+        pd.testing.assert_frame_equal(getattr(ours, name), getattr(theirs, name), **how)
+
+
+@pytest.mark.parametrize("size", [None, 15])
+def test_the_true_components_are_found_and_their_intervals_cover_the_truth(size):
+    counts, truth = simulate(80, 3, size)
+    result, present = p.nmfAttribute(counts, KNOWN, seed=1), truth.to_numpy() > 0
+    assert f1(result.H, truth) > 0.93
+    covered = ((result.lower <= truth) & (truth <= result.upper)).to_numpy()
+    assert 0.9 < covered[present].mean() < 0.99
+    assert covered[~present].mean() > 0.99
+    assert 1 / result.measures["size"].median() == pytest.approx(1 / (size or np.inf), 0.25, 0.002)
+    np.testing.assert_allclose(result.H.sum(), counts.sum())
+
+
+def test_samples_of_few_counts_are_attributed_better_together_than_alone():
+    counts, truth = simulate(40, 4, median=30)
+    alone = pd.concat([p.nmfAttribute(counts[j], KNOWN, level=None).H for j in counts], axis=1)
+    assert f1(p.nmfAttribute(counts, KNOWN, level=None).H, truth) > f1(alone, truth) + 0.1
+
+
+def test_a_hypermutated_sample_keeps_its_own_component_and_gives_it_to_no_other():
+    truth = TRUTH.copy()
+    truth.loc["S9", "t0"] = 1e6
+    counts = np.random.default_rng(5).poisson(KNOWN @ truth)
+    H = p.nmfAttribute(counts, KNOWN, level=None).H
+    np.testing.assert_allclose(H.loc["S9"], truth.loc["S9"], 0.01)
+    assert f1(H, truth) > 0.93
+
+
+def test_expected_counts_give_back_their_amounts_whatever_the_catalogues_scale():
+    truth = 100 * TRUTH
+    scaled = KNOWN * np.logspace(-200, 200, 40)
+    pd.testing.assert_frame_equal(p.nmfAttribute(KNOWN @ truth, scaled, level=None).H, truth)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.99])
+def test_one_component_has_the_interval_of_a_poisson_count(level):
+    counts = np.random.default_rng(6).poisson(10, (1000, 20))
+    result = p.nmfAttribute(counts, np.ones(1000), level=level, seed=1)
+    for limit, tail in (result.lower, (1 - level) / 2), (result.upper, (1 + level) / 2):
+        assert np.mean(limit - gamma.ppf(tail, counts.sum(axis=0))) == pytest.approx(0, abs=15)
+
+
+def test_either_of_two_equal_components_may_hold_all_the_counts():
+    twins = KNOWN.assign(twin=KNOWN["S0"])
+    result = p.nmfAttribute((2000 * KNOWN["S0"]).round(), twins, seed=1)
+    assert not result.lower.to_numpy().any()
+    assert (result.upper.loc[["S0", "twin"]] > 1900).all(axis=None)
+
+
+def test_a_component_that_the_catalogue_lacks_shows_in_the_measures():
+    measures = p.nmfAttribute(V, KNOWN.drop(columns="S1"), level=None).measures
+    share = TRUTH.loc["S1"] / TRUTH.sum()
+    assert measures["size"][share > 0.1].max() < measures["size"][share == 0].min() / 10
+
+
+def test_the_result_ignores_threads_storage_and_the_parts_that_are_drawn_at_once(
+    found, monkeypatch
+):
+    assert_same(p.nmfAttribute(V, KNOWN, seed=1, options="-p"), found, check_exact=True)
+    assert_same(p.nmfAttribute(V, KNOWN, seed=1, options="p2"), found, check_exact=True)
+    monkeypatch.setattr(cohort, "_CELLS_AT_ONCE", 500)
+    sparse = p.Table("V", sp.csr_array(V.to_numpy()), V.index, V.columns)
+    assert_same(p.nmfAttribute(sparse, KNOWN, seed=1), found)
+
+
+def test_the_seed_moves_only_the_intervals(found):
+    other, bare = p.nmfAttribute(V, KNOWN, seed=2), p.nmfAttribute(V, KNOWN, level=None)
+    assert other.H.equals(found.H)
+    assert bare.H.equals(found.H)
+    assert not other.upper.equals(found.upper)
+    assert (bare.lower, bare.upper) == (None, None)
+    p.set_seed(1)
+    assert_same(p.nmfAttribute(V, KNOWN), found)
+
+
+def test_empty_samples_and_components_and_spare_rows_change_nothing(found):
+    more = pd.concat([KNOWN, KNOWN[:5].add_prefix("spare ", axis=0)])[::-1].assign(blank=0)
+    result = p.nmfAttribute(V.assign(empty=0), more, seed=1)
+    for name in "H", "upper":
+        expected = getattr(found, name).assign(empty=0.0).reindex(more.columns, fill_value=0)
+        pd.testing.assert_frame_equal(getattr(result, name), expected)
+    assert repr(p.nmfAttribute(V * 0, KNOWN, level=None)).endswith("to 0 of 40 components>")
+
+
+def test_counts_that_no_component_has_are_left_out():
+    H = p.nmfAttribute([[300], [0], [9]], [[1, 0], [0, 1], [0, 0]]).H
+    assert isinstance(H, np.ndarray)
+    np.testing.assert_allclose(H, [[300], [0]])
+
+
+def test_a_few_counts_give_no_amount_that_is_mere_rounding():
+    counts, _ = simulate(30, 7, median=0.5)
+    H = p.nmfAttribute(counts, KNOWN, level=None).H.to_numpy()
+    assert H[H > 0].min() > 1e-6
+    np.testing.assert_allclose(H.sum(axis=0), counts.sum())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"V": V / V.sum()}, "proportions or percentages"),
+        ({"V": 100 * V / V.sum()}, "proportions or percentages"),
+        ({"V": V.assign(t3=np.nan)}, "missing value .* row 'm0', column 't3'"),
+        ({"V": V * 10**12}, "the most is 1e\\+12"),
+        ({"V": V.iloc[:, :0]}, "V is empty"),
+        ({"catalogue": -KNOWN}, "catalogue has a negative value"),
+        ({"catalogue": KNOWN[1:]}, "it lacks 'm0'"),
+        ({"catalogue": KNOWN.T}, "40 rows for the 96 features"),
+        ({"catalogue": KNOWN * 0}, "zero at every feature"),
+        ({"catalogue": np.ones((96, 1001))}, "the most is 1000"),
+        ({"level": 95}, "level"),
+        ({"seed": "nndsvd"}, "seed"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(arguments, message):
+    with pytest.raises(p.NMFError, match=message):
+        p.nmfAttribute(**{"V": V, "catalogue": KNOWN} | arguments)
+
+
+def test_a_result_is_saved_whole_and_shown_with_its_labels_as_text(found, tmp_path):
+    p.save(found, tmp_path / "found.nmf")
+    assert_same(loaded := p.load(tmp_path / "found.nmf"), found, check_exact=True)
+    assert repr(loaded).startswith("<Attribution of 12 samples to 6 of 40 components, with 95%")
+    assert "&lt;b&gt;S0" in p.nmfAttribute(V, KNOWN.add_prefix("<b>"), level=None)._repr_html_()
+
+
+def test_the_command_writes_what_the_call_gives(found, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    V.T.to_csv("V.csv")
+    KNOWN[::-1].to_csv("known.tsv", sep="\t")
+    command = ["attribute", "V.csv", "--catalogue", "known.tsv", "--transpose", "--out", "out"]
+    assert main([*command, "--seed", "1", "--cores", "1"]) == 0
+    assert repr(found) in capsys.readouterr().out
+    for name in "H", "lower", "upper", "probability", "measures", "components":
+        np.testing.assert_allclose(p.read_matrix(f"out/{name}.csv"), getattr(found, name), 1e-6)
+    assert main(command) == 2
+    assert main([*command, "--force", "--no-intervals"]) == 0
+    assert p.load("out/attribution.nmf").upper is None
+    assert not (tmp_path / "out/upper.csv").exists()
+
+
+def test_each_component_is_matched_with_the_known_one_of_highest_cosine():
+    W = KNOWN[["S7", "S30", "S7"]].set_axis(list("abc"), axis=1) + 0.02 * _DRAW.random((96, 3))
+    cosines = 1 - cdist(W[10:].T, KNOWN[10:].T, "cosine")
+    matched = p.matchBasis(p.nmfModel(W=W[10:] * 1e200), KNOWN[::-1])
+    assert matched["match"].to_dict() == {"a": "S7", "b": "S30", "c": "S7"}
+    np.testing.assert_allclose(matched["cosine"], cosines.max(axis=1))
+
+
+def test_a_component_of_zeros_neither_has_a_match_nor_is_one():
+    matched = p.matchBasis([[0, 1], [0, 0]], [[0, 0], [0, 1]])
+    assert matched.loc[1].isna().all()
+    assert matched.loc[2].tolist() == [2, 0]
