@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pynmfr.common.types import Flags, Floats
-from pynmfr.kernels.jit import Array, Value, fma, minimum, sqrt, where
+from pynmfr.kernels.jit import Array, Value, fma, maximum, minimum, sqrt, where
 from pynmfr.kernels.sweep import CellLoss, Operand, apply, bind
 from pynmfr.target.cells import Cells
 
@@ -20,6 +20,9 @@ from pynmfr.target.cells import Cells
 _CUTOFF, _SUSPECT = 6.0, 3.0
 # A squared residual counts for at most so many variances when the noise is learnt.
 _MOST_WEIGHT = 2.5**2
+# An outlier keeps this share of its pull. Else a row that has no other cell would fall to exactly
+# zero, from where no step could raise it.
+_TRACE = 1e-15
 _LEAST_NOISE = 1e-3  # as a share of the cell: the rounding of exact data makes no outliers
 
 
@@ -33,7 +36,7 @@ def _is_outlier(noise: Any, cells: Any, fitted: Any) -> Any:
 
 
 def _ignoring(noise: Array, operand: Any, cells: Value, fitted: Value) -> Any:
-    cells = where(_is_outlier(noise, cells, fitted), fitted, cells)
+    cells = where(_is_outlier(noise, cells, fitted), fma(cells, _TRACE, fitted), cells)
     return operand(cells, fitted) if operand else cells
 
 
@@ -51,9 +54,10 @@ def _overlap(noise: Array, cells: Value, fitted: Value) -> Value:
 
 
 def _limiting(noise: Array, cell_loss: CellLoss, cells: Value, fitted: Value) -> Value:
-    most = sqrt(_variance(noise, fitted)) * _CUTOFF
-    nearest = fitted + where(cells > fitted, most, -most)
-    return cell_loss(where(_is_outlier(noise, cells, fitted), nearest, cells), fitted)
+    deviation, is_outlier = sqrt(_variance(noise, fitted)), _is_outlier(noise, cells, fitted)
+    base = maximum(fitted, deviation)  # beside a fitted zero, any cell would cost without bound
+    nearest = fma(deviation, where(cells > fitted, _CUTOFF, -_CUTOFF), base)
+    return cell_loss(where(is_outlier, nearest, cells), where(is_outlier, base, fitted))
 
 
 class Screen:

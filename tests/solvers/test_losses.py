@@ -17,6 +17,7 @@ FAMILIES = {
     "negbin": ("negbin", {"size": 4}, lambda f: f + f * f / 4),
     "beta 0": ("beta", {"beta": 0}, lambda f: f * f),
     "beta 0.5": ("beta", {"beta": 0.5}, lambda f: f**1.5),
+    "beta 0.8": ("beta", {"beta": 0.8}, lambda f: f**1.2),
     "beta 1.5": ("beta", {"beta": 1.5}, lambda f: f**0.5),
     "beta 2": ("beta", {"beta": 2}, lambda f: f**0),
 }

@@ -119,3 +119,12 @@ def test_the_outliers_move_with_the_features_and_samples(storage):
     )
     np.testing.assert_array_equal(part.toarray(), whole.toarray()[::-1, :50])
     np.testing.assert_array_equal(turned.toarray(), whole.toarray().T)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_spike_that_is_alone_in_its_row_leaves_that_row_empty(name):
+    V = CLEAN.copy()
+    V[5], V[5, 9] = 0, 1e5
+    res = p.nmf(V, 4, name, seed=1, robust=True, stop=300, **METHODS[name])
+    assert p.misc(res)["outliers"][5, 9]
+    assert p.fitted(res)[5].max() < 1e-3

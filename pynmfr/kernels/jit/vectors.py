@@ -8,10 +8,10 @@ from pynmfr.kernels.jit.machine import LANES
 from pynmfr.kernels.jit.values import Type, Value, alike, call, converted, emit, where
 
 # log(m) = 2 atanh(s) with s = (m - 1) / (m + 1). As |s| < 0.172, ten terms reach rounding.
-_LOG_SERIES = tuple(2 / power for power in range(19, 0, -2))
+_LOG_SERIES = tuple(2 / power for power in range(1, 20, 2))
 _BITS_OF_ROOT_HALF, _FRACTION_BITS = 0x3FE6A09E667F3BCD, 52
 # exp(x) = 2**k exp(r) with |r| < 0.347, for which thirteen terms reach rounding.
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13))
 # Adding this rounds a double to a whole number, and leaves that in its last bits as an exponent.
 _ROUNDER = 1.5 * 2**_FRACTION_BITS + 1023
 
@@ -38,6 +38,15 @@ def sqrt(x: Value) -> Value:
     return _intrinsic("sqrt", x)
 
 
+def _polynomial(coefficients: Sequence[Any], x: Value) -> Value:
+    """Sum the terms, lowest power first, in pairs: short chains end sooner than Horner's one."""
+    terms = list(coefficients)
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        terms, x = [fma(x, b, a) for a, b in pairs] + terms[len(terms) // 2 * 2 :], x * x
+    return terms[0]  # type: ignore[no-any-return]
+
+
 def log(x: Value) -> Value:
     """Return the logarithm of positive, normal doubles, and NaN for an infinite one."""
     integers = x.type._replace(element="i64")
@@ -45,9 +54,7 @@ def log(x: Value) -> Value:
     exponent = (bits - _BITS_OF_ROOT_HALF) >> _FRACTION_BITS
     mantissa = emit(x.type, f"bitcast {bits - (exponent << _FRACTION_BITS)} to {x.type}")
     s = (mantissa - 1) / (mantissa + 1)
-    square, series = s * s, x - x
-    for coefficient in _LOG_SERIES:
-        series = fma(series, square, coefficient)
+    series = _polynomial(_LOG_SERIES, s * s) + (x - x)
     # Before AVX-512, only integers of 32 bits convert to doubles a vector at a time.
     return fma(
         converted(converted(exponent, integers._replace(element="i32")), x.type),
@@ -66,11 +73,8 @@ def exp(x: Value) -> Value:
     """Return the exponential of doubles between -700 and 700."""
     integers, rounded = x.type._replace(element="i64"), fma(x, 1 / math.log(2), _ROUNDER)
     rest = fma(rounded - _ROUNDER, -math.log(2), x)
-    series = fma(rest, _EXP_SERIES[0], _EXP_SERIES[1])
-    for coefficient in _EXP_SERIES[2:]:
-        series = fma(rest, series, coefficient)
     bits = emit(integers, f"bitcast {rounded} to {integers}") << _FRACTION_BITS
-    power: Value = emit(x.type, f"bitcast {bits} to {x.type}") * series
+    power: Value = emit(x.type, f"bitcast {bits} to {x.type}") * _polynomial(_EXP_SERIES, rest)
     return power
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from pynmfr.common.arguments import number
 from pynmfr.data.labels import label_at
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.jit import Value, exp, log, where
+from pynmfr.kernels.jit import Value, exp, log, sqrt, where
 from pynmfr.kernels.sweep import bind
 from pynmfr.solvers.losses.divergence import KL
 from pynmfr.solvers.losses.loss import Loss
@@ -42,6 +42,15 @@ def _slopes(beta: Value, cells: Value, fitted: Value) -> tuple[Value, Value]:
     return cells / fitted * cost, cost
 
 
+def _slopes_by_root(is_above_one: bool, cells: Value, fitted: Value) -> tuple[Value, Value]:
+    """For a beta of 0.5 or 1.5, the usual ones, a root is far quicker than a power."""
+    root = sqrt(fitted)
+    inverse = 1 / root
+    return (
+        (cells * inverse, root) if is_above_one else (cells * inverse * inverse * inverse, inverse)
+    )
+
+
 def _elasticity(beta: Value, cells: Value, fitted: Value) -> Value:
     return beta - 1
 
@@ -69,6 +78,8 @@ class BetaDivergence(Loss):
         self.degree, self.elasticity = beta, bind(_elasticity, beta)
         self.of_cells = bind(_of_cells, beta) if beta else _itakura_saito
         self.slopes = bind(_slopes, beta) if beta else _slopes_at_zero
+        if beta in (0.5, 1.5):
+            self.slopes = bind(_slopes_by_root, beta > 1)
 
     def with_parameters(self, arguments: Mapping[str, Any]) -> Loss:
         beta = float(number(arguments.get("beta"), "beta", 0, 2))
