@@ -1,7 +1,7 @@
 """Coefficients for new samples, with the basis held as it was fitted."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.variants import NMFns
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.imputation import limit_projection
-from pynmfr.solvers.losses import LOSSES, Loss
+from pynmfr.solvers.losses import KL, LOSSES, Loss
 from pynmfr.solvers.methods.ls_nmf import weight_matrix
 from pynmfr.solvers.outliers import Screen, SoftScreen
 from pynmfr.solvers.penalties import Penalty, Prior, no_penalties
@@ -34,9 +34,9 @@ from pynmfr.target.cells import Cells, nonzero_cells, with_cells
 from pynmfr.target.remote import client_for, on_workers
 from pynmfr.target.target import Target, read_like
 
-# The rounds in each later phase of a robust projection. Each sample gets as many, so that its
-# result does not depend on the others.
-_ROBUST_ROUNDS = 12
+# Each later phase of a robust projection solves for a sample again, at most so many times, while
+# any of its cells still changes by this share. So its result does not depend on the other samples.
+_ROBUST_ROUNDS, _ROBUST_TOLERANCE = 15, 1e-3
 
 
 def _matched(table: Table, features: Names, count: int) -> Table:
@@ -102,18 +102,24 @@ class _Problem:
     def _without_outliers(self, screen: Screen, target: Target, threads: Threads) -> Floats:
         """Go through the phases of a robust fit, with the noise that the fit learnt."""
         cells = Cells.joined([*nonzero_cells(target.table)])
-        known = cells.chosen(~np.isnan(cells.values))
+        known, H = cells.chosen(~np.isnan(cells.values)), np.zeros((self.rank, target.shape[1]))
 
-        def best(values: Floats) -> Floats:
-            table = with_cells(target.table, known._replace(values=values))
-            return self._best(Target(table, na_rm=True, absent=target.absent), self.basis, threads)
+        def solve(problem: _Problem, values: Floats, samples: Any = slice(None)) -> None:
+            matrix = with_cells(target.table, known._replace(values=values)).cells[:, samples]
+            part = Target(matrix, na_rm=True, absent=target.absent)
+            H[:, samples] = problem._best(part, self.basis, threads)
 
-        phases = [SoftScreen(screen.noise)] * _ROBUST_ROUNDS + [screen] * _ROBUST_ROUNDS
-        with Progress(1 + len(phases)) as progress:
-            H = best(np.minimum(known.values, self.parameters["bulk"]))
-            for phase in phases:
-                progress.update()
-                H = best(phase.cleaned(known, self.basis, H))
+        preparing = replace(self, loss=KL, penalty=Penalty())
+        values = np.minimum(known.values, self.parameters["bulk"])
+        for problem, phase in (preparing, SoftScreen(screen.noise)), (self, screen):
+            solve(problem, values)
+            for _ in range(_ROBUST_ROUNDS):
+                cleaned = phase.cleaned(known, self.basis, H)
+                moved = np.abs(cleaned - values) > _ROBUST_TOLERANCE * values
+                if not len(samples := np.unique(known.columns[moved])):
+                    break
+                values = np.where(np.isin(known.columns, samples), cleaned, values)
+                solve(problem, values, samples)
         return H
 
 

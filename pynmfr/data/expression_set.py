@@ -30,6 +30,11 @@ class ExpressionSet:
     pData, fData : DataFrame
         One row for each sample, and for each feature. They follow the labels of `exprs`.
 
+    See Also
+    --------
+    esGolub : One that comes with the package.
+    basismap, coefmap : Draw its annotations beside a fit.
+
     Examples
     --------
     >>> esGolub()[:200, :].shape

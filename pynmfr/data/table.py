@@ -36,6 +36,10 @@ class Table:
     fData, pData : DataFrame or None
         What the file says about each feature, and about each sample.
 
+    See Also
+    --------
+    read_matrix : The function that returns one.
+
     Examples
     --------
     >>> from scipy.io import mmwrite
