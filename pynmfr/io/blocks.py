@@ -25,8 +25,15 @@ def _usual_block(block: str, layout: Layout, sep: str, decimal: str) -> Body | N
     import pyarrow as pa
     from pyarrow import csv
 
-    data, as_text = block.encode(), set(layout.text)
-    kinds = {str(j): pa.string() if j in as_text else pa.float64() for j in range(layout.width)}
+    data = block.encode()
+    # Columns that are spare, after a separator at the end of each line, have to be empty.
+    first_line = block[: block.find("\n")].rstrip("\r")
+    spare = range(layout.width, first_line.count(sep) + 1) if first_line.endswith(sep) else range(0)
+    as_text = {*layout.text, *spare}
+    kinds = {
+        str(j): pa.string() if j in as_text else pa.float64()
+        for j in range(layout.width + len(spare))
+    }
     # Between spaces no cell is empty.
     missing = MISSING - {""} if sep == " " else MISSING
     try:
@@ -38,6 +45,9 @@ def _usual_block(block: str, layout: Layout, sep: str, decimal: str) -> Body | N
         )
     except ValueError:
         return None
+    if any(any(table.column(j).to_pylist()) for j in spare):
+        return None
+    table = table.select(range(layout.width)) if spare else table
     text = {j: table.column(j).to_pylist() for j in layout.text}
     for cells in text.values():
         joined = "\0".join(["", *cells, ""])

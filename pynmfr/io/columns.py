@@ -22,6 +22,7 @@ from pynmfr.errors import NMFValueError, warn
 from pynmfr.io.cells import MISSING, as_numbers, is_text, is_word
 
 HEAD = 50  # rows that decide the layout
+_ENOUGH_ROWS = 10  # in fewer, a sample's counts are often distinct, as IDs are
 Text = dict[int, list[str]]  # columns by their position
 
 # Titles, as `_plain` spells them: of columns that can name a row, and of those that cannot.
@@ -139,8 +140,8 @@ class Columns:
         if aside := [j for j in described if j not in unsaid]:
             warn(
                 f"Set aside as descriptions of the rows: column{'s' * (len(aside) > 1)} "
-                f"{', '.join(map(self.called, aside))}. Pass annotated=True to get them as fData, "
-                "or pass keep= for any that is a sample."
+                f"{', '.join(map(self.called, aside))}. If one is a sample, pass keep=. "
+                "annotated=True returns them as fData."
             )
         table = _without_counters(self._labelled(numbers, samples, described, named, decimal))
         _refuse_totals(table)
@@ -215,7 +216,7 @@ class Columns:
                 )
             rest = numbers[:HEAD, others]
             all_have_fractions = (rest != rest.round()).any(axis=0).all()
-            if len(top) >= 10 and (all_have_fractions or (np.diff(top) == 1).all()):
+            if len(top) >= _ENOUGH_ROWS and (all_have_fractions or (np.diff(top) == 1).all()):
                 self._doubt(j, "holds distinct whole numbers, unlike the samples")
 
     def _doubt(self, j: int, reason: str) -> NoReturn:
@@ -258,6 +259,7 @@ def _typed(cells: list[str], decimal: str) -> Any:
 def _without_counters(table: Table) -> Table:
     if table.rows is None or not any(map(is_counter, names := table.rows.tolist())):
         return table
+    _refuse_totals(table)  # which may include the counters
     counters = np.array([bool(_COUNTERS.fullmatch(name)) for name in names])
     warn(f"Left out as counts of unassigned reads: {', '.join(table.rows[counters])}.")
     return table.of_features(np.flatnonzero(~counters))
@@ -283,10 +285,15 @@ def from_frame(frame: pd.DataFrame, roles: Roles) -> Table:
     if frame.empty:
         raise NMFValueError("Its table is empty.")
     columns = Columns([*map(str, frame.columns)], roles)
+    if len(frame) < _ENOUGH_ROWS and frame.dtypes.iloc[0].kind in "iuf" and 0 not in columns.known:
+        columns.kept.add(0)
+    has_amounts = any(kind.kind in "iuf" for kind in frame.dtypes)
     numbers, text = np.empty(frame.shape, order="F"), {}
     for j, (_, column) in enumerate(frame.items()):
-        if isinstance(column.dtype, pd.CategoricalDtype) and j not in columns.kept:
-            columns.known.add(j)  # a factor is no sample, even if its levels are numbers
+        # A factor is no sample even if its levels are numbers, and nor is a flag beside amounts.
+        is_flag = column.dtype.kind == "b" and has_amounts
+        if (is_flag or isinstance(column.dtype, pd.CategoricalDtype)) and j not in columns.kept:
+            columns.known.add(j)
         if column.dtype.kind in "biuf" and j not in columns.known:
             numbers[:, j] = column.to_numpy(np.float64, na_value=np.nan)
         else:

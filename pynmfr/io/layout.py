@@ -10,7 +10,7 @@ import numpy as np
 
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError, warn
-from pynmfr.io.cells import as_label, as_numbers, is_number, is_text, is_word
+from pynmfr.io.cells import MISSING, as_label, as_numbers, is_number, is_text, is_word
 from pynmfr.io.columns import HEAD, Columns, Roles, Text, is_corner, is_counter
 
 Record = tuple[int, list[str]]  # a line number and the cells on that line
@@ -24,10 +24,13 @@ def _filled(cells: list[str]) -> int:
 
 def is_comment(cells: list[str], width: int) -> bool:
     """Tell a comment from a row whose name begins with #, as a hashtag does."""
-    if not cells[0].startswith("#"):
+    if not cells[0].startswith("#") or cells[0] in MISSING:
         return False
-    is_row = _filled(cells) <= width <= len(cells) and cells[0].strip("#")
-    return not (is_row and any(map(is_number, cells[1:])))
+    name, *rest = cells
+    fits = _filled(cells) <= width <= len(cells)
+    if any(map(is_word, rest)):
+        return not (fits and name.strip("#") and any(map(is_number, rest)))
+    return _filled(cells) == 1 or not (fits or name[1:].isalnum())
 
 
 def head_of(records: Iterable[Record]) -> list[Record]:
@@ -123,7 +126,9 @@ def find_layout(
     """Work out the layout from the first records. Return it with the first rows of numbers."""
     head = head_of(records())
     data = rows_with_numbers(cells for _, cells in head)
-    if head and head[-1][1][0] == "ID_REF":
+    if not head:
+        raise NMFValueError("It is empty: there are no numbers in it.")
+    if head[-1][1][0] == "ID_REF":
         raise NMFValueError("Its table is empty. GEO keeps sequencing in supplementary files.")
     if not data:
         raise NMFValueError("There are no numbers at the top of the file. Check sep and skip.")

@@ -61,8 +61,9 @@ def read_10x(folder: Path, name: str | None, encoding: str) -> Table:
             raise NMFValueError(
                 f"{path.name} has {len(rows):,} lines, where the matrix needs {size:,}."
             )
-        notes = [dict(zip(titles, row[1:], strict=False)) for row in rows]
-        sides.append(pd.DataFrame(notes, [row[0] for row in rows]))
+        names, *notes = zip(*rows, strict=False)
+        columns = {title: list(note) for title, note in zip(titles, notes, strict=False)}
+        sides.append(pd.DataFrame(columns, pd.Index(list(names))))
     return _of_one_type(_table(cells, *sides), name)
 
 

@@ -95,6 +95,7 @@ def test_comments_and_labels_that_come_last_need_no_word(read, text, sep):
 def test_rows_and_samples_that_only_resemble_others_are_data(read):
     found = read("word|Start|End\n#tag|@\nambiguous|@\n!|@")
     assert_is(found, ["#tag", "ambiguous", "!"], ["Start", "End"])
+    assert read("word|a|b\ng|1|2\n#|3|4\n#tag|NA|NA\n#N/A||").shape == (4, 2)
     assert read("WT_gene|KO_gene\n1.5|2\n3|4").shape == (2, 2)
     assert_is(read("gene|a|Length\nGA|@\nGB|@\nGC|@", keep="Length"), columns=["a", "Length"])
 
@@ -117,6 +118,8 @@ def test_columns_are_chosen_by_title_or_by_position(read):
     [
         ("gene|score|kind|a|b\nGA|1|x|@\nGB|2|y|@\nGC|3|z|@", "'score' stands apart"),
         ("doc|a|b|length|c\nx|@|1|2\ny|@|0|0\nz|@|0|1", "'length' stands among"),
+        ("gene|a|b\nGA|@\nGB|@\nGC|@\n#tag|1", "line 5 there are 2 fields"),
+        ("gene|a|b\nGA|@\nGB|@\nGC|@\n__no_feature|3|3\nTotal|20|16.5", "adds up"),
         ("gene|a|b\nGA|@|odd\nGB|@|x\nGC|@|y", "last column has no name"),
         ("gene|a|b|c\nGA|@|>8\nGB|@|>8\nGC|@|>8", "column 'c' on line 2"),
         ("gene|a|b|c\nGA|@|n.d.\nGB|@|n.d.\nGC|@|2", "column 'c' on line 2"),
@@ -124,7 +127,7 @@ def test_columns_are_chosen_by_title_or_by_position(read):
         ("gene|locus|a\n" + "".join(f"g{i}|{i * i}|0.5\n" for i in range(12)), "'locus' holds"),
     ],
 )
-def test_a_doubtful_column_is_named(read, text, message):
+def test_what_is_doubtful_is_named(read, text, message):
     with pytest.raises(NMFValueError, match=message):
         read(text)
 
@@ -167,8 +170,10 @@ def test_parquet_and_feather_follow_the_same_rule(tmp_path, kind):
     frame, path = pd.DataFrame(CELLS, GENES, ["a", "b"]), tmp_path / f"v.{kind}"
     getattr(frame, f"to_{kind}")(path)
     assert_is(read_matrix(path))
-    getattr(frame.assign(Length=[3, 4, 5]).reset_index(names="gene"), f"to_{kind}")(path)
-    with pytest.warns(NMFWarning, match="'Length'"):
+    getattr(frame.assign(Length=[3, 4, 5], coding=True).reset_index(names="gene"), f"to_{kind}")(
+        path
+    )
+    with pytest.warns(NMFWarning, match="'Length', 'coding'"):
         found = read_matrix(path, annotated=True)
     assert_is(found.exprs)
     assert found.fData["Length"].tolist() == [3, 4, 5]
