@@ -30,7 +30,7 @@ from pynmfr.cli.outputs import (
 from pynmfr.common.arguments import keywords, refuse_unknown
 from pynmfr.common.extras import needs_extra
 from pynmfr.data.table import Table, open_table
-from pynmfr.errors import NMFError, NMFValueError
+from pynmfr.errors import NMFError, NMFValueError, holding_warnings, warn
 from pynmfr.io.delimited import write_table
 from pynmfr.io.matrices import read_matrix
 from pynmfr.io.r.rds import readRDS
@@ -64,6 +64,15 @@ def _assignments(pairs: list[str], flag: str) -> dict[str, Any]:
     return values
 
 
+def _as_typed(advice: str, flag: str) -> str:
+    """Spell the reader's advice as it is typed on the command line."""
+    advice = re.sub(r" annotated=True .*", "", advice)
+    if flag == "--read":  # the main input has flags of its own for these
+        advice = re.sub(r"\b(drop|keep)=(?=')", r"--\1 ", advice)
+        advice = re.sub(r"\b(drop|keep)=\.", r"--\1.", advice)
+    return re.sub(r"\b([Pp]ass|with) (?=\w+=)", rf"\1 {flag} ", advice)
+
+
 @Parameter(name="*", group="Input")
 @dataclass
 class Input:
@@ -73,23 +82,35 @@ class Input:
     ----------
     transpose
         The file has samples in rows.
+    row_names
+        The title of the column that names the rows. Repeat it to join several.
+    drop
+        The title of a column that is no sample. It can be repeated.
+    keep
+        The title of a sample that would be set aside as a description. It can be repeated.
     read
         Settle how to read the file, as in --read header=True. The names are header,
         row_names, sep, decimal, skip, encoding, name and backed. It can be repeated.
     """
 
     transpose: bool = False
+    row_names: list[str] = field(default_factory=list)
+    drop: list[str] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
     read: list[str] = field(default_factory=list)
 
     def table(self, file: Path, flag: str = "--read") -> Table:
         arguments = _assignments(self.read, flag)
         refuse_unknown(arguments, keywords(read_matrix, 1), f"name after {flag}")
+        columns_named = {"row_names": self.row_names, "drop": self.drop, "keep": self.keep}
+        arguments |= {name: titles for name, titles in columns_named.items() if titles}
         try:
-            found = open_table(read_matrix(file, **arguments), str(file))
-        except NMFValueError as error:  # spell the reader's advice as it is typed here
-            raise NMFValueError(
-                re.sub(r"\b([Pp]ass|with) (?=\w+=)", rf"\1 {flag} ", str(error))
-            ) from error
+            with holding_warnings() as notes:
+                found = open_table(read_matrix(file, **arguments), str(file))
+        except NMFValueError as error:
+            raise NMFValueError(_as_typed(str(error), flag)) from error
+        for note in notes:
+            warn(_as_typed(note, flag))
         # Items without names are numbered from 1, as the file's own lines are.
         rows, columns = (
             pd.RangeIndex(1, count + 1) if isinstance(names, pd.RangeIndex | None) else names
@@ -281,7 +302,8 @@ def project(
         Replace that file.
     """
     refuse_existing(out, force)
-    result = readRDS(saved) if saved.suffix.lower() == ".rds" else load(saved)
+    is_from_r = saved.suffix.lower() in (".rds", ".rdata", ".rda")
+    result = readRDS(saved) if is_from_r else load(saved)
     if isinstance(result, NMFRank):
         if rank is None or rank not in result.fit:
             raise NMFValueError(f"{saved} is a survey: choose --rank from {list(result.fit)}.")

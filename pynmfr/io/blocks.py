@@ -1,7 +1,7 @@
 """Converting the rows of a text table on all cores, with pyarrow.
 
 `Layout.read` defines what a table holds. pyarrow rounds as it does, and stands in for it in each
-block of lines that has nothing unusual. So the result is the same without pyarrow, only later.
+block of lines that has nothing unusual. So the result is the same without pyarrow, only slower.
 """
 
 import io
@@ -19,6 +19,7 @@ from pynmfr.io.textfiles import TextFile, split_lines
 
 # Characters in a block. pyarrow spends time on each column of each block, so wide ones are larger.
 _LEAST_BLOCK, _BLOCK_PER_COLUMN, _LARGEST_BLOCK = 2**20, 2**12, 2**26
+_MOST_COLUMNS = 2**15  # beyond this it is no faster than Python, and takes much more memory
 
 
 def _usual_block(block: str, layout: Layout, sep: str, decimal: str) -> Body | None:
@@ -90,7 +91,7 @@ def _in_blocks(file: TextFile, layout: Layout, sep: str, decimal: str) -> Body:
 
 def read_body(file: TextFile, layout: Layout, sep: str, decimal: str) -> Body:
     """Read all rows of a table."""
-    if find_spec("pyarrow"):
+    if find_spec("pyarrow") and layout.width <= _MOST_COLUMNS:
         # A block does not know its line numbers, and may end within a quoted cell.
         with suppress(NMFValueError):
             return _in_blocks(file, layout, sep, decimal)

@@ -50,9 +50,9 @@ def as_numbers(cells: list[str], decimal: str, place: Callable[[int], str]) -> F
     if "_" not in text and other not in text:  # float() would take 1_2 for twelve
         plain = cells if decimal == "." else [cell.replace(",", ".") for cell in cells]
         with suppress(ValueError):
-            return np.array(plain, float)
+            return np.fromiter(map(float, plain), float, len(plain))
         with suppress(ValueError):
-            return np.array(["nan" if cell.strip() in MISSING else cell for cell in plain], float)
+            return np.array([np.nan if cell.strip() in MISSING else float(cell) for cell in plain])
     j = next(j for j, cell in enumerate(cells) if is_word(cell) or other in cell)
     raise NMFValueError(
         f"{place(j)} is {cells[j][:40]!r}, which is not a plain number with decimal={decimal!r}. "

@@ -19,7 +19,7 @@ def csv() -> Iterator[Row]:
         with path.open("w") as file:
             print("gene", *(f"s{j}" for j in range(2000)), sep=",", file=file)
             file.writelines(f"g{i},{lines[i % 200]}\n" for i in range(20_000))
-        theirs, expected = timed(lambda: pd.read_csv(path, index_col=0), 2)
-        ours, found = timed(lambda: read_matrix(path), 2)
+        theirs, expected = timed(lambda: pd.read_csv(path, index_col=0), 4)
+        ours, found = timed(lambda: read_matrix(path), 4)
     require_close(found, expected)
     yield Row("read_matrix, CSV of 20,000 x 2,000", ours, "pandas.read_csv", theirs)
