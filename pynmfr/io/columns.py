@@ -136,7 +136,7 @@ class Columns:
             if samples[0] < j < samples[-1]:
                 self._doubt(j, "stands among the samples, but has the title of a description")
         self._refuse_doubtful(numbers, samples, bool(named) or self.names is not None)
-        unsaid = {*self.chosen, *(j for j in named if j < samples[0] or j not in by_title)}
+        unsaid = {*self.chosen, *(j for j in named if j == 0 or j not in by_title)}
         if aside := [j for j in described if j not in unsaid]:
             warn(
                 f"Set aside as descriptions of the rows: column{'s' * (len(aside) > 1)} "
@@ -198,8 +198,9 @@ class Columns:
     def _refuse_doubtful(self, numbers: Floats, samples: list[int], has_names: bool) -> None:
         """Refuse numbers that stand apart from the samples, by their place or by their values."""
         stems = [re.sub(r"\d+", "", title) for title in self.titles]
-        pieces = groupby(enumerate(samples), lambda pair: pair[1] - pair[0])
-        main = max(([j for _, j in piece] for _, piece in pieces), key=len)
+        between = {*range(len(stems))} - {*samples} - self.chosen
+        pieces = groupby(sorted({*samples} | between), between.__contains__)
+        main = max((list(piece) for is_between, piece in pieces if not is_between), key=len)
         usual = {stems[j] for j in main}
         for j in sorted({*samples} - {*main} - self.kept):
             if stems[j] not in usual:
@@ -214,9 +215,12 @@ class Columns:
                     f"The column {self.called(j)} may be row names or data. "
                     "Pass row_names=True or row_names=False."
                 )
-            rest = numbers[:HEAD, others]
-            all_have_fractions = (rest != rest.round()).any(axis=0).all()
-            if len(top) >= _ENOUGH_ROWS and (all_have_fractions or (np.diff(top) == 1).all()):
+            rest = np.sort(numbers[:HEAD, others], axis=0)
+            have_fractions = (rest > np.floor(rest)).any(axis=0).all()
+            have_ties = (rest[1:] == rest[:-1]).any(axis=0).all()
+            are_alike = len(others) > 2 and len({stems[k] for k in others}) == 1
+            is_odd = j == 0 or have_fractions or (have_ties and are_alike)
+            if len(top) >= _ENOUGH_ROWS and (is_odd or (np.diff(top) == 1).all()):
                 self._doubt(j, "holds distinct whole numbers, unlike the samples")
 
     def _doubt(self, j: int, reason: str) -> NoReturn:

@@ -109,6 +109,7 @@ def test_columns_are_chosen_by_title_or_by_position(read):
     text = "id|kind|score|a|b\n1|x|5|@\n2|x|6|@\n3|y|7|@"
     assert_is(read(text, row_names="kind", drop=["id", "score"]), "xxy")
     assert_is(read(text, row_names=["kind", 0], drop=2), ["x:1", "x:2", "y:3"])
+    assert_is(read("gene|a|bad|b\nGA|9|1|8\nGB|7|1|0.5\nGC|1|1|5", drop="bad"))
     with pytest.raises(NMFValueError, match="Did you mean 'score'"):
         read(text, drop="scor")
 
@@ -124,6 +125,7 @@ def test_columns_are_chosen_by_title_or_by_position(read):
         ("gene|a|b|c\nGA|@|>8\nGB|@|>8\nGC|@|>8", "column 'c' on line 2"),
         ("gene|a|b|c\nGA|@|n.d.\nGB|@|n.d.\nGC|@|2", "column 'c' on line 2"),
         ("gene|a|b\n" + "g|1|n.d.\n" * 60 + "g|1|2", "column 'b', value 1 is 'n.d.'"),
+        ("id|locus|T1|T2|T3\n" + "".join(f"g|{i * i}|1|0|2\n" for i in range(12)), "'locus' h"),
         ("gene|locus|a\n" + "".join(f"g{i}|{i * i}|0.5\n" for i in range(12)), "'locus' holds"),
     ],
 )
