@@ -6,6 +6,7 @@ block of lines that has nothing unusual. So the result is the same without pyarr
 
 import io
 from collections import deque
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib.util import find_spec
@@ -14,6 +15,7 @@ import numpy as np
 
 from pynmfr.errors import NMFValueError
 from pynmfr.io.cells import MISSING, as_label
+from pynmfr.io.columns import Text
 from pynmfr.io.layout import Body, Layout
 from pynmfr.io.textfiles import TextFile, split_lines
 
@@ -60,33 +62,38 @@ def _usual_block(block: str, layout: Layout, sep: str, decimal: str) -> Body | N
     for j in text:
         table = table.set_column(j, str(j), blank)
     (batch,) = table.combine_chunks().to_batches()
-    numbers = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+    numbers = batch.to_tensor(null_to_nan=True).to_numpy()
     if 0 not in text and np.isnan(numbers).all(axis=1).any():
         return None
     return numbers, {j: [*map(as_label, cells)] for j, cells in text.items()}
 
 
-def _in_blocks(file: TextFile, layout: Layout, sep: str, decimal: str) -> Body:
+def _converted_blocks(file: TextFile, layout: Layout, sep: str, decimal: str) -> Iterator[Body]:
     from pyarrow import cpu_count
 
     def convert(block: str) -> Body:
-        usual = _usual_block(block, layout, sep, decimal) if block.strip() else None
+        usual = None if block.isspace() else _usual_block(block, layout, sep, decimal)
         lines = () if usual else io.StringIO(block, newline="")
         return usual or layout.read(split_lines(lines, sep, layout.start), decimal)
 
     size = min(max(_LEAST_BLOCK, _BLOCK_PER_COLUMN * layout.width), _LARGEST_BLOCK)
-    parts: list[Body] = []
     pending: deque[Future[Body]] = deque()
     with file.open(layout.start - 1) as stream, ThreadPoolExecutor(cpu_count()) as threads:
         while block := stream.read(size) + stream.readline():
             pending.append(threads.submit(convert, block))
             if len(pending) > cpu_count():  # so that the text is never all in memory
-                parts.append(pending.popleft().result())
-        parts += [job.result() for job in pending]
-        numbers = np.empty((sum(len(values) for values, _ in parts), layout.width), order="F")
-        pieces = np.split(numbers, np.cumsum([len(values) for values, _ in parts[:-1]], dtype=int))
-        list(threads.map(np.copyto, pieces, (values for values, _ in parts)))
-    return numbers, {j: [cell for _, text in parts for cell in text[j]] for j in layout.text}
+                yield pending.popleft().result()
+        yield from (job.result() for job in pending)
+
+
+def _joined(blocks: Iterable[Body], layout: Layout) -> Body:
+    numbers = bytearray()  # which grows in place, so the matrix is never held twice
+    text: Text = {j: [] for j in layout.text}
+    for values, columns in blocks:
+        numbers += values.data
+        for j, cells in columns.items():
+            text[j] += cells
+    return np.frombuffer(numbers).reshape(-1, layout.width), text
 
 
 def read_body(file: TextFile, layout: Layout, sep: str, decimal: str) -> Body:
@@ -94,5 +101,5 @@ def read_body(file: TextFile, layout: Layout, sep: str, decimal: str) -> Body:
     if find_spec("pyarrow") and layout.width <= _MOST_COLUMNS:
         # A block does not know its line numbers, and may end within a quoted cell.
         with suppress(NMFValueError):
-            return _in_blocks(file, layout, sep, decimal)
+            return _joined(_converted_blocks(file, layout, sep, decimal), layout)
     return layout.read(file.records(sep), decimal)
