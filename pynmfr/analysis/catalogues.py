@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pynmfr.analysis.stability import ConsensusBasis
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import component_names
 from pynmfr.data.table import Table, as_columns
@@ -14,7 +15,8 @@ from pynmfr.models.standard import NMF
 
 
 def _components(x: Any, name: str) -> Table:
-    """Accept a fit or a model for its basis, a matrix, or one component as a vector."""
+    """Accept a fit, model or consensus for its basis, a matrix, or one component as a vector."""
+    x = x.basis if isinstance(x, ConsensusBasis) else x
     return factor_table(x, "W", name) if isinstance(x, NMF) else as_columns(x, name)
 
 
@@ -57,7 +59,7 @@ def matchBasis(x: Any, catalogue: Any) -> pd.DataFrame:
 
     Parameters
     ----------
-    x : fit, model, matrix or vector
+    x : fit, model, ConsensusBasis, matrix or vector
         Its basis, features by components.
     catalogue : matrix, fit or model
         Features by known components, on any scale. Its rows are paired with the features by

@@ -193,6 +193,11 @@ def test_each_component_is_matched_with_the_known_one_of_highest_cosine():
     np.testing.assert_allclose(matched["cosine"], cosines.max(axis=1))
 
 
+def test_a_consensus_is_matched_by_its_basis():
+    fits = [p.nmfModel(W=KNOWN[names]) for names in (["S3", "S5"], ["S5", "S3"])]
+    assert set(p.matchBasis(p.consensusBasis(fits), KNOWN)["match"]) == {"S3", "S5"}
+
+
 def test_a_component_of_zeros_neither_has_a_match_nor_is_one():
     matched = p.matchBasis([[0, 1], [0, 0]], [[0, 0], [0, 1]])
     assert matched.loc[1].isna().all()
