@@ -18,6 +18,7 @@ from pynmfr.analysis.consensus import dispersion as dispersion
 from pynmfr.analysis.deviance import deviance as deviance
 from pynmfr.analysis.deviance import objective as objective
 from pynmfr.analysis.equality import nmf_equal as nmf_equal
+from pynmfr.analysis.extraction import Extraction as Extraction
 from pynmfr.analysis.features import extractFeatures as extractFeatures
 from pynmfr.analysis.features import featureScore as featureScore
 from pynmfr.analysis.held_out import CrossValidation as CrossValidation
@@ -50,6 +51,7 @@ from pynmfr.api.extension import nmfFormals as nmfFormals
 from pynmfr.api.extension import nmfWrapper as nmfWrapper
 from pynmfr.api.extension import run as run
 from pynmfr.api.extension import seed as seed
+from pynmfr.api.extraction import nmfExtract as nmfExtract
 from pynmfr.api.fitting import nmf as nmf
 from pynmfr.api.fitting import nmfEstimateRank as nmfEstimateRank
 from pynmfr.api.options import nmf_getOption as nmf_getOption

@@ -161,6 +161,9 @@ CASES = dict(single_steps()) | {
     "nmfCrossValidate": [
         case(lambda z: p.nmfCrossValidate(V, [2], "ls-nmf", weight=z, **QUICK).errors, z=Z)
     ],
+    "nmfExtract": [
+        case(lambda known: p.nmfExtract(V, 1, nrun=2, known=known, **QUICK).W, known=W[["a"]])
+    ],
     "nmfReport": [case(report, colClass=CLASSES)],
     "project": [case(partial(p.project, loss="euclidean"), x=OFFSET, newdata=V)],
     "basisScores": [case(p.basisScores, x=STD, target=V)],
@@ -270,7 +273,14 @@ CASES = dict(single_steps()) | {
 # Functions with several arguments that could have labels, of which no two are ever paired.
 NOTHING_TO_PAIR = {
     "assert_matches_r",  # it calls check
-    *("ConsensusBasis", "Dendrogram", "Heatmap", "NMFfit", "NMFfitX1"),  # they hold results
+    *(
+        "ConsensusBasis",
+        "Dendrogram",
+        "Extraction",
+        "Heatmap",
+        "NMFfit",
+        "NMFfitX1",
+    ),  # they hold results
     "Attribution",  # it holds a result
     "Table",  # it holds one matrix
     "sample",  # it draws the values of x, whatever their labels, and prob is in their order

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.stability import ConsensusBasis
+from pynmfr.common.arguments import on_best_fit
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import component_names
 from pynmfr.data.table import Table, as_columns
@@ -51,6 +52,7 @@ def _directions(values: Floats) -> Floats:
     return directions
 
 
+@on_best_fit
 def matchBasis(x: Any, catalogue: Any) -> pd.DataFrame:
     """Find the known component that is closest to each component of `x`, by cosine.
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pynmfr.analysis.consensus import consensus, of_runs
 from pynmfr.analysis.correlation import correlations
-from pynmfr.common.arguments import also_object, match_name
+from pynmfr.common.arguments import also_object, match_name, on_best_fit
 from pynmfr.common.memory import require_matrix
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Names, as_factor, in_order
@@ -169,6 +169,7 @@ def _over_runs(
     return values if method is None and isinstance(x, NMFfitXn) else float(pick(values))
 
 
+@on_best_fit
 def purity(x: Any, y: Any = None, method: str | None = "best") -> Any:
     """Return the share of samples that are in the largest class of their cluster.
 
@@ -200,6 +201,7 @@ def purity(x: Any, y: Any = None, method: str | None = "best") -> Any:
     return _over_runs(lambda n: n.max(axis=1, initial=0).sum() / n.sum(), np.max, x, y, method)
 
 
+@on_best_fit
 def entropy(x: Any, y: Any = None, method: str | None = "best") -> Any:
     """Return how mixed the classes are within clusters, from 0 (pure) to 1.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pynmfr.analysis.summaries import which_best
 from pynmfr.analysis.survey import NMFRank
+from pynmfr.common.arguments import on_best_fit
 from pynmfr.data.labels import Names
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import fit
@@ -59,6 +60,7 @@ def _best(x: Any) -> Any:
     return x if isinstance(x, NMF) else x[which_best(x)]
 
 
+@on_best_fit
 def nmf_equal(
     x: Any,
     y: Any = None,

@@ -11,6 +11,9 @@ _MOST_ROUNDS = 20
 # Two components are alike within this share of the usual distance between those of one fit. A
 # fixed cosine would not do, since components may share a baseline, and then all be similar.
 _ALIKE = 0.5
+# A run's component is outlying if its cosine distance from the median exceeds both this many times
+# the usual one, and this least one.
+_FAR, _LEAST_FAR = 3.0, 0.02
 
 
 def unit_rows(values: Floats, order: int = 2) -> Floats:
@@ -63,6 +66,17 @@ def matched(fits: Sequence[Floats], centres: Floats, only_alike: bool) -> Intege
         for k in np.flatnonzero((matches != ABSENT).any(axis=0)):
             centres[k] = unit_rows(median(members(fits, matches[:, k])))
     return matches
+
+
+def without_outliers(fits: Sequence[Floats], matches: Integers) -> Integers:
+    """Mark as absent the matches that lie far from the median. At least half of each stay."""
+    kept = matches.copy()
+    for k, positions in enumerate(matches.T):
+        group = members(fits, positions)
+        distances = 1 - unit_rows(group) @ unit_rows(median(group))
+        far = distances > max(_FAR * np.median(distances), _LEAST_FAR)
+        kept[np.flatnonzero(positions != ABSENT)[far], k] = ABSENT
+    return kept
 
 
 def recurring(fits: Sequence[Floats], fewest: int, most: int | None) -> Floats:

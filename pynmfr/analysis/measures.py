@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.correlation import correlations, in_fast_layout
-from pynmfr.common.arguments import also_object, match_name
+from pynmfr.common.arguments import also_object, match_name, on_best_fit
 from pynmfr.data.labels import Matrix, labelled
 from pynmfr.data.table import Table, as_columns, open_table
 from pynmfr.errors import NMFValueError
@@ -28,6 +28,7 @@ def as_target(x: Any, name: str, model: Any, na_rm: bool = False, signed: bool =
     return Target(table, name, signed=signed, **read_like(parameters, table, na_rm))
 
 
+@on_best_fit
 def sparseness(x: Any) -> Any:
     """Return Hoyer's sparseness: 0 if all entries are equal, 1 if only one is not zero.
 
@@ -169,6 +170,7 @@ def _correlations(x: Any, y: Any, factor: str, method: str, use: str) -> Matrix:
     return labelled(values, left.columns, right.columns)
 
 
+@on_best_fit
 def basiscor(x: Any, y: Any = None, method: str = "pearson", *, use: str = "everything") -> Matrix:
     """Correlate the columns of two bases.
 
@@ -203,6 +205,7 @@ def basiscor(x: Any, y: Any = None, method: str = "pearson", *, use: str = "ever
     return _correlations(x, y, "W", method, use)
 
 
+@on_best_fit
 def profcor(x: Any, y: Any = None, method: str = "pearson", *, use: str = "everything") -> Matrix:
     """Correlate the rows of two matrices of coefficients.
 

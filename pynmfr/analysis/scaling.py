@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.arguments import also_object, match_name, number, whole_number
+from pynmfr.common.arguments import also_object, match_name, number, on_best_fit, whole_number
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, in_order
 from pynmfr.data.table import as_columns, as_table
@@ -26,6 +26,7 @@ def _per_component(given: Any, name: str, model: NMFstd) -> Floats:
     return np.resize(values, rank)
 
 
+@on_best_fit
 def scale(x: Model, center: Any = "basis", scale: Any = 1) -> Model:
     """Move scale between W and H, leaving the fitted matrix as it is.
 
@@ -109,6 +110,7 @@ def scoef(x: Any, scale: float = 1) -> Matrix:
         return table.relabel(H / (H.sum(axis=0) / number(scale, "scale")))
 
 
+@on_best_fit
 def nmfApply(
     X: NMF,
     MARGIN: int,

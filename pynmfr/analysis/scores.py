@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pynmfr.analysis.correlation import ROUNDING
+from pynmfr.common.arguments import on_best_fit
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, labelled, pairing
 from pynmfr.data.selection import selected
@@ -72,6 +73,7 @@ def _standardised_product(table: Table, weights: Floats) -> Floats:
     return scores
 
 
+@on_best_fit
 def basisScores(x: NMF, target: Any, *, layer: str | None = None, mask_var: Any = None) -> Matrix:
     """Score how each feature of `target` goes with each component, as cNMF does.
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pynmfr.analysis.clusters import Profiles, clustering, levels, profiles
 from pynmfr.analysis.consensus import Consensus, of_runs
 from pynmfr.analysis.correlation import deviations
-from pynmfr.common.arguments import whole_number
+from pynmfr.common.arguments import on_best_fit, whole_number
 from pynmfr.common.types import Flags, Floats, Integers
 from pynmfr.data.labels import Names, as_factor, in_order, positions, preferred
 from pynmfr.data.table import as_table
@@ -87,6 +87,7 @@ def _given_widths(x: Any, dmatrix: Any) -> tuple[Widths, Names]:
     return scores, preferred(table.rows, x.index if isinstance(x, pd.Series) else None)
 
 
+@on_best_fit
 def silhouette(
     x: Any, what: str | None = None, order: Any = None, *, dmatrix: Any = None
 ) -> pd.DataFrame:

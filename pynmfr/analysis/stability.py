@@ -10,10 +10,18 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.consensus import kept_runs
-from pynmfr.analysis.matching import ABSENT, matched, median, members, recurring, unit_rows
+from pynmfr.analysis.matching import (
+    ABSENT,
+    matched,
+    median,
+    members,
+    recurring,
+    unit_rows,
+    without_outliers,
+)
 from pynmfr.analysis.silhouette import cosine_widths
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.common.arguments import whole_number
+from pynmfr.common.arguments import flag, whole_number
 from pynmfr.common.memory import require_memory
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Matrix, Names, labelled, preferred, real_labels
@@ -40,6 +48,10 @@ class ConsensusBasis:
     matches : ndarray
         Fits by components: the position, from 0, of each component in each fit, or -1 where the
         fit does not have it.
+
+    See Also
+    --------
+    consensusBasis : Makes one.
 
     Examples
     --------
@@ -117,7 +129,7 @@ def _across_fits(bases: Sequence[Floats], n: int | None) -> Integers:
     return matches
 
 
-def consensusBasis(x: Any, n: int | None = None) -> ConsensusBasis:
+def consensusBasis(x: Any, n: int | None = None, *, trim: bool = False) -> ConsensusBasis:
     """Match the components of several runs or fits by cosine, and take the median of each.
 
     Parameters
@@ -130,10 +142,14 @@ def consensusBasis(x: Any, n: int | None = None) -> ConsensusBasis:
     n : int, optional
         How many components to find, of those that two fits or more have. By default, all that
         a quarter of the fits have. With `n`, kept runs are treated as other fits are.
+    trim : bool, default False
+        Leave out the matches that are far from the median, such as those of runs that ended in
+        a poor optimum: beyond three times the usual cosine distance, and beyond 0.02.
 
     Returns
     -------
     ConsensusBasis
+        The `basis`, with the `stability` and the `support` of each component.
 
     See Also
     --------
@@ -162,6 +178,7 @@ def consensusBasis(x: Any, n: int | None = None) -> ConsensusBasis:
         bases, features = _on_shared_features(x)
         matches = _across_fits(bases, None if n is None else whole_number(n, "n", 1))
         names, is_labelled = pd.RangeIndex(1, matches.shape[1] + 1), features is not None
+    matches = without_outliers(bases, matches) if flag(trim, "trim") else matches
     groups = [members(bases, positions) for positions in matches.T]
     basis = unit_rows(np.array([median(group) for group in groups]), 1).T
     return ConsensusBasis(

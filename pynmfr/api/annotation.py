@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pynmfr.common.arguments import on_best_fit
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Names, pairing, real_labels
 from pynmfr.data.table import is_anndata
@@ -31,6 +32,7 @@ def _loadings(W: Floats, features: Names, wanted: Any) -> Floats:
     return loadings
 
 
+@on_best_fit
 def annotate(adata: Any, x: NMF, key: str = "nmf") -> None:
     """Write a fit into an AnnData, as scanpy writes principal components.
 

@@ -8,7 +8,7 @@ import pandas as pd
 from pynmfr.analysis.attribution import Attribution
 from pynmfr.analysis.catalogues import paired_catalogue
 from pynmfr.analysis.cohort import Cohort, count_sweeps
-from pynmfr.common.arguments import number
+from pynmfr.common.arguments import number, on_best_fit
 from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Matrix, component_names, labelled, preferred
@@ -75,6 +75,7 @@ def _measures(V: Any, model: NMFstd, sizes: Floats) -> pd.DataFrame:
     return pd.DataFrame(columns | {"cosine": cosine, "size": sizes}, model.samples)
 
 
+@on_best_fit
 def nmfAttribute(
     V: Any, catalogue: Any, *, level: float | None = 0.95, seed: Any = None, options: Any = None
 ) -> Attribution:

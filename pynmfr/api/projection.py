@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.common.arguments import bound, match_name
+from pynmfr.common.arguments import bound, match_name, on_best_fit
 from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, Names, labelled, listed, real_labels
@@ -123,7 +123,7 @@ class _Problem:
         return H
 
 
-def _own_objective(x: NMF) -> tuple[Loss, Penalty]:
+def own_objective(x: NMF) -> tuple[Loss, Penalty]:
     """Return the loss that a fit records, and its method's penalty on H."""
     if not isinstance(x, Fit) or (name := minfit(x).loss) is None:
         raise NMFValueError('x has no named loss of its own: give loss="KL" or "euclidean".')
@@ -168,6 +168,7 @@ def _effective_basis(model: NMFstd) -> Floats:
     return model.w @ model.smoothing() if isinstance(model, NMFns) else model.as_product()[0]
 
 
+@on_best_fit
 def project(
     x: NMF,
     newdata: Any,
@@ -212,7 +213,7 @@ def project(
     model, basis = fit(x), _effective_basis(fit(x))
     parameters, prior, weights = minfit(x).parameters if isinstance(x, Fit) else {}, None, None
     if loss is None:
-        (chosen, penalty), weights = _own_objective(x), _feature_weights(x)
+        (chosen, penalty), weights = own_objective(x), _feature_weights(x)
         if strength := parameters.get("prior_strength"):
             prior = Prior(strength, model.h.mean(axis=1))
     else:

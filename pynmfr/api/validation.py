@@ -1,36 +1,44 @@
 """Choosing a rank by the error on cells that the fit has not seen."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.held_out import CrossValidation
-from pynmfr.api.fitting import request_of
-from pynmfr.api.options import nmf_getOption
+from pynmfr.api.trials import Trials, trials_of
 from pynmfr.common.arguments import number, whole_number
 from pynmfr.common.terminal import Progress
+from pynmfr.common.types import Floats
 from pynmfr.data.selection import selected
 from pynmfr.data.table import as_table
-from pynmfr.engine.batch import run_request
-from pynmfr.engine.checkpoint import Checkpoint
-from pynmfr.engine.request import choose_strategy, is_several, survey_ranks
-from pynmfr.engine.start import read_seed
-from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.rbase.random import drawing_from, reserving, runif
+from pynmfr.engine.replicates import draw_seed
+from pynmfr.engine.request import choose_strategy, survey_ranks
+from pynmfr.errors import NMFValueError
 from pynmfr.results.accessors import minfit
-from pynmfr.solvers.losses import LOSSES
-from pynmfr.solvers.stopping import Settled
-from pynmfr.solvers.strategy import MAX_ITER_OF_R
+from pynmfr.solvers.losses import EUCLIDEAN, LOSSES
 from pynmfr.target.cells import Cells, with_cells
 from pynmfr.target.target import Target
+
+HOLDOUT, MOST_REPEATS = 0.1, 10_000
+# The share of the held-out cells whose errors are cut to the next largest. It is a share of those
+# that are not zero, or in a sparse matrix it would take in all of them.
+_CAPPED = 0.02
+
+
+class _Errors(NamedTuple):
+    """Those of one fit: the means of its own and of the hidden cells, and the latter's sums."""
+
+    train: float
+    test: float
+    by_sample: np.ndarray
 
 
 def _held_out(target: Target, share: float) -> Cells:
     """Pick known cells at random: no more than V has non-zeros, so that sparse stays sparse."""
     n, p = target.shape
-    draw = np.random.default_rng(int(runif(1)[0] * 2**32))
+    draw = np.random.default_rng(draw_seed())
     if target.known_cells is not None:
         chosen = draw.random(target.known_cells.nnz) < share
         rows, columns = (place[chosen] for place in target.known_cells.tocoo().coords)
@@ -47,12 +55,69 @@ def _held_out(target: Target, share: float) -> Cells:
     return Cells(rows, columns, target.matrix[rows, columns])
 
 
+def _capped(errors: Floats, cells: Cells) -> Floats:
+    """Limit what one cell can weigh: a handful may otherwise carry nearly all the error."""
+    place = len(errors) - 1 - int(_CAPPED * np.count_nonzero(cells.values))
+    return errors.clip(max=np.partition(errors, place)[place])
+
+
+def _covariance(sums: dict[int, Floats], counts: Floats) -> pd.DataFrame:
+    """Estimate that of the ranks' mean errors, from each sample's sum of errors and its cells.
+
+    The samples are the independent units: the cells of one share its coefficients.
+    """
+    totals = np.array([*sums.values()])
+    spread = (totals - np.outer(totals.sum(axis=1), counts / counts.sum())) / counts.sum()
+    return pd.DataFrame(spread @ spread.T, list(sums), list(sums))
+
+
+def _repeat(
+    trials: Trials, ranks: Sequence[int], share: float, repeat: int
+) -> tuple[dict[int, _Errors], Floats]:
+    """Hide some cells, and fit each rank. Also return how many each sample had hidden."""
+    target, samples = trials.target, trials.target.shape[1]
+    cells, found = _held_out(target, share), {}
+    table = with_cells(target.table, cells._replace(values=np.full(len(cells.rows), np.nan)))
+    fits, seen = trials.fits(f"repeat{repeat}", table, ranks, draw_seed(), na_rm=True)
+    for rank, run in fits.items():
+        loss = LOSSES[minfit(run).loss or "euclidean"].given(minfit(run).parameters)
+        factors = run.fit.as_product()
+        errors = _capped(loss.errors(cells.values, cells.estimates(*factors), target.mean), cells)
+        by_sample = np.bincount(cells.columns, errors, samples)
+        found[rank] = _Errors(loss.mean_error(seen, *factors), errors.mean(), by_sample)
+    return found, np.bincount(cells.columns, minlength=samples).astype(float)
+
+
+def cross_validate(
+    trials: Trials, ranks: Sequence[int], share: float, repeats: int
+) -> CrossValidation:
+    """Fit each rank once for each set of hidden cells. One that ever fails is left out."""
+    done, counts = [], np.zeros(trials.target.shape[1])
+    with Progress(repeats, "nmfCrossValidate", "repeats", trials.verbose) as progress:
+        for repeat in range(1, repeats + 1):
+            found, hidden = _repeat(trials, ranks, share, repeat)
+            done.append(found)
+            ranks, counts = list(found), counts + hidden
+            progress.update()
+    records = [
+        (rank, repeat, found[rank].train, found[rank].test)
+        for repeat, found in enumerate(done, 1)
+        for rank in ranks
+    ]
+    sums = {rank: np.sum([found[rank].by_sample for found in done], axis=0) for rank in ranks}
+    return CrossValidation(
+        pd.DataFrame(records, columns=["rank", "repeat", "train", "test"]),
+        (choose_strategy(trials.method, None, {}).loss or EUCLIDEAN).metric,
+        _covariance(sums, counts),
+    )
+
+
 def nmfCrossValidate(
     x: Any,
     ranks: Any,
-    method: Any = "hals",
+    method: Any = None,
     *,
-    holdout: float = 0.1,
+    holdout: float = HOLDOUT,
     repeats: int = 3,
     seed: Any = None,
     rng: Any = None,
@@ -64,25 +129,37 @@ def nmfCrossValidate(
 ) -> CrossValidation:
     """Hide random cells, fit each rank to the rest, and measure the error on the hidden ones.
 
+    The largest 2% of those errors are cut to the next one, so that no few cells decide.
+
     Parameters
     ----------
     x : matrix
-        Dense or sparse.
+        Features by samples, dense or sparse.
     ranks : sequence of int
-    method : str or NMFStrategy
-        An algorithm that supports missing cells. Its loss is the measure of error: use
-        "poisson" for counts.
-    holdout : float
+        The ranks to compare.
+    method : str or NMFStrategy, optional
+        An algorithm that supports missing cells. Its loss is the measure of error. By default
+        counts get "negbin", with one size for all ranks, or "poisson" if they are not
+        overdispersed or are mostly zeros. Other data get "hals".
+    holdout : float, default 0.1
         The share of cells to hide, though never more cells than `x` has non-zeros.
-    repeats : int
+    repeats : int, default 3
         How many sets of cells to try. Every rank sees the same sets.
-    seed, rng, na_rm, absent, layer, mask_var, **arguments
+    seed, rng, na_rm, absent, layer, mask_var : optional
         As for `nmf`.
+    **arguments
+        For `nmf` too, such as `checkpoint`, `pbackend` and those of the method.
 
     Returns
     -------
     CrossValidation
-        With the table `.measures` and the `.best` rank.
+        With the table `.measures`, and the `.best` rank: the lowest within a standard error of
+        the least error.
+
+    See Also
+    --------
+    nmfExtract : Also asks that the components be stable, and returns them.
+    plot : Draws the errors.
 
     Examples
     --------
@@ -90,42 +167,10 @@ def nmfCrossValidate(
     >>> nmfCrossValidate(V, range(1, 6), seed=1).best
     3
     """
-    if is_several(method):
-        raise NMFTypeError("nmfCrossValidate takes one method.")
-    folder = arguments.pop("checkpoint", None)
-    share, count = number(holdout, "holdout", 0, 0.9), whole_number(repeats, "repeats", 1, 10_000)
+    share = number(holdout, "holdout", 0, 0.9)
+    count = whole_number(repeats, "repeats", 1, MOST_REPEATS)
     sizes = survey_ranks(ranks if np.iterable(ranks) else [ranks])
-    x = selected(x, "x", layer, mask_var)
-    target = Target(as_table(x, "x"), signed=True, na_rm=na_rm, absent=absent)
-    seeding = read_seed(seed, rng)
-    if "stop" not in arguments and choose_strategy(method, None, {}).Stop == Settled():
-        # Only the error matters here, and at too high a rank the components never stand still.
-        arguments = {"tol": 1e-5, "maxIter": nmf_getOption("maxIter", MAX_ITER_OF_R)} | arguments
-    start, records = [seeding.method, seeding.arguments], []
-    progress = Progress(count, "nmfCrossValidate", "repeats")
-    with reserving(seeding.stream) as stream, drawing_from(stream), progress:
-        if folder and stream.unseeded:  # a resumed call must hide the same cells
-            Checkpoint(folder, target, [], stream)
-        for repeat in range(1, count + 1):
-            cells = _held_out(target, share)
-            request = request_of(
-                with_cells(target.table, cells._replace(values=np.full(len(cells.rows), np.nan))),
-                sizes,
-                method,
-                start,
-                na_rm=True,
-                absent=absent,
-                checkpoint=folder and Path(folder, f"repeat{repeat}"),
-                **{"nrun": 1} | arguments,
-            )
-            (by_rank,) = run_request(request).values()
-            for rank, run in by_rank.items():
-                loss = LOSSES[minfit(run).loss or "euclidean"].given(minfit(run).parameters)
-                train = loss.mean_error(request.target, *run.fit.as_product())
-                estimates = cells.estimates(*run.fit.as_product())
-                test = loss.errors(cells.values, estimates, target.mean).mean()
-                records.append((rank, repeat, train, test))
-            progress.update()
-    return CrossValidation(
-        pd.DataFrame(records, columns=["rank", "repeat", "train", "test"]), loss.metric
-    )
+    table = as_table(selected(x, "x", layer, mask_var), "x")
+    target = Target(table, signed=True, na_rm=na_rm, absent=absent)
+    with trials_of(target, method, seed, rng, {"nrun": 1} | arguments) as trials:
+        return cross_validate(trials.loosely(1e-5), sizes, share, count)

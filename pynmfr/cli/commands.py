@@ -15,8 +15,10 @@ from typing import Annotated, Any
 import pandas as pd
 from cyclopts import App, CycloptsError, Parameter
 
+from pynmfr.analysis.extraction import Extraction
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.api.attribution import nmfAttribute
+from pynmfr.api.extraction import nmfExtract
 from pynmfr.api.fitting import nmf
 from pynmfr.api.projection import project as project_samples
 from pynmfr.cli.outputs import (
@@ -25,6 +27,7 @@ from pynmfr.cli.outputs import (
     refuse_existing,
     staging,
     write_attribution,
+    write_extraction,
     write_results,
 )
 from pynmfr.common.arguments import keywords, refuse_unknown
@@ -40,7 +43,7 @@ from pynmfr.parity.checking import TOLERANCE, check
 from pynmfr.parity.migration import DIFFERS, NOT_PORTED, Migration
 
 _PRINTED = ["rank", "residuals", "niter", "evar", "cophenetic", "dispersion"]
-_NOT_FOR_SET = {"x", "V", "rank", "method", "record", "against", "tolerance"}
+_NOT_FOR_SET = {"x", "V", "rank", "ranks", "known", "method", "record", "against", "tolerance"}
 
 app = App(
     name="pynmfr",
@@ -130,6 +133,7 @@ class Fitting:
     ----------
     method
         The algorithm: brunet, KL, lee, Frobenius, offset, nsNMF, hals, poisson, negbin, beta, ...
+        The default is brunet, except that extract chooses one to suit the data.
     seed
         The same seed gives the same result, here and in R.
     max_iter
@@ -146,7 +150,7 @@ class Fitting:
         An argument for the algorithm, as in --set theta=0.3. It can be repeated.
     """
 
-    method: str = "brunet"
+    method: str | None = None
     seed: int = 123456
     max_iter: int | None = None
     na_rm: bool = False
@@ -155,7 +159,7 @@ class Fitting:
     checkpoint: Path | None = None
     set: list[str] = field(default_factory=list)
 
-    def arguments(self, nrun: int | None) -> dict[str, Any]:
+    def arguments(self, nrun: int | None, default: str | None = "brunet") -> dict[str, Any]:
         optional = {
             "maxIter": self.max_iter,
             "na_rm": self.na_rm or None,
@@ -166,7 +170,7 @@ class Fitting:
         extra = _assignments(self.set, "--set")
         if taken := sorted(extra.keys() & _NOT_FOR_SET):
             raise NMFValueError(f"--set is for the algorithm's arguments, and {taken[0]} is none.")
-        return {"method": self.method, "seed": self.seed, "nrun": nrun} | given | extra
+        return {"method": self.method or default, "seed": self.seed, "nrun": nrun} | given | extra
 
 
 @contextmanager
@@ -273,6 +277,43 @@ def survey(
 
 
 @app.command
+def extract(
+    file: Path,
+    /,
+    *,
+    ranks: str,
+    nrun: int = 20,
+    known: Path | None = None,
+    output: Output,
+    fitting: Fitting | None = None,
+    source: Input | None = None,
+) -> None:
+    """Find the stable components and their number, and write them with the measures and plots.
+
+    Parameters
+    ----------
+    file
+        Features by samples, in any format that fit reads.
+    ranks
+        The numbers of components to try, such as 2:10, beside any known ones.
+    nrun
+        The number of runs at each rank.
+    known
+        A file of features by components that are held fixed. Features are matched by name.
+    """
+    fitting = fitting or Fitting()
+    with (
+        staging(output.out, RESULT_FILES, output.force) as folder,
+        _backend(fitting.scheduler) as backend,
+    ):
+        table, fixed = (source or Input()).table(file), known and Input().table(known)
+        arguments = fitting.arguments(nrun, None) | backend
+        result = nmfExtract(table, _ranks(ranks), known=fixed, **arguments)
+        write_extraction(result, folder, not output.no_plots)
+    print(result, f"Written to {output.out}", sep="\n")
+
+
+@app.command
 def project(
     saved: Path,
     file: Path,
@@ -289,13 +330,13 @@ def project(
     Parameters
     ----------
     saved
-        A fit or a survey: ours, or an .rds file from R.
+        A fit, a survey or an extraction: ours, or an .rds file from R.
     file
         The new samples. Features are matched by name.
     out
         The CSV file for the coefficients.
     rank
-        Which fit of a survey to use.
+        Which fit of a survey to use, or of an extraction in place of its best.
     na_rm
         Leave missing cells out.
     force
@@ -304,9 +345,9 @@ def project(
     refuse_existing(out, force)
     is_from_r = saved.suffix.lower() in (".rds", ".rdata", ".rda")
     result = readRDS(saved) if is_from_r else load(saved)
-    if isinstance(result, NMFRank):
+    if isinstance(result, NMFRank) or (isinstance(result, Extraction) and rank is not None):
         if rank is None or rank not in result.fit:
-            raise NMFValueError(f"{saved} is a survey: choose --rank from {list(result.fit)}.")
+            raise NMFValueError(f"{saved} has several fits: choose --rank from {list(result.fit)}.")
         result = result.fit[rank]
     elif rank is not None:
         raise NMFValueError(f"--rank chooses a fit from a survey, and {saved} is none.")

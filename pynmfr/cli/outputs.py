@@ -2,14 +2,17 @@
 
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from pynmfr.analysis.attribution import Attribution
 from pynmfr.analysis.clusters import predict
+from pynmfr.analysis.extraction import Extraction
 from pynmfr.analysis.summaries import available_measures
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.common.files import locking
@@ -17,18 +20,19 @@ from pynmfr.data.table import Table, open_table
 from pynmfr.errors import NMFError, NMFValueError, warn
 from pynmfr.io.delimited import write_table
 from pynmfr.io.store.archive import save
+from pynmfr.plots.generic import plot
 from pynmfr.plots.report import usual_plots
 from pynmfr.results.accessors import Fit
 from pynmfr.target.cells import Cells, nonzero_cells
 
-# What `fit` and `survey` may write. With --force, the stale ones among them are removed.
+# What `fit`, `survey` and `extract` may write. With --force, the stale ones among them are removed.
 RESULT_FILES = (
     *(
         f"{folder}{name}.csv"
         for folder in ("", "rank-*/")
-        for name in ("W", "H", "clusters", "outliers")
+        for name in ("W", "H", "clusters", "outliers", "stability")
     ),
-    *("measures.csv", "fit.nmf", "survey.nmf"),
+    *("measures.csv", "fit.nmf", "survey.nmf", "extraction.nmf", "ranks.png", "components.png"),
     *(f"{name}.png" for name in ("survey", "consensus", "coef", "basis", "track")),
 )
 _ATTRIBUTION_TABLES = "H", "lower", "upper", "probability", "measures", "components"
@@ -123,6 +127,21 @@ def write_attribution(result: Attribution, folder: Path) -> None:
             write_table(table, folder / f"{name}.csv")
 
 
+def _write_measures(measures: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    measures = measures.astype({"rank": int})
+    measures.index = "rank-" + measures["rank"].astype(str).rename(None)
+    write_table(measures, folder / "measures.csv")
+    return measures
+
+
+def _draw(plots: Mapping[str, Callable[..., Any]], folder: Path) -> None:
+    for name, draw in plots.items():
+        try:
+            draw(filename=folder / f"{name}.png")
+        except Exception as error:  # a plot that fails must not lose the fit
+            warn(f"{name}.png is left out. {str(error) or type(error).__name__}")
+
+
 def write_results(result: Fit | NMFRank, target: Table, folder: Path, plots: bool) -> pd.DataFrame:
     """Write a fit or a survey with its tables and plots, and return its measures."""
     if isinstance(result, NMFRank):
@@ -134,12 +153,16 @@ def write_results(result: Fit | NMFRank, target: Table, folder: Path, plots: boo
         save(result, folder / "fit.nmf")
         _write_factors(result, folder)
         measures = pd.DataFrame([available_measures(result, target)])
-    measures = measures.astype({"rank": int})
-    measures.index = "rank-" + measures["rank"].astype(str).rename(None)
-    write_table(measures, folder / "measures.csv")
-    for name, draw in usual_plots(result).items() if plots else ():
-        try:
-            draw(filename=folder / f"{name}.png")
-        except Exception as error:  # a plot that fails must not lose the fit
-            warn(f"{name}.png is left out. {str(error) or type(error).__name__}")
-    return measures
+    _draw(usual_plots(result) if plots else {}, folder)
+    return _write_measures(measures, folder)
+
+
+def write_extraction(result: Extraction, folder: Path, plots: bool) -> None:
+    """Write the tables of each rank in a folder of its own, and those of the best one outside."""
+    save(result, folder / "extraction.nmf")
+    for rank, place in (result.best, folder), *((k, folder / f"rank-{k}") for k in result.fit):
+        _write_factors(result.fit[rank], place)
+        write_table(result.stabilities[rank].to_frame(), place / "stability.csv")
+    _write_measures(result.measures.assign(best=lambda t: 1 * (t["rank"] == result.best)), folder)
+    if plots:
+        _draw({what: partial(plot, result, what) for what in ("ranks", "components")}, folder)

@@ -104,8 +104,24 @@ def refuse_unknown(names: Iterable[str], known: Collection[str], what: str) -> N
             raise NMFTypeError(f"Unknown {what}: {name!r}. {suggestion(name, known)}")
 
 
+def as_fit(x: Any) -> Any:
+    """Return the best fit of a result that stands for one, as an extraction does, and else `x`."""
+    return x.best_fit if hasattr(type(x), "best_fit") else x
+
+
+def on_best_fit(function: F) -> F:
+    """Pass each argument through `as_fit`."""
+
+    @wraps(function)
+    def call(*positional: Any, **named: Any) -> Any:
+        return function(*map(as_fit, positional), **{k: as_fit(v) for k, v in named.items()})
+
+    return cast(F, call)
+
+
 def also_object(function: F) -> F:
-    """Let the first argument be given as ``object=`` too, which is R's name for it."""
+    """Do as `on_best_fit`, and let the first argument be ``object=``, which is R's name for it."""
+    function = on_best_fit(function)
 
     @wraps(function)
     def call(*positional: Any, **named: Any) -> Any:

@@ -1,6 +1,7 @@
 """A plan: everything about a fit that is settled, and checked, before the first run."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -60,6 +61,7 @@ class Plan:
     start: Start
     stopping: Stopping
     track_interval: int  # 0: no tracking
+    resample: Callable[[Target], Target] | None = None  # draws the data that a run fits
 
     @property
     def rank(self) -> int:

@@ -58,7 +58,7 @@ _LEGEND_PLACES = {
 }
 
 
-def _label_ranks(axes: Any, ranks: Any) -> None:
+def label_ranks(axes: Any, ranks: Any) -> None:
     """Give each rank a label, upright and smaller where they would otherwise touch."""
     ranks = np.unique(ranks).astype(int)
     width = axes.bbox.width * POINTS / axes.figure.dpi
@@ -109,7 +109,7 @@ def grid_inches(cells: int, ranks: int = 0) -> tuple[float, float]:
     return across * width, down * _PANEL_INCHES[1] + 0.4
 
 
-def _grid(figure: Any, cells: int, right: float = 15) -> Any:
+def grid_of(figure: Any, cells: int, right: float = 15) -> Any:
     """In a caller's figure that has no layout engine, leave room for labels by hand."""
     (down, across), (width, height) = _grid_shape(cells), size_in_points(figure)
     if figure.get_figure(root=True).get_layout_engine():
@@ -119,14 +119,14 @@ def _grid(figure: Any, cells: int, right: float = 15) -> Any:
     return figure.add_gridspec(down, across, wspace=0.5, hspace=0.7, **sides, **ends)
 
 
-def _panel(figure: Any, place: Any) -> Any:
+def panel(figure: Any, place: Any) -> Any:
     axes = figure.add_subplot(place)
     axes.grid(color="0.92")
     return axes
 
 
 def _only_axes(figure: Any, style: Style, legend: bool = True) -> Any:
-    axes = _panel(figure, _grid(figure, 1, 135 if legend else 15)[0])
+    axes = panel(figure, grid_of(figure, 1, 135 if legend else 15)[0])
     style.title(axes)
     return axes
 
@@ -134,7 +134,7 @@ def _only_axes(figure: Any, style: Style, legend: bool = True) -> Any:
 def draw_survey(
     figure: Any, style: Style, tables: Sequence[pd.DataFrame], names: Sequence[str], panels: Any
 ) -> None:
-    grid = _grid(figure, len(panels) + 1)
+    grid = grid_of(figure, len(panels) + 1)
     shown = {_MEASURES[name] for measures in panels.values() for name in measures}
     parts = [part for part in _PARTS if part in shown]
     colours = style.colours(len(parts), [_PARTS[part] for part in parts])
@@ -142,13 +142,13 @@ def draw_survey(
         dict(zip(parts, style.lines(colours, **series), strict=True)) for series in _SERIES
     ]
     for place, (title, measures) in zip(grid, panels.items(), strict=False):
-        axes = _panel(figure, place)
+        axes = panel(figure, place)
         for table, line in zip(tables, lines, strict=False):
             for name in (name for name in measures if name in table):
                 axes.plot(table["rank"], table[name], **line[_MEASURES[name]])
         axes.set_title(title)
         axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-3, 4))
-        _label_ranks(axes, pd.concat(tables)["rank"])
+        label_ranks(axes, pd.concat(tables)["rank"])
         style.frame(axes)
     entries = [(Line2D([], [], **lines[0][part] | {"marker": ""}), part) for part in parts]
     if len(tables) > 1:
@@ -179,7 +179,7 @@ def draw_validation(figure: Any, style: Style, result: Any) -> None:
     (train,) = axes.plot(table["rank"], table["train"], **style.lines([seen], **_SERIES[1])[0])
     best = axes.axvline(result.best, color="0.5", linestyle=":")
     labels = "Held-out cells", "Fitted cells", f"Best rank: {result.best}"
-    _label_ranks(axes, table["rank"])
+    label_ranks(axes, table["rank"])
     style.frame(axes)
     _legend(axes, list(zip((test, train, best), labels, strict=True)))
 
@@ -294,8 +294,8 @@ def draw_paired(
     dots = {"linestyle": "none", "ms": 4 if first.shape[1] < 300 else 1.5, "alpha": 0.8}
     lines = style.lines(style.colours(len(first)), **dots)
     pairs = zip(first.to_numpy(), second.to_numpy(), fits.itertuples(), lines, strict=False)
-    for place, (x, y, fit, line) in zip(_grid(figure, len(first)), pairs, strict=False):
-        axes = _panel(figure, place)
+    for place, (x, y, fit, line) in zip(grid_of(figure, len(first)), pairs, strict=False):
+        axes = panel(figure, place)
         axes.plot(x, y, **line)
         ends = np.fmin.reduce(np.r_[x, y]), np.fmax.reduce(np.r_[x, y])
         # The diagonal must not widen the axes, for two fits can differ greatly in scale.

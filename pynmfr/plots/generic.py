@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.correlation import agreement
+from pynmfr.analysis.extraction import Extraction
 from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.summaries import named_fits
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.common.arguments import flag, is_number, match_name, whole_number
+from pynmfr.common.arguments import flag, is_number, match_name, on_best_fit, whole_number
 from pynmfr.common.extras import needs_extra
 from pynmfr.data.labels import Names, as_factor, in_order, positions
 from pynmfr.data.table import Table, as_table
@@ -89,6 +90,20 @@ def _plot_survey(x: NMFRank, y: Any, given: dict[str, Any]) -> Any:
     return _chart(charts.draw_survey, given, own, tables, names, panels, size=size)
 
 
+def _plot_extraction(x: Extraction, y: Any, given: dict[str, Any]) -> Any:
+    from pynmfr.plots import extraction as charts
+
+    what = given.pop("what", "ranks" if y is None else y)
+    if match_name(what, ("ranks", "components"), "what") == "ranks":
+        own = _titles("Factorization rank", "", f"Best rank: {x.best}")
+        return _chart(charts.draw_ranks, given, own, x, size=(8, 3.6))
+    if (rank := whole_number(given.pop("rank", x.best), "rank")) not in x.fit:
+        raise NMFValueError(f"The extraction has no rank {rank}, only {list(x.fit)}.")
+    own = {"xlab": "", "ylab": "", "main": f"Components of rank {rank}"}
+    size = charts.components_inches(x, rank)
+    return _chart(charts.draw_components, given, own, x, rank, size=size)
+
+
 def _plot_tree(tree: Dendrogram, given: dict[str, Any]) -> Any:
     from pynmfr.plots import charts
 
@@ -115,12 +130,13 @@ def plot(
 
     Parameters
     ----------
-    x : NMFRank, fit, list of fits, CrossValidation, Dendrogram, silhouette or consensus matrix
+    x : NMFRank, Extraction, CrossValidation, fit, list of fits, Dendrogram, silhouette or consensus
         A consensus matrix goes to `consensusmap`, with the keywords.
     y : NMFRank, str or list of str, optional
         A second survey to lay over the first, usually one of randomised data; or `what`.
     what : str or list of str, default "all"
-        The survey's measures to show, or prefixes of them.
+        The survey's measures to show, or prefixes of them. For an extraction, "ranks", the
+        default, or "components", with lines from the 10th to the 90th percentile of the runs.
     na_rm : bool, default False
         Leave out the ranks that lack one of these measures, instead of leaving a gap.
     xname, yname : str, default "x" and "y"
@@ -136,6 +152,7 @@ def plot(
           iteration 0, which would dwarf the rest.
         - A silhouette: R's nmax_lab, max_strlen, do_col_sort, border, cex_names, do_n_k and
           do_clus_stat.
+        - An extraction: `rank`, whose components to draw; by default the best.
         - A tree: `labels`, as `labRow` of `aheatmap`.
 
     Returns
@@ -164,10 +181,12 @@ def plot(
     given = arguments | {name: value for name, value in named.items() if value is not None}
     if isinstance(x, NMFRank):
         return _plot_survey(x, y, given)
+    if isinstance(x, Extraction):
+        return _plot_extraction(x, y, given)
     if y is not None:
         raise NMFTypeError("y is a second survey, to lay over a first. Plot vectors in matplotlib.")
     if isinstance(x, CrossValidation):
-        error = "Mean divergence" if x.metric == "KL" else "Mean squared error"
+        error = "Mean squared error" if x.metric == "mse" else "Mean divergence"
         own = _titles("Factorization rank", error, "Cross-validation")
         return _chart(charts.draw_validation, given, own, x)
     if isinstance(x, Dendrogram):
@@ -239,6 +258,7 @@ def _sample_order(profiles: pd.DataFrame, Colv: Any) -> tuple[Any, Any]:
     return as_factor(values, "Colv").argsort(kind="stable"), values
 
 
+@on_best_fit
 def profplot(
     x: Any,
     y: Any = None,

@@ -77,7 +77,7 @@ class NMFSeed:
         return result.fit
 
 
-class _BuiltIn(NMFSeed):
+class BuiltInSeed(NMFSeed):
     """A method that works on the packed target, whatever its storage."""
 
     def fill(self, model: NMFstd, target: Target, arguments: dict[str, Any]) -> NMFstd:
@@ -86,10 +86,10 @@ class _BuiltIn(NMFSeed):
 
 # "none" keeps the factors given in model=; it draws only the one that may be absent.
 SEEDS: dict[str, NMFSeed] = {
-    "none": _BuiltIn("none", random_start),
-    "random": _BuiltIn("random", random_start),
-    "ica": _BuiltIn("ica", ica_start),
-    "nndsvd": _BuiltIn("nndsvd", nndsvd_start),
+    "none": BuiltInSeed("none", random_start),
+    "random": BuiltInSeed("random", random_start),
+    "ica": BuiltInSeed("ica", ica_start),
+    "nndsvd": BuiltInSeed("nndsvd", nndsvd_start),
 }
 
 

@@ -93,3 +93,12 @@ def test_no_more_components_are_returned_than_recur():
 def test_fits_that_cannot_be_compared_are_refused(bases, message):
     with pytest.raises(p.NMFValueError, match=message):
         p.consensusBasis([p.nmfModel(W=W) for W in bases])
+
+
+def test_trimming_leaves_out_only_the_component_that_went_astray():
+    runs = p.nmf(planted(60, 40, 3, noise=0.02)[0], 3, "hals", nrun=6, seed=1, options="k")
+    astray = next(i for i, run in enumerate(runs) if run is not runs.best)
+    runs[astray].W[:, 0] += runs[astray].W[:, 1] * 0.6
+    found = p.consensusBasis(runs, trim=True)
+    assert np.argwhere(found.matches < 0)[:, 0].tolist() == [astray]
+    assert found.stability.min() > 0.99

@@ -43,3 +43,34 @@ def test_sparse_and_dense_agree_with_cells_already_missing():
 def test_what_cannot_be_validated_is_refused(arguments, message):
     with pytest.raises(p.NMFValueError, match=message):
         p.nmfCrossValidate(X, [1, 2], **arguments)
+
+
+@pytest.mark.parametrize(("size", "metric"), [(5, "negative binomial"), (1e9, "KL")])
+def test_counts_of_very_different_totals_are_judged_by_their_likelihood(size, metric):
+    draw = np.random.default_rng(0)
+    totals = draw.lognormal(6, 1.5, 60)
+    mean = draw.dirichlet(np.full(50, 0.3), 4).T @ draw.dirichlet(np.full(4, 0.4), 60).T * totals
+    V = draw.negative_binomial(size, size / (size + mean))
+    found = [p.nmfCrossValidate(V, range(3, 6), seed=seed, repeats=2) for seed in (1, 2)]
+    assert [(each.best, each.metric) for each in found] == [(4, metric)] * 2
+
+
+def test_a_few_spikes_do_not_carry_the_error():
+    V = np.random.default_rng(0).normal(10, 2, (300, 200))
+    V.flat[::401] += 60  # they would treble the squared error
+    assert p.nmfCrossValidate(V, 1, seed=1).measures["test"][0] == pytest.approx(4, rel=0.15)
+
+
+def test_the_few_cells_that_are_not_zero_are_not_taken_for_spikes():
+    V = sp.block_diag([np.ones((10, 10))] * 3 + [sp.csr_array((200, 200))]).tocsr()
+    assert p.nmfCrossValidate(V * 1.5, [1, 3], seed=1, repeats=20).best == 3
+
+
+def test_the_standard_error_is_the_spread_over_new_data():
+    draw, population = np.random.default_rng(0), 5 + 5 * planted(40, 1500, 2, noise=0.1)[0]
+    tables = [
+        p.nmfCrossValidate(V, [1, 2], seed=1, repeats=1).measures
+        for V in np.split(draw.permutation(population, axis=1), 25, axis=1)
+    ]
+    spread = np.std([table["test"][0] - table["test"][1] for table in tables])
+    assert np.mean([table["test.se"][0] for table in tables]) == pytest.approx(spread, rel=0.5)

@@ -180,3 +180,16 @@ def test_jobs_that_start_together_leave_the_results_of_one(flag, status, kept, m
     assert run(f"fit data.csv --rank 2 --no-plots --out out {flag}") == status
     assert [path.stem for path in Path("out").glob("*.nmf")] == [kept]
     assert Path("out/rank-2").exists() != Path("out/W.csv").exists()
+
+
+@pytest.mark.filterwarnings("ignore:No rank predicts")
+def test_extract_writes_what_the_python_call_gives_and_can_be_projected_on():
+    DATA.iloc[:, :1].set_axis(["given"], axis=1)[::-1].to_csv("known.csv")
+    assert run("extract data.csv --ranks 2 --nrun 3 --known known.csv --out out") == 0
+    expected = p.nmfExtract(DATA, 2, nrun=3, known=DATA.iloc[:, 0], seed=123456)
+    assert {"ranks.png", "components.png", "stability.csv", "rank-2/H.csv"} <= set(files("out"))
+    np.testing.assert_allclose(p.read_matrix("out/W.csv"), expected.W, atol=1e-9)
+    assert run("project out/extraction.nmf data.csv --out H.csv") == 0
+    np.testing.assert_allclose(p.read_matrix("H.csv"), expected.H, atol=1e-9)
+    assert run("fit data.csv --rank 2 --no-plots --force --out out") == 0
+    assert files("out") == ["H.csv", "W.csv", "clusters.csv", "fit.nmf", "measures.csv"]

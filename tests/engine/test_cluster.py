@@ -256,3 +256,12 @@ def test_a_local_cluster_leaves_later_fits_their_threads():
 
 def test_a_fit_inside_a_worker_takes_one_thread(client):
     assert client.submit(resolve_options, None, None).result().threads == 1
+
+
+def test_an_extraction_resamples_on_the_workers_as_it_does_here(client):
+    counts = np.random.default_rng(0).poisson(50 * p.syntheticNMF(40, [10, 10], noise=0.1, seed=1))
+    there, here = (
+        p.nmfExtract(counts, 2, nrun=3, repeats=1, seed=1, pbackend=backend)
+        for backend in (client, None)
+    )
+    np.testing.assert_array_equal(there.H, here.H)

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from pynmfr.common.arguments import on_best_fit
 from pynmfr.common.files import write_atomically
 from pynmfr.io.arrays import as_result
 from pynmfr.io.r.fit_reading import READERS
@@ -48,6 +49,7 @@ def readRDS(path: str | os.PathLike[str], name: str | None = None) -> Any:
         return as_result(as_matrix(value, owner))
 
 
+@on_best_fit
 def saveRDS(x: Any, path: str | os.PathLike[str]) -> None:
     """Write a file that R's ``readRDS`` opens as an object of the package NMF.
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pynmfr.analysis.attribution import Attribution
+from pynmfr.analysis.extraction import Extraction
 from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.stability import ConsensusBasis
 from pynmfr.analysis.survey import NMFRank
@@ -76,9 +77,10 @@ CODECS: dict[str, Codec] = {
     "kept runs": attributes(NMFfitXn, "runs runtime_all callback tied", _kept_runs),
     "list of fits": attributes(NMFList, "fits"),
     "survey": attributes(NMFRank, "ranks measures fit"),
-    "cross-validation": attributes(CrossValidation, "errors metric"),
+    "cross-validation": attributes(CrossValidation, "errors metric covariance"),
     "consensus basis": attributes(ConsensusBasis, "basis stability matches"),
     "attribution": attributes(Attribution, "fit probability lower upper level measures"),
+    "extraction": attributes(Extraction, "best fit stabilities spreads validation notes"),
     "tree": attributes(Dendrogram, "children height labels"),
     "table": attributes(Table, "name cells rows columns"),
     "least squares": attributes(NNLSFit, "design target x pseudo"),

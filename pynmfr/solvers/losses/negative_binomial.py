@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from pynmfr.common.arguments import is_number
-from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.jit import Array, Value, log1p, where
 from pynmfr.kernels.sweep import bind
@@ -61,19 +60,6 @@ class NegativeBinomial(Loss):
 
     def check(self, target: Target) -> None:
         target.derived("counts", lambda: _require_counts(target))
-
-    def errors(self, truth: Floats, estimate: Floats, mean: float) -> Floats:
-        """A smaller size lowers every deviance, so add what it costs in likelihood.
-
-        The errors of fits of different sizes can then be compared, and with those of KL.
-        """
-        from scipy.stats import nbinom, poisson  # slow to import
-
-        counts, places = np.unique(truth, return_inverse=True)
-        size = min(self.parameter[0], 1e4 * max(counts[-1], 1e3))  # SciPy loses digits beyond
-        cost = poisson.logpmf(counts, counts) - nbinom.logpmf(counts, size, size / (size + counts))
-        errors: Floats = super().errors(truth, estimate, mean) + np.asarray(cost)[places]
-        return errors
 
 
 def _require_counts(target: Target) -> None:

@@ -1,0 +1,152 @@
+"""The result of an extraction, and how it chooses a rank."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from html import escape
+
+import pandas as pd
+
+from pynmfr.analysis.held_out import CrossValidation
+from pynmfr.common.types import Floats
+from pynmfr.data.labels import Matrix
+from pynmfr.results.display import html_table, text_table
+from pynmfr.results.fits import NMFfitX1
+
+STABLE = 0.5  # the least stability of a component that counts as found
+
+
+def has_structure(validation: CrossValidation, baseline: int) -> bool:
+    """Tell whether any rank predicts better than the baseline, by a standard error."""
+    gains = validation.test[baseline] - validation.test
+    return bool((gains > validation.standard_errors(baseline)).any())
+
+
+def _ranks(chosen: "pd.Series[bool]") -> str:
+    return ", ".join(map(str, chosen.index[chosen]))
+
+
+def recommended(
+    validation: CrossValidation, weakest: Mapping[int, float], baseline: int
+) -> tuple[int, list[str]]:
+    """Choose the stable rank that predicts best, and say what speaks against it.
+
+    `weakest` holds the least stability of each rank's components. The `baseline` is the rank that
+    stands for no structure: 1, or 0 beside known components.
+    """
+    ranks, errors = sorted(weakest), validation.test[sorted(weakest)]
+    if validation.test.index[-1] > baseline and not has_structure(validation, baseline):
+        simplest = "one component" if baseline else "the known components alone"
+        claim = f"No rank predicts held-out cells clearly better than {simplest}"
+        return ranks[0], [
+            f"{claim}, so these ranks show no {'' if baseline else 'other '}structure."
+        ]
+    stable = pd.Series(weakest)[ranks] >= STABLE
+    best = int((errors[stable] if stable.any() else errors).sort_values(kind="stable").index[0])
+    notes, margins = [], validation.standard_errors(best)[ranks]
+    excess = errors - errors[best]
+    if not stable.any():
+        notes.append(f"No rank has only stable components. At rank {best}, see .stability.")
+    elif (better := excess < -margins).any():
+        notes.append(
+            f"These ranks predict better than {best}, but have unstable components: "
+            f"{_ranks(better)}."
+        )
+    if (tied := stable & (excess.abs() <= margins)).sum() > 1:
+        notes.append(f"No rank is clearly best: {_ranks(tied)} are stable, and predict as well.")
+    if len(ranks) > 1 and best == ranks[-1]:
+        notes.append(f"The best rank, {best}, is at the end of the range. Try higher ones.")
+    elif len(ranks) > 1 and best == ranks[0] > baseline + 1:
+        notes.append(f"The best rank, {best}, is at the end of the range. Try lower ones.")
+    return best, notes
+
+
+@dataclass(eq=False, repr=False)
+class Extraction:
+    """The result of `nmfExtract`. Accessors, `project` and the maps take it as its best fit.
+
+    Attributes
+    ----------
+    best : int
+        The recommended rank. Known components are not counted in any rank.
+    fit : dict
+        By rank, a fit of the consensus components in the order of their share, and then any known
+        ones. New columns of W sum to 1, unless H is penalised, so H is in the units of V.
+    stabilities : dict
+        By rank, the `stability` of each component.
+    spreads : dict
+        By rank, two matrices like W: the 10th and the 90th percentile of each entry over the runs.
+    validation : CrossValidation
+        The held-out errors, with those of the baseline: rank 1, or the known components alone.
+    notes : list of str
+        What speaks against the recommendation. Each was also given as a warning.
+
+    See Also
+    --------
+    nmfExtract : Makes one.
+    plot : Draws the choice of rank, or the components with their spread.
+
+    Examples
+    --------
+    >>> found = nmfExtract(syntheticNMF(40, [8, 8], noise=0.1, seed=1), [1, 2, 3], seed=1)
+    >>> found.best, basis(found).shape, found.fit[3].shape
+    (2, (40, 2), (40, 16, 3))
+    """
+
+    best: int
+    fit: dict[int, NMFfitX1]
+    stabilities: dict[int, "pd.Series[float]"]
+    spreads: dict[int, Floats]
+    validation: CrossValidation
+    notes: list[str]
+
+    @property
+    def best_fit(self) -> NMFfitX1:
+        """The fit of the recommended rank."""
+        return self.fit[self.best]
+
+    @property
+    def W(self) -> Matrix:
+        """The components of the best fit."""
+        return self.best_fit.W
+
+    @property
+    def H(self) -> Matrix:
+        """The coefficients of the best fit."""
+        return self.best_fit.H
+
+    @property
+    def stability(self) -> "pd.Series[float]":
+        """How surely the runs find each component of the best fit, up to 1.
+
+        It is the mean silhouette width by cosine distance, in which outlying runs count as 0.
+        """
+        return self.stabilities[self.best]
+
+    @property
+    def measures(self) -> pd.DataFrame:
+        """A row for each rank: the mean and the least stability, and the held-out error.
+
+        "test.se" is the standard error of the difference from the best rank's error.
+        """
+        columns = {
+            "stability": {rank: own.mean() for rank, own in self.stabilities.items()},
+            "stability.min": {rank: own.min() for rank, own in self.stabilities.items()},
+            "test": self.validation.test,
+            "test.se": self.validation.standard_errors(self.best),
+        }
+        return pd.DataFrame(columns, pd.Index(self.fit, name="rank")).reset_index()
+
+    @property
+    def _title(self) -> str:
+        run = self.best_fit
+        size = f" of size {run.parameters['size']:g}" if "size" in run.parameters else ""
+        known = f", beside {len(run.fit.bterms)} known" if run.fit.bterms else ""
+        return f"Extraction by {run.method}{size}, {run.nrun} runs; best rank: {self.best}{known}"
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return html_table(self._title, self.measures) + notes
+
+    def __repr__(self) -> str:
+
+        return "\n".join([text_table(self._title, self.measures), *self.notes])

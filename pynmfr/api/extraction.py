@@ -1,0 +1,203 @@
+"""From a matrix to its stable components and their number, in one call."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pynmfr.analysis.deviance import deviance
+from pynmfr.analysis.extraction import Extraction, has_structure, recommended
+from pynmfr.analysis.matching import members
+from pynmfr.analysis.stability import consensusBasis
+from pynmfr.api.projection import own_objective, project
+from pynmfr.api.trials import holds_counts, trials_of
+from pynmfr.api.validation import HOLDOUT, MOST_REPEATS, cross_validate
+from pynmfr.common.arguments import as_fit, whole_number
+from pynmfr.common.terminal import Progress
+from pynmfr.common.types import Floats
+from pynmfr.data.labels import component_names
+from pynmfr.data.selection import selected
+from pynmfr.data.table import as_columns, as_table
+from pynmfr.engine.replicates import draw_seed, resampled, without_huge_samples
+from pynmfr.engine.request import MAX_RUNS, survey_ranks
+from pynmfr.errors import NMFValueError, warn
+from pynmfr.models.standard import NMF
+from pynmfr.results.fits import NMFfitX1
+from pynmfr.target.target import Target
+
+# Looser than a single fit's: what the steps would still change is less than the runs differ by.
+_TOL_OF_ERRORS, _TOL_OF_RUNS = 1e-4, 1e-5
+_SPREAD = 0.1, 0.9
+# By default, cells are hidden five times, or less often once a matrix has so many.
+_REPEATS, _CELLS_ENOUGH = 5, 10**6
+
+
+class _Consensus(NamedTuple):
+    fit: NMFfitX1
+    stability: "pd.Series[float]"
+    spread: Floats
+
+
+def _consensus(runs: Any, target: Target, options: Any) -> _Consensus:
+    """Take the median of the components that are not outlying, and fit H to the real data."""
+    found, best = consensusBasis(runs, trim=True), runs.best
+    model, free, bases = best.fit, best.fit.free("W"), [run.fit.w.T for run in runs]
+    # A penalty on H has its meaning only on the scale that the runs gave to W.
+    is_penalised = best.loss is not None and own_objective(best)[1]
+    sums = np.where(free & (not is_penalised), 1, own_sums := model.w.sum(axis=0))
+    W = np.where(free, np.asarray(found.basis) * sums, model.w)
+    H = model.h * np.divide(own_sums, sums, np.ones(len(sums)), where=sums > 0)[:, None]
+    result = NMFfitX1(
+        **best.run_fields(),
+        nrun=runs.nrun,
+        rng1=runs.rng1,
+        runtime_all=runs.runtime_all,
+        consensus_counts=runs.consensus_counts,
+        callback=runs.callback,
+    )
+    result.model = model.with_factors(W, H)
+    result.fit.misc = {}  # such as the outliers of one run's resampled data
+    loss = None if best.loss else "euclidean"
+    H = np.asarray(project(result, target.table, loss, options=options))
+    order = np.lexsort((-H.sum(axis=1) * sums * free, ~free))
+    result.model = result.fit.with_factors(W[:, order], H[order])
+    result.track = {best.niter: deviance(result, target.table)}
+    spread = [np.quantile(members(bases, at), _SPREAD, axis=0) for at in found.matches.T]
+    stability = (found.stability * found.support).to_numpy()[order]
+    return _Consensus(
+        result,
+        pd.Series(stability, model.component_labels, name="stability"),
+        (np.stack(spread, axis=-1) * sums)[..., order],
+    )
+
+
+def _known_terms(known: Any, target: Target) -> pd.DataFrame:
+    """Return the known components in the order of the target's features."""
+    known = as_fit(known)
+    table = as_columns(known.W if isinstance(known, NMF) else known, "known")
+    table = table.following(target.features, None, extra=True)
+    if table.shape[0] != target.shape[0]:
+        raise NMFValueError(f"known has {table.shape[0]} rows for {target.shape[0]} features.")
+    values, names = table.checked(), component_names(table.columns)
+    if not (values.size and values.any(axis=0).all()):
+        raise NMFValueError("known must have a column for each component, and none all zero.")
+    numbered = [f"known{number}" for number in range(1, values.shape[1] + 1)]
+    return pd.DataFrame(values, columns=numbered if names is None else names)
+
+
+def nmfExtract(
+    x: Any,
+    ranks: Any,
+    method: Any = None,
+    *,
+    nrun: int = 20,
+    seed: Any = None,
+    known: Any = None,
+    repeats: int | None = None,
+    rng: Any = None,
+    na_rm: bool = False,
+    absent: str = "zero",
+    layer: str | None = None,
+    mask_var: Any = None,
+    **arguments: Any,
+) -> Extraction:
+    """Find the components that many runs agree on, and recommend how many there are.
+
+    Each rank is fitted `nrun` times, each time to resampled counts if `x` holds counts. The runs'
+    components are matched, outlying ones are dropped, and W is the median of the rest. H is then
+    fitted to `x`. Of the ranks whose components are all stable, the one with the least error on
+    held-out cells is recommended. A warning says if that choice is in doubt.
+
+    A sample whose total is over ten times the upper quartile is scaled down to that quartile while
+    the components are sought.
+
+    Parameters
+    ----------
+    x : matrix
+        Features by samples, dense or sparse; or an AnnData. It is read into memory.
+    ranks : int or sequence of int
+        The numbers of components to try, beside any `known` ones. If several are given and none
+        shows structure, the best rank is 1, or 0 beside known components.
+    method : str or NMFStrategy, optional
+        An algorithm that supports missing cells. By default counts get "negbin", with one size for
+        all ranks, or "poisson" if they are not overdispersed or are mostly zeros. Other data get
+        "hals".
+    nrun : int, default 20
+        The runs at each rank. More give a steadier consensus, and steadier stabilities.
+    seed : int, optional
+        Makes the result repeatable, on any number of threads. As for `nmf`, it may instead name a
+        seeding method.
+    known : matrix or fit, optional
+        Features by components that are held fixed. Features are matched by name if both have names.
+    repeats : int, optional
+        How many sets of cells to hold out; by default five, and fewer beyond 250,000 cells.
+    rng, na_rm, absent, layer, mask_var : optional
+        As for `nmf`.
+    **arguments
+        For `nmf` too, such as `checkpoint`, `pbackend`, `options` and those of the method.
+
+    Returns
+    -------
+    Extraction
+        With the `.best` rank, the `.measures` of all, the `.stability` of the best one's
+        components, and each rank's `.fit`. Accessors and `project` take it as its best fit.
+
+    See Also
+    --------
+    consensusBasis : The consensus of runs or fits of your own.
+    nmfCrossValidate : The held-out errors alone.
+    plot : Draws the choice of rank, or the components with their spread.
+
+    Examples
+    --------
+    >>> V = (10 * syntheticNMF(60, [10, 10, 10], noise=0.2, seed=1)).round()
+    >>> found = nmfExtract(V, range(2, 6), nrun=10, seed=1)
+    >>> found.best, bool(found.stability.min() > 0.9), coef(found).shape
+    (3, True, (3, 30))
+    """
+    sizes = survey_ranks(ranks if np.iterable(ranks) else [ranks])
+    of_runs: dict[str, Any] = {"nrun": whole_number(nrun, "nrun", 2, MAX_RUNS)}
+    of_runs |= {
+        "options": [arguments.get("options"), "k"],
+        "callback": arguments.pop("callback", None),
+    }
+    table = as_table(selected(x, "x", layer, mask_var), "x")
+    target = Target(table, na_rm=na_rm, absent=absent)
+    if not target.largest:
+        raise NMFValueError("x is all zero, so it has no components.")
+    if repeats is None:
+        repeats = min(_REPEATS, math.ceil(_CELLS_ENOUGH / math.prod(target.shape)))
+    repeats = whole_number(repeats, "repeats", 1, MOST_REPEATS)
+    if known is not None:
+        arguments["model"] = [arguments.get("model"), {"bterms": _known_terms(known, target)}]
+    counts, baseline = holds_counts(target), int(known is None)
+    evened = without_huge_samples(target, counts)
+    with (
+        trials_of(evened, method, seed, rng, {"nrun": 1} | arguments) as trials,
+        Progress(3, "nmfExtract", verbose=trials.verbose) as progress,
+    ):
+        seed_of_runs, tested = draw_seed(), sorted({baseline, *sizes})
+        validation = cross_validate(trials.loosely(_TOL_OF_ERRORS), tested, HOLDOUT, repeats)
+        if len(sizes) > 1 and not has_structure(validation, baseline):
+            sizes = tested
+        progress.update()
+        fits, _ = trials.loosely(_TOL_OF_RUNS).fits(
+            "runs",
+            evened.table,
+            [rank for rank in sizes if rank in validation.test],  # a warning names any other
+            seed_of_runs,
+            resampled if counts else None,
+            **of_runs,
+        )
+        progress.update()
+        options = arguments.get("options")
+        found = {rank: _consensus(runs, target, options) for rank, runs in fits.items()}
+        progress.update()
+    weakest = {rank: own.stability.min() for rank, own in found.items()}
+    best, notes = recommended(validation, weakest, baseline)
+    for note in notes:
+        warn(note)
+    by_rank = (dict(zip(found, part, strict=True)) for part in zip(*found.values(), strict=True))
+    consensus_fits, stabilities, spreads = by_rank
+    return Extraction(best, consensus_fits, stabilities, spreads, validation, notes)
