@@ -113,7 +113,20 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return Table("X", as_table(X.T, "X").cells, *labels)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the components of `X`, samples by features."""
+        """Learn the components.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            Samples by features.
+        y : None
+            Ignored. It is there for pipelines.
+
+        Returns
+        -------
+        NMFEstimator
+            The estimator itself.
+        """
         V, seed = self._target(X, reset=True), self.random_state
         if not (isinstance(seed, Integral) and abs(int(seed)) < 2**31):  # the seeds that R takes
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -136,12 +149,34 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return model
 
     def transform(self, X: Any) -> Floats:
-        """Return the coefficients of the samples in `X`, samples by components."""
+        """Find the coefficients of samples, with the components held as they were fitted.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            Samples by features, which are those of `fit`.
+
+        Returns
+        -------
+        ndarray
+            Samples by components.
+        """
         check_is_fitted(self)
         return self._coefficients(self._target(X, reset=False)).T
 
     def inverse_transform(self, X: Any) -> Floats:
-        """Return the data that the coefficients `X` stand for."""
+        """Return the data that coefficients stand for.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            Samples by components, as from `transform`.
+
+        Returns
+        -------
+        ndarray
+            Samples by features.
+        """
         check_is_fitted(self)
         if isinstance(X, pd.DataFrame):
             X = in_order(X.T, "X", "components", pd.Index(self.get_feature_names_out())).T
@@ -151,6 +186,18 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """Return minus the mean squared error of `X` once projected, so that higher is better.
 
         More components always score higher; `nmfCrossValidate` chooses a rank.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            Samples by features, which are those of `fit`.
+        y : None
+            Ignored. It is there for pipelines.
+
+        Returns
+        -------
+        float
+            At most 0.
         """
         check_is_fitted(self)
         V = self._target(X, reset=False)
