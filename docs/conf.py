@@ -34,7 +34,7 @@ PAGES = {
     "Errors": ["errors"],
 }
 PAGE_OF = {part: title for title, parts in PAGES.items() for part in parts}
-GALLERY = "subtypes", "topics", "imputation", "deconvolution", "migration"
+GALLERY = "subtypes", "signatures", "programs", "topics", "imputation", "deconvolution", "migration"
 
 project = "pynmfr"
 author = copyright = "The pynmfr developers"

@@ -9,14 +9,6 @@ from numpydoc.docscrape import NumpyDocString
 from numpydoc.validate import validate
 
 MODULES = ["pynmfr", "pynmfr.text", "pynmfr.estimator", "pynmfr.parity"]
-# Folders and modules of the package whose help is still short.
-UNFINISHED = [
-    "analysis",
-    "api",
-    "data",
-    "errors",
-    "io",
-]
 NOT_OUR_STYLE = {
     "GL01",  # the summary is on the line of the opening quotes, as in PEP 257
     "ES01",  # a small accessor needs no more than its summary
@@ -29,9 +21,7 @@ def public_names():
         for name in module.__all__:
             value = getattr(module, name)
             if not inspect.ismodule(value):
-                unfinished = value.__module__.split(".")[1] in UNFINISHED
-                marks = [pytest.mark.skip("its help is still short")] if unfinished else []
-                yield pytest.param(f"{module.__name__}.{name}", marks=marks)
+                yield f"{module.__name__}.{name}"
 
 
 def sections(name):

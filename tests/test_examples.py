@@ -101,3 +101,21 @@ def test_migration(run):
     assert found.table.to_numpy().tolist() == [[1, 10], [17, 1], [9, 0]]
     assert found.markers == ["Y00787_s_at", "X17042_at"]
     assert_close([p.deviance(found.res) / 1140949.57045, p.cophcor(found.res)], [1, 1])
+
+
+def test_signatures(run):
+    found = run("signatures")
+    assert found.found.best == 4
+    assert sorted(found.matches.query("cosine > 0.95")["match"]) == ["S1", "S2", "S3"]
+    assert np.corrcoef(found.new, found.signatures["S4"])[0, 1] > 0.95
+    assert set(found.activities.components.index) == set(found.actual.index)
+    present = found.activities.H.loc[found.actual.index] > 0
+    assert (present == (found.actual > 0)).to_numpy().mean() > 0.98
+
+
+def test_programs(run):
+    found = run("programs")
+    assert found.found.best == 4
+    marked = [set(found.groups[np.argsort(scores)[-25:]]) for scores in found.scores.to_numpy().T]
+    assert sorted(map(list, marked)) == [["B"], ["NK"], ["T"], ["cycle"]]
+    assert np.corrcoef(found.usage[:, found.cycle], found.obs["cycling"])[0, 1] > 0.95

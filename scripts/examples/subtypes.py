@@ -37,7 +37,7 @@ measures = nm.plot(survey, shuffled, ["cophenetic", "evar"], xname="Golub", ynam
 # The explained variance always rises with the rank, even on shuffled data, so it chooses nothing.
 # The cophenetic correlation is 1 where all runs agree, and is well above chance at every rank here.
 # Take the last rank before it falls most steeply. That rule suits samples that form clusters. Where
-# they are mixtures, :doc:`choose the rank </choosing>` in another way.
+# they are mixtures, choose the rank as in :doc:`signatures`.
 
 stability = survey.measures.set_index("rank")["cophenetic"]
 rank = stability.diff(-1).idxmax()
