@@ -18,6 +18,7 @@ from pynmfr.parity import Report
 from tests.matrices import X
 
 MARKUP = "<img src=x>"
+COUNTS = np.round(20 * p.syntheticNMF(30, [8, 8], noise=0.1, seed=1))
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,8 @@ def tabular(runs, survey, tmp_path_factory):
         p.nmf(X, 2, ["lee", "brunet"], seed=1),
         p.nmfCrossValidate(X, [1, 2], seed=1),
         p.consensusBasis(runs),
+        p.nmfExtract(COUNTS, 2, "poisson", nrun=3, seed=1),
+        p.nmfAttribute(COUNTS, COUNTS[:, [0, -1]], seed=1),
         p.summary(p.silhouette(runs)),
         p.nmfReport(X, 2, seed=1, output=tmp_path_factory.mktemp("report") / "page.html"),
     ]
@@ -99,6 +102,7 @@ def test_names_stay_text_in_a_notebook(runs):
         p.nmf(X, 2, method),
         p.nmf(X, [2, 3], method, nrun=2),
         p.ConsensusBasis(np.ones((3, 1)), stability, np.zeros((2, 1), int)),
+        p.nmfAttribute([[30], [10]], pd.DataFrame({MARKUP: [3, 1]}), seed=1),
         p.summary(p.silhouette(runs).assign(cluster=MARKUP)),
         Report(sides | {"NMF": 1}, sides, sides, {MARKUP: 1.0}, 1, 1, 1e-9, notes=(MARKUP,)),
     ]
@@ -143,6 +147,11 @@ def test_a_survey_fills_one_bar(bars):
 def test_a_cross_validation_fills_one_bar(bars):
     p.nmfCrossValidate(X, [1, 2, 3])
     assert_one_bar_filled(bars, "nmfCrossValidate")
+
+
+def test_an_extraction_fills_one_bar(bars):
+    p.nmfExtract(COUNTS, [1, 2, 3], nrun=3, seed=1)
+    assert_one_bar_filled(bars, "nmfExtract")
 
 
 def test_a_robust_projection_fills_one_bar(bars):

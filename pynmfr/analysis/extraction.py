@@ -148,5 +148,4 @@ class Extraction:
         return html_table(self._title, self.measures) + notes
 
     def __repr__(self) -> str:
-
         return "\n".join([text_table(self._title, self.measures), *self.notes])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pynmfr.results.display import html_table
+from pynmfr.results.display import html_table, text_table
 
 
 @dataclass(eq=False, repr=False)
@@ -80,4 +80,4 @@ class CrossValidation:
         return html_table(self._title, self.measures)
 
     def __repr__(self) -> str:
-        return f"<{self._title}>\n{self.measures.to_string(index=False)}"
+        return text_table(self._title, self.measures)

@@ -187,13 +187,14 @@ def project(
     Parameters
     ----------
     x : fit or model
+        Its basis is used. Of several runs, or an extraction, that of the best fit.
     newdata : matrix or vector
         Features by samples: dense, sparse, on disk or on a cluster. If it and the fit both
         have feature names, they are matched by name, and features that the fit does not have
         are ignored.
     loss : {"KL", "euclidean"}, optional
         By default the fit's own. A bare model needs it.
-    na_rm : bool
+    na_rm : bool, default False
         Leave NaN cells out, as is done anyway if the fit left some out.
     layer, mask_var : optional
         As for `nmf`. Name the layer that was fitted; the features are found without a mask.
@@ -204,6 +205,12 @@ def project(
     -------
     ndarray or DataFrame
         Components by new samples.
+
+    See Also
+    --------
+    nmfAttribute : Keeps only the components that each sample gives evidence for.
+    scoef : Turns coefficients into shares.
+    fcnnls : Non-negative least squares on plain matrices.
 
     Examples
     --------

@@ -109,6 +109,11 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     path : str or path
         A file that is already there is replaced.
 
+    See Also
+    --------
+    read_matrix : Reads it back.
+    save : Keeps a whole result, and not one table.
+
     Examples
     --------
     >>> write_table(pd.DataFrame({"a": [0.5]}, ["=B1"]), folder / "W.csv")

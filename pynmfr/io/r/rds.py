@@ -29,6 +29,12 @@ def readRDS(path: str | os.PathLike[str], name: str | None = None) -> Any:
         Our class of the same name, `NMFRank` for a survey, or a matrix as `read_matrix` gives it.
         A data frame keeps all of its columns.
 
+    See Also
+    --------
+    saveRDS : Writes a fit for R.
+    read_matrix : Reads a matrix, from R's files and from others.
+    load : Reads what `save` wrote.
+
     Examples
     --------
     >>> saveRDS(nmf([[1, 2], [3, 5]], 1, "nsNMF", nrun=3, theta=0.3), folder / "runs.rds")
@@ -59,6 +65,11 @@ def saveRDS(x: Any, path: str | os.PathLike[str]) -> None:
         What to save. Its labels become text.
     path : path
         A file that is already there is replaced in one step, or left as it was.
+
+    See Also
+    --------
+    readRDS : Reads such a file, or one that R wrote.
+    save : Keeps any result, also those that R has no class for.
 
     Examples
     --------
