@@ -132,11 +132,11 @@ def bars(monkeypatch):
     return seen
 
 
-def assert_one_bar_filled(bars, name):
+def assert_one_bar_filled(bars, name, steps=4):
     ((title, shares),) = bars
     assert title == name
     assert shares[-1] == pytest.approx(1)
-    assert np.diff([0, *shares]).max() < 0.3
+    assert np.diff([0, *shares]).max() <= 1 / steps + 1e-9
 
 
 def test_a_survey_fills_one_bar(bars):
@@ -151,14 +151,14 @@ def test_a_cross_validation_fills_one_bar(bars):
 
 def test_an_extraction_fills_one_bar(bars):
     p.nmfExtract(COUNTS, [1, 2, 3], nrun=3, seed=1)
-    assert_one_bar_filled(bars, "nmfExtract")
+    assert_one_bar_filled(bars, "nmfExtract", steps=3)
 
 
 def test_a_robust_projection_fills_one_bar(bars):
     fit = p.nmf(X, 2, "hals", robust=True, seed=1, maxIter=50)
     bars.clear()
     p.project(fit, X)
-    assert_one_bar_filled(bars, "project")
+    assert_one_bar_filled(bars, "project", steps=2)
 
 
 def test_a_projection_from_disk_fills_one_bar(runs, bars, tmp_path, monkeypatch):

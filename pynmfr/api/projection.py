@@ -111,15 +111,17 @@ class _Problem:
 
         preparing = replace(self, loss=KL, penalty=Penalty())
         values = np.minimum(known.values, self.parameters["bulk"])
-        for problem, phase in (preparing, SoftScreen(screen.noise)), (self, screen):
-            solve(problem, values)
-            for _ in range(_ROBUST_ROUNDS):
-                cleaned = phase.cleaned(known, self.basis, H)
-                moved = np.abs(cleaned - values) > _ROBUST_TOLERANCE * values
-                if not len(samples := np.unique(known.columns[moved])):
-                    break
-                values = np.where(np.isin(known.columns, samples), cleaned, values)
-                solve(problem, values, samples)
+        with Progress(2) as progress:
+            for problem, phase in (preparing, SoftScreen(screen.noise)), (self, screen):
+                solve(problem, values)
+                for _ in range(_ROBUST_ROUNDS):
+                    cleaned = phase.cleaned(known, self.basis, H)
+                    moved = np.abs(cleaned - values) > _ROBUST_TOLERANCE * values
+                    if not len(samples := np.unique(known.columns[moved])):
+                        break
+                    values = np.where(np.isin(known.columns, samples), cleaned, values)
+                    solve(problem, values, samples)
+                progress.update()
         return H
 
 

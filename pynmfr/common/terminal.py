@@ -42,7 +42,7 @@ class Progress:
 
     def __enter__(self) -> Self:
         self._outer = _shown.get()
-        if not self._outer and self.name and (self.verbose or is_watched()):
+        if not self._outer and self.name and self.total and (self.verbose or is_watched()):
             has_end = self.total < 2**53
             self._bar = tqdm(
                 total=self.total if has_end else None,
