@@ -125,7 +125,7 @@ def step(
     return update, set_flag(B.ready, int(X.long and ahead)), clear_unused(X)
 
 
-def product_for(V: Storage, X: Factor, Y: Factor, operand: Operand, name: str = "other") -> Sums:
+def product_for(V: Storage, X: Factor, Y: Factor, operand: Operand, name: Any = "other") -> Sums:
     """Form a product with Y, laid out like X, in the buffer of X that has this name."""
     out = X.buffer(name)
     if X.long:

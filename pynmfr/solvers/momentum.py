@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.kernels.factor import STRIP, TINY, combinations, strip
+from pynmfr.kernels.factor import STRIP, TINY, combinations, strip, strip_of
 from pynmfr.kernels.jit import (
     Array,
     Block,
@@ -35,7 +35,8 @@ from pynmfr.solvers.run import Run
 from pynmfr.solvers.scale import match_start
 
 # A floor lets an entry come back from near zero: a component keeps this much of an even share of
-# each item's total, over the square of the iteration.
+# each item's total, over the square of the iteration. It keeps no more than that share of the
+# item's cost either, for a trace of a loud frame would swamp its quiet cells under a low beta.
 _FLOOR = 0.1
 # The state: the iterations since the momentum was dropped, and the most that the floor may be.
 # That follows from the first move, so that the floor does not shake a start that is a fit already.
@@ -49,19 +50,28 @@ def _extrapolate(
     free: Array,
     buffers: Any,
     other_sums: Array,
+    costs: Any,
     state: Array,
 ) -> None:
     (previous, start), i, rank = buffers, block.iteration.as_double(), X.shape[0]
     # The start may be on quite another scale than the result, so the first steps set no pace.
     momentum, floors = where(i > 3, state[_STREAK] / (state[_STREAK] + 3), 0.0), scratch(rank)
+    share = minimum(_FLOOR / (i * i), state[_MOST_FLOOR]) / rank
     for k in loop(rank):
-        floors[k] = minimum(_FLOOR / (i * i), state[_MOST_FLOOR]) / (rank * other_sums[0, k])
+        floors[k] = share / other_sums[0, k]
     for at in loop(block.first, block.last, STRIP):
         (total,) = combinations(X, at, other_sums, [0])
+        total_cost = Variable(strip_of(0))
+        if costs:
+            for k in loop(rank):
+                total_cost += strip(X, k, at) * strip(costs, k, at)
         for k in loop(rank):
             now = Variable(strip(X, k, at))
             with when(free[k] & (other_sums[0, k] > 0)):
-                now.set(maximum(now, total * floors[k]))
+                floor = total * floors[k]
+                if costs:
+                    floor = minimum(floor, total_cost * share / (strip(costs, k, at) + TINY))
+                now.set(maximum(now, floor))
                 change = (now - strip(previous, k, at)) * momentum
                 X[k, at] = where(change < 0, now * (now / (now - change + TINY)), now + change)
             previous[k, at], start[k, at] = now, strip(X, k, at)
@@ -128,7 +138,7 @@ def with_momentum(run: Run, loss: Loss) -> Steps:
     state, steps, products, weights = np.zeros(2), [], [], []
     for X, Y in (run.W, run.H), (run.H, run.W):
         sums, buffers = totals(Y), (X.buffer("previous"), X.buffer("start"))
-        carry_on = _extrapolate(X.values, X.free, buffers, sums.out[None], state)
+        carry_on = _extrapolate(X.values, X.free, buffers, sums.out[None], loss.costs(X), state)
         steps.append((sums, X.each_block(carry_on)))
         products.append([sums_of(term, X, *buffers) for term in (_times_momentum, _times_itself)])
         weights.append(sums.out)

@@ -102,6 +102,17 @@ def test_itakura_saito_fits_quiet_cells_as_well_as_loud_ones():
     assert p.deviance(uneven) == pytest.approx(p.deviance(even), rel=1e-3)
 
 
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+def test_a_spectrogram_whose_notes_tower_over_its_hiss_is_fitted_down_to_the_hiss(storage):
+    draw = np.random.default_rng(0)
+    W, H = 10 ** draw.uniform(-14, 0, (60, 3)), 10 ** draw.uniform(-10, 0, (3, 80))
+    V = W @ H * draw.exponential(size=(60, 80))
+    res = p.nmf(storage(V), 3, "beta", seed=1, beta=0, nrun=3)
+    ratio = V / (W @ H)
+    assert res.converged
+    assert p.deviance(res) < (ratio - np.log(ratio) - 1).sum()
+
+
 @pytest.mark.parametrize("form", ["dense", "sparse", "missing", "absent"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_projection_is_as_good_as_scipys_minimum(family, form):

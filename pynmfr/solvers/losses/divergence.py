@@ -34,6 +34,9 @@ class Divergence(Loss):
     def of_zeros(W: Factor, H: Factor) -> float:
         return float(np.vdot(totals(W).now(), totals(H).now()))
 
+    def costs(self, X: Factor) -> None:
+        return None
+
     def step(self, run: Run, X: Factor, Y: Factor, ahead: bool) -> Steps:
         if run.target.known_storage is None:
             parts = {"totals": totals(Y), "missing": run.over_missing(X, Y, None)}

@@ -141,6 +141,10 @@ class Loss:
         )
         return list(parts.values()), multiplicative(X, rule)
 
+    def costs(self, X: Factor) -> Floats | None:
+        """Return where `step` leaves its divisors for X: the cost of a unit of each loading."""
+        return X.product(1)
+
     def step(self, run: Run, X: Factor, Y: Factor, ahead: bool) -> Steps:
         """Return the multiplicative step for X, given Y, with the run's penalty on X.
 
@@ -151,7 +155,7 @@ class Loss:
             operand, terms, below = self.slopes, 2, Sums(None, X.product(1))
         else:  # the divisor does not depend on the cells, so V need not be made dense for it
             operand, terms = bind(_pull, self.slopes), 1
-            below = product_for(target.known_storage or _ones(X, Y), X, Y, cost)
+            below = product_for(target.known_storage or _ones(X, Y), X, Y, cost, ("product", 1))
         sums, rule = self.quotient(run, X, Y, added=below, missing=run.over_missing(X, Y, cost))
         return sums, step(run.V, X, Y, rule, self.operand(operand), ahead, terms)
 

@@ -33,6 +33,9 @@ class Squares(Loss):
     def of_zeros(W: Factor, H: Factor) -> float:
         return float(np.vdot(gram(W).now(), gram(H).now())) / 2
 
+    def costs(self, X: Factor) -> None:
+        return None
+
     def step(
         self,
         run: Run,
