@@ -57,13 +57,13 @@ class _Limit:
         self.run, self.last = run, (0, np.inf)
 
     def _culprits(self, multiple: float) -> Flags:
-        return _culprits(*self.run.model().as_product(), multiple * self.run.target.largest)
+        return _culprits(*self.run.model().as_product(), multiple * self.run.largest)
 
     def _tighten(self, culprits: Flags) -> None:
         run = self.run
         peaks = run.W.values.max(axis=1) * run.H.values.max(axis=1)
         lowered = np.minimum(
-            _TIGHTENING * np.minimum(peaks, run.limits), _MOST_OF_ONE * run.target.largest
+            _TIGHTENING * np.minimum(peaks, run.limits), _MOST_OF_ONE * run.largest
         )
         run.limits[culprits] = lowered[culprits]
 
@@ -86,7 +86,7 @@ class _Limit:
         run = self.run
         if not run.done or self._has_no_noise(run.objective()):
             return
-        run.hooks.resolved["largest_known"] = run.target.largest
+        run.hooks.resolved["largest_known"] = run.largest
         while (culprits := self._culprits(_MOST) & (run.W.free | run.H.free)).any():
             self._tighten(culprits)
             for k in np.flatnonzero(culprits).tolist():

@@ -5,13 +5,18 @@ prepared in two phases. At first the largest cells are all cut down, which finds
 bulk. Then far cells pull the less the farther they are, so the fit climbs to large cells that agree
 with each other, but not to a lone one. Both use KL, which neither the largest cells nor the
 smallest dominate. Only then does the method itself begin, and leave the outliers out altogether.
+
+Cutting also hides a component that is strong in a few samples. So the phases are gone through
+without it too, and the start is the one that fits better once the outliers are set aside.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from pynmfr.common.arguments import flag
+from pynmfr.common.types import Flags
 from pynmfr.errors import NMFValueError
 from pynmfr.solvers.losses import KL
 from pynmfr.solvers.momentum import with_momentum
@@ -26,24 +31,38 @@ _LEAST_FREEDOM = 0.2
 _SAMPLE_CELLS = 10_000  # from which the noise is learnt
 
 
+def _chosen(target: Target, which: Callable[[Cells], Flags]) -> Cells:
+    return Cells.joined([cells.chosen(which(cells)) for cells in nonzero_cells(target.table)])
+
+
 def _sample(target: Target) -> Cells:
     """Choose some non-zero cells by their places alone, so that every storage has the same."""
-    parts, share = [], _SAMPLE_CELLS / target.nonzeros
-    for cells in nonzero_cells(target.table):
+
+    def which(cells: Cells) -> Flags:
         # Multiples of the golden ratio spread evenly, whatever the length of the rows.
         turns = (cells.rows * target.shape[1] + cells.columns) * ((5**0.5 - 1) / 2)
-        parts.append(cells.chosen((turns - np.floor(turns) < share) & (cells.values > 0)))
-    return Cells.joined(parts)
+        is_drawn = turns - np.floor(turns) < _SAMPLE_CELLS / target.nonzeros
+        return np.asarray(is_drawn & (cells.values > 0))
+
+    return _chosen(target, which)
 
 
-def _prepare_start(run: Run, sample: Cells, bulk: float) -> None:
-    pilot, screen = Run(run.target, run.start, run.threads), SoftScreen(top=bulk)
+def _pilot(run: Run, sample: Cells, top: float) -> tuple[Run, Screen]:
+    """Go through both phases, with the cells cut down to `top` in the first."""
+    pilot, screen = Run(run.target, run.start, run.threads), SoftScreen(top=top)
     pilot.steps = with_momentum(pilot, KL.screened(screen))
     pilot.go_to(_PHASES_END[0])
     screen.top[0] = np.inf
     for done in range(*_PHASES_END, _BETWEEN_LOOKS):
         screen.learn(sample, *pilot.as_product(), pilot.freedom)
         pilot.go_to(done + _BETWEEN_LOOKS)
+    return pilot, screen
+
+
+def _prepare_start(run: Run, sample: Cells, bulk: float) -> None:
+    (cut, screen), (uncut, _) = (_pilot(run, sample, top) for top in (bulk, np.inf))
+    loss = KL.screened(screen)
+    pilot = min(cut, uncut, key=lambda x: loss.total(run.target, *x.as_product(), run.threads))
     # The penalties act on both factors, so share the scale evenly between them.
     sizes = [X.items.mean(axis=1) for X in (pilot.W, pilot.H)]
     movable = run.W.free & run.H.free & (sizes[0] * sizes[1] > 0)
@@ -56,12 +75,17 @@ def _review(run: Run, screen: Screen, sample: Cells, iterations: int) -> None:
     run.hooks.resolved["variance"] = screen.noise.tolist()
 
 
+def _find_largest(run: Run, screen: Screen, bulk: float, iterations: int) -> None:
+    """A spike says nothing about how large the missing cells may be."""
+    top = run.target.derived("top", lambda: _chosen(run.target, lambda cells: cells.values > bulk))
+    run.largest = float(top.values[~screen.marks(top, *run.as_product())].max(initial=bulk))
+
+
 def _report(run: Run, screen: Screen) -> None:
     from scipy.sparse import csr_array  # slow to import
 
     target, (w, h) = run.target, run.as_product()
-    parts = [cells.chosen(screen.marks(cells, w, h)) for cells in nonzero_cells(target.table)]
-    rows, columns, _ = Cells.joined(parts)
+    rows, columns, _ = _chosen(target, lambda cells: screen.marks(cells, w, h))
     marks = csr_array((np.ones(len(rows), bool), (rows, columns)), target.shape)
     is_large = target.sparse or target.streamed
     run.hooks.misc["outliers"] = marks if is_large else target.table.relabel(marks.toarray())
@@ -86,4 +110,6 @@ def screen_for(run: Run, robust: bool) -> Screen | None:
             _prepare_start(run, sample, bulk)
         run.hooks.reviews.append(review := partial(_review, run, screen, sample))
         review(0)
+        if target.missing:
+            run.hooks.reviews.append(partial(_find_largest, run, screen, bulk))
     return screen

@@ -68,6 +68,8 @@ class Run:
         of H can be compared, and otherwise 1.
     limits : ndarray
         The most that each component may add to a cell, if some are missing; see `imputation`.
+    largest : float
+        The largest known cell that is not set aside, by which those limits go.
     prior : Prior or None
         That of the fit, in a projection.
     penalties, score, loss_size, steps
@@ -82,7 +84,7 @@ class Run:
         self.unit = self.loss_unit = 1.0
         self.penalties: Callable[[], tuple[Penalty, Penalty]] = no_penalties
         self.score: Callable[[NMFstd], float] = lambda _: np.nan
-        self.loss_size = 0.0
+        self.loss_size, self.largest = 0.0, target.largest
         self.prior: Prior | None = None
         self.steps: Steps = None
         self.done, self._next_review = 0, stretch(0)

@@ -128,3 +128,22 @@ def test_a_spike_that_is_alone_in_its_row_leaves_that_row_empty(name):
     res = p.nmf(V, 4, name, seed=1, robust=True, stop=300, **METHODS[name])
     assert p.misc(res)["outliers"][5, 9]
     assert p.fitted(res)[5].max() < 1e-3
+
+
+@pytest.mark.parametrize("name", ["hals", "poisson"])
+def test_a_spike_does_not_loosen_the_limit_on_missing_cells(name):
+    V = counts(80, 60, 4, level=5, size=0.5)[0]
+    V[np.random.default_rng(0).random(V.shape) < 0.7] = np.nan
+    largest, V[0, 0] = np.nanmax(V), 1e6
+    res = p.nmf(V, 6, name, seed=1, robust=True, na_rm=True, stop=600)
+    assert p.fitted(res).max() <= 2 * largest
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_peaked_component_of_a_few_samples_is_no_outlier(seed):
+    draw = np.random.default_rng(seed)
+    W, H = draw.dirichlet(np.full(96, 0.5), 6).T, draw.lognormal(6.5, 1, (6, 150))
+    W[:, 0], H[0] = 0.001, 0
+    W[:3, 0], H[0, :4] = (0.5, 0.3, 0.1), 4000
+    res = p.nmf(draw.poisson(W @ H), 6, "poisson", seed=1, robust=True, tol=1e-5)
+    assert worst_match(W, res.W) > 0.95
