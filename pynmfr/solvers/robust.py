@@ -62,7 +62,8 @@ def _pilot(run: Run, sample: Cells, top: float) -> tuple[Run, Screen]:
 def _prepare_start(run: Run, sample: Cells, bulk: float) -> None:
     (cut, screen), (uncut, _) = (_pilot(run, sample, top) for top in (bulk, np.inf))
     loss = KL.screened(screen)
-    pilot = min(cut, uncut, key=lambda x: loss.total(run.target, *x.as_product(), run.threads))
+    scores = [loss.total(run.target, x.W.items.T, x.H.items, run.threads) for x in (cut, uncut)]
+    pilot = uncut if scores[1] < scores[0] else cut
     # The penalties act on both factors, so share the scale evenly between them.
     sizes = [X.items.mean(axis=1) for X in (pilot.W, pilot.H)]
     movable = run.W.free & run.H.free & (sizes[0] * sizes[1] > 0)
