@@ -1,6 +1,5 @@
 """Formats that declare their size: NumPy's, Matrix Market, Parquet and Feather."""
 
-import gzip
 import math
 import zipfile
 from pathlib import Path
@@ -14,6 +13,7 @@ from pynmfr.common.memory import require_memory
 from pynmfr.data.expression_set import ExpressionSet
 from pynmfr.data.table import Table, annotations, as_table, open_table
 from pynmfr.errors import NMFValueError
+from pynmfr.io.textfiles import decompressed
 
 _MOST_DEFLATED = 1032  # bytes that one compressed byte can stand for
 
@@ -106,7 +106,7 @@ def read_market(path: Path) -> Any:
 def _require_whole_values(path: Path, field: str) -> None:
     """Refuse the values that SciPy would cut short unasked, such as 1,5."""
     allowed = b"0123456789+- \t\r\n" + (b".eEinfaINFA" if field != "integer" else b"")
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+    with decompressed(path) as stream:
         line = next((i for i, text in enumerate(stream, 2) if text.strip()[:1].isdigit()), 0)
         while block := stream.read(2**20):
             if foreign := block.translate(None, allowed)[:1]:

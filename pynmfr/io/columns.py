@@ -20,43 +20,19 @@ from pynmfr.data.labels import real_labels
 from pynmfr.data.table import Table
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.io.cells import MISSING, as_numbers, is_text, is_word
+from pynmfr.io.titles import (
+    COUNTERS,
+    SUMMARY,
+    counts_a_word,
+    is_corner,
+    is_counter,
+    is_untitled,
+    known_titles,
+)
 
 HEAD = 50  # rows that decide the layout
 _ENOUGH_ROWS = 10  # in fewer, a sample's counts are often distinct, as IDs are
 Text = dict[int, list[str]]  # columns by their position
-
-# Titles, as `_plain` spells them: of columns that can name a row, and of those that cannot.
-_NAMES = re.compile(
-    r"((.* )?(id|symbol)|(gene|probe|probeset|feature|transcript) ?(id|name)?|name|index)s?"
-    r"|entrez.*|id ref|unnamed 0"
-)
-_NOTES = re.compile(
-    r"((gene|transcript|exon|eff|effective) ?)?length|gc content|strand|cytoband|gweight"
-    r"|description|notes?|comments?|basemean|log2foldchange|logfc|p ?value|padj|fdr"
-)
-_CHROMOSOME = re.compile(r"chr|chrom|chromosome( name)?|seqnames")
-_POSITIONS = re.compile(r"(chrom|gene )?(start|end|stop)( position| bp)?|pos|position|width")
-# The rows in which HTSeq and STAR count the reads that belong to no gene.
-_COUNTERS = re.compile(
-    r"(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
-)
-_TOTAL = re.compile(r"(grand |row |col(umn)? )?(totals?|sums?):?|all", re.I)
-
-
-def _plain(title: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", title.lower().replace("(s)", "")))
-
-
-def is_corner(title: str) -> bool:
-    """Tell whether a first column with this title holds names, whatever they look like."""
-    words = _plain(title)
-    return not title.strip() or any(map(_NAMES.fullmatch, (words, words.rpartition(" ")[2])))
-
-
-def is_counter(name: str) -> bool:
-    """Recognise a counter of HTSeq or STAR. The bare word "ambiguous" is not enough."""
-    return "_" in name and bool(_COUNTERS.fullmatch(name))
 
 
 @dataclass(frozen=True)
@@ -80,14 +56,8 @@ class Columns:
             self.names = None if given is None else self._positions(given)
         self.chosen = {*(self.names or ()), *self._positions(roles.drop)}
         self.kept = {*self._positions(roles.keep), *[0] * (given is False)} - self.chosen
-        plain = [*map(_plain, titles)]
-        # Without a chromosome, Start and End are as likely to be the samples of a time course.
-        on_genome = any(map(_CHROMOSOME.fullmatch, plain))
-        patterns = [_NOTES, _CHROMOSOME, _POSITIONS] if on_genome else [_NOTES]
-        self.notes = {
-            j for j, title in enumerate(plain) if any(p.fullmatch(title) for p in patterns)
-        }
-        known = {j for j, title in enumerate(plain) if _NAMES.fullmatch(title)} | self.notes
+        names, self.notes = known_titles(titles)
+        known = names | self.notes
         # WT_gene would be a corner, but not beside KO_gene.
         is_one_of_a_kind = not titles[0] or 1 in known or not any(map(is_corner, titles[1:2]))
         if has_header and is_corner(titles[0]) and is_one_of_a_kind:
@@ -95,18 +65,14 @@ class Columns:
         self.known = (known | self.chosen) - self.kept
 
     def _positions(self, wanted: Sequence[str | int]) -> list[int]:
-        places: dict[str, list[int]] = {}
+        places: dict[str | int, list[int]] = {j: [j] for j in range(len(self.titles))}
         for j, title in enumerate(self.titles):
             places.setdefault(title, []).append(j)
-        found = []
         for key in wanted:
-            if isinstance(key, int) and 0 <= key < len(self.titles):
-                found.append(key)
-            elif key in places:
-                found += places[str(key)]
-            else:
-                raise NMFValueError(f"It has no column {key!r}. {suggestion(str(key), places)}")
-        return found
+            if key not in places:
+                hint = suggestion(str(key), dict.fromkeys(self.titles))
+                raise NMFValueError(f"It has no column {key!r}. {hint}")
+        return [j for key in wanted for j in places[key]]
 
     def called(self, j: int) -> str:
         """Return what messages call a column."""
@@ -123,6 +89,7 @@ class Columns:
         described = {j: cells for j, cells in text.items() if self._describes(j, cells)}
         for j in sorted(text.keys() - described.keys()):
             numbers[:, j] = as_numbers(text[j], decimal, partial(self._place, j))
+        described = dict(sorted((described | self._row_numbers(numbers, described)).items()))
         samples = [j for j in range(len(self.titles)) if j not in described]
         if not samples or not len(numbers):
             raise NMFValueError(
@@ -131,7 +98,8 @@ class Columns:
             )
         named = self._naming(described, samples[0]) if self.names is None else self.names
         # Numbers that only their title sets aside could be a sample, even if they name the rows.
-        by_title = [j for j in described if j not in self.chosen and not is_text(text[j][:HEAD])]
+        by_title = [j for j, cells in described.items() if not is_text(cells[:HEAD])]
+        by_title = [j for j in by_title if j not in self.chosen]
         for j in by_title:
             if samples[0] < j < samples[-1]:
                 self._doubt(j, "stands among the samples, but has the title of a description")
@@ -146,6 +114,15 @@ class Columns:
         table = _without_counters(self._labelled(numbers, samples, described, named, decimal))
         _refuse_totals(table)
         return table
+
+    def _row_numbers(self, numbers: Floats, described: Text) -> Text:
+        """Return the numbers before the names, if they do nothing but count the rows."""
+        first_name = next((j for j, cells in described.items() if is_text(cells[:HEAD])), 0)
+        before, count = {*range(first_name)} - described.keys(), np.arange(1, len(numbers) + 1)
+        if before & self.kept or not all(np.array_equal(numbers[:, j], count) for j in before):
+            return {}
+        self.notes |= before
+        return {j: [*map(str, count)] for j in before}
 
     def _labelled(
         self, numbers: Floats, samples: list[int], described: Text, named: list[int], decimal: str
@@ -165,11 +142,13 @@ class Columns:
         return Table("x", values, rows, names, features)
 
     def _describes(self, j: int, cells: list[str]) -> bool:
+        if j in self.known and j not in self.chosen and j and counts_a_word(self.titles[j], cells):
+            return is_text(cells)
         if j in self.known or j in self.kept:
             return j in self.known
         # Names that are partly numbers, or have leading zeros, are names all the same.
         top = [cell for cell in cells[:HEAD] if j == 0 and cell not in MISSING]
-        if 2 * sum(map(is_word, top)) > len(top):
+        if 2 * sum(map(is_word, top)) > len(top) or (top and is_counter(cells[-1])):
             return True
         return any(re.fullmatch(r"0\d+", cell) for cell in top) or is_text(cells)
 
@@ -182,8 +161,7 @@ class Columns:
 
         free = [j for j in described if j not in self.chosen]
         able = [j for j in free if j not in self.notes]
-        untitled = _plain(self.titles[0]) in ("", "unnamed 0")
-        if able[:1] == [0] and able[1:] and untitled and _is_count(described[0]):
+        if able[:1] == [0] and able[1:] and is_untitled(self.titles[0]) and _is_count(described[0]):
             free, able = free[1:], able[1:]
         leading = [j for j in free if j < first_sample]
         if able[1:] and _substitutions(*map(described.__getitem__, able[:2])):
@@ -219,7 +197,10 @@ class Columns:
             have_fractions = (rest > np.floor(rest)).any(axis=0).all()
             have_ties = (rest[1:] == rest[:-1]).any(axis=0).all()
             are_alike = len(others) > 2 and len({stems[k] for k in others}) == 1
-            is_odd = j == 0 or have_fractions or (have_ties and are_alike)
+            # Samples rise and fall together, and IDs follow none of them.
+            pair = pd.DataFrame(numbers[:HEAD, samples[:2]])
+            follows = pair.corr("spearman").to_numpy()[0, 1] > 0.7
+            is_odd = j == 0 or (not follows and (have_fractions or (have_ties and are_alike)))
             if len(top) >= _ENOUGH_ROWS and (is_odd or (np.diff(top) == 1).all()):
                 self._doubt(j, "holds distinct whole numbers, unlike the samples")
 
@@ -264,19 +245,28 @@ def _without_counters(table: Table) -> Table:
     if table.rows is None or not any(map(is_counter, names := table.rows.tolist())):
         return table
     _refuse_totals(table)  # which may include the counters
-    counters = np.array([bool(_COUNTERS.fullmatch(name)) for name in names])
+    counters = np.array([bool(COUNTERS.fullmatch(name)) for name in names])
     warn(f"Left out as counts of unassigned reads: {', '.join(table.rows[counters])}.")
     return table.of_features(np.flatnonzero(~counters))
 
 
 def _refuse_totals(table: Table) -> None:
-    """A spreadsheet's row or column of totals would pass for the largest feature or sample."""
+    """A spreadsheet's row or column of totals or means would pass for a feature or a sample."""
     for names, side in (table.rows, "row"), (table.columns, "column"):
-        if names is not None and len(names) > 2 and _TOTAL.fullmatch(last := names[-1]):
-            values = table.cells if side == "row" else table.cells.T
-            if np.allclose(np.nansum(values[:-1], axis=0), values[-1], rtol=0.01):
-                remedy = "Remove it." if side == "row" else f"Pass drop={last!r}."
-                raise NMFValueError(f"The last {side}, {last!r}, adds up the others. {remedy}")
+        if names is None or len(names) < 3:
+            continue
+        values = table.cells if side == "row" else table.cells.T
+        ends = {k % len(names) for k in (0, 1, -2, -1)}
+        found = sorted(k for k in ends if SUMMARY.fullmatch(names[k]))
+        if not found or len(found) > len(names) - 2:
+            continue
+        others = np.delete(values, found, axis=0)
+        total, count = np.nansum(others, axis=0), np.isfinite(others).sum(axis=0).clip(1)
+        for k in found:
+            for verb, summary in ("adds up", total), ("averages", total / count):
+                if np.allclose(summary, values[k], rtol=0.01):
+                    remedy = "Remove it." if side == "row" else f"Pass drop={names[k]!r}."
+                    raise NMFValueError(f"The {side} {names[k]!r} {verb} the others. {remedy}")
 
 
 def from_frame(frame: pd.DataFrame, roles: Roles) -> Table:

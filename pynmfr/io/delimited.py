@@ -4,7 +4,6 @@ import csv
 import io
 import os
 import re
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -26,8 +25,8 @@ from pynmfr.io.textfiles import TextFile
 def _separator(file: TextFile) -> str:
     def score(sep: str) -> tuple[int, int]:
         rows = [cells for _, cells in head_of(file.records(sep, strict=False)) if cells[1:]]
-        numeric = rows_with_numbers(rows)
-        width, alike = [*Counter(map(len, numeric)).most_common(1), (0, 0)][0]
+        numeric, width = rows_with_numbers(rows)
+        alike = sum(len(row) == width for row in numeric)
         titles = (row for row in rows if not row[0].startswith("#") and row not in numeric)
         has_header = any(len(row) in (width - 1, width) for row in titles)
         if all(row[0].startswith("#") for row in numeric):  # comments prove little

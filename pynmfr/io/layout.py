@@ -1,17 +1,18 @@
 """Finding the header and the first row of numbers in rows of text cells."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from statistics import multimode
 
 import numpy as np
 
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.io.cells import MISSING, as_label, as_numbers, is_number, is_text, is_word
-from pynmfr.io.columns import HEAD, Columns, Roles, Text, is_corner, is_counter
+from pynmfr.io.columns import HEAD, Columns, Roles, Text
+from pynmfr.io.titles import is_corner, is_counter
 
 Record = tuple[int, list[str]]  # a line number and the cells on that line
 Body = tuple[Floats, Text]  # as `Columns.table` takes them
@@ -43,10 +44,12 @@ def head_of(records: Iterable[Record]) -> list[Record]:
     return head
 
 
-def rows_with_numbers(rows: Iterable[list[str]]) -> list[list[str]]:
-    """Return the rows that hold a number, without those that may be comments if others do."""
+def rows_with_numbers(rows: Iterable[list[str]]) -> tuple[list[list[str]], int]:
+    """Return the rows that hold a number and are no comments, and their usual width."""
     found = [cells for cells in rows if any(map(is_number, cells))]
-    return [cells for cells in found if not cells[0].startswith("#")] or found
+    found = [cells for cells in found if not cells[0].startswith("#")] or found
+    # Ties go to the longer row: R's header is one short, and may be made of numbers.
+    return found, max(multimode(map(len, found)), default=0)
 
 
 @dataclass(frozen=True)
@@ -125,16 +128,13 @@ def find_layout(
 ) -> tuple[Layout, list[Record]]:
     """Work out the layout from the first records. Return it with the first rows of numbers."""
     head = head_of(records())
-    data = rows_with_numbers(cells for _, cells in head)
+    data, width = rows_with_numbers(cells for _, cells in head)
     if not head:
         raise NMFValueError("It is empty: there are no numbers in it.")
     if head[-1][1][0] == "ID_REF":
         raise NMFValueError("Its table is empty. GEO keeps sequencing in supplementary files.")
     if not data:
         raise NMFValueError("There are no numbers at the top of the file. Check sep and skip.")
-    # Ties go to the longer row: R's header is one short, and may be made of numbers.
-    counts = Counter(map(len, data))
-    width = max(counts, key=lambda n: (counts[n], n))
     used = min(width, max(map(_filled, data)))
     while len(head) > 1 and _is_title(head[0][1], head[1][1], width, used):
         head = head[1:]

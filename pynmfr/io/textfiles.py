@@ -17,7 +17,7 @@ from pynmfr.errors import NMFValueError
 from pynmfr.io.cells import is_word
 from pynmfr.io.layout import Record
 
-_GEO_NOTE = re.compile(r'[ "]*!(series|sample|platform|dataset)_', re.I)
+_GEO_NOTE = re.compile(r'[ "]*[!^](series|sample|platform|dataset|database|subset)(_| = )', re.I)
 
 
 def _open_zstd(path: Path) -> Any:

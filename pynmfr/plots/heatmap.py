@@ -263,7 +263,7 @@ def aheatmap(
         The height of the trees in points, or of that of the rows and that of the columns.
     legend : bool, default True
         Whether to explain the colours of the cells.
-    annCol, annRow : vector, dict, DataFrame, ExpressionSet or AnnData, or a list of these, optional
+    annCol, annRow : vector, dict, DataFrame, ExpressionSet, Table, AnnData or list, optional
         Tracks, of which the first is furthest from the cells. Floats are continuous, as are
         integers with over 20 values, and all else is categorical. A few of the matrix's
         labels mark those items, and True shows the annotations of `x`. In the maps of a fit,

@@ -31,7 +31,7 @@ def _listed(given: Any, axis: int) -> list[tuple[str, Any]]:
     """Flatten an annotation to vectors and codes, each with its name or else with ""."""
     if is_na(given) or given is False:
         return []
-    if isinstance(given, ExpressionSet) or is_anndata(given):
+    if isinstance(given, ExpressionSet | Table) or is_anndata(given):
         given = annotations(given)[axis]
     if isinstance(given, np.ndarray) and given.ndim == 2:
         given = {f"V{number}": column for number, column in enumerate(given.T, 1)}

@@ -44,6 +44,16 @@ def assert_is(found, rows=GENES, columns=("a", "b")):
         ("target_id|length|eff_length|a|b\nGA|9|1.5|@\nGB|8|2|@\nGC|7|3|@", "'length', 'eff_"),
         ("Name|Length|EffectiveLength|a|b\nGA|9|1.5|@\nGB|8|2|@\nGC|7|3|@", "'Length', 'Eff"),
         ("gene|a|b|Length\nGA|@|90\nGB|@|80\nGC|@|70", "'Length'"),
+        ("gene|Length (kb)|gc|a|b\nGA|9|0.4|@\nGB|8|0.5|@\nGC|7|0.6|@", "'gc'"),
+        ("gene|a|b|gene_len\nGA|@|90\nGB|@|80\nGC|@|70", "'gene_len'"),
+        ("gene|a|b|gene_chr|gene_start\nGA|@|1|5\nGB|@|1|9\nGC|@|2|4", "'gene_chr', 'gene_start'"),
+        ("name|taxid|a|b\nGA|816|@\nGB|239|@\nGC|562|@", "'taxid'"),
+        ("name|m/z|rt|a|b\nGA|91.1|2|@\nGB|85.2|3|@\nGC|77.3|1|@", "'m/z', 'rt'"),
+        ("gene|a|b|logCPM|LR|PValue\nGA|@|1|2|0\nGB|@|1|2|0\nGC|@|1|2|1", "'logCPM', 'LR', 'PV"),
+        ("|X|gene|a|b\n1|1|GA|@\n2|2|GB|@\n3|3|GC|@", "at position 0, 'X'"),
+        ("No.|gene|a|b\n1|GA|@\n2|GB|@\n3|GC|@", "'No.'"),
+        ("index|gene|a|b\n0|GA|@\n1|GB|@\n2|GC|@", "'index'"),
+        ("gene|a|b\nGA|@\nGB|@\nGC|@\nX__no_feature|50|70", "X__no_feature"),
         ("gene|a|b|remark\nGA|@|\nGB|@|see lab book 2\nGC|@|", "'remark'"),
         ("# From biom\n#OTU ID|a|b|taxonomy\nGA|@|k; p\nGB|@|k; q\nGC|@|k", "'taxonomy'"),
         ('"gene"|"a"|"b"\n"1"|"GA"|@\n"2"|"GB"|@\n"5"|"GC"|@', "at position 0"),
@@ -81,6 +91,8 @@ def test_htseq_and_star_need_no_header(read, text):
     [
         "a|b|locus\n@|GA\n@|GB\n@|GC",
         'gene|a|b\nGA|@\n# the "second, batch\nGB|@\n#\nGC|@\n# made in 2020',
+        "^DATABASE = Geo\n^SUBSET = GDS1_1\n!subset_type = 1, 2\n#a = one\nID_REF|a|b\n"
+        "GA|@\nGB|@\nGC|@\n!dataset_table_end\n",
         "# a remark, 1\n" * 70 + "gene|a|b\nGA|@\nGB|@\nGC|@",
         '!Series_title|"A study"\n\n'
         + '!Sample_taxid_ch1|"9606"|"9606"\n' * 70
@@ -98,6 +110,31 @@ def test_rows_and_samples_that_only_resemble_others_are_data(read):
     assert read("word|a|b\ng|1|2\n#|3|4\n#tag|NA|NA\n#N/A||").shape == (4, 2)
     assert read("WT_gene|KO_gene\n1.5|2\n3|4").shape == (2, 2)
     assert_is(read("gene|a|Length\nGA|@\nGB|@\nGC|@", keep="Length"), columns=["a", "Length"])
+
+
+@pytest.mark.parametrize("title", ["length", "name", "notes", "chromosome", "ID"])
+@pytest.mark.parametrize("place", range(3))
+def test_the_counts_of_a_well_known_word_are_a_sample(read, title, place):
+    counts = pd.DataFrame({"ant": [1, 0, 4], "start": [0, 0, 2]}, ["x", "y", "z"])
+    counts.insert(place, title, [0, 3, 0])
+    assert read(counts.to_csv(index_label="doc")).to_dict() == counts.to_dict()
+
+
+def test_samples_may_end_in_id_or_be_deeper_than_the_rest(read):
+    assert_is(read("gene|m1_IM|m1_ID\nGA|@\nGB|@\nGC|@"), columns=["m1_IM", "m1_ID"])
+    rows = "".join(f"g{i}|{9 * i * i}|{i // 2}|{i // 3}|{i // 4}\n" for i in range(12))
+    assert list(read("gene|input|T1|T2|T3\n" + rows)) == ["input", "T1", "T2", "T3"]
+
+
+def test_a_sample_may_count_upwards(read):
+    assert read("S1|S2|gene\n1|5|GA\n2|4|GB\n3|7|GC")["S1"].tolist() == [1, 2, 3]
+    assert read("gene|a|b\n" + "".join(f"g{i}|{3 * i}|4\n" for i in range(20))).shape == (20, 2)
+
+
+def test_numbered_genes_and_otus_are_names(read):
+    assert_is(read("OTU|a|b\n1|@\n2|@\n3|@"), "123")
+    with pytest.warns(NMFWarning, match="unassigned reads"):
+        assert len(read("".join(f"{i}|5\n" for i in range(60)) + "__no_feature|9")) == 60
 
 
 def test_cosmics_two_columns_give_the_names_of_the_catalogues(read):
@@ -118,9 +155,11 @@ def test_columns_are_chosen_by_title_or_by_position(read):
     ("text", "message"),
     [
         ("gene|score|kind|a|b\nGA|1|x|@\nGB|2|y|@\nGC|3|z|@", "'score' stands apart"),
-        ("doc|a|b|length|c\nx|@|1|2\ny|@|0|0\nz|@|0|1", "'length' stands among"),
+        ("doc|a|b|length|c\nx|@|90|2\ny|@|80|0\nz|@|70|1", "'length' stands among"),
         ("gene|a|b\nGA|@\nGB|@\nGC|@\n#tag|1", "line 5 there are 2 fields"),
         ("gene|a|b\nGA|@\nGB|@\nGC|@\n__no_feature|3|3\nTotal|20|16.5", "adds up"),
+        ("gene|Total|a|b\nGA|17|@\nGB|7.5|@\nGC|6|@", "'Total' adds up"),
+        ("gene|a|b|Mean|Sum\nGA|@|8.5|17\nGB|@|3.75|7.5\nGC|@|3|6", "'Mean' averages"),
         ("gene|a|b\nGA|@|odd\nGB|@|x\nGC|@|y", "last column has no name"),
         ("gene|a|b|c\nGA|@|>8\nGB|@|>8\nGC|@|>8", "column 'c' on line 2"),
         ("gene|a|b|c\nGA|@|n.d.\nGB|@|n.d.\nGC|@|2", "column 'c' on line 2"),

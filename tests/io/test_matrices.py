@@ -184,7 +184,7 @@ def test_empty_cells_are_missing_but_a_short_line_is_a_fault(tmp_path):
 )
 def test_totals_are_not_taken_for_data(text, side, tmp_path):
     (tmp_path / "x.csv").write_text(text)
-    with pytest.raises(NMFValueError, match=f"last {side}.*adds up the others"):
+    with pytest.raises(NMFValueError, match=f"The {side}.*adds up the others"):
         read_matrix(tmp_path / "x.csv")
     (tmp_path / "x.csv").write_text(text.replace("1,2", "5,5"))
     assert read_matrix(tmp_path / "x.csv").size == 6

@@ -1,12 +1,14 @@
 """The forms that R's help pages, demos and heatmaps vignette give to the arguments of plots."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from scipy.spatial.distance import pdist
 
 import pynmfr as p
+from pynmfr.data.table import Table
 from pynmfr.plots.colours import colour, palette
 from tests.matrices import GROUPS, LABELLED, X
 from tests.r_reference.harness import recorded
@@ -50,6 +52,15 @@ def test_tracks_stack_from_the_outside_in_the_order_of_the_legend(runs):
     assert tracks.yaxis_inverted()
     assert words(tracks.get_yticklabels()) == expected
     assert [word for word in words(part(heatmap, "legend").texts) if word in expected] == expected
+
+
+def test_a_table_gives_its_annotations_as_tracks():
+    genes = pd.DataFrame({"size": X[:, 0]}, LABELLED.index)
+    samples = pd.DataFrame({"group": list(GROUPS)}, LABELLED.columns)
+    table = Table("x", X, *LABELLED.axes, genes, samples)
+    heatmap = drawn(p.aheatmap, table, annRow=table, annCol=table)
+    assert list(heatmap.rows.tracks["size"]) == list(X[heatmap.rowInd[::-1], 0])
+    assert list(heatmap.columns.tracks) == ["group"]
 
 
 def test_a_computed_track_can_be_placed_and_renamed_and_shows_once(runs):
