@@ -12,7 +12,7 @@ from pynmfr.data.labels import Matrix
 from pynmfr.results.display import html_table, text_table
 from pynmfr.results.fits import NMFfitX1
 
-STABLE = 0.5  # the least stability of a component that counts as found
+STABLE = 0.4  # the least stability of a component that counts as found
 
 
 def has_structure(validation: CrossValidation, baseline: int) -> bool:

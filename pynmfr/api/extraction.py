@@ -9,6 +9,7 @@ import pandas as pd
 from pynmfr.analysis.deviance import deviance
 from pynmfr.analysis.extraction import Extraction, has_structure, recommended
 from pynmfr.analysis.matching import members
+from pynmfr.analysis.narrowing import narrowed
 from pynmfr.analysis.stability import consensusBasis
 from pynmfr.api.projection import own_objective, project
 from pynmfr.api.trials import holds_counts, trials_of
@@ -22,15 +23,14 @@ from pynmfr.data.table import as_columns, as_table
 from pynmfr.engine.replicates import draw_seed, resampled, without_huge_samples
 from pynmfr.engine.request import MAX_RUNS, survey_ranks
 from pynmfr.errors import NMFValueError, warn
-from pynmfr.models.standard import NMF
+from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.results.fits import NMFfitX1
 from pynmfr.target.target import Target
 
 # Looser than a single fit's: what the steps would still change is less than the runs differ by.
-_TOL_OF_ERRORS, _TOL_OF_RUNS = 1e-4, 1e-5
+_TOL_OF_ERRORS, _TOL_OF_RUNS, _MAX_ITER = 1e-4, 1e-5, 500
 _SPREAD = 0.1, 0.9
-# By default, cells are hidden five times, or less often once a matrix has so many.
-_REPEATS, _CELLS_ENOUGH = 5, 10**6
+_REPEATS = (10**4, 8), (10**6, 3), (math.inf, 1)  # by default, up to so many cells
 
 
 class _Consensus(NamedTuple):
@@ -39,12 +39,16 @@ class _Consensus(NamedTuple):
     spread: Floats
 
 
-def _consensus(runs: Any, target: Target, options: Any) -> _Consensus:
+def _consensus(runs: Any, target: Target, counts: bool, options: Any) -> _Consensus:
     """Take the median of the components that are not outlying, and fit H to the real data."""
-    found, best = consensusBasis(runs, trim=True), runs.best
-    model, free, bases = best.fit, best.fit.free("W"), [run.fit.w.T for run in runs]
+    best = runs.best
     # A penalty on H has its meaning only on the scale that the runs gave to W.
     is_penalised = best.loss is not None and own_objective(best)[1]
+    if counts and not is_penalised and type(best.fit) is NMFstd:
+        for run in runs:
+            run.model = narrowed(run.model)
+    found, bases = consensusBasis(runs, trim=True), [run.fit.w.T for run in runs]
+    model, free = best.fit, best.fit.free("W")
     sums = np.where(free & (not is_penalised), 1, own_sums := model.w.sum(axis=0))
     W = np.where(free, np.asarray(found.basis) * sums, model.w)
     H = model.h * np.divide(own_sums, sums, np.ones(len(sums)), where=sums > 0)[:, None]
@@ -131,7 +135,8 @@ def nmfExtract(
     known : matrix or fit, optional
         Features by components that are held fixed. Features are matched by name if both have names.
     repeats : int, optional
-        How many sets of cells to hold out; by default five, and fewer beyond 250,000 cells.
+        How many sets of cells to hold out; by default 8 if `x` has up to 10,000 cells, 3 up to a
+        million, and else 1.
     rng, na_rm, absent, layer, mask_var : optional
         As for `nmf`.
     **arguments
@@ -167,7 +172,7 @@ def nmfExtract(
     if not target.largest:
         raise NMFValueError("x is all zero, so it has no components.")
     if repeats is None:
-        repeats = min(_REPEATS, math.ceil(_CELLS_ENOUGH / math.prod(target.shape)))
+        repeats = next(count for most, count in _REPEATS if math.prod(target.shape) <= most)
     repeats = whole_number(repeats, "repeats", 1, MOST_REPEATS)
     if known is not None:
         arguments["model"] = [arguments.get("model"), {"bterms": _known_terms(known, target)}]
@@ -178,11 +183,13 @@ def nmfExtract(
         Progress(3, "nmfExtract", verbose=trials.verbose) as progress,
     ):
         seed_of_runs, tested = draw_seed(), sorted({baseline, *sizes})
-        validation = cross_validate(trials.loosely(_TOL_OF_ERRORS), tested, HOLDOUT, repeats)
+        validation = cross_validate(
+            trials.loosely(_TOL_OF_ERRORS, _MAX_ITER), tested, HOLDOUT, repeats
+        )
         if len(sizes) > 1 and not has_structure(validation, baseline):
             sizes = tested
         progress.update()
-        fits, _ = trials.loosely(_TOL_OF_RUNS).fits(
+        fits, _ = trials.loosely(_TOL_OF_RUNS, _MAX_ITER).fits(
             "runs",
             evened.table,
             [rank for rank in sizes if rank in validation.test],  # a warning names any other
@@ -192,7 +199,7 @@ def nmfExtract(
         )
         progress.update()
         options = arguments.get("options")
-        found = {rank: _consensus(runs, target, options) for rank, runs in fits.items()}
+        found = {rank: _consensus(runs, target, counts, options) for rank, runs in fits.items()}
         progress.update()
     weakest = {rank: own.stability.min() for rank, own in found.items()}
     best, notes = recommended(validation, weakest, baseline)

@@ -30,7 +30,6 @@ _SLIGHT_EXCESS = 0.1  # variance beyond Poisson's, as a share of it, that is not
 _PILOT_RANK = 16
 # With fewer non-zeros, a look at a run costs more than ten iterations, so looks are spaced wider.
 _SMALL, _SELDOM = 10**5, 30
-_MAX_ITER = 1000  # at too high a rank the components never stand still
 
 
 def holds_counts(target: Target) -> bool:
@@ -90,11 +89,14 @@ class Trials:
     def verbose(self) -> bool:
         return resolve_options(self.arguments.get("options"), None).verbose
 
-    def loosely(self, tol: float) -> "Trials":
-        """Stop at this `tol`, unless the call says how to stop or the method has no `tol`."""
+    def loosely(self, tol: float, max_iter: int) -> "Trials":
+        """Stop at these, unless the call says how to stop or the method has no `tol`.
+
+        At too high a rank the components never stand still, so many runs end at `max_iter`.
+        """
         if "stop" in self.arguments or not _settles(self.method):
             return self
-        limits = {"tol": tol, "maxIter": nmf_getOption("maxIter", _MAX_ITER)}
+        limits = {"tol": tol, "maxIter": nmf_getOption("maxIter", max_iter)}
         if self.target.nonzeros < _SMALL:
             limits["check_interval"] = _SELDOM
         return replace(self, arguments=limits | self.arguments)

@@ -173,4 +173,4 @@ def nmfCrossValidate(
     table = as_table(selected(x, "x", layer, mask_var), "x")
     target = Target(table, signed=True, na_rm=na_rm, absent=absent)
     with trials_of(target, method, seed, rng, {"nrun": 1} | arguments) as trials:
-        return cross_validate(trials.loosely(1e-5), sizes, share, count)
+        return cross_validate(trials.loosely(1e-5, 1000), sizes, share, count)
