@@ -81,7 +81,8 @@ def warn(message: str) -> None:
         held.append(message)
         return
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("pynmfr."):
+    ours = "pynmfr.", "contextlib"  # the second is between a `with` of ours and its manager
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, NMFWarning, stacklevel=level)
 

@@ -89,6 +89,11 @@ class Trials:
     def verbose(self) -> bool:
         return resolve_options(self.arguments.get("options"), None).verbose
 
+    def by_start(self) -> list["Trials"]:
+        """Return these trials, and the same from random starts if they have those of hals."""
+        has_other = self.start == [LEAST_SQUARES_START]
+        return [self, replace(self, start=["random"])] if has_other else [self]
+
     def loosely(self, tol: float, max_iter: int) -> "Trials":
         """Stop at these, unless the call says how to stop or the method has no `tol`.
 

@@ -25,6 +25,7 @@ HOLDOUT, MOST_REPEATS = 0.1, 10_000
 # The share of the held-out cells whose errors are cut to the next largest. It is a share of those
 # that are not zero, or in a sparse matrix it would take in all of them.
 _CAPPED = 0.02
+_POOR = 1.02  # other hidden cells move a fit's own error by less than this factor
 
 
 class _Errors(NamedTuple):
@@ -35,10 +36,10 @@ class _Errors(NamedTuple):
     by_sample: np.ndarray
 
 
-def _held_out(target: Target, share: float) -> Cells:
+def _held_out(target: Target, share: float, seed: int) -> Cells:
     """Pick known cells at random: no more than V has non-zeros, so that sparse stays sparse."""
     n, p = target.shape
-    draw = np.random.default_rng(draw_seed())
+    draw = np.random.default_rng(seed)
     if target.known_cells is not None:
         chosen = draw.random(target.known_cells.nnz) < share
         rows, columns = (place[chosen] for place in target.known_cells.tocoo().coords)
@@ -50,7 +51,7 @@ def _held_out(target: Target, share: float) -> Cells:
             known = ~target.missing_cells[rows, columns]
             rows, columns = rows[known], columns[known]
     if not len(rows):
-        raise NMFValueError("holdout leaves no cell to test on: raise it.")
+        raise NMFValueError("There is no cell to test on: x is too small, or holdout too low.")
     # All at once: in small batches, SciPy scans whole rows.
     return Cells(rows, columns, target.matrix[rows, columns])
 
@@ -71,34 +72,47 @@ def _covariance(sums: dict[int, Floats], counts: Floats) -> pd.DataFrame:
     return pd.DataFrame(spread @ spread.T, list(sums), list(sums))
 
 
-def _repeat(
-    trials: Trials, ranks: Sequence[int], share: float, repeat: int
-) -> tuple[dict[int, _Errors], Floats]:
-    """Hide some cells, and fit each rank. Also return how many each sample had hidden."""
-    target, samples = trials.target, trials.target.shape[1]
-    cells, found = _held_out(target, share), {}
+def _errors(
+    trials: Trials, name: str, ranks: Sequence[int], cells: Cells, seed: int, **more: Any
+) -> dict[int, _Errors]:
+    """Hide the cells, and fit each rank to the rest."""
+    target, found = trials.target, {}
     table = with_cells(target.table, cells._replace(values=np.full(len(cells.rows), np.nan)))
-    fits, seen = trials.fits(f"repeat{repeat}", table, ranks, draw_seed(), na_rm=True)
+    fits, seen = trials.fits(name, table, ranks, seed, na_rm=True, **more)
     for rank, run in fits.items():
         loss = LOSSES[minfit(run).loss or "euclidean"].given(minfit(run).parameters)
         factors = run.fit.as_product()
         errors = _capped(loss.errors(cells.values, cells.estimates(*factors), target.mean), cells)
-        by_sample = np.bincount(cells.columns, errors, samples)
+        by_sample = np.bincount(cells.columns, errors, target.shape[1])
         found[rank] = _Errors(loss.mean_error(seen, *factors), errors.mean(), by_sample)
-    return found, np.bincount(cells.columns, minlength=samples).astype(float)
+    return found
 
 
 def cross_validate(
     trials: Trials, ranks: Sequence[int], share: float, repeats: int
 ) -> CrossValidation:
-    """Fit each rank once for each set of hidden cells. One that ever fails is left out."""
-    done, counts = [], np.zeros(trials.target.shape[1])
+    """Fit each rank to each set of hidden cells. One that ever fails is left out.
+
+    One fit in a poor optimum would speak against its rank. So where there are two kinds of start,
+    the repeats take turns with them, and a fit that is worse on its own cells than that of
+    another repeat is tried again from the other kind.
+    """
+    target, seeds = trials.target, [draw_seed() for _ in range(repeats)]
+    kinds, done, counts = trials.by_start(), [], np.zeros(target.shape[1])
     with Progress(repeats, "nmfCrossValidate", "repeats", trials.verbose) as progress:
-        for repeat in range(1, repeats + 1):
-            found, hidden = _repeat(trials, ranks, share, repeat)
-            done.append(found)
-            ranks, counts = list(found), counts + hidden
+        for i, seed in enumerate(seeds):
+            cells = _held_out(target, share, seed)
+            done.append(_errors(kinds[i % len(kinds)], f"repeat{i + 1}", ranks, cells, seed))
+            ranks = list(done[-1])
+            counts += np.bincount(cells.columns, minlength=len(counts))
             progress.update()
+        usual = {rank: min(found[rank].train for found in done) for rank in ranks}
+        for i, (seed, found) in enumerate(zip(seeds, done, strict=True)):
+            poor = [rank for rank in ranks if found[rank].train > _POOR * usual[rank]]
+            if poor and len(kinds) > 1:
+                other, cells = kinds[(i + 1) % 2], _held_out(target, share, seed)
+                again = _errors(other, f"repeat{i + 1}-again", poor, cells, seed, nrun=2)
+                found |= {rank: new for rank, new in again.items() if new.train < found[rank].train}
     records = [
         (rank, repeat, found[rank].train, found[rank].test)
         for repeat, found in enumerate(done, 1)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.arguments import match_name, refuse_unknown, starting_with, whole_number
+from pynmfr.common.arguments import as_fit, match_name, refuse_unknown, starting_with, whole_number
 from pynmfr.data.labels import listed
 from pynmfr.data.selection import kept_features, selected
 from pynmfr.engine.options import SETTINGS, Options, resolve_options
@@ -83,7 +83,7 @@ def read_request(call: Mapping[str, Any]) -> Request:
 
 def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
     """Return the matrix, the rank and what is asked of the start. A formula bears on all three."""
-    x, rank, model, data = call["x"], call["rank"], call["model"], call["data"]
+    x, rank, model, data = call["x"], as_fit(call["rank"]), call["model"], call["data"]
     # Beside a formula, R takes the variables as `model`.
     holds_data = isinstance(model, pd.DataFrame) or (isinstance(model, Mapping) and data is None)
     if is_formula(x) and holds_data:
@@ -98,7 +98,7 @@ def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
     table = selected(x, "x", call["layer"], call["mask_var"])
     if is_formula(call["x"]) and call["mask_var"] is not None and len(slots["bterms"]):
         slots["bterms"] = slots["bterms"].iloc[kept_features(x, call["mask_var"])]
-    seed = _default_seed(call["method"]) if call["seed"] is None else call["seed"]
+    seed = _default_seed(call["method"]) if call["seed"] is None else as_fit(call["seed"])
     seeding = read_seed(seed, call["rng"])
     of_start = wanted_class(rank, seeding, model)
     if isinstance(model, NMF) and of_start:

@@ -21,7 +21,7 @@ from scipy.optimize import linear_sum_assignment
 
 from benchmarks import data
 from benchmarks.measure import Row
-from pynmfr import Extraction, basisScores, nmfCrossValidate, nmfExtract
+from pynmfr import Extraction, basisScores, nmfExtract
 
 _SIGNATURES = {4: "1 2 4 7a", 7: "1 2 3 5 13 17b 18", 10: "1 2 3 5 8 13 17b 18 26 30"}
 # With random signatures: the rank, the tumours, the size, and how many are hypermutated.
@@ -33,7 +33,7 @@ _OTHERS = (
     (8, 100, 5, 0),
     (6, 500, 0, 0),
 )
-_SEEDS = 101, 102, 103
+_SEEDS = 201, 202, 203
 
 # Each script leaves its processor seconds, without its imports, in the file "seconds".
 _PEER_FRAME = """
@@ -110,12 +110,12 @@ def _recovery(job: str, catalogues: list[tuple[Any, Any]]) -> Iterator[Row]:
     right, validated, worst = 0, 0, []
     for V, W in catalogues:
         rank = W.shape[1]
-        found = _extracted(V, ranks := range(rank - 2, rank + 3))[1]
+        found = _extracted(V, range(rank - 2, rank + 3))[1]
         right += found.best == rank
-        validated += nmfCrossValidate(V, ranks, seed=1).best == rank
+        validated += found.validation.best == rank
         worst.append(_paired(W, found.fit[rank].W)[0].min())
     yield Row(f"{job}: the true rank", right, unit=f"of {len(worst)}")
-    yield Row(f"{job}: by nmfCrossValidate", validated, unit=f"of {len(worst)}")
+    yield Row(f"{job}: by the held-out error alone", validated, unit=f"of {len(worst)}")
     yield Row(f"{job}: mean of the worst cosines", np.mean(worst), unit="")
 
 

@@ -173,3 +173,13 @@ def test_the_plots_show_the_errors_and_each_component(found):
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises(p.NMFError, match=message):
         p.nmfExtract(**{"x": COUNTS, "ranks": [2, 3]} | arguments)
+
+
+def test_it_can_start_a_fit(found):
+    assert p.nmf_equal(*(p.nmf(COUNTS, start, maxIter=2) for start in (found, found.fit[3])))
+
+
+def test_a_warning_comes_once_and_points_at_the_call():
+    with pytest.warns(p.NMFWarning, match="all zero") as caught:
+        p.nmfExtract(COUNTS * (np.arange(50) > 0), 3, **QUICK)
+    assert [warning.filename for warning in caught] == [__file__]
