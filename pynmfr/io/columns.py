@@ -187,22 +187,16 @@ class Columns:
         top = numbers[:HEAD, j]
         if j in self.kept or not others or stems[j] == stems[others[0]]:
             return
-        if (top >= 0).all() and (top == top.round()).all() and len(set(top)) == len(top):
-            if not has_names:
-                raise NMFValueError(
-                    f"The column {self.called(j)} may be row names or data. "
-                    "Pass row_names=True or row_names=False."
-                )
-            rest = np.sort(numbers[:HEAD, others], axis=0)
-            have_fractions = (rest > np.floor(rest)).any(axis=0).all()
-            have_ties = (rest[1:] == rest[:-1]).any(axis=0).all()
-            are_alike = len(others) > 2 and len({stems[k] for k in others}) == 1
-            # Samples rise and fall together, and IDs follow none of them.
-            pair = pd.DataFrame(numbers[:HEAD, samples[:2]])
-            follows = pair.corr("spearman").to_numpy()[0, 1] > 0.7
-            is_odd = j == 0 or (not follows and (have_fractions or (have_ties and are_alike)))
-            if len(top) >= _ENOUGH_ROWS and (is_odd or (np.diff(top) == 1).all()):
-                self._doubt(j, "holds distinct whole numbers, unlike the samples")
+        if not ((top >= 0).all() and (top == top.round()).all() and len(set(top)) == len(top)):
+            return
+        if not has_names:
+            raise NMFValueError(
+                f"The column {self.called(j)} may be row names or data. "
+                "Pass row_names=True or row_names=False."
+            )
+        are_alike = len(others) > 2 and len({stems[k] for k in others}) == 1
+        if len(top) >= _ENOUGH_ROWS and (j == 0 or _is_odd(top, numbers[:HEAD, others], are_alike)):
+            self._doubt(j, "holds distinct whole numbers, unlike the samples")
 
     def _doubt(self, j: int, reason: str) -> NoReturn:
         key = repr(self.titles[j] or j)
@@ -210,6 +204,17 @@ class Columns:
             f"The column {self.called(j)} {reason}, so it may describe the rows. "
             f"Pass drop={key} if it does, or pass keep={key} if it is a sample."
         )
+
+
+def _is_odd(column: Floats, samples: Floats, are_alike: bool) -> bool:
+    """Tell whether distinct whole numbers are unlike the samples, whose titles may be alike."""
+    # Samples rise and fall together, and IDs follow none of them.
+    if pd.DataFrame({0: column, 1: samples[:, 0]}).corr("spearman").to_numpy()[0, 1] > 0.7:
+        return False
+    ordered = np.sort(samples, axis=0)
+    have_fractions = (ordered > np.floor(ordered)).any(axis=0).all()
+    have_ties = (ordered[1:] == ordered[:-1]).any(axis=0).all()
+    return bool(have_fractions or (have_ties and are_alike) or (np.diff(column) == 1).all())
 
 
 def _is_count(cells: list[str]) -> bool:

@@ -128,7 +128,7 @@ def test_samples_may_end_in_id_or_be_deeper_than_the_rest(read):
 
 def test_a_sample_may_count_upwards(read):
     assert read("S1|S2|gene\n1|5|GA\n2|4|GB\n3|7|GC")["S1"].tolist() == [1, 2, 3]
-    assert read("gene|a|b\n" + "".join(f"g{i}|{3 * i}|4\n" for i in range(20))).shape == (20, 2)
+    assert read("gene|a|b\n" + "".join(f"g{i}|{i}|{20 + i}\n" for i in range(20))).shape == (20, 2)
 
 
 def test_numbered_genes_and_otus_are_names(read):
