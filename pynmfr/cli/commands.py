@@ -1,13 +1,8 @@
 """The commands, and how their errors reach the terminal."""
 
-import ast
-import re
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +16,7 @@ from pynmfr.api.attribution import nmfAttribute
 from pynmfr.api.extraction import nmfExtract
 from pynmfr.api.fitting import nmf
 from pynmfr.api.projection import project as project_samples
+from pynmfr.cli.flags import Fitting, Input, Output, connected, read_ranks
 from pynmfr.cli.outputs import (
     ATTRIBUTION_FILES,
     RESULT_FILES,
@@ -30,12 +26,8 @@ from pynmfr.cli.outputs import (
     write_extraction,
     write_results,
 )
-from pynmfr.common.arguments import keywords, refuse_unknown
-from pynmfr.common.extras import needs_extra
-from pynmfr.data.table import Table, open_table
-from pynmfr.errors import NMFError, NMFValueError, holding_warnings, warn
+from pynmfr.errors import NMFError, NMFValueError
 from pynmfr.io.delimited import write_table
-from pynmfr.io.matrices import read_matrix
 from pynmfr.io.r.rds import readRDS
 from pynmfr.io.store.archive import load
 from pynmfr.parity.capture import captured_calls, run_script
@@ -43,7 +35,6 @@ from pynmfr.parity.checking import TOLERANCE, check
 from pynmfr.parity.migration import DIFFERS, NOT_PORTED, Migration
 
 _PRINTED = ["rank", "residuals", "niter", "evar", "cophenetic", "dispersion"]
-_NOT_FOR_SET = {"x", "V", "rank", "ranks", "known", "method", "record", "against", "tolerance"}
 
 app = App(
     name="pynmfr",
@@ -53,165 +44,12 @@ app = App(
 )
 
 
-def _assignments(pairs: list[str], flag: str) -> dict[str, Any]:
-    """Read NAME=VALUE pairs; a value is a number or the like if it reads as one, and else text."""
-    values: dict[str, Any] = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not equals:
-            raise NMFValueError(f"{flag} takes NAME=VALUE, not {pair!r}.")
-        try:
-            values[name] = ast.literal_eval({"TRUE": "True", "FALSE": "False"}.get(text, text))
-        except (ValueError, SyntaxError):
-            values[name] = text
-    return values
-
-
-def _as_typed(advice: str, flag: str) -> str:
-    """Spell the reader's advice as it is typed on the command line."""
-    advice = re.sub(r" annotated=True .*", "", advice)
-    if flag == "--read":  # the main input has flags of its own for these
-        advice = re.sub(r"\b(drop|keep)=(?=')", r"--\1 ", advice)
-        advice = re.sub(r"\b(drop|keep)=\.", r"--\1.", advice)
-    return re.sub(r"\b([Pp]ass|with) (?=\w+=)", rf"\1 {flag} ", advice)
-
-
-@Parameter(name="*", group="Input")
-@dataclass
-class Input:
-    """How to read the matrix.
-
-    Parameters
-    ----------
-    transpose
-        The file has samples in rows.
-    row_names
-        The title of the column that names the rows. Repeat it to join several.
-    drop
-        The title of a column that is no sample. It can be repeated.
-    keep
-        The title of a sample that would be set aside as a description. It can be repeated.
-    read
-        Settle how to read the file, as in --read header=True. The names are header,
-        row_names, sep, decimal, skip, encoding, name and backed. It can be repeated.
-    """
-
-    transpose: bool = False
-    row_names: list[str] = field(default_factory=list)
-    drop: list[str] = field(default_factory=list)
-    keep: list[str] = field(default_factory=list)
-    read: list[str] = field(default_factory=list)
-
-    def table(self, file: Path, flag: str = "--read") -> Table:
-        arguments = _assignments(self.read, flag)
-        refuse_unknown(arguments, keywords(read_matrix, 1), f"name after {flag}")
-        columns_named = {"row_names": self.row_names, "drop": self.drop, "keep": self.keep}
-        arguments |= {name: titles for name, titles in columns_named.items() if titles}
-        try:
-            with holding_warnings() as notes:
-                found = open_table(read_matrix(file, **arguments), str(file))
-        except NMFValueError as error:
-            raise NMFValueError(_as_typed(str(error), flag)) from error
-        for note in notes:
-            warn(_as_typed(note, flag))
-        # Items without names are numbered from 1, as the file's own lines are.
-        rows, columns = (
-            pd.RangeIndex(1, count + 1) if isinstance(names, pd.RangeIndex | None) else names
-            for names, count in zip((found.rows, found.columns), found.shape, strict=True)
-        )
-        if self.transpose:
-            return Table(found.name, found.cells.T, columns, rows)
-        return Table(found.name, found.cells, rows, columns)
-
-
-@Parameter(name="*", group="Fit")
-@dataclass
-class Fitting:
-    """How to fit it.
-
-    Parameters
-    ----------
-    method
-        The algorithm: brunet, KL, lee, Frobenius, offset, nsNMF, hals, poisson, negbin, beta, ...
-        The default is brunet, except that extract chooses one to suit the data.
-    seed
-        The same seed gives the same result, here and in R.
-    max_iter
-        The most iterations of a run.
-    na_rm
-        Leave missing cells out of the fit.
-    cores
-        How many to use; by default all cores, or OMP_NUM_THREADS. The result is the same.
-    scheduler
-        The address of a Dask scheduler, or its scheduler file, whose workers do the runs.
-    checkpoint
-        A folder for finished runs, from which the same command carries on if it is stopped.
-    set
-        An argument for the algorithm, as in --set theta=0.3. It can be repeated.
-    """
-
-    method: str | None = None
-    seed: int = 123456
-    max_iter: int | None = None
-    na_rm: bool = False
-    cores: int | None = None
-    scheduler: str | None = None
-    checkpoint: Path | None = None
-    set: list[str] = field(default_factory=list)
-
-    def arguments(self, nrun: int | None, default: str | None = "brunet") -> dict[str, Any]:
-        optional = {
-            "maxIter": self.max_iter,
-            "na_rm": self.na_rm or None,
-            "pbackend": self.cores,
-            "checkpoint": self.checkpoint,
-        }
-        given = {name: value for name, value in optional.items() if value is not None}
-        extra = _assignments(self.set, "--set")
-        if taken := sorted(extra.keys() & _NOT_FOR_SET):
-            raise NMFValueError(f"--set is for the algorithm's arguments, and {taken[0]} is none.")
-        return {"method": self.method or default, "seed": self.seed, "nrun": nrun} | given | extra
-
-
-@contextmanager
-def _backend(scheduler: str | None) -> Iterator[dict[str, Any]]:
-    """Connect to a cluster, if one is named, and provide the argument that selects it."""
-    if scheduler is None:
-        yield {}
-        return
-    with needs_extra():
-        from distributed import Client
-    keyword = "scheduler_file" if Path(scheduler).is_file() else "address"
-    with Client(**{keyword: scheduler}) as client:
-        yield {"pbackend": client}
-
-
-@Parameter(name="*", group="Output")
-@dataclass
-class Output:
-    """Where to write the results.
-
-    Parameters
-    ----------
-    out
-        The folder for the results.
-    no_plots
-        Draw nothing.
-    force
-        Replace the results of an earlier command in that folder.
-    """
-
-    out: Path
-    no_plots: bool = False
-    force: bool = False
-
-
 def _fit_and_write(
     file: Path, rank: Any, nrun: int, output: Output, fitting: Fitting, source: Input
 ) -> None:
     with (
         staging(output.out, RESULT_FILES, output.force) as folder,
-        _backend(fitting.scheduler) as backend,
+        connected(fitting.scheduler) as backend,
     ):
         table = source.table(file)
         result = nmf(table, rank, **fitting.arguments(nrun) | backend)
@@ -244,13 +82,6 @@ def fit(
     _fit_and_write(file, rank, nrun, output, fitting or Fitting(), source or Input())
 
 
-def _ranks(text: str) -> list[int]:
-    if not re.fullmatch(r"\d{1,5}([:-]\d{1,5})?(,\d{1,5}([:-]\d{1,5})?)*", text.replace(" ", "")):
-        raise NMFValueError(f"--ranks reads like 2:6 or 2,4,8, not {text!r}.")
-    spans = ([int(end) for end in re.split("[:-]", span)] for span in text.split(","))
-    return [rank for ends in spans for rank in range(min(ends), max(ends) + 1)]
-
-
 @app.command
 def survey(
     file: Path,
@@ -273,7 +104,7 @@ def survey(
     nrun
         The number of runs at each rank.
     """
-    _fit_and_write(file, _ranks(ranks), nrun, output, fitting or Fitting(), source or Input())
+    _fit_and_write(file, read_ranks(ranks), nrun, output, fitting or Fitting(), source or Input())
 
 
 @app.command
@@ -304,11 +135,11 @@ def extract(
     fitting = fitting or Fitting()
     with (
         staging(output.out, RESULT_FILES, output.force) as folder,
-        _backend(fitting.scheduler) as backend,
+        connected(fitting.scheduler) as backend,
     ):
         table, fixed = (source or Input()).table(file), known and Input().table(known)
         arguments = fitting.arguments(nrun, None) | backend
-        result = nmfExtract(table, _ranks(ranks), known=fixed, **arguments)
+        result = nmfExtract(table, read_ranks(ranks), known=fixed, **arguments)
         write_extraction(result, folder, not output.no_plots)
     print(result, f"Written to {output.out}", sep="\n")
 
@@ -448,7 +279,7 @@ def parity(
     table, arguments = (source or Input()).table(file), (fitting or Fitting()).arguments(nrun)
     if len(methods := str(arguments["method"]).split(",")) > 1:
         arguments["method"] = [name.strip() for name in methods]
-    ranks = int(rank) if rank.isdecimal() else _ranks(rank)
+    ranks = int(rank) if rank.isdecimal() else read_ranks(rank)
     report = check(table, ranks, record=record, against=against, tolerance=tolerance, **arguments)
     print(report)
     return int(not report.ok)
@@ -500,7 +331,7 @@ def compile_ahead(*, ranks: str = "1:20") -> None:
     """
     from pynmfr.cli.compiling import fill_cache  # with scipy.sparse, which is slow to import
 
-    print(f"The machine code is in {fill_cache(_ranks(ranks))}")
+    print(f"The machine code is in {fill_cache(read_ranks(ranks))}")
 
 
 def _tell(kind: str, message: object) -> None:
