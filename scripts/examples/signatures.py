@@ -45,7 +45,7 @@ nm.plot(found)
 
 # %%
 # The two panels agree. The error is lowest at rank 4, and beyond it the least stable component,
-# which the line follows, falls below 0.5: the runs do not agree on a fifth.
+# which the line follows, falls below the grey limit: the runs do not agree on a fifth.
 #
 # Here are the four signatures, in the order of their share of all mutations. The whiskers show how
 # much the runs differ, and are barely visible.
@@ -64,7 +64,7 @@ print(matches.round(2))
 # %%
 # Attribute
 # ---------
-# In the extracted H many tumours have a little of components that they lack, because that improves
+# In the extracted H some tumours have a little of components that they lack, because that improves
 # the fit. ``nmfAttribute`` keeps a signature only where the counts give evidence for it. Add the
 # new one to the catalogue first, or known ones would stand in for it.
 
