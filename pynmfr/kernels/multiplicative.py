@@ -28,7 +28,8 @@ class Quotient(NamedTuple):
     """``max(x * product, floor) / (totals + gram @ x + added - missing + guard)``.
 
     A part that is None is left out. A `ridge` adds ``ridge * x`` to the divisor, for the new x:
-    with the old one, a step that the ridge dominates would swing to and fro.
+    with the old one, a step that the ridge dominates would swing to and fro. A `lasso` adds itself
+    times the new x over the old, for a product that falls with up to the square of x.
     """
 
     guard: Any  # for each component, above zero
@@ -38,6 +39,7 @@ class Quotient(NamedTuple):
     added: Any = None  # laid out like the factor
     missing: Any = None  # likewise: the missing cells' share of the other parts
     ridge: Any = None  # a number
+    lasso: Any = None  # likewise
     ceiling: Any = None  # for each component: the most that a new value may be
 
 
@@ -51,8 +53,10 @@ def _new_values(rule: Quotient, X: Array, product: Array, k: Value, i: Value, be
     if rule.missing:
         below = maximum(below - strip(rule.missing, k, i), below * _TRUSTED)
     divisor: Value = below + rule.guard[k]
-    if rule.ridge is not None:
-        divisor = (divisor + sqrt(divisor * divisor + above * (4 * rule.ridge))) * 0.5 + TINY
+    bends = [] if rule.ridge is None else [above * (4 * rule.ridge)]
+    bends += [] if rule.lasso is None else [strip(product, k, i) * (4 * rule.lasso)]
+    if bends:
+        divisor = (divisor + sqrt(sum(bends, divisor * divisor))) * 0.5 + TINY
     return _capped(above / divisor, rule, k)
 
 

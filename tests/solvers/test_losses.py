@@ -167,3 +167,24 @@ def test_what_a_loss_cannot_mean_is_refused(V, arguments, message):
 def test_new_samples_must_be_counts_too():
     with pytest.raises(p.NMFValueError, match=r"newdata has 0\.5"):
         p.project(p.nmf([[1, 2], [3, 4]], 1, "negbin", size=2), [1, 0.5])
+
+
+@pytest.mark.parametrize("beta", [0, 0.1])
+def test_a_penalty_that_outweighs_a_low_beta_still_lets_the_fit_converge(beta):
+    V = (counts(40, 30, 3, level=3)[0] + (beta == 0)) * 1e8
+    res = p.nmf(V, 1, "beta", seed=1, beta=beta, l1=5)
+    F = p.fitted(res)
+    # At a minimum, no change of the scale of W helps.
+    assert ((V - F) * F ** (beta - 1)).sum() == pytest.approx(5 * res.W.sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize("size", [None, 30])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_component_that_is_slow_to_find_does_not_pass_for_noise(seed, size):
+    draw = np.random.default_rng(seed)
+    W = draw.dirichlet(np.full(96, 0.05), 4).T
+    W[:, 0], W[:, 1] = draw.dirichlet(np.ones(96)), 0.8 * W[:, 2] + 0.2 * W[:, 1]
+    mean = W @ (draw.lognormal(6.5, 1, (4, 200)) * (draw.random((4, 200)) < 0.4) + 20)
+    V = draw.poisson(mean * (draw.gamma(size, 1 / size, mean.shape) if size else 1))
+    found = p.nmf(V, 4, "negbin", seed=1, maxIter=1).parameters["size"]
+    assert found == pytest.approx(size, rel=0.3) if size else found > 1000

@@ -133,8 +133,10 @@ class Loss:
     def quotient(self, run: Run, X: Factor, Y: Factor, **parts: Sums) -> tuple[Steps, Call]:
         """Return the multiplicative rule with these parts of its divisor, and the steps to them."""
         penalty, parts = run.penalty_on(X), parts | {"ceiling": run.ceiling(Y)}
+        is_steep = self.degree < 1 and penalty.l1 > 0
         rule = Quotient(
-            guard=np.full(X.rank, penalty.l1 + TINY),
+            guard=np.full(X.rank, TINY if is_steep else penalty.l1 + TINY),
+            lasso=float(penalty.l1) if is_steep else None,
             gram=penalty.quadratic(X.rank) if penalty.overlap else None,
             ridge=float(penalty.l2) if penalty.l2 and not penalty.overlap else None,
             **{name: sums.out for name, sums in parts.items()},

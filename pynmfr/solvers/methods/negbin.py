@@ -10,14 +10,13 @@ from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sweep import bind
 from pynmfr.solvers.losses import NEGATIVE_BINOMIAL
 from pynmfr.solvers.losses.loss import sum_over_cells
-from pynmfr.solvers.losses.negative_binomial import LEAST_SIZE, NegativeBinomial
+from pynmfr.solvers.losses.negative_binomial import LEAST_SIZE, MOST_SIZE, NegativeBinomial
 from pynmfr.solvers.momentum import with_momentum
 from pynmfr.solvers.penalties import elastic_net
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import EVERYTHING, SINGLE, Solver
 
-_FIRST_SIZE = 10.0
 # With a size of so many times the largest count, the variance is Poisson's to six digits.
 _AS_POISSON = 1e6
 _LOOKS = 20, 40, 80, 160, 320, 640  # the iterations after which the pilot estimates the size
@@ -47,14 +46,18 @@ def _size_of_residuals(run: Run, loss: NegativeBinomial) -> float:
     return size
 
 
-def _estimate_size(run: Run, robust: bool) -> float:
-    """Fit the model from a start of its own, and let the size follow the residuals."""
-    start, draw = run.start.copy(), np.random.default_rng(0).random
+def _size_from_pilot(run: Run, robust: bool, seed: int) -> float:
+    """Fit the model from a start of its own, and let the size follow the residuals.
+
+    It begins as Poisson's. Under a small size, a component that is still to be found passes for
+    noise, and pulls too little to be found soon.
+    """
+    start, draw = run.start.copy(), np.random.default_rng(seed).random
     for factor, free in (start.w.T, run.W.free), (start.h, run.H.free):
         factor[free] = draw(factor[free].shape)
     start.misc = {}
     pilot = Run(run.target, start, run.threads)
-    loss = NegativeBinomial(_FIRST_SIZE).screened(screen_for(pilot, robust))
+    loss = NegativeBinomial(MOST_SIZE).screened(screen_for(pilot, robust))
     pilot.steps, large = with_momentum(pilot, loss), run.target.largest
     for look in _LOOKS:
         pilot.go_to(look)
@@ -63,6 +66,14 @@ def _estimate_size(run: Run, robust: bool) -> float:
         if abs(change) < _NEAR_ENOUGH and look > _LOOKS[0]:
             break
     return float(loss.parameter[0])
+
+
+def _estimate_size(run: Run, robust: bool) -> float:
+    """A pilot that is stuck in a poor fit takes its misfit for noise, so try two.
+
+    A robust start is the better of two already.
+    """
+    return max(_size_from_pilot(run, robust, seed) for seed in range(1 if robust else 2))
 
 
 def update(run: Run, size: float | None = None, robust: bool = False) -> Steps:
