@@ -43,6 +43,11 @@ _FLOOR = 0.1
 _STREAK, _MOST_FLOOR = 0, 1
 
 
+def _cost(costs: Any, k: Value, at: Value) -> Value:
+    whole, missing = costs
+    return maximum(strip(whole, k, at) - (strip(missing, k, at) if missing else 0.0), 0.0)
+
+
 @block_kernel
 def _extrapolate(
     block: Block,
@@ -64,13 +69,13 @@ def _extrapolate(
         total_cost = Variable(strip_of(0))
         if costs:
             for k in loop(rank):
-                total_cost += strip(X, k, at) * strip(costs, k, at)
+                total_cost += strip(X, k, at) * _cost(costs, k, at)
         for k in loop(rank):
             now = Variable(strip(X, k, at))
             with when(free[k] & (other_sums[0, k] > 0)):
                 floor = total * floors[k]
                 if costs:
-                    floor = minimum(floor, total_cost * share / (strip(costs, k, at) + TINY))
+                    floor = minimum(floor, total_cost * share / (_cost(costs, k, at) + TINY))
                 now.set(maximum(now, floor))
                 change = (now - strip(previous, k, at)) * momentum
                 X[k, at] = where(change < 0, now * (now / (now - change + TINY)), now + change)
@@ -138,7 +143,7 @@ def with_momentum(run: Run, loss: Loss) -> Steps:
     state, steps, products, weights = np.zeros(2), [], [], []
     for X, Y in (run.W, run.H), (run.H, run.W):
         sums, buffers = totals(Y), (X.buffer("previous"), X.buffer("start"))
-        carry_on = _extrapolate(X.values, X.free, buffers, sums.out[None], loss.costs(X), state)
+        carry_on = _extrapolate(X.values, X.free, buffers, sums.out[None], loss.costs(run, X), state)
         steps.append((sums, X.each_block(carry_on)))
         products.append([sums_of(term, X, *buffers) for term in (_times_momentum, _times_itself)])
         weights.append(sums.out)

@@ -34,7 +34,7 @@ class Divergence(Loss):
     def of_zeros(W: Factor, H: Factor) -> float:
         return float(np.vdot(totals(W).now(), totals(H).now()))
 
-    def costs(self, X: Factor) -> None:
+    def costs(self, run: Run, X: Factor) -> None:
         return None
 
     def step(self, run: Run, X: Factor, Y: Factor, ahead: bool) -> Steps:

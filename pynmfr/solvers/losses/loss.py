@@ -143,9 +143,12 @@ class Loss:
         )
         return list(parts.values()), multiplicative(X, rule)
 
-    def costs(self, X: Factor) -> Floats | None:
-        """Return where `step` leaves its divisors for X: the cost of a unit of each loading."""
-        return X.product(1)
+    def costs(self, run: Run, X: Factor) -> tuple[Floats, Floats | None] | None:
+        """Return where `step` leaves the cost of each loading, and the missing cells' share of it.
+
+        KL and least squares have none: under them a quiet cell costs no more than a loud one.
+        """
+        return X.product(1), X.buffer("missing") if run.target.missing_storage else None
 
     def step(self, run: Run, X: Factor, Y: Factor, ahead: bool) -> Steps:
         """Return the multiplicative step for X, given Y, with the run's penalty on X.

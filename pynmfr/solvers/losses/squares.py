@@ -33,7 +33,7 @@ class Squares(Loss):
     def of_zeros(W: Factor, H: Factor) -> float:
         return float(np.vdot(gram(W).now(), gram(H).now())) / 2
 
-    def costs(self, X: Factor) -> None:
+    def costs(self, run: Run, X: Factor) -> None:
         return None
 
     def step(
