@@ -143,7 +143,8 @@ def with_momentum(run: Run, loss: Loss) -> Steps:
     state, steps, products, weights = np.zeros(2), [], [], []
     for X, Y in (run.W, run.H), (run.H, run.W):
         sums, buffers = totals(Y), (X.buffer("previous"), X.buffer("start"))
-        carry_on = _extrapolate(X.values, X.free, buffers, sums.out[None], loss.costs(run, X), state)
+        costs = loss.costs(run, X)
+        carry_on = _extrapolate(X.values, X.free, buffers, sums.out[None], costs, state)
         steps.append((sums, X.each_block(carry_on)))
         products.append([sums_of(term, X, *buffers) for term in (_times_momentum, _times_itself)])
         weights.append(sums.out)
