@@ -114,7 +114,8 @@ def nmfExtract(
     held-out cells is recommended. A warning says if that choice is in doubt.
 
     A sample whose total is over ten times the upper quartile is scaled down to that quartile while
-    the components are sought.
+    the components are sought. For counts, the share of one component that always comes with
+    another is counted as part of that other, since the fit cannot tell the two readings apart.
 
     Parameters
     ----------
