@@ -21,6 +21,7 @@ from pynmfr.kernels.jit import (
     Value,
     Variable,
     block_kernel,
+    exp,
     loop,
     maximum,
     minimum,
@@ -38,9 +39,13 @@ from pynmfr.solvers.scale import match_start
 # each item's total, over the square of the iteration. It keeps no more than that share of the
 # item's cost either, for a trace of a loud frame would swamp its quiet cells under a low beta.
 _FLOOR = 0.1
+# Zeros are the quietest cells of all, and would lock in an early fit. So the second limit spares a
+# floor that swamps only them, for about so many iterations.
+_FADING = 30
 # The state: the iterations since the momentum was dropped, and the most that the floor may be.
 # That follows from the first move, so that the floor does not shake a start that is a fit already.
-_STREAK, _MOST_FLOOR = 0, 1
+# Last, the share of the floor that swamps no positive cell.
+_STREAK, _MOST_FLOOR, _HARMLESS = 0, 1, 2
 
 
 def _cost(costs: Any, k: Value, at: Value) -> Value:
@@ -64,6 +69,7 @@ def _extrapolate(
     share = minimum(_FLOOR / (i * i), state[_MOST_FLOOR]) / rank
     for k in loop(rank):
         floors[k] = share / other_sums[0, k]
+    kept = state[_HARMLESS] * exp(strip_of(maximum(-i * i / _FADING**2, -700.0)))
     for at in loop(block.first, block.last, STRIP):
         (total,) = combinations(X, at, other_sums, [0])
         total_cost = Variable(strip_of(0))
@@ -75,7 +81,8 @@ def _extrapolate(
             with when(free[k] & (other_sums[0, k] > 0)):
                 floor = total * floors[k]
                 if costs:
-                    floor = minimum(floor, total_cost * share / (_cost(costs, k, at) + TINY))
+                    by_cost = total_cost * share / (_cost(costs, k, at) + TINY)
+                    floor = minimum(floor, maximum(by_cost, floor * kept))
                 now.set(maximum(now, floor))
                 change = (now - strip(previous, k, at)) * momentum
                 X[k, at] = where(change < 0, now * (now / (now - change + TINY)), now + change)
@@ -140,7 +147,9 @@ def with_momentum(run: Run, loss: Loss) -> Steps:
         run.hooks.before_first = partial(match_start, run, 0.5, 2, run.H.free)
     if all(run.penalties()) and run.column_sum == 1:  # fixed basis terms set the scale themselves
         run.hooks.reviews.append(partial(_balance, run))
-    state, steps, products, weights = np.zeros(2), [], [], []
+    state, steps, products, weights = np.zeros(3), [], [], []
+    if loss.costs(run, run.W) and run.target.nonzeros:
+        state[_HARMLESS] = min(run.target.smallest / run.target.mean, 1)
     for X, Y in (run.W, run.H), (run.H, run.W):
         sums, buffers = totals(Y), (X.buffer("previous"), X.buffer("start"))
         costs = loss.costs(run, X)
