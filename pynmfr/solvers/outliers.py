@@ -107,6 +107,8 @@ class Screen:
         from scipy.optimize import nnls  # slow to import
 
         unit, fitted = float(np.median(cells.values)), cells.estimates(w, h)
+        if not np.isfinite(fitted).all():
+            return  # the run has failed, and its end will say so
         squares, level = np.square((cells.values - fitted) / unit), fitted / unit
         # Outliers do not move a median, and half of the squares of normal noise are below 0.455.
         first = np.median(squares / (level + 1) ** 2) / 0.455
