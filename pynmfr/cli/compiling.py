@@ -12,10 +12,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import pynmfr as p
+from pynmfr.api.trials import PILOT_RANK
 from pynmfr.common.arguments import whole_number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.jit.machine import cache_folder
 from pynmfr.models.factory import MAX_RANK
+from pynmfr.rbase.hclust import row_means
 from pynmfr.solvers.solver import MISSING, SPARSE
 
 _REQUIRED: dict[str, Any] = {
@@ -115,7 +117,7 @@ def fill_cache(ranks: list[int]) -> Path:
     """Compile what usual calls need at these ranks, and return the folder of the cache."""
     ranks = sorted({whole_number(rank, "--ranks", 1, MAX_RANK) for rank in ranks})
     _require_writable(folder := cache_folder())
-    draw = partial(np.random.default_rng(0).poisson, 9)
+    draw = partial(np.random.default_rng(0).negative_binomial, 2, 0.1)
     small, large = 1.0 + draw((max(ranks) + 20, max(ranks) + 10)), 1.0 + draw((2000, 200))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", p.NMFWarning)  # so few iterations converge to nothing
@@ -123,10 +125,14 @@ def fill_cache(ranks: list[int]) -> Path:
         for rank, (V, needs) in product(ranks, _targets(small)):
             if MISSING not in needs:
                 _use_single_updates(V, rank)
+                p.nmfExtract(V, [rank], nrun=2, repeats=1, **_arguments("negbin"))
+        for rank, V in product(range(1, PILOT_RANK + 1), (small, small.T)):
+            _fit("negbin", V, rank, size=1)  # as for the pilot that estimates the size
         for V, needs in _targets(large):  # large enough for two threads to share one run
             _fit("brunet", V, ranks[-1], na_rm=MISSING in needs, pbackend=2)
         survey = p.nmfEstimateRank(small, ranks, nrun=4, pbackend=2, **_arguments("brunet"))
         p.consensushc(survey.fit[ranks[0]], "complete")  # the linkage of the heatmaps
+        row_means(small)  # by which they order a tree
         _use_number_types(small, ranks[0])
         for nrun in 1, 2:  # a restart of snmf draws from the generator of its run
             _fit("snmf/r", small, ranks[-1], nrun=nrun, beta=1e4)
