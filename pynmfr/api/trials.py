@@ -27,7 +27,7 @@ _LARGEST_COUNT = 2**53  # beyond it every double is a whole number
 # and negbin, which visits every zero, would take many times as long as poisson.
 _MOSTLY_ZEROS = 0.25
 _SLIGHT_EXCESS = 0.1  # variance beyond Poisson's, as a share of it, that is not worth modelling
-_PILOT_RANK = 16
+PILOT_RANK = 16
 # With fewer non-zeros, a look at a run costs more than ten iterations, so looks are spaced wider.
 _SMALL, _SELDOM = 10**5, 30
 
@@ -45,7 +45,7 @@ def _common_size(target: Target, arguments: dict[str, Any]) -> float:
     The pilot's rank is high, since at a low one the missing components would pass for noise. It
     does not depend on the ranks that are tried, and neither do their results.
     """
-    rank = max(min(min(target.shape) // 3, _PILOT_RANK), 1)
+    rank = max(min(min(target.shape) // 3, PILOT_RANK), 1)
     given: dict[str, Any] = {
         name: arguments[name] for name in ("robust", "pbackend") if name in arguments
     }

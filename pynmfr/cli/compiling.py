@@ -117,7 +117,7 @@ def fill_cache(ranks: list[int]) -> Path:
     """Compile what usual calls need at these ranks, and return the folder of the cache."""
     ranks = sorted({whole_number(rank, "--ranks", 1, MAX_RANK) for rank in ranks})
     _require_writable(folder := cache_folder())
-    draw = partial(np.random.default_rng(0).negative_binomial, 2, 0.1)
+    draw: Any = partial(np.random.default_rng(0).negative_binomial, 2, 0.1)
     small, large = 1.0 + draw((max(ranks) + 20, max(ranks) + 10)), 1.0 + draw((2000, 200))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", p.NMFWarning)  # so few iterations converge to nothing
