@@ -70,7 +70,10 @@ def _suited(target: Target, method: Any, arguments: dict[str, Any]) -> tuple[Any
             ("negbin", {"size": size}) if usual_count > _SLIGHT_EXCESS * size else ("poisson", {})
         )
     method = "negbin" if method is None else method
-    if choose_strategy(method, None, {}).loss is NEGATIVE_BINOMIAL and not arguments.get("size"):
+    if (
+        choose_strategy(method, None, {}).loss is NEGATIVE_BINOMIAL
+        and arguments.get("size") is None
+    ):
         return method, {"size": _common_size(target, arguments)}
     return method, {}
 

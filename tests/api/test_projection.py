@@ -169,7 +169,7 @@ def test_divergence_coefficients_follow_the_scale_of_each_component_and_sample(s
     "penalty", [Penalty(3), Penalty(0, 1e6), Penalty(1, 2, 2), Penalty(0, 0, 5)]
 )
 def test_divergence_projection_is_stationary_under_each_kind_of_penalty(penalty, monkeypatch):
-    monkeypatch.setattr("pynmfr.api.projection._own_objective", lambda _: (KL, penalty))
+    monkeypatch.setattr("pynmfr.api.projection.own_objective", lambda _: (KL, penalty))
     W, V = hard_problem(1e-3)
     W[:, :2] *= 1e-250, 1e-105  # components that the penalty has all but killed
     H = p.project(p.nmfModel(W=W), V)
