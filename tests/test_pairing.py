@@ -275,6 +275,7 @@ NOTHING_TO_PAIR = {
     "assert_matches_r",  # it calls check
     *(
         "ConsensusBasis",
+        "CrossValidation",
         "Dendrogram",
         "Extraction",
         "Heatmap",

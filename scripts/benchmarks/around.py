@@ -42,7 +42,7 @@ def _projections() -> Iterator[Row]:
 def _cross_validation() -> Iterator[Row]:
     V = cells()
     theirs = 10 * timed(partial(nmf, V, 10, "hals", seed=1, stop=10))[0]
-    ours = timed(partial(nmfCrossValidate, V, [10], seed=1, stop=10), 2)[0]
+    ours = timed(partial(nmfCrossValidate, V, [10], "hals", seed=1, stop=10), 2)[0]
     yield Row("Cross-validation, 26,380 cells, rank 10, 10 iterations", ours, "ten fits", theirs)
 
 

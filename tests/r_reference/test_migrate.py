@@ -133,7 +133,8 @@ def test_the_moved_tests_pass_without_r_except_that_of_a_mismatch(migrated, tmp_
     flags = "-q", "-p", "no:cacheprovider", "--disable-plugin-autoload"
     said = python(f"{code}; pytest.main()", moved, *flags, cwd=tmp_path).stdout
     assert "1 failed, 14 passed, 3 skipped" in said
-    assert f"::test_call_{DIFFERING} " in said.splitlines()[-2]
+    (failure,) = (line for line in said.splitlines() if line.startswith("FAILED "))
+    assert f"::test_call_{DIFFERING} " in failure
 
 
 def test_earlier_tests_are_replaced_only_on_request(migrated, monkeypatch, tmp_path, capsys):
