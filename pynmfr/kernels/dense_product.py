@@ -39,7 +39,7 @@ from pynmfr.kernels.sweep import Operand, over_fitted
 
 COLUMNS = 4  # the columns are padded to a multiple of this
 # Up to this rank, a line's factor and its sums all stay in registers: for one term, and for two.
-_MOST_UNROLLED = {1: REGISTERS // 2 - 1, 2: REGISTERS // 3}
+_MOST_UNROLLED = {1: REGISTERS // 2 - 1, 2: REGISTERS // 3 - 1}
 # Beyond it, the sums of four lines and of so many components do.
 _GROUP = 3 * REGISTERS // 16
 _LARGEST_RATIO = 1e70  # of two loadings, so that no product overflows

@@ -70,18 +70,16 @@ def with_cells(table: Table, cells: Cells) -> Table:
         matrix = table.numbers().copy()
         matrix[cells.rows, cells.columns] = cells.values
         return replace(table, cells=matrix)
-    from scipy.sparse import csr_array  # slow to import
-
-    # Sums of sparse matrices would drop stored zeros, which may be known cells.
-    old, index = table.cells.tocoo(), table.cells.indices.dtype
-    marks = csr_array((np.ones(len(cells.rows), bool), cells[:2]), table.shape)
-    kept = ~marks[old.coords] if old.nnz else np.zeros(0, bool)
-    rows, columns = (
-        np.append(before[kept], new.astype(index))
-        for before, new in zip(old.coords, cells[:2], strict=True)
+    # Arithmetic on the values would drop stored zeros, which may be known cells. So number the
+    # cells from 1, the new ones last, and let the higher number win.
+    old, build = table.cells, type(table.cells)
+    numbers = np.arange(1, old.nnz + len(cells.rows) + 1)
+    places = tuple(place.astype(old.indices.dtype) for place in cells[:2])
+    merged = build((numbers[: old.nnz], old.indices, old.indptr), old.shape).maximum(
+        build((numbers[old.nnz :], places), old.shape)
     )
-    values = np.append(old.data[kept], cells.values)
-    return replace(table, cells=csr_array((values, (rows, columns)), table.shape))
+    merged.data = np.append(old.data, cells.values)[merged.data - 1]
+    return replace(table, cells=merged)
 
 
 def stored_cells(matrix: Any) -> Any:
