@@ -251,7 +251,7 @@ def _without_counters(table: Table) -> Table:
         return table
     _refuse_totals(table)  # which may include the counters
     counters = np.array([bool(COUNTERS.fullmatch(name)) for name in names])
-    warn(f"Left out as counts of unassigned reads: {', '.join(table.rows[counters])}.")
+    warn(f"Left out as unassigned reads or weights: {', '.join(table.rows[counters])}.")
     return table.of_features(np.flatnonzero(~counters))
 
 

@@ -29,10 +29,11 @@ _WORDS = re.compile(
     r"|comment|chromosome|start|end|stop|position|width|copies)s?|gc|pos|rt",
     re.I,
 )
-# The rows in which HTSeq and STAR count the reads that belong to no gene.
+# The rows in which HTSeq and STAR count the reads that belong to no gene, and that in which a
+# PCL file weighs its samples.
 COUNTERS = re.compile(
     r"(X?__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|EWEIGHT"
 )
 SUMMARY = re.compile(r"(grand |row |col(umn)? )?(totals?|sums?|means?|average):?|all", re.I)
 
@@ -77,5 +78,5 @@ def counts_a_word(title: str, cells: list[str]) -> bool:
 
 
 def is_counter(name: str) -> bool:
-    """Recognise a counter of HTSeq or STAR. The bare word "ambiguous" is not enough."""
-    return "_" in name and bool(COUNTERS.fullmatch(name))
+    """Recognise one of those rows. The bare word "ambiguous" is not enough."""
+    return name != "ambiguous" and bool(COUNTERS.fullmatch(name))

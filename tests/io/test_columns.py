@@ -53,6 +53,7 @@ def assert_is(found, rows=GENES, columns=("a", "b")):
         ("|X|gene|a|b\n1|1|GA|@\n2|2|GB|@\n3|3|GC|@", "at position 0, 'X'"),
         ("No.|gene|a|b\n1|GA|@\n2|GB|@\n3|GC|@", "'No.'"),
         ("index|gene|a|b\n0|GA|@\n1|GB|@\n2|GC|@", "'index'"),
+        ("gene|a|b\nEWEIGHT|1|1\nGA|@\nGB|@\nGC|@", "EWEIGHT"),
         ("gene|a|b\nGA|@\nGB|@\nGC|@\nX__no_feature|50|70", "X__no_feature"),
         ("gene|a|b|remark\nGA|@|\nGB|@|see lab book 2\nGC|@|", "'remark'"),
         ("# From biom\n#OTU ID|a|b|taxonomy\nGA|@|k; p\nGB|@|k; q\nGC|@|k", "'taxonomy'"),
