@@ -19,7 +19,7 @@ from pynmfr.rbase.random import drawing_from
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.losses import KL, NEGATIVE_BINOMIAL
 from pynmfr.solvers.stopping import Settled
-from pynmfr.target.cells import nonzero_cells
+from pynmfr.target.cells import first_fraction
 from pynmfr.target.target import Target
 
 _LARGEST_COUNT = 2**53  # beyond it every double is a whole number
@@ -36,7 +36,7 @@ def holds_counts(target: Target) -> bool:
     """Tell whether all cells are whole numbers, and not ratings, of which most are absent."""
     if target.lowest < 0 or target.absent == "missing" or target.largest > _LARGEST_COUNT:
         return False
-    return not any((values % 1 > 0).any() for *_, values in nonzero_cells(target.table))
+    return first_fraction(target.table) is None
 
 
 def _common_size(target: Target, arguments: dict[str, Any]) -> float:

@@ -64,6 +64,14 @@ def nonzero_cells(table: Table) -> Iterator[Cells]:
             yield Cells(rows + top, columns, block[rows, columns].astype(float))
 
 
+def first_fraction(table: Table) -> tuple[int, int, float] | None:
+    """Return the row, column and value of a cell that is no whole number, if there is one."""
+    for rows, columns, values in nonzero_cells(table):
+        for at in np.flatnonzero(values % 1 > 0)[:1]:
+            return int(rows[at]), int(columns[at]), float(values[at])
+    return None
+
+
 def with_cells(table: Table, cells: Cells) -> Table:
     """Return a copy of a table in memory, with new values at some cells."""
     if not table.is_sparse:

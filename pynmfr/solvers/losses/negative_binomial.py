@@ -10,7 +10,7 @@ from pynmfr.errors import NMFValueError
 from pynmfr.kernels.jit import Array, Value, log1p, where
 from pynmfr.kernels.sweep import bind
 from pynmfr.solvers.losses.loss import Loss
-from pynmfr.target.cells import nonzero_cells
+from pynmfr.target.cells import first_fraction
 from pynmfr.target.target import Target
 
 # Beyond these no data can tell a size from 0, or from infinity, which is that of Poisson counts.
@@ -63,13 +63,13 @@ class NegativeBinomial(Loss):
 
 
 def _require_counts(target: Target) -> None:
-    for rows, columns, values in nonzero_cells(target.table):
-        for at in np.flatnonzero(values % 1 > 0)[:1]:
-            raise NMFValueError(
-                f"The negative binomial is for counts, but {target.table.name} has "
-                f"{float(values[at])!r} at {target.table.cell(rows[at], columns[at])}. Pass the "
-                'raw counts, or round them; other data suit "beta" with beta between 1 and 2.'
-            )
+    if fraction := first_fraction(target.table):
+        row, column, value = fraction
+        raise NMFValueError(
+            f"The negative binomial is for counts, but {target.table.name} has {value!r} at "
+            f"{target.table.cell(row, column)}. Pass the raw counts, or round them; other data "
+            'suit "beta" with beta between 1 and 2.'
+        )
 
 
 NEGATIVE_BINOMIAL = NegativeBinomial()
