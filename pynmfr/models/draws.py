@@ -9,7 +9,7 @@ import numpy as np
 from pynmfr.common.arguments import is_number, match_name, refuse_unknown
 from pynmfr.data.labels import Matrix, as_names, labelled, of_length
 from pynmfr.data.table import as_table
-from pynmfr.errors import NMFTypeError
+from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.models.factory import is_matrix, nmfModel, target_shape
 from pynmfr.models.formula import is_formula
 from pynmfr.models.standard import NMF, NMFstd
@@ -77,9 +77,12 @@ def rmatrix(
     if not callable(dist):
         raise NMFTypeError(f"dist must be a function such as runif, or a seed, not {dist!r}.")
     n, p = as_table(x, "x").shape if is_matrix(x) else target_shape(x, y)
-    values = np.asarray(dist(n * p, **arguments), float).reshape(n, p, order="C" if byrow else "F")
-    sides = list(dimnames.values() if isinstance(dimnames, Mapping) else dimnames or ())
-    rows, columns, *_ = *sides, None, None
+    draws = np.asarray(dist(n * p, **arguments), float)
+    if draws.size != n * p:
+        raise NMFValueError(f"dist returned {draws.size} numbers when asked for {n * p}.")
+    values = draws.reshape(n, p, order="C" if byrow else "F")
+    sides = dimnames.values() if isinstance(dimnames, Mapping) else dimnames
+    rows, columns, *_ = *(() if sides is None else sides), None, None
     return labelled(values, as_names(rows, n, "rows"), as_names(columns, p, "columns"))
 
 

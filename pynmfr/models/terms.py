@@ -60,17 +60,24 @@ def _outline(column: "pd.Series[Any]") -> str:
     return f"<{text}>" if _is_factor(column) else text
 
 
+def _as_frame(variables: Any, name: str) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(variables)
+    except ValueError as error:
+        raise NMFValueError(f"{name} must be a table, or vectors of one length.") from error
+
+
 def term_table(variables: Any, name: str, items: str, *wanted: Names) -> pd.DataFrame:
     """Put the variables in one table, in the `wanted` order, or else in that of the first."""
     if not isinstance(variables, Mapping):
-        return in_order(pd.DataFrame(variables), name, items, *wanted, extra=True)
+        return in_order(_as_frame(variables, name), name, items, *wanted, extra=True)
     columns, labels = dict(variables), None
     for key, values in variables.items():
         if isinstance(values, pd.Series):  # pandas would pair these by a rule of its own
             paired = in_order(values, f"the term {key!r}", items, *wanted, labels, extra=True)
             labels = preferred(labels, paired.index)
             columns[key] = paired.reset_index(drop=True)
-    frame = pd.DataFrame(columns)
+    frame = _as_frame(columns, name)
     labels = of_length(labels, len(frame))
     return frame if labels is None else frame.set_axis(labels)
 

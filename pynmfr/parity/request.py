@@ -13,6 +13,7 @@ from pynmfr.api.options import nmf_getOption
 from pynmfr.common.arguments import is_number, match_name
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import as_factor
+from pynmfr.data.selection import selected
 from pynmfr.data.table import Table, as_table
 from pynmfr.engine.plan import Plan
 from pynmfr.engine.request import choose_strategy, is_several
@@ -34,13 +35,10 @@ _R_ALGORITHMS = {
 }
 _KEEPING_TERMS = ("brunet", "KL", "lee", "Frobenius", "siNMF", ".siNMF")
 _R_SEEDS = {"random", "nndsvd", "ica", "none"}
-_NOT_SENT = (
-    "options",
-    "pbackend",
-    "na_rm",
-    "data",
-    "rng",
-)  # they change nothing, or go another way
+# R lacks these arguments, or they do not bear on its answer.
+_ONLY_HERE = "options", "pbackend", "checkpoint", "na_rm", "absent", "dtype"
+# These reach R as part of the target, the terms and the seed.
+_NOT_SENT = *_ONLY_HERE, "layer", "mask_var", "data", "rng"
 _PARTIAL = "a start that lacks W or H, or part of one, crashes R. Give both factors in full"
 
 
@@ -52,9 +50,7 @@ class Request:
     arguments: dict[str, Any]
     start: dict[str, Any] | None  # the arguments of `nmfModel`, if the fit starts from a model
     terms: dict[str, Any]  # the sample covariates of a formula
-    unless_seeded: dict[
-        str, Any
-    ]  # the `rng` that our side needs, if the call has no seed of its own
+    unless_seeded: dict[str, Any]  # the `rng` for our side, if the call has no seed of its own
 
     def fingerprint(self) -> dict[str, Any]:
         """Return what tells this call from any other, in a form that JSON keeps."""
@@ -222,7 +218,8 @@ def _methods(method: Any, plans: list[Plan], parameters: Mapping[str, Any]) -> d
 
 def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, Any]) -> Request:
     """Reduce the arguments of `nmf` to a `Request`, or say why R cannot be asked."""
-    table = _target(read_formula(V, given.get("data"), rank).target if is_formula(V) else V)
+    target = read_formula(V, given.get("data"), rank).target if is_formula(V) else V
+    table = _target(selected(target, "V", given.get("layer"), given.get("mask_var")))
     if is_matrix(rank):
         _refuse(_PARTIAL)
     if any(map(callable, seed if isinstance(seed, list | tuple) else [seed])):

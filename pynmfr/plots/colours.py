@@ -11,7 +11,14 @@ import numpy as np
 import pandas as pd
 from matplotlib import colors
 
-from pynmfr.common.arguments import is_number, match_name, starting_with, suggestion, whole_number
+from pynmfr.common.arguments import (
+    is_number,
+    match_name,
+    number,
+    starting_with,
+    suggestion,
+    whole_number,
+)
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
 from pynmfr.plots.ordering import is_na
@@ -132,7 +139,8 @@ def palette(spec: Any, count: int | None = None, for_levels: bool = False) -> Fl
     elif isinstance(spec, colors.Colormap):
         scale = spec
     else:
-        stops = [colour(stop) for stop in spec]
+        if not np.iterable(spec) or not (stops := [colour(stop) for stop in spec]):
+            raise NMFValueError(f"A palette is a name, a number or some colours, not {spec!r}.")
         if len(stops) == count or (for_levels and len(stops) > (count or 0)):
             return np.array(stops[:count])
         scale = _blend(stops if len(stops) > 1 else [_PALEST, *stops])
@@ -153,8 +161,9 @@ def ramp(spec: Any, low: float, high: float, breaks: Any = None) -> Ramp:
             raise NMFValueError("breaks must be one number, or several in increasing order.")
         return Ramp(palette(spec, len(bounds) - 1), bounds)
     if not is_na(breaks):
-        reach = max(abs(low - breaks), abs(high - breaks))
-        low, high = breaks - reach, breaks + reach
+        centre = number(breaks, "breaks", -np.inf)
+        reach = max(abs(low - centre), abs(high - centre))
+        low, high = centre - reach, centre + reach
     if not high - low > 1e-9 * max(abs(low), abs(high)):
         low, high = (min(low, 0), max(high, 0)) if np.isfinite(low) and low else (0, 1)
     colours = palette(spec)

@@ -11,7 +11,7 @@ from pynmfr.analysis.extraction import Extraction
 from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.summaries import named_fits
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.common.arguments import flag, is_number, match_name, on_best_fit, whole_number
+from pynmfr.common.arguments import flag, is_number, match_name, number, on_best_fit, whole_number
 from pynmfr.common.extras import needs_extra
 from pynmfr.data.labels import Names, as_factor, in_order, positions
 from pynmfr.data.table import Table, as_table
@@ -58,12 +58,14 @@ def _titles(xlab: str, ylab: str, main: str) -> dict[str, Any]:
 
 
 def _error_tracks(fits: Mapping[Any, Fit], skip: int | None) -> dict[str, "pd.Series[float]"]:
+    if not fits:
+        raise NMFValueError("There are no fits to draw.")
     tracks = {}
     for name, run in fits.items():
         if not hasTrack(run):
             raise NMFValueError(f'The fit {name!r} has no track; give nmf() options="t".')
         track = residuals(run, track=True)
-        if skip is None or skip < 0:
+        if skip is None or number(skip, "skip", -np.inf) < 0:
             track = track.drop(0, errors="ignore")
         else:
             track = track.iloc[whole_number(skip, "skip") :]
@@ -107,7 +109,7 @@ def _plot_extraction(x: Extraction, y: Any, given: dict[str, Any]) -> Any:
 def _plot_tree(tree: Dendrogram, given: dict[str, Any]) -> Any:
     from pynmfr.plots import charts
 
-    if given.pop("hang", -1) >= 0:
+    if (hang := given.pop("hang", None)) is not None and number(hang, "hang", -np.inf) >= 0:
         raise NMFValueError("Leaves always reach down to zero here; use hang=-1, or leave it out.")
     labels = read_labels(given.pop("labels", True), tree.labels, len(tree), "labels")
     own = {"ylab": "Height", "main": "Cluster Dendrogram", "cex": None}

@@ -21,6 +21,7 @@ from pynmfr.plots.canvas import (
     widest,
 )
 from pynmfr.plots.colours import Key, Ramp, Swatches, colour, ramp, track_keys
+from pynmfr.plots.document import given_inches
 from pynmfr.plots.graphical import text_properties
 from pynmfr.plots.heatmap_contents import Heatmap
 from pynmfr.plots.legend import Legend
@@ -267,7 +268,8 @@ def draw(maps: list[Heatmap], layout: Integers) -> Any:
     panels = [_Panel(heatmap, font) for heatmap in maps]
     natural = np.max([_natural_size(panel, len(maps) == 1) for panel in panels], axis=0) + _MARGIN
     drop = 2 * style["fontsize"]  # of the legend, below the titles
-    tall = down * natural[1] + _MARGIN if is_na(style["height"]) else POINTS * style["height"]
+    given = given_inches(height=style["height"])
+    tall = POINTS * given["height"] if given else down * natural[1] + _MARGIN
     wide = across * natural[0] + legend.width(tall - drop - 2 * _MARGIN) + 3 * _MARGIN
     with canvas((wide / POINTS, tall / POINTS), style, "none") as figure:
         page = _Page(figure)

@@ -129,6 +129,7 @@ def _distances_among(given: Any, kept: Integers, total: int) -> Any:
 
 def read_spec(spec: Any, kept: Integers, total: int, labels: Names, name: str) -> Any:
     """Bring a `Rowv` or a `Colv` to one of: a scalar, a tree, a dict of methods, or a vector."""
+    spec = spec.item() if isinstance(spec, np.generic) else spec
     if not pd.api.types.is_list_like(spec) or isinstance(spec, Mapping):
         return {"distfun": spec} if isinstance(spec, str) or callable(spec) else spec
     if isinstance(spec, pd.DataFrame) and "sil_width" in spec:
@@ -181,7 +182,7 @@ def arrange(
     if is_fixed(spec):
         return Ordering(_given(spec, kept, total, name))
     weights, clusters = None, 1
-    if isinstance(spec, bool | np.bool_ | float):
+    if isinstance(spec, bool | float):
         weights = row_means(values)
     elif is_number(spec):
         clusters = int(np.clip(spec, 1, len(values)))

@@ -18,6 +18,7 @@ from pynmfr.analysis.survey import NMFRank
 from pynmfr.api.fitting import nmf
 from pynmfr.common.extras import needs_extra
 from pynmfr.common.files import write_atomically
+from pynmfr.data.selection import selected
 from pynmfr.data.table import as_table
 from pynmfr.errors import NMFValueError
 from pynmfr.plots.generic import plot
@@ -147,12 +148,14 @@ def nmfReport(
     ['brunet']
     """
     # All that can be refused is refused before the fit.
-    if Path(output).exists() and not overwrite:
+    page = Path(output).expanduser()
+    if page.exists() and not overwrite:
         raise NMFValueError(f"{os.fspath(output)!r} exists. Use overwrite=True to replace it.")
-    if not Path(output).resolve().parent.is_dir():
+    if not page.resolve().parent.is_dir():
         raise NMFValueError(f"The folder of {os.fspath(output)!r} does not exist.")
     with needs_extra():
         import matplotlib  # noqa: F401
+    x = selected(x, "x", arguments.pop("layer", None), arguments.pop("mask_var", None))
     table, classes = as_table(x, "x"), None if colClass is None else {"class": colClass}
     if colClass is not None:
         if np.size(colClass) < table.shape[1]:

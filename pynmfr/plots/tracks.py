@@ -13,6 +13,7 @@ from pynmfr.data.labels import as_factor, in_order
 from pynmfr.data.table import Table, annotations, is_anndata
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.plots.ordering import is_na
+from pynmfr.results.collections import unique_names
 
 # By name: floats for a continuous track, and a categorical for the others.
 Tracks = dict[str, "pd.Series[Any]"]
@@ -80,15 +81,18 @@ def read_tracks(given: Sequence[Any], table: Table, makers: Sequence[Makers]) ->
     }
     tracks: list[Tracks] = [{}, {}]
     for axis in 1, 0:  # R numbers the tracks without a name from the columns on
+        shown = set()
         for name, vector in sides[axis]:
             if _is_code(vector):
                 kind = match_name(vector[1:], COMPUTED, "track")
                 if kind not in makers[axis]:
                     warn(f"The {('rows', 'columns')[axis]} have no {kind} track to show here.")
-                elif (name := titles.get(kind, kind)) not in tracks[axis]:
-                    tracks[axis][name] = read_track(makers[axis][kind](), name, table, axis)
-            else:
-                if not name or name in tracks[axis]:
-                    name = f"X{sum(map(len, tracks)) + 1}"
-                tracks[axis][name] = read_track(vector, name, table, axis)
+                if kind not in makers[axis] or kind in shown:
+                    continue
+                shown.add(kind)
+                name, vector = titles.get(kind, kind), makers[axis][kind]()
+            elif not name or name in tracks[axis]:
+                name = f"X{sum(map(len, tracks)) + 1}"
+            name = unique_names([*tracks[axis], name])[-1]
+            tracks[axis][name] = read_track(vector, name, table, axis)
     return tracks

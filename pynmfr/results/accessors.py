@@ -1,6 +1,6 @@
 """R's functions for reading how a fit was found."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -394,4 +394,6 @@ def seqtime(x: NMFfitXn | NMFList) -> "pd.Series[float]":
     >>> bool(seqtime(runs)["elapsed"] > runtime(runs)["elapsed"])
     True
     """
+    if not isinstance(x, Iterable):
+        raise NMFTypeError('seqtime needs an NMFList, or runs that were kept with options="k".')
     return Timing.total(minfit(run).runtime for run in x).series()

@@ -1,5 +1,6 @@
 """Several fits under their names."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -76,7 +77,9 @@ class NMFList(Sequence[NMFfit | NMFfitX]):
 
 def unique_names(names: Sequence[str]) -> list[str]:
     """Tell repeated names apart as R does: "lee", "lee.1", "lee.2"."""
-    return [
-        f"{name}.{names[:i].count(name)}" if name in names[:i] else name
-        for i, name in enumerate(names)
-    ]
+    unique: list[str] = []
+    for name in names:
+        numbered = (f"{name}.{number}" for number in itertools.count(1))
+        free = (other for other in numbered if other not in names and other not in unique)
+        unique.append(next(free) if name in unique else name)
+    return unique

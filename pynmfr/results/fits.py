@@ -390,14 +390,22 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
         return ConsensusCounts(self.shape[1], [sample_groups(run.fit) for run in self.runs])
 
     def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
-        # The runs share one matrix of weights, which is as large as the target.
-        weight = weights.subset(self.runs[0]._weights(), self.shape[:2], features, samples)
-        parts = [run._with(run.fit.subset(features, samples, components), weight) for run in self]
-        return type(self)(parts, self.runtime_all, self.tied)
+        # Weights are as large as the target, so the runs that shared them go on sharing them.
+        parts, shared = [], {}
+        for run in self.runs:
+            if (key := id(run.parameters.get("weight"))) not in shared:
+                shared[key] = weights.subset(run._weights(), self.shape[:2], features, samples)
+            parts.append(run._with(run.fit.subset(features, samples, components), shared[key]))
+        return self._with_runs(parts)
 
     @property
-    def T(self) -> "NMFfitXn":
-        return NMFfitXn([run.T for run in self.runs], self.runtime_all, self.tied)
+    def T(self) -> Self:
+        return self._with_runs([run.T for run in self.runs])
+
+    def _with_runs(self, runs: list[NMFfit]) -> Self:
+        result = type(self)(runs, self.runtime_all, self.tied)
+        result.callback = self.callback
+        return result
 
     def __repr__(self) -> str:
         in_turn = Timing.total(run.runtime for run in self.runs)

@@ -101,6 +101,7 @@ def test_fixed_terms_survive_assignment_subsetting_and_transposition():
         ((2, 3), {"model": "NMFxx"}, "Unknown model"),
         ((2, 3), {"model": "NMFns", "thet": 0.1}, "Did you mean 'theta'"),
         ((2, X), {"cterms": {"g": [1, 2]}}, "each of 8 samples"),
+        ((2, X), {"cterms": {"g": GROUPS, "h": [1]}}, "cterms must be .* of one length"),
         ((2, X), {"bterms": {"b": -BASELINE}}, "negative value"),
     ],
 )
@@ -133,3 +134,9 @@ def test_a_parameter_set_on_a_fit_reaches_its_model(nrun, options):
     assert res.residuals == p.deviance(res)
     with pytest.raises(AttributeError, match="offset"):
         res.offset = BASELINE
+
+
+def test_a_random_matrix_takes_an_array_of_names_and_refuses_too_few_draws():
+    assert list(p.rmatrix(2, dimnames=np.array([["a", "b"], ["c", "d"]]))) == ["c", "d"]
+    with pytest.raises(p.NMFValueError, match="dist returned 2 numbers when asked for 6"):
+        p.rmatrix(2, 3, lambda count: [1, 2])

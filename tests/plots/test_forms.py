@@ -75,6 +75,11 @@ def test_a_computed_track_can_be_placed_and_renamed_and_shows_once(runs):
     assert (list(heatmap.rows.tracks), heatmap.columns.tracks) == (["X1", "X2", "Metagene"], {})
 
 
+def test_no_track_is_lost_to_another_of_its_name(runs):
+    heatmap = drawn(p.coefmap, runs, annCol=[{"X2": GROUPS}, GROUPS, {"consensus": GROUPS}])
+    assert list(heatmap.columns.tracks) == ["X2", "X2.1", "consensus", "basis", "consensus.1"]
+
+
 @pytest.mark.parametrize("given", [{"tracks": "consensus"}, {"annRow": ":silhouette"}])
 def test_a_track_that_cannot_be_computed_is_named(runs, given):
     with pytest.warns(p.NMFWarning, match="have no (consensus|silhouette) track"):

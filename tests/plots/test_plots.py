@@ -177,6 +177,10 @@ def test_the_survey_plot_shows_its_measures(survey):
         ({"Rowv": [0, 0, 1]}, "each position from 0 to 11"),
         ({"Colv": "Rowv"}, "square"),
         ({"breaks": [3, 1]}, "increasing"),
+        ({"breaks": np.inf}, "breaks must be finite"),
+        ({"color": None}, "A palette is"),
+        ({"color": []}, "A palette is"),
+        ({"height": "tall"}, "height must be a number"),
         ({"labRow": ["a"]}, "12 labels"),
         ({"txt": [["a"]]}, "shape of x"),
         ({"col": "red"}, "Did you mean 'color'"),
@@ -194,6 +198,18 @@ def test_a_bad_argument_is_named(arguments, message):
 def test_a_fit_without_a_track_names_the_option():
     with pytest.raises(p.NMFValueError, match='options="t"'):
         p.plot(p.nmf(X, 2))
+
+
+def test_an_empty_list_of_fits_and_a_skip_that_is_no_number_are_named(survey):
+    with pytest.raises(p.NMFValueError, match="no fits"):
+        p.plot([])
+    with pytest.raises(p.NMFTypeError, match="skip must be a number"):
+        p.plot(survey.fit[2], skip="all")
+
+
+def test_numpys_scalars_order_the_rows_as_pythons_do():
+    for given, size in (np.False_, 0), (np.float32(20), 20):
+        assert p.aheatmap(X, Rowv=given, figure=Figure()).rows.tree_size == size
 
 
 def test_a_subset_of_a_consensus_map_gets_a_tree_of_its_own(survey):

@@ -1,5 +1,7 @@
 from html.parser import HTMLParser
 
+import anndata
+import numpy as np
 import pytest
 
 import pynmfr as p
@@ -36,8 +38,18 @@ def test_the_report_is_self_contained_and_labels_stay_text(rank, method, rows, p
     assert SCRIPT in page.text or rank != 2
 
 
-def test_a_report_is_not_overwritten_unasked(tmp_path):
+def test_a_report_fits_and_measures_the_chosen_part_of_an_anndata(tmp_path):
+    data = anndata.AnnData(LABELLED.T + 1, layers={"counts": LABELLED.T.to_numpy()})
+    chosen = {"layer": "counts", "mask_var": np.arange(12) < 9}
+    fit, measures = p.nmfReport(data, 2, output=tmp_path / "r.html", seed=1, **chosen)
+    assert p.nmf_equal(fit, p.nmf(LABELLED[:9], 2, seed=1))
+    assert measures["rss"].item() == pytest.approx(p.rss(fit, LABELLED[:9]))
+
+
+def test_a_report_is_not_overwritten_unasked(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "r.html").write_text("mine")
-    with pytest.raises(p.NMFValueError, match="overwrite=True"):
-        p.nmfReport(LABELLED, 2, output=tmp_path / "r.html")
+    for output in tmp_path / "r.html", "~/r.html":
+        with pytest.raises(p.NMFValueError, match="overwrite=True"):
+            p.nmfReport(LABELLED, 2, output=output)
     assert (tmp_path / "r.html").read_text() == "mine"

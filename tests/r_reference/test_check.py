@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -57,6 +58,7 @@ CALLS = {
     "covariates": {"V": "V ~ g + age", "data": COVARIATES, "rank": 2, "maxIter": 50},
     "groups": {"V": "V ~ 2 + g", "data": COVARIATES, "rank": None, "method": "siNMF", "stop": 9},
     "global generator": {"seed": None, "nrun": 2, "maxIter": 20},
+    "arguments that R lacks": {"dtype": np.float64, "absent": "zero", "maxIter": 20},
 }
 
 
@@ -127,6 +129,13 @@ def test_a_random_start_needs_a_seed_from_somewhere(no_r, monkeypatch, seed):
     monkeypatch.setattr(current_stream(), "unseeded", True)
     with pytest.raises(NMFValueError, match="without a seed"):
         check(V, 3, seed=seed)
+
+
+def test_r_is_asked_about_the_chosen_part_of_an_anndata(no_r, tmp_path):
+    cells = np.vstack([V, V[:2]]).T
+    data = anndata.AnnData(cells + 1, layers={"counts": cells})
+    chosen = {"layer": "counts", "mask_var": np.arange(14) < 12}
+    assert against(SAMPLE, data, checkpoint=tmp_path, **chosen).ok
 
 
 def test_a_record_must_be_a_path(no_r):

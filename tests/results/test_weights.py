@@ -45,3 +45,11 @@ def test_a_reordered_fit_is_paired_with_the_target_along_with_its_weights(weight
 def test_the_weights_of_lee_move_with_the_samples():
     fit = p.nmf(V, 2, "lee", seed=1, weight=Z[0], stop=5)
     np.testing.assert_array_equal(fit[:2, [4, 1]].parameters["weight"], [Z[0, [4, 1]]])
+
+
+def test_joined_runs_each_keep_their_own_weights():
+    calls = [p.nmf(V, 2, "ls-nmf", weight=w, nrun=2, options="k", stop=5) for w in (Z, Z.T)]
+    for run, weight in zip(p.c(*calls)[:3, :], (Z, Z, Z.T, Z.T), strict=True):
+        np.testing.assert_array_equal(run.parameters["weight"], weight[:3])
+    first, second = calls[0][:3, :]
+    assert first.parameters["weight"] is second.parameters["weight"]
