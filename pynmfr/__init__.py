@@ -120,13 +120,13 @@ from pynmfr.models.variants import NMFns as NMFns
 from pynmfr.models.variants import NMFOffset as NMFOffset
 from pynmfr.plots.document import pdf as pdf
 from pynmfr.plots.generic import plot as plot
-from pynmfr.plots.generic import profplot as profplot
 from pynmfr.plots.heatmap import aheatmap as aheatmap
 from pynmfr.plots.heatmap_contents import Heatmap as Heatmap
 from pynmfr.plots.maps import basismap as basismap
 from pynmfr.plots.maps import coefmap as coefmap
 from pynmfr.plots.maps import consensusmap as consensusmap
 from pynmfr.plots.maps import metaHeatmap as metaHeatmap
+from pynmfr.plots.profiles import profplot as profplot
 from pynmfr.plots.report import nmfReport as nmfReport
 from pynmfr.rbase.counts import rmultinom as rmultinom
 from pynmfr.rbase.hclust import Dendrogram as Dendrogram

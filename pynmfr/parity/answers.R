@@ -26,8 +26,8 @@ quoted <- function(text) {
     sprintf('"%s"', text)
 }
 
-# The fits in any result, under the names that `named_fits` gives ours. Failed ranks are left out.
-named_fits <- function(result, name = NULL) {
+# The fits in any result, under the names that trial.py gives ours. Failed ranks are left out.
+fits_by_name <- function(result, name = NULL) {
     if (methods::is(result, "NMFfit") || methods::is(result, "NMFfitX")) {
         return(structure(list(result), names = paste(name, collapse = ", ")))
     }
@@ -36,7 +36,7 @@ named_fits <- function(result, name = NULL) {
     parts <- if (is_survey) result$fit else result
     own <- if (!is_survey) make.unique(names(parts))
            else if (length(parts) > 1) paste("rank", names(parts))
-    do.call(c, lapply(seq_along(parts), function(i) named_fits(parts[[i]], c(name, own[i]))))
+    do.call(c, lapply(seq_along(parts), function(i) fits_by_name(parts[[i]], c(name, own[i]))))
 }
 
 answers_of <- function(result, seconds) {
@@ -56,7 +56,7 @@ answers_of <- function(result, seconds) {
             ))
         )
     }
-    fits <- named_fits(result)
+    fits <- fits_by_name(result)
     if (!length(fits)) stop("it returned no fit", call. = FALSE)
     list(
         versions = c(as.character(getRversion()), as.character(utils::packageVersion("NMF"))),

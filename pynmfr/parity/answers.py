@@ -13,7 +13,7 @@ from pynmfr.common.types import Floats
 from pynmfr.errors import NMFError
 from pynmfr.models.variants import NMFOffset
 from pynmfr.parity import bridge
-from pynmfr.parity.request import Request
+from pynmfr.parity.request import RequestToR
 from pynmfr.results.accessors import Fit
 from pynmfr.results.fits import NMFfit, NMFfitX
 
@@ -95,7 +95,7 @@ def read_answers(found: dict[str, Any]) -> Answers:
     return Answers(versions, float(found["seconds"][0]), fits)
 
 
-def answers_in_r(request: Request) -> Answers:
+def answers_in_r(request: RequestToR) -> Answers:
     """Fit with R's NMF. Only a request that pynmfr has accepted is safe to send."""
     fit = bridge.evaluate(r_code("answers.R") + _FIT)
     sent = request.target, request.arguments, request.start, request.terms

@@ -78,13 +78,14 @@ def evaluate(code: str) -> Any:
     return _in_base(robjects(), code)
 
 
-def _function(name: str) -> Any:
+def r_function(name: str) -> Any:
     """Find a function in the attached packages, passing over the user's workspace."""
     r = robjects()
     return r.baseenv["parent.env"](r.globalenv).find(name)
 
 
-def _argument(name: str) -> str:
+def r_name(name: str) -> str:
+    """Spell one of our arguments as R does."""
     if name in _DOTTED_ARGUMENTS:
         return f".{name}"
     return name if name in _KEPT_ARGUMENTS else name.rstrip("_").replace("_", ".")
@@ -103,27 +104,13 @@ def to_r(value: Any) -> Any:
     if value is None:
         return r.NULL
     if isinstance(value, dict):
-        return _function("list")(**{_argument(k): to_r(v) for k, v in value.items()})
-    if isinstance(value, pd.Series | pd.Categorical) and value.dtype == "category":
-        factor = pd.Categorical(value)
-        levels = _vector([str(level) for level in factor.categories])
-        codes = r.IntVector(
-            [code + 1 if code >= 0 else r.NA_Integer for code in factor.codes.tolist()]
-        )
-        return _function("structure")(codes, levels=levels, **{"class": "factor"})
-    if isinstance(value, pd.DataFrame):
-        names = _function("list")(*(_vector(axis.astype(str).tolist()) for axis in value.axes))
-        return _function("structure")(to_r(value.to_numpy()), dimnames=names)
+        return r_function("list")(**{r_name(k): to_r(v) for k, v in value.items()})
+    if isinstance(value, pd.Categorical):
+        levels = _vector([str(level) for level in value.categories])
+        codes = [code + 1 if code >= 0 else r.NA_Integer for code in value.codes.tolist()]
+        return r_function("structure")(r.IntVector(codes), levels=levels, **{"class": "factor"})
     if isinstance(value, list | tuple) and not all(isinstance(item, Real) for item in value):
-        named = {
-            _argument(k): to_r(v)
-            for item in value
-            if isinstance(item, dict)
-            for k, v in item.items()
-        }
-        return _function("list")(
-            *(to_r(item) for item in value if not isinstance(item, dict)), **named
-        )
+        return r_function("list")(*map(to_r, value))
     if np.ndim(value) == 2:
-        return _function("matrix")(_vector(value), *np.shape(value))
+        return r_function("matrix")(_vector(value), *np.shape(value))
     return _vector(value)

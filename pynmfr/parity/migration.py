@@ -14,7 +14,7 @@ from pynmfr.api.fitting import nmf, nmfEstimateRank
 from pynmfr.io.store.archive import save
 from pynmfr.parity.checking import TOLERANCE
 from pynmfr.parity.records import write_record
-from pynmfr.parity.translation import Call, Data, plain, translate
+from pynmfr.parity.translation import Call, Data, translate, unwrapped
 from pynmfr.parity.trial import Trial
 from pynmfr.rbase.random import set_seed
 
@@ -99,8 +99,10 @@ class Migration:
         said.append(f"Python: {'; '.join([*seeding, f'{call.function}({arguments})'])}")
         write_record(record, answers, {})
         if call.seeding:
-            set_seed(*plain(call.seeding))
-        trial = Trial(_FUNCTIONS[call.function], *plain(call.positional), **plain(call.named))
+            set_seed(*unwrapped(call.seeding))
+        trial = Trial(
+            _FUNCTIONS[call.function], *unwrapped(call.positional), **unwrapped(call.named)
+        )
         report = trial.compare(answers, TOLERANCE, recorded=False)
         said += (
             [f"Matches R: {report.times}.", *report.notes] if report else str(report).splitlines()

@@ -1,4 +1,4 @@
-"""The comparison of two answers."""
+"""The report of a comparison, and how it is shown."""
 
 from dataclasses import dataclass, field, replace
 

@@ -43,7 +43,7 @@ _PARTIAL = "a start that lacks W or H, or part of one, crashes R. Give both fact
 
 
 @dataclass(frozen=True)
-class Request:
+class RequestToR:
     """The call for R. R pairs by position, so all is put in order, without labels."""
 
     target: Floats
@@ -216,8 +216,8 @@ def _methods(method: Any, plans: list[Plan], parameters: Mapping[str, Any]) -> d
     return chosen | {"parameters": own} if own else chosen
 
 
-def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, Any]) -> Request:
-    """Reduce the arguments of `nmf` to a `Request`, or say why R cannot be asked."""
+def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, Any]) -> RequestToR:
+    """Reduce the arguments of `nmf` to a `RequestToR`, or say why R cannot be asked."""
     target = read_formula(V, given.get("data"), rank).target if is_formula(V) else V
     table = _target(selected(target, "V", given.get("layer"), given.get("mask_var")))
     if is_matrix(rank):
@@ -246,4 +246,4 @@ def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, 
     state = _generator(seed, given.get("rng"), seeding, model is not None)
     arguments |= _seeding(seeding, state, model is not None)
     unless_seeded = {"rng": state} if seeding.is_global else {}
-    return Request(table.cells, arguments, start, _terms(plans), unless_seeded)
+    return RequestToR(table.cells, arguments, start, _terms(plans), unless_seeded)

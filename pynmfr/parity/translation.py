@@ -82,7 +82,7 @@ def _value(found: Any, name: str, folder: Path, variable: str | None = None) -> 
                 return items
             return [*unnamed, *([named] if named else [])] if unnamed else named
         case "model":
-            slots = {k: plain(_value(v, k, folder)) for k, v in found["slots"].items()}
+            slots = {k: unwrapped(_value(v, k, folder)) for k, v in found["slots"].items()}
             value, name = nmfModel(**slots, order_basis=False), "start"
         case "factor":
             codes = np.nan_to_num(found["cells"]).astype(int) - 1
@@ -104,12 +104,12 @@ def _value(found: Any, name: str, folder: Path, variable: str | None = None) -> 
     return Data(value, variable or ("start" if name == "rank" else name), repr(found))
 
 
-def plain(value: Any) -> Any:
+def unwrapped(value: Any) -> Any:
     """Replace each `Data` in an argument by its value."""
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: unwrapped(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [plain(item) for item in value]
+        return [unwrapped(item) for item in value]
     return value.value if isinstance(value, Data) else value
 
 
@@ -157,7 +157,7 @@ def _formula(found: dict[str, Any], has_rank: bool, folder: Path) -> tuple[str, 
 def _spell_out_options(arguments: dict[str, Any], options: list[Any], folder: Path) -> None:
     """Add as arguments those of the script's ``nmf.options`` that changed this call."""
     method, seed, limit, backend = (_value(found, "", folder) for found in options)
-    has_start = any(isinstance(plain(arguments.get(name)), NMF) for name in ("rank", "seed"))
+    has_start = any(isinstance(unwrapped(arguments.get(name)), NMF) for name in ("rank", "seed"))
     if method != "brunet" and not has_start:
         arguments.setdefault("method", method)
     if seed != "random" and not has_start:
@@ -184,7 +184,7 @@ def _set_seed_arguments(state: list[int]) -> list[Any]:
 
 def _seeds_generator(value: Any) -> bool:
     """Tell a number or a generator's state from the name of a seeding method, or a start."""
-    value = plain(value)
+    value = unwrapped(value)
     return isinstance(value[0] if isinstance(value, list) else value, int | np.ndarray)
 
 

@@ -53,7 +53,7 @@ def _parts(result: Any, method: str | None = None) -> list[_Part]:
     return [_Part(method, 0, result)]
 
 
-def named_fits(result: Any) -> dict[str, _Part]:
+def _fits_by_name(result: Any) -> dict[str, _Part]:
     """List the fits in any result, under names such as "lee, rank 3", as answers.R does."""
     results = result.fits if isinstance(result, NMFList) else result
     results = results if isinstance(results, dict) else {None: result}
@@ -114,7 +114,7 @@ class Trial:
 
     def __init__(self, function: Callable[..., Any], /, *positional: Any, **named: Any) -> None:
         began = time.perf_counter()
-        self.parts = named_fits(function(*positional, **named))
+        self.parts = _fits_by_name(function(*positional, **named))
         self.seconds = time.perf_counter() - began
         self.rng_after = current_stream().state.tolist()
         self.function, self.positional, self.named = function, positional, named

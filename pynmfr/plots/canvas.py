@@ -18,7 +18,7 @@ from pynmfr.common.arguments import match_name
 from pynmfr.common.files import write_atomically
 from pynmfr.errors import NMFTypeError
 from pynmfr.plots.document import DPI, LARGEST_INCHES, given_inches, open_document
-from pynmfr.plots.ordering import is_na
+from pynmfr.plots.switches import is_na
 
 POINTS = 72  # to an inch
 ALL_LABELLED = 150  # up to this many items, labels shrink as in R and are not thinned out

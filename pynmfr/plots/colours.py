@@ -21,7 +21,7 @@ from pynmfr.common.arguments import (
 )
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
-from pynmfr.plots.ordering import is_na
+from pynmfr.plots.switches import is_na
 
 MISSING = (0.92, 0.92, 0.92, 1.0)
 _PALEST = "#F1F1F1"  # from which a single colour fades in

@@ -11,7 +11,7 @@ from pynmfr.common.arguments import number
 from pynmfr.common.extras import needs_extra
 from pynmfr.common.files import write_atomically
 from pynmfr.errors import warn
-from pynmfr.plots.ordering import is_na
+from pynmfr.plots.switches import is_na
 
 DPI = 200
 LARGEST_INCHES = 100

@@ -9,7 +9,7 @@ from pynmfr.common.arguments import flag, is_number, match_name, number, suggest
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.plots.canvas import font_for, heading
 from pynmfr.plots.colours import colour, distinct
-from pynmfr.plots.ordering import is_na
+from pynmfr.plots.switches import is_na
 
 _TEXT = "main", "sub", "xlab", "ylab", "cex_main", "cex_sub", "cex_lab", "cex_axis", "las"
 _AXES = "xlim", "ylim", "log", "axes", "xaxt", "yaxt", "bty"

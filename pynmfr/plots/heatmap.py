@@ -16,7 +16,8 @@ from pynmfr.data.labels import Names, in_order, listed, positions
 from pynmfr.data.table import Table, annotations, as_table
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.plots.heatmap_contents import Heatmap, Side
-from pynmfr.plots.ordering import Ordering, arrange, is_fixed, is_na, read_spec
+from pynmfr.plots.ordering import Ordering, arrange, is_fixed, read_spec
+from pynmfr.plots.switches import is_na, is_off
 from pynmfr.plots.tracks import Makers, read_tracks
 
 MAX_CELLS = 200_000_000
@@ -70,7 +71,7 @@ def _labels_by_rule(rule: str, own: Sequence[str], argument: str) -> list[str]:
 
 def read_labels(given: Any, names: Names, count: int, argument: str) -> list[str]:
     """Return a label for each item, or none, from any form that `labRow` can take."""
-    if is_na(given) or given is False:
+    if is_off(given):
         return []
     numbers = range(1, count + 1)
     own = numbers if names is None else names
@@ -95,7 +96,7 @@ def _cell_text(text: Any, table: Table, rows: Side, columns: Side) -> Any:
 
 def _footnote(info: Any, by_row: Ordering, by_column: Ordering) -> str:
     """Return the lines of `info`, and under them how the rows and columns were clustered."""
-    if is_na(info) or info is False:
+    if is_off(info):
         return ""
     sides = {"rows": by_row.method, "cols": by_column.method}
     methods = " - ".join(f"{side}: {method}" for side, method in sides.items() if method)

@@ -25,7 +25,8 @@ from pynmfr.plots.document import given_inches
 from pynmfr.plots.graphical import text_properties
 from pynmfr.plots.heatmap_contents import Heatmap
 from pynmfr.plots.legend import Legend
-from pynmfr.plots.ordering import Ordering, is_na
+from pynmfr.plots.ordering import Ordering
+from pynmfr.plots.switches import is_na, is_on
 
 _GAP, _MARGIN = 3.0, 8.0
 # Up to this many cells are drawn as shapes, which stay sharp; more become one image.
@@ -223,10 +224,6 @@ class _Panel:
         _label(ticks, self.names[axis], 1, size=size, rotation=angle, **self.font)
 
 
-def _is_on(switch: Any) -> bool:
-    return not is_na(switch) and bool(switch)
-
-
 def _cell_key(maps: list[Heatmap]) -> Ramp:
     style = maps[0].style
     ends = [end.reduce(m.values, None) for m in maps for end in (np.fmin, np.fmax)]
@@ -262,8 +259,8 @@ def draw(maps: list[Heatmap], layout: Integers) -> Any:
     for m in maps:
         words += [m.style["main"], m.style["sub"], m.style["info"], *np.ravel(m.text)]
     font = font_for(words) | text_properties(style["gp"])
-    explained: list[tuple[str, Key]] = [("", cells)] if _is_on(style["legend"]) else []
-    explained += keys.items() if _is_on(style["annLegend"]) else []
+    explained: list[tuple[str, Key]] = [("", cells)] if is_on(style["legend"]) else []
+    explained += keys.items() if is_on(style["annLegend"]) else []
     legend = Legend(explained, 0.85 * style["fontsize"], font)
     panels = [_Panel(heatmap, font) for heatmap in maps]
     natural = np.max([_natural_size(panel, len(maps) == 1) for panel in panels], axis=0) + _MARGIN

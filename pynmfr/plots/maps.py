@@ -23,7 +23,7 @@ from pynmfr.models.accessors import basis, coef
 from pynmfr.models.standard import NMF
 from pynmfr.plots.heatmap import compose, show_heatmaps
 from pynmfr.plots.heatmap_contents import Heatmap
-from pynmfr.plots.ordering import is_na
+from pynmfr.plots.switches import is_na, is_off
 from pynmfr.plots.tracks import COMPUTED, Makers
 from pynmfr.rbase.hclust import Dendrogram, condensed, hclust
 from pynmfr.results.accessors import Fit, algorithm, nrun
@@ -138,7 +138,7 @@ def basismap(x: NMF, *positional: Any, **arguments: Any) -> Heatmap:
     defaults = {"color": "YlOrRd:50", "scale": "r1", "Colv": None, "main": "Basis components"}
     arguments = defaults | _by_name(_OF_BASIS, positional, arguments)
     subset = arguments.get("subsetRow")
-    if subset is False or is_na(subset):
+    if is_off(subset):
         arguments["subsetRow"] = None
     elif np.isscalar(subset):
         method = "kim" if subset is True else subset

@@ -12,6 +12,7 @@ from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Names, as_names, in_order, pairing, pick
 from pynmfr.data.table import as_table
 from pynmfr.errors import NMFValueError
+from pynmfr.plots.switches import is_na
 from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, linkage_name, row_means
 
 _CORRELATIONS = ("correlation", "pearson", "kendall", "spearman")
@@ -26,11 +27,6 @@ class Ordering(NamedTuple):
     shown: bool = False  # whether the tree is drawn
     clusters: int = 1  # the tree is faded above the cut into this many
     method: str = ""  # the distance and the linkage, where they have names
-
-
-def is_na(value: Any) -> bool:
-    """Tell whether `value` is one of Python's spellings of R's NA."""
-    return value is None or value is pd.NA or (isinstance(value, float) and np.isnan(value))
 
 
 def _pairwise(values: Floats, name: str) -> Floats:

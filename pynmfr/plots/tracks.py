@@ -12,7 +12,7 @@ from pynmfr.data.expression_set import ExpressionSet
 from pynmfr.data.labels import as_factor, in_order
 from pynmfr.data.table import Table, annotations, is_anndata
 from pynmfr.errors import NMFValueError, warn
-from pynmfr.plots.ordering import is_na
+from pynmfr.plots.switches import is_na, is_off
 from pynmfr.results.collections import unique_names
 
 # By name: floats for a continuous track, and a categorical for the others.
@@ -30,7 +30,7 @@ def _is_code(value: Any) -> bool:
 
 def _listed(given: Any, axis: int) -> list[tuple[str, Any]]:
     """Flatten an annotation to vectors and codes, each with its name or else with ""."""
-    if is_na(given) or given is False:
+    if is_off(given):
         return []
     if isinstance(given, ExpressionSet | Table) or is_anndata(given):
         given = annotations(given)[axis]

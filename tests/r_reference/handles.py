@@ -7,19 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.parity.bridge import _argument, _function, evaluate, robjects, to_r
-
-
-def source(code: str) -> Any:
-    """Evaluate fixed R code where the user's own variables cannot mask base R."""
-    return from_r(evaluate(code))
+from pynmfr.parity.bridge import evaluate, r_function, r_name, robjects, to_r
 
 
 def versions() -> dict[str, str]:
     """Return the versions of R and of its package NMF."""
     return {
-        "R": source("as.character(getRversion())"),
-        "NMF": source('as.character(utils::packageVersion("NMF"))'),
+        "R": from_r(evaluate("as.character(getRversion())")),
+        "NMF": from_r(evaluate('as.character(utils::packageVersion("NMF"))')),
     }
 
 
@@ -28,7 +23,7 @@ def from_r(value: Any) -> Any:
     r = robjects()
 
     def ask(question: str) -> Any:
-        return _function(question)(value)
+        return r_function(question)(value)
 
     def names(found: Any) -> list[str] | None:
         return None if found is r.NULL else list(found)
@@ -57,9 +52,9 @@ def from_r(value: Any) -> Any:
 def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """Call an R function with Python's values and pynmfr's argument names."""
     if "data" in keywords:  # R finds a formula's variables in its environment
-        variables = _function("list2env")(to_r(keywords.pop("data")))
-        arguments = Handle(_function("as.formula")(arguments[0], variables)), *arguments[1:]
-    keywords = {_argument(name): to_r(value) for name, value in keywords.items()}
+        variables = r_function("list2env")(to_r(keywords.pop("data")))
+        arguments = Handle(r_function("as.formula")(arguments[0], variables)), *arguments[1:]
+    keywords = {r_name(name): to_r(value) for name, value in keywords.items()}
     return from_r(function(*map(to_r, arguments), **keywords))
 
 
@@ -76,23 +71,45 @@ class Handle:
         if name.startswith("_"):
             raise AttributeError(name)
         if name in ("shape", "T", "pData", "exprs"):
-            return call(_function({"shape": "dim", "T": "t"}.get(name, name)), self)
-        is_slot = call(_function("isS4"), self) and call(_function(".hasSlot"), self, name)
-        return call(_function("slot" if is_slot else "[["), self, name)
+            return call(r_function({"shape": "dim", "T": "t"}.get(name, name)), self)
+        is_slot = call(r_function("isS4"), self) and call(r_function(".hasSlot"), self, name)
+        return call(r_function("slot" if is_slot else "[["), self, name)
 
     def __len__(self) -> int:
-        return int(call(_function("length"), self))
+        return int(call(r_function("length"), self))
 
     def __iter__(self) -> Iterator[Any]:
         return (self[position] for position in range(len(self)))
 
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, tuple):
-            return call(_function("[["), self, key + 1 if isinstance(key, Integral) else key)
+            return call(r_function("[["), self, key + 1 if isinstance(key, Integral) else key)
         chosen = [
             np.arange(int(size))[part] + 1 for size, part in zip(self.shape, key, strict=False)
         ]
-        return call(_function("["), self, *chosen)
+        return call(r_function("["), self, *chosen)
 
 
 to_r.register(Handle, lambda handle: handle.object)
+
+
+@to_r.register
+def _(values: pd.Series):
+    return to_r(values.array if values.dtype == "category" else values.to_numpy())
+
+
+@to_r.register
+def _(table: pd.DataFrame):
+    names = r_function("list")(*(to_r(np.array(axis.astype(str), str)) for axis in table.axes))
+    return r_function("structure")(to_r(table.to_numpy()), dimnames=names)
+
+
+@to_r.register(list)
+@to_r.register(tuple)
+def _(items):
+    """The entries of a dict among the items become named items of R's list."""
+    dicts = [item for item in items if isinstance(item, dict)]
+    if not dicts:
+        return to_r.dispatch(object)(items)
+    named = {r_name(key): to_r(value) for item in dicts for key, value in item.items()}
+    return r_function("list")(*(to_r(i) for i in items if not isinstance(i, dict)), **named)

@@ -41,7 +41,7 @@ def all_cases():
     return _CASES
 
 
-def _plain(value):
+def _as_lists(value):
     if isinstance(value, pd.Series) and value.dtype == "category":
         value = value.astype(str)
     array = np.asarray(value)
@@ -54,7 +54,7 @@ def _plain(value):
 def answers(function, side):
     """Run a case, and return what it found as lists of numbers or of text."""
     side.set_seed(0)
-    return {key: _plain(value) for key, value in function(side).items()}
+    return {key: _as_lists(value) for key, value in function(side).items()}
 
 
 def differences(found, expected):
