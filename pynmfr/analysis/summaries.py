@@ -19,7 +19,8 @@ from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF
 from pynmfr.results.accessors import Fit, minfit, nrun
 from pynmfr.results.collections import NMFList, unique_names
-from pynmfr.results.fits import NMFfitX, NMFfitXn, rng_digest
+from pynmfr.results.fits import NMFfitX, NMFfitXn
+from pynmfr.results.state_text import rng_digest
 
 _EMPTY = 1e-12  # loadings below this share of the largest are an algorithm's floor
 _HIGHER_IS_BETTER = ("sparseness", "purity", "evar", "silhouette", "cophenetic", "dispersion")

@@ -81,8 +81,9 @@ def rmatrix(
     if draws.size != n * p:
         raise NMFValueError(f"dist returned {draws.size} numbers when asked for {n * p}.")
     values = draws.reshape(n, p, order="C" if byrow else "F")
-    sides = dimnames.values() if isinstance(dimnames, Mapping) else dimnames
-    rows, columns, *_ = *(() if sides is None else sides), None, None
+    dimnames = () if dimnames is None else dimnames
+    sides = list(dimnames.values() if isinstance(dimnames, Mapping) else dimnames)
+    rows, columns, *_ = *sides, None, None
     return labelled(values, as_names(rows, n, "rows"), as_names(columns, p, "columns"))
 
 

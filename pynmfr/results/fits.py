@@ -1,6 +1,5 @@
 """The results of one run and of many."""
 
-import hashlib
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -18,8 +17,8 @@ from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.results import weights
 from pynmfr.results.consensus_counts import ConsensusCounts
 from pynmfr.results.display import html_table
+from pynmfr.results.state_text import describe_state
 
-_R_INTEGER_VECTOR = 13  # the code of the type in R's serialisation
 _WEIGHING_SAMPLES = ("lee", "Frobenius", ".R#lee")  # the methods whose `weight` is by sample
 
 
@@ -38,20 +37,6 @@ class Timing(NamedTuple):
 
     def __str__(self) -> str:
         return f"cpu {self.cpu:.3f} s, elapsed {self.elapsed:.3f} s"
-
-
-def rng_digest(state: NDArray[np.int32]) -> str:
-    """Return R's ``RNGdigest``: the MD5 sum of the state, serialised as an integer vector."""
-    serialised = np.r_[_R_INTEGER_VECTOR, len(state), state].astype(">i4")
-    return hashlib.md5(serialised.tobytes(), usedforsecurity=False).hexdigest()
-
-
-def describe_state(state: NDArray[np.int32]) -> str:
-    """Write a generator's state as R does: a short one whole, and a long one with its digest."""
-    words = [f"{word}L" for word in state]
-    if len(words) <= 7:
-        return ", ".join(words)
-    return f"{words[0]}, {words[1]}, ..., {words[-1]} [{rng_digest(state)}]"
 
 
 def _yes_or_no(answer: bool) -> str:

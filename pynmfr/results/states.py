@@ -9,7 +9,8 @@ from pynmfr.common.arguments import also_object
 from pynmfr.rbase.generators import LEcuyer, stream_from
 from pynmfr.rbase.random import current_stream, set_seed
 from pynmfr.results.accessors import Fit, minfit
-from pynmfr.results.fits import NMFfitX, describe_state
+from pynmfr.results.fits import NMFfitX
+from pynmfr.results.state_text import describe_state
 
 
 @also_object
