@@ -25,6 +25,19 @@ ALL_LABELLED = 150  # up to this many items, labels shrink as in R and are not t
 _LONGEST = 40
 
 
+class InlineFigure(Figure):
+    """A figure that a notebook shows once, even if it is the value of a cell.
+
+    A notebook shows that value, and then each figure that pyplot still has open.
+    """
+
+    def _repr_mimebundle_(self, **_: Any) -> None:
+        """IPython calls this as it shows the figure. None leaves the picture to matplotlib."""
+        from matplotlib import pyplot
+
+        pyplot.close(self)
+
+
 @contextmanager
 def canvas(size: tuple[float, float], given: Mapping[str, Any], layout: Any) -> Iterator[Any]:
     """Provide a figure to draw in, and save it afterwards if there is a `filename`.
@@ -48,7 +61,8 @@ def canvas(size: tuple[float, float], given: Mapping[str, Any], layout: Any) -> 
     elif figure is None and filename is None and document is None:
         from matplotlib import pyplot
 
-        figure = pyplot.figure(figsize=inches, layout=layout)
+        kind = InlineFigure if "inline" in pyplot.get_backend() else Figure
+        figure = pyplot.figure(figsize=inches, layout=layout, FigureClass=kind)
     elif figure is None:
         figure = Figure(inches, layout=layout)
     elif not isinstance(figure, FigureBase):
