@@ -4,6 +4,7 @@ import io
 import re
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +16,7 @@ from pynmfr.common import terminal
 from pynmfr.data import stored
 from pynmfr.data.table import as_table
 from pynmfr.parity import Report
+from pynmfr.results.display import text_table
 from tests.matrices import X
 
 MARKUP = "<img src=x>"
@@ -63,8 +65,14 @@ def test_a_wrapped_survey_has_every_measure_under_its_ranks(survey, monkeypatch)
     read = [pd.read_csv(io.StringIO(part), sep=r"\s+", index_col="rank") for part in parts]
     assert len(read) > 1
     pd.testing.assert_frame_equal(
-        pd.concat(read, axis=1), survey.measures.set_index("rank"), atol=1e-6
+        pd.concat(read, axis=1), survey.measures.set_index("rank"), check_dtype=False, atol=1e-6
     )
+
+
+def test_counts_print_without_decimals_and_tiny_numbers_keep_theirs():
+    table = pd.DataFrame({"rank": [2, 3], "nrun": [30.0, 30.0], "rss": [1e-12, 0], "x": [1, None]})
+    row = text_table("title", table).splitlines()[2]
+    assert row.split() == ["2", "30", "1.000000e-12", "1.0"]
 
 
 def test_trees_seeds_and_silhouettes_print_as_in_r():
@@ -91,6 +99,23 @@ def test_a_table_says_what_it_holds():
 def test_notebooks_get_tables(tabular, survey):
     assert all("<table" in result._repr_html_() for result in tabular)
     assert all(f"<th>{name}</th>" in survey._repr_html_() for name in survey.measures)
+    assert re.findall("<th>(.*)</th>", survey._repr_html_())[:2] == ["rank", "cophenetic"]
+    assert "l1=0.5" in p.nmf(X, 2, "hals", l1=0.5, seed=1)._repr_html_()
+
+
+@pytest.mark.parametrize("backend", ["inline", "agg"])
+def test_a_plot_that_a_notebook_has_shown_is_not_left_open_to_show_again(
+    survey, monkeypatch, backend
+):
+    """Other back ends show a figure in a window or a widget, which must stay."""
+    plt.switch_backend("agg")
+    monkeypatch.setattr(plt, "get_backend", lambda: backend)
+    figure = p.plot(survey, "cophenetic")
+    assert plt.fignum_exists(figure.number)
+    if hasattr(figure, "_repr_mimebundle_"):  # as IPython asks for a cell's value
+        figure._repr_mimebundle_(include=None, exclude=None)
+    assert plt.fignum_exists(figure.number) == (backend == "agg")
+    plt.close(figure)
 
 
 def test_names_stay_text_in_a_notebook(runs):

@@ -56,7 +56,10 @@ class NMFRank:
 
     def _repr_html_(self) -> str:
         method = minfit(next(iter(self.fit.values()))).method
-        return html_table(f"Rank survey by {method}", self.measures)
+        # The table is wider than a notebook, so what ranks are chosen by comes first.
+        first = self.measures.filter(["rank", "cophenetic", "dispersion", "silhouette.consensus"])
+        table = first.join(self.measures.drop(columns=first.columns))
+        return html_table(f"Rank survey by {method}", table)
 
     def __repr__(self) -> str:
         return text_table("Object of class: NMF.rank ", self.measures)

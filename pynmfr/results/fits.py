@@ -173,6 +173,7 @@ class NMFfit(_Result):
             "rank": str(rank),
             "target": f"{n:,} features x {p:,} samples",
             "seed": self.seed,
+            "parameters": ", ".join(self._given(rounded=True)) or "defaults",
             "residuals": f"{self.residuals:.7g} ({metric})",
             "iterations": f"{self.niter:,}",
             "converged": _yes_or_no(self.converged),
