@@ -42,8 +42,9 @@ release = tomllib.loads((HERE.parent / "pyproject.toml").read_text())["project"]
 
 extensions = [
     "myst_parser",
+    "numpydoc",
     "sphinx.ext.autodoc",
-    "sphinx.ext.napoleon",
+    "sphinx.ext.autosummary",
     "sphinx_gallery.gen_gallery",
 ]
 sphinx_gallery_conf = {
@@ -57,6 +58,8 @@ sphinx_gallery_conf = {
     "abort_on_example_error": True,
     "download_all_examples": False,
     "write_computation_times": False,
+    "min_reported_time": float("inf"),
+    "show_signature": False,
 }
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 2
@@ -64,11 +67,18 @@ default_role = "code"  # `seed` or `fit` is more often an argument than the func
 autodoc_typehints = "none"  # the docstrings say more than `Any` does
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
-napoleon_use_ivar = True
-napoleon_use_param = False  # types such as "model" are words, and no links
-napoleon_use_rtype = False
+numpydoc_show_class_members = False  # autodoc shows them
+smartquotes = False  # "brunet" is a value to type
 toc_object_entries_show_parents = "hide"
-html_theme_options = {"page_width": "1140px", "sidebar_width": "250px"}
+pygments_style = "xcode"  # the theme's own prints results in pale grey
+# Wide enough for code of 100 characters.
+html_theme_options = {
+    "page_width": "1200px",
+    "sidebar_width": "250px",
+    "body_max_width": "none",
+    "code_font_size": "13px",
+    "pre_bg": "#f6f6f6",
+}
 
 
 def public_names(module: ModuleType) -> Iterator[tuple[str, Any]]:
@@ -90,18 +100,26 @@ def entry(name: str, value: Any) -> str:
     return f".. autofunction:: {name}\n"
 
 
+def page(title: str, shown: dict[str, Any]) -> str:
+    """Return a table of the names with their summaries, and then the help of each."""
+    heading = [title, "=" * len(title), "", ".. currentmodule:: pynmfr\n"]
+    rows = [f"   {name.removeprefix('pynmfr.')}" for name in shown]
+    table = [".. autosummary::", "   :nosignatures:\n", *rows, ""]
+    return "\n".join([*heading, *table, *(entry(name, value) for name, value in shown.items())])
+
+
 def write_reference(app: Any) -> None:
-    pages = {title: [] for title in PAGES}
+    pages = {title: {} for title in PAGES}
     names = dict(public_names(pynmfr)) | dict(public_names(pynmfr.estimator))
     for name in sorted(names, key=lambda name: (name != "pynmfr.nmf", name.lower())):
         path = names[name].__module__.split(".")[1:]
-        pages[PAGE_OF.get(".".join(path)) or PAGE_OF[path[0]]].append(entry(name, names[name]))
+        pages[PAGE_OF.get(".".join(path)) or PAGE_OF[path[0]]][name] = names[name]
     folder = HERE / "api"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    for number, (title, entries) in enumerate(pages.items(), 1):
-        text = "\n".join([title, "=" * len(title), "", ".. currentmodule:: pynmfr\n", *entries])
-        (folder / f"{number:02}-{PAGES[title][0]}.rst").write_text(text, encoding="utf-8")
+    for number, (title, shown) in enumerate(pages.items(), 1):
+        file = folder / f"{number:02}-{PAGES[title][0]}.rst"
+        file.write_text(page(title, shown), encoding="utf-8")
 
 
 def setup(app: Any) -> None:
