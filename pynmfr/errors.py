@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from tqdm import tqdm
+
 _held: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
@@ -84,7 +86,8 @@ def warn(message: str) -> None:
     ours = "pynmfr.", "contextlib"  # the second is between a `with` of ours and its manager
     while frame is not None and frame.f_globals.get("__name__", "").startswith(ours):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, NMFWarning, stacklevel=level)
+    with tqdm.external_write_mode():  # above any progress bar, and not on its line
+        warnings.warn(message, NMFWarning, stacklevel=level)
 
 
 @contextmanager

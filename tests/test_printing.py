@@ -3,6 +3,8 @@
 import io
 import re
 import sys
+import time
+import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -153,6 +155,7 @@ class Bar(terminal.tqdm):
 def bars(monkeypatch):
     seen = []
     monkeypatch.setattr(terminal, "is_watched", lambda: True)
+    monkeypatch.setattr(terminal, "_SECONDS_BEFORE_BAR", 0)
     monkeypatch.setattr(terminal, "tqdm", lambda **arguments: Bar(seen, **arguments))
     return seen
 
@@ -172,6 +175,33 @@ def test_a_survey_fills_one_bar(bars):
 def test_a_cross_validation_fills_one_bar(bars):
     p.nmfCrossValidate(X, [1, 2, 3])
     assert_one_bar_filled(bars, "nmfCrossValidate")
+
+
+@pytest.mark.parametrize(
+    ("slow", "call"),
+    [
+        ("fitting.read_request", lambda: p.nmf(X, 2)),
+        ("fitting.available_measures", lambda: p.nmf(X, [2], nrun=2)),
+        ("trials._common_size", lambda: p.nmfCrossValidate(COUNTS, 2, "negbin", repeats=1)),
+        ("trials._common_size", lambda: p.nmfExtract(COUNTS, 2, "negbin", nrun=2, repeats=1)),
+    ],
+)
+def test_the_bar_is_redrawn_in_work_that_counts_no_steps(slow, call, bars, monkeypatch):
+    module, name = slow.split(".")
+    work = getattr(getattr(p.api, module), name)
+
+    def until_redrawn(*arguments):
+        ((_, shares),) = bars
+        drawn, deadline = len(shares), time.monotonic() + 10
+        while len(shares) == drawn and time.monotonic() < deadline:
+            time.sleep(0.001)
+        assert drawn < len(shares)
+        assert shares[-1] < 1
+        return work(*arguments)
+
+    monkeypatch.setattr(terminal, "_SECONDS_BETWEEN_TICKS", 0.01)
+    monkeypatch.setattr(f"pynmfr.api.{slow}", until_redrawn)
+    call()
 
 
 def test_an_extraction_fills_one_bar(bars):
@@ -219,3 +249,11 @@ def test_only_long_work_shows_progress_and_only_on_a_terminal(
     monkeypatch.setattr(terminal, "_SECONDS_BEFORE_BAR", delay)
     p.nmf(X, 2, **call)
     assert ("nmf:" in sys.stderr.getvalue()) == shown
+
+
+def test_a_warning_does_not_share_the_line_of_the_bar(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", io.StringIO())
+    with warnings.catch_warnings(action="always"):
+        warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
+        p.nmf([[1, 2], [3, 5]], 3, options="v")
+    assert "\rThe rank, 3, exceeds" in sys.stderr.getvalue()

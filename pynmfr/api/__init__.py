@@ -1,1 +1,1 @@
-"""The public calls that fit: `nmf`, `project` and `nmfCrossValidate`."""
+"""The public calls that fit: `nmf`, `project`, cross-validation, extraction and attribution."""

@@ -123,7 +123,7 @@ def nmfAttribute(
     c     0.0
     """
     level = None if level is None else number(level, "level", 0.5, 0.999)
-    stream, threads = random_seeding(seed, "seed").stream, resolve_options(options, None).threads
+    stream, settings = random_seeding(seed, "seed").stream, resolve_options(options, None)
     table = as_columns(V, "V")
     counts, known = _counts_by_sample(table), paired_catalogue(catalogue, table)
     W = _proportions(known)
@@ -133,9 +133,10 @@ def nmfAttribute(
     sizes, used = np.full(table.shape[1], np.nan), np.ix_(components, samples)
     if len(samples):
         cells, basis = counts[samples][:, features], W[np.ix_(features, components)]
+        sweeps = len(samples) * count_sweeps(level)
         with (
-            ThreadPool(threads, 1, len(samples)) as pool,
-            Progress(len(samples) * count_sweeps(level), "nmfAttribute") as progress,
+            ThreadPool(settings.threads, 1, len(samples)) as pool,
+            Progress(sweeps, "nmfAttribute", verbose=settings.verbose) as progress,
         ):
             cohort = Cohort(cells, basis, pool, progress)
             H[used] = cohort.attribute()

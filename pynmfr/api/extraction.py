@@ -20,16 +20,19 @@ from pynmfr.common.types import Floats
 from pynmfr.data.labels import component_names
 from pynmfr.data.selection import selected
 from pynmfr.data.table import as_columns, as_table
+from pynmfr.engine.options import is_verbose, resolve_options
 from pynmfr.engine.replicates import draw_seed, resampled, without_huge_samples
-from pynmfr.engine.request import MAX_RUNS, survey_ranks
+from pynmfr.engine.request import MAX_RUNS, ranks_to_try
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.results.accessors import Fit
 from pynmfr.results.fits import NMFfitX1
 from pynmfr.target.target import Target
 
 # Looser than a single fit's: what the steps would still change is less than the runs differ by.
 _TOL_OF_ERRORS, _TOL_OF_RUNS, _MAX_ITER = 1e-4, 1e-5, 500
 _SPREAD = 0.1, 0.9
+_STAGES = 0.25, 0.7, 0.05  # the shares of the progress bar: held-out errors, runs and consensus
 _REPEATS = (10**4, 8), (10**6, 3), (math.inf, 1)  # by default, up to so many cells
 
 
@@ -39,7 +42,7 @@ class _Consensus(NamedTuple):
     spread: Floats
 
 
-def _consensus(runs: Any, target: Target, counts: bool, options: Any) -> _Consensus:
+def _consensus(runs: Any, target: Target, counts: bool, threads: int | None) -> _Consensus:
     """Take the median of the components that are not outlying, and fit H to the real data."""
     best = runs.best
     # A penalty on H has its meaning only on the scale that the runs gave to W.
@@ -63,7 +66,7 @@ def _consensus(runs: Any, target: Target, counts: bool, options: Any) -> _Consen
     result.model = model.with_factors(W, H)
     result.fit.misc = {}  # such as the outliers of one run's resampled data
     loss = None if best.loss else "euclidean"
-    H = np.asarray(project(result, target.table, loss, options=options))
+    H = np.asarray(project(result, target.table, loss, options={"parallel": threads or True}))
     order = np.lexsort((-H.sum(axis=1) * sums * free, ~free))
     result.model = result.fit.with_factors(W[:, order], H[order])
     result.track = {best.niter: deviance(result, target.table)}
@@ -74,6 +77,23 @@ def _consensus(runs: Any, target: Target, counts: bool, options: Any) -> _Consen
         pd.Series(stability, model.component_labels, name="stability"),
         (np.stack(spread, axis=-1) * sums)[..., order],
     )
+
+
+def _of_each_rank(
+    fits: dict[int, Fit], target: Target, counts: bool, threads: int | None
+) -> dict[int, _Consensus]:
+    found = {}
+    with Progress(len(fits), unit="ranks combined") as progress:
+        for rank, runs in fits.items():
+            found[rank] = _consensus(runs, target, counts, threads)
+            progress.update()
+    return found
+
+
+def _repeats(given: int | None, target: Target) -> int:
+    if given is None:
+        return next(count for most, count in _REPEATS if math.prod(target.shape) <= most)
+    return whole_number(given, "repeats", 1, MOST_REPEATS)
 
 
 def _known_terms(known: Any, target: Target) -> pd.DataFrame:
@@ -162,50 +182,50 @@ def nmfExtract(
     >>> found.best, bool(found.stability.min() > 0.9), coef(found).shape
     (3, True, (3, 30))
     """
-    sizes = survey_ranks(ranks if np.iterable(ranks) else [ranks])
-    of_runs: dict[str, Any] = {"nrun": whole_number(nrun, "nrun", 2, MAX_RUNS)}
-    of_runs |= {
-        "options": [arguments.get("options"), "k"],
+    sizes, options = ranks_to_try(ranks), arguments.get("options")
+    of_runs: dict[str, Any] = {
+        "nrun": whole_number(nrun, "nrun", 2, MAX_RUNS),
+        "options": [options, "k"],
         "callback": arguments.pop("callback", None),
     }
-    table = as_table(selected(x, "x", layer, mask_var), "x")
-    target = Target(table, na_rm=na_rm, absent=absent)
-    if not target.largest:
-        raise NMFValueError("x is all zero, so it has no components.")
-    if repeats is None:
-        repeats = next(count for most, count in _REPEATS if math.prod(target.shape) <= most)
-    repeats = whole_number(repeats, "repeats", 1, MOST_REPEATS)
-    if known is not None:
-        arguments["model"] = [arguments.get("model"), {"bterms": _known_terms(known, target)}]
-    counts, baseline = holds_counts(target), int(known is None)
-    evened = without_huge_samples(target, counts)
-    with (
-        trials_of(evened, method, seed, rng, {"nrun": 1} | arguments) as trials,
-        Progress(3, "nmfExtract", verbose=trials.verbose) as progress,
-    ):
-        seed_of_runs, tested = draw_seed(), sorted({baseline, *sizes})
-        validation = cross_validate(
-            trials.loosely(_TOL_OF_ERRORS, _MAX_ITER), tested, HOLDOUT, repeats
-        )
-        if len(sizes) > 1 and not has_structure(validation, baseline):
-            sizes = tested
-        progress.update()
-        fits, _ = trials.loosely(_TOL_OF_RUNS, _MAX_ITER).fits(
-            "runs",
-            evened.table,
-            [rank for rank in sizes if rank in validation.test],  # a warning names any other
-            seed_of_runs,
-            resampled if counts else None,
-            **of_runs,
-        )
-        progress.update()
-        options = arguments.get("options")
-        found = {rank: _consensus(runs, target, counts, options) for rank, runs in fits.items()}
-        progress.update()
+    with Progress(_STAGES, "nmfExtract", verbose=is_verbose(options)) as progress:
+        table = as_table(selected(x, "x", layer, mask_var), "x")
+        target = Target(table, na_rm=na_rm, absent=absent)
+        if not target.largest:
+            raise NMFValueError("x is all zero, so it has no components.")
+        repeats = _repeats(repeats, target)
+        if known is not None:
+            arguments["model"] = [arguments.get("model"), {"bterms": _known_terms(known, target)}]
+        counts, baseline = holds_counts(target), int(known is None)
+        evened = without_huge_samples(target, counts)
+        with trials_of(evened, method, seed, rng, arguments) as trials:
+            seed_of_runs, tested = draw_seed(), sorted({baseline, *sizes})
+            validation = cross_validate(
+                trials.loosely(_TOL_OF_ERRORS, _MAX_ITER), tested, HOLDOUT, repeats
+            )
+            if len(sizes) > 1 and not has_structure(validation, baseline):
+                sizes = tested
+            progress.update()
+            fits, _ = trials.loosely(_TOL_OF_RUNS, _MAX_ITER).fits(
+                "runs",
+                evened.table,
+                [rank for rank in sizes if rank in validation.test],  # a warning names any other
+                seed_of_runs,
+                resampled if counts else None,
+                **of_runs,
+            )
+            progress.update()
+            threads = resolve_options(options, arguments.get("pbackend")).threads
+            found = _of_each_rank(fits, target, counts, threads)
     weakest = {rank: own.stability.min() for rank, own in found.items()}
     best, notes = recommended(validation, weakest, baseline)
     for note in notes:
         warn(note)
-    by_rank = (dict(zip(found, part, strict=True)) for part in zip(*found.values(), strict=True))
-    consensus_fits, stabilities, spreads = by_rank
-    return Extraction(best, consensus_fits, stabilities, spreads, validation, notes)
+    return Extraction(
+        best,
+        {rank: own.fit for rank, own in found.items()},
+        {rank: own.stability for rank, own in found.items()},
+        {rank: own.spread for rank, own in found.items()},
+        validation,
+        notes,
+    )

@@ -9,8 +9,10 @@ import pandas as pd
 
 from pynmfr.analysis.summaries import available_measures
 from pynmfr.analysis.survey import NMFRank
+from pynmfr.common.terminal import Progress
 from pynmfr.engine.batch import run_request
-from pynmfr.engine.request import SURVEY_RUNS, Request, is_several, read_request
+from pynmfr.engine.options import is_verbose
+from pynmfr.engine.request import SURVEY_RUNS, Request, is_several, ranks_to_try, read_request
 from pynmfr.errors import NMFValueError
 from pynmfr.models.standard import NMF
 from pynmfr.results.accessors import Fit
@@ -22,6 +24,8 @@ OneRank = int | np.integer[Any] | NMF | pd.DataFrame | None
 Ranks = Sequence[int] | Set[int]
 OneMethod = str | Callable[..., Any] | NMFStrategy | None
 Methods = list[Any] | tuple[Any, ...] | Mapping[str, Any]
+
+_RUNS_AND_MEASURES = 0.9, 0.1  # their shares of a survey's progress bar
 
 
 @overload
@@ -175,11 +179,11 @@ def nmf(
     >>> niter(res), round(deviance(res), 4)
     (480, 13806735.8249)
     """
-    request = read_request(locals())
-    results: dict[str, Any] = {
-        label: _survey(request, fits) if request.ranks else fits[0]
-        for label, fits in run_request(request).items()
-    }
+    call = dict(locals())
+    with Progress(1, "nmf", verbose=is_verbose(options)) as progress:
+        request = read_request(call)
+        results: dict[str, Any] = _surveys(request) if request.ranks else _fits(request)
+        progress.update()
     if not is_several(method):
         return next(iter(results.values()))
     return results if request.ranks else NMFList(results)
@@ -192,11 +196,25 @@ def request_of(*positional: Any, **named: Any) -> Request:
     return read_request(call.arguments)
 
 
-def _survey(request: Request, fits: dict[int, Fit]) -> NMFRank:
-    rows = [
-        available_measures(fits[rank], request.target) if rank in fits else {"rank": rank}
-        for rank in request.ranks
-    ]
+def _fits(request: Request) -> dict[str, Fit]:
+    return {label: fits[0] for label, fits in run_request(request).items()}
+
+
+def _surveys(request: Request) -> dict[str, NMFRank]:
+    with Progress(_RUNS_AND_MEASURES) as progress:
+        by_method = run_request(request)
+        progress.update()
+        with Progress(len(by_method) * len(request.ranks), unit="ranks measured") as measured:
+            return {label: _survey(request, fits, measured) for label, fits in by_method.items()}
+
+
+def _survey(request: Request, fits: dict[int, Fit], progress: Progress) -> NMFRank:
+    rows = []
+    for rank in request.ranks:
+        rows.append(
+            available_measures(fits[rank], request.target) if rank in fits else {"rank": rank}
+        )
+        progress.update()
     measures = pd.DataFrame(rows, columns=list(max(rows, key=len)))
     return NMFRank(request.ranks, measures.astype({"rank": int}), fits)
 
@@ -267,11 +285,9 @@ def nmfEstimateRank(
     strict = arguments.pop("stop") if isinstance(arguments.get("stop"), bool) else False
     if verbose:
         arguments["options"] = [arguments.get("options"), "v"]
-    ranks = range if np.iterable(range) else [range]
-    survey: Any = nmf(x, ranks, method, nrun=nrun, model=model, **arguments)
+    survey: Any = nmf(x, ranks_to_try(range), method, nrun=nrun, model=model, **arguments)
     surveys = survey.values() if isinstance(survey, dict) else [survey]
-    if strict and (
-        failed := [rank for one in surveys for rank in one.ranks if rank not in one.fit]
-    ):
+    failed = [rank for one in surveys for rank in one.ranks if rank not in one.fit]
+    if strict and failed:
         raise NMFValueError(f"These ranks failed, as the warnings explain: {failed}.")
     return survey

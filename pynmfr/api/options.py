@@ -40,10 +40,13 @@ def nmf_options(*names: Any, **values: Any) -> dict[str, Any]:
     >>> nmf_options(before)
     {'default_algorithm': 'lee'}
     """
+    wanted: dict[str, Any] = {}
     for given in names:
-        values |= given if isinstance(given, Mapping) else {}
+        if isinstance(given, Mapping):
+            values |= given
+        else:
+            wanted |= python_names({str(given): None}, DEFAULTS)
     changes = python_names(values, DEFAULTS)
-    wanted = python_names({name: None for name in names if isinstance(name, str)}, DEFAULTS)
     previous = {name: SETTINGS[name] for name in (wanted | changes or SETTINGS)}
     SETTINGS.update(changes)
     return previous

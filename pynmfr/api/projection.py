@@ -226,10 +226,8 @@ def project(
         if strength := parameters.get("prior_strength"):
             prior = Prior(strength, model.h.mean(axis=1))
     else:
-        chosen, penalty = (
-            LOSSES[match_name(loss, LOSSES, "loss")].with_parameters(parameters),
-            Penalty(),
-        )
+        chosen = LOSSES[match_name(loss, LOSSES, "loss")].with_parameters(parameters)
+        penalty = Penalty()
     Table("The basis", basis, model.features).checked(chosen.signed)
     # A feature that the fit never saw has at most a floor, whose proportions mean nothing.
     unseen = (np.abs(basis) <= NEGLIGIBLE * np.abs(basis).max(axis=0, initial=0)).all(axis=1)

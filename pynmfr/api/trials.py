@@ -10,15 +10,15 @@ from pynmfr.api.fitting import request_of
 from pynmfr.api.options import nmf_getOption
 from pynmfr.engine.batch import run_request
 from pynmfr.engine.checkpoint import Checkpoint
-from pynmfr.engine.options import resolve_options
 from pynmfr.engine.replicates import LEAST_SQUARES_START
 from pynmfr.engine.request import choose_strategy, is_several
 from pynmfr.engine.start import read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings, warn
 from pynmfr.rbase.random import drawing_from
 from pynmfr.results.accessors import Fit, minfit
-from pynmfr.solvers.losses import KL, NEGATIVE_BINOMIAL
+from pynmfr.solvers.losses import EUCLIDEAN, KL, NEGATIVE_BINOMIAL
 from pynmfr.solvers.stopping import Settled
+from pynmfr.solvers.strategy import NMFStrategy
 from pynmfr.target.cells import first_fraction
 from pynmfr.target.target import Target
 
@@ -37,6 +37,14 @@ def holds_counts(target: Target) -> bool:
     if target.lowest < 0 or target.absent == "missing" or target.largest > _LARGEST_COUNT:
         return False
     return first_fraction(target.table) is None
+
+
+def _strategy(method: Any) -> NMFStrategy:
+    return choose_strategy(method, None, {})
+
+
+def _settles(method: Any) -> bool:
+    return bool(_strategy(method).Stop == Settled())
 
 
 def _common_size(target: Target, arguments: dict[str, Any]) -> float:
@@ -62,18 +70,12 @@ def _suited(target: Target, method: Any, arguments: dict[str, Any]) -> tuple[Any
             return "hals", {}
         if target.nonzeros < _MOSTLY_ZEROS * (target.shape[0] * target.shape[1] - target.missing):
             return "poisson", {}
-        size, usual_count = (
-            _common_size(target, arguments),
-            target.sum_of_squares / target.sums[0].sum(),
-        )
-        return (
-            ("negbin", {"size": size}) if usual_count > _SLIGHT_EXCESS * size else ("poisson", {})
-        )
+        size = _common_size(target, arguments)
+        usual_count = target.sum_of_squares / target.sums[0].sum()
+        is_overdispersed = usual_count > _SLIGHT_EXCESS * size
+        return ("negbin", {"size": size}) if is_overdispersed else ("poisson", {})
     method = "negbin" if method is None else method
-    if (
-        choose_strategy(method, None, {}).loss is NEGATIVE_BINOMIAL
-        and arguments.get("size") is None
-    ):
+    if _strategy(method).loss is NEGATIVE_BINOMIAL and arguments.get("size") is None:
         return method, {"size": _common_size(target, arguments)}
     return method, {}
 
@@ -89,8 +91,9 @@ class Trials:
     arguments: dict[str, Any]
 
     @property
-    def verbose(self) -> bool:
-        return resolve_options(self.arguments.get("options"), None).verbose
+    def metric(self) -> str:
+        """The name of the error of a cell."""
+        return (_strategy(self.method).loss or EUCLIDEAN).metric
 
     def by_start(self) -> list["Trials"]:
         """Return these trials, and the same from random starts if they have those of hals."""
@@ -125,18 +128,16 @@ class Trials:
         given = self.target.reading | self.arguments | more
         given |= {"rng": seed, "checkpoint": self.folder and Path(self.folder, name)}
         fits: dict[int, Fit] = {}
-        surveyed = [rank for rank in ranks if rank]
-        for part in [0] * (0 in ranks) + [surveyed] * bool(surveyed):
+        parts: list[int | list[int]] = [0] if 0 in ranks else []
+        if surveyed := [rank for rank in ranks if rank]:
+            parts.append(surveyed)
+        for part in parts:
             # What a variant is warned of, such as a sample that is all zero, is not true of x.
             with nullcontext() if table is self.target.table else holding_warnings():
                 request = request_of(table, part, self.method, self.start, **given)
             plans = {key: replace(plan, resample=resample) for key, plan in request.plans.items()}
             fits |= next(iter(run_request(request._replace(plans=plans)).values()))
         return fits, request.target
-
-
-def _settles(method: Any) -> bool:
-    return bool(choose_strategy(method, None, {}).Stop == Settled())
 
 
 @contextmanager
@@ -149,6 +150,7 @@ def trials_of(
     """
     if is_several(method):
         raise NMFTypeError("Give one method: the errors of different ones cannot be compared.")
+    arguments = {"nrun": 1} | arguments
     seeding, folder = read_seed(seed, rng), arguments.pop("checkpoint", None)
     if seeding.model is not None or seeding.of_runs:
         raise NMFValueError("seed must be one number, or a seeding method: each fit draws its own.")
@@ -156,7 +158,7 @@ def trials_of(
         if folder is not None:  # a resumed call must draw the same, even if nobody seeded it
             Checkpoint(folder, target, [], stream)
         method, settled = _suited(target, method, arguments)
-        start, loss = [seeding.method, seeding.arguments], choose_strategy(method, None, {}).loss
+        start, loss = [seeding.method, seeding.arguments], _strategy(method).loss
         is_plain = seeding.method.name == "random" and not arguments.get("robust")
         if is_plain and loss in (KL, NEGATIVE_BINOMIAL) and _settles(method):
             start = [LEAST_SQUARES_START]

@@ -13,15 +13,17 @@ from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Floats
 from pynmfr.data.selection import selected
 from pynmfr.data.table import as_table
+from pynmfr.engine.options import is_verbose
 from pynmfr.engine.replicates import draw_seed
-from pynmfr.engine.request import choose_strategy, survey_ranks
+from pynmfr.engine.request import ranks_to_try
 from pynmfr.errors import NMFValueError
 from pynmfr.results.accessors import minfit
-from pynmfr.solvers.losses import EUCLIDEAN, LOSSES
+from pynmfr.solvers.losses import LOSSES
 from pynmfr.target.cells import Cells, with_cells
 from pynmfr.target.target import Target
 
 HOLDOUT, MOST_REPEATS = 0.1, 10_000
+_TOL, _MAX_ITER = 1e-5, 1000  # looser than a single fit's, since only the errors are wanted
 # The share of the held-out cells whose errors are cut to the next largest. It is a share of those
 # that are not zero, or in a sparse matrix it would take in all of them.
 _CAPPED = 0.02
@@ -99,7 +101,7 @@ def cross_validate(
     """
     target, seeds = trials.target, [draw_seed() for _ in range(repeats)]
     kinds, done, counts = trials.by_start(), [], np.zeros(target.shape[1])
-    with Progress(repeats, "nmfCrossValidate", "repeats", trials.verbose) as progress:
+    with Progress(repeats, unit="repeats") as progress:
         for i, seed in enumerate(seeds):
             cells = _held_out(target, share, seed)
             done.append(_errors(kinds[i % len(kinds)], f"repeat{i + 1}", ranks, cells, seed))
@@ -121,7 +123,7 @@ def cross_validate(
     sums = {rank: np.sum([found[rank].by_sample for found in done], axis=0) for rank in ranks}
     return CrossValidation(
         pd.DataFrame(records, columns=["rank", "repeat", "train", "test"]),
-        (choose_strategy(trials.method, None, {}).loss or EUCLIDEAN).metric,
+        trials.metric,
         _covariance(sums, counts),
     )
 
@@ -183,8 +185,9 @@ def nmfCrossValidate(
     """
     share = number(holdout, "holdout", 0, 0.9)
     count = whole_number(repeats, "repeats", 1, MOST_REPEATS)
-    sizes = survey_ranks(ranks if np.iterable(ranks) else [ranks])
-    table = as_table(selected(x, "x", layer, mask_var), "x")
-    target = Target(table, signed=True, na_rm=na_rm, absent=absent)
-    with trials_of(target, method, seed, rng, {"nrun": 1} | arguments) as trials:
-        return cross_validate(trials.loosely(1e-5, 1000), sizes, share, count)
+    sizes = ranks_to_try(ranks)
+    with Progress(1, "nmfCrossValidate", verbose=is_verbose(arguments.get("options"))):
+        table = as_table(selected(x, "x", layer, mask_var), "x")
+        target = Target(table, signed=True, na_rm=na_rm, absent=absent)
+        with trials_of(target, method, seed, rng, arguments) as trials:
+            return cross_validate(trials.loosely(_TOL, _MAX_ITER), sizes, share, count)

@@ -39,10 +39,10 @@ class Batch:
         self._require_memory()
         if options.verbose:
             self._announce()
-        steps = self.total if self.total > 1 else self.plans[0].stopping.max_iter
-        self.bar = Progress(
-            steps, "nmf", "runs" if self.total > 1 else "iterations", options.verbose
-        )
+        if self.total > 1:
+            self.progress = Progress(self.total, unit="runs")
+        else:
+            self.progress = Progress(self.plans[0].stopping.max_iter, unit="iterations")
         self.on_cluster = ExitStack()  # closing it withdraws the runs that are left
 
     def _require_memory(self) -> None:
@@ -70,7 +70,7 @@ class Batch:
             for number, stream in group.streams():
                 if self.saved and (outcome := self.saved.read(group.plan, number)):
                     group.add(number, outcome)
-                    self.bar.update(self.total > 1)
+                    self._count_run()
                 else:
                     yield Task(index, number, stream)
 
@@ -81,19 +81,23 @@ class Batch:
             arrivals = run_on_cluster(client, self.target, self.plans, tasks)
             return self.on_cluster.enter_context(closing(arrivals))
         if self.threads.shares_runs:
-            return self.threads.map_runs(self._attempt, tasks, lambda: self.bar.update(0))
+            return self.threads.map_runs(self._attempt, tasks)
         return map(self._attempt, tasks)
 
     def _attempt(self, task: Task) -> tuple[Task, Outcome | Exception]:
         plan = self.plans[task.plan]
         try:
-            return task, fit_once(self.target, plan, task.stream, self.threads, self._progress)
+            return task, fit_once(self.target, plan, task.stream, self.threads, self._count_to)
         except Exception as error:
             return task, error
 
-    def _progress(self, iterations: int) -> None:
-        if not self.threads.shares_runs:
-            self.bar.update(iterations - self.bar.done if self.total == 1 else 0)
+    def _count_to(self, iterations: int) -> None:
+        if self.total == 1:
+            self.progress.update(iterations - self.progress.done)
+
+    def _count_run(self) -> None:
+        if self.total > 1:
+            self.progress.update()
 
     def record(self, task: Task, outcome: Outcome | Exception) -> None:
         """Keep an outcome. An error ends the call, unless other plans may yet succeed."""
@@ -111,14 +115,14 @@ class Batch:
             if self.saved:
                 self.saved.write(group.plan, task.number, outcome)
             group.add(task.number, outcome)
-        self.bar.update(self.total > 1)
+        self._count_run()
 
 
 def run_request(request: Request) -> dict[str, dict[int, Fit]]:
     """Do all the runs, and return the fits by the two parts of their plans' keys."""
     with request.seeding.reserved() as stream:
         batch = Batch(request, stream)
-        with batch.threads, batch.bar, batch.on_cluster:
+        with batch.threads, batch.progress, batch.on_cluster:
             if batch.saved:
                 batch.saved.verify_code(batch.perform)
             for task, outcome in batch.perform(batch.tasks()):

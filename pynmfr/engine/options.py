@@ -112,10 +112,10 @@ def _parse(text: str) -> dict[str, Any]:
     return options
 
 
-def _listed(options: Any) -> dict[str, Any]:
+def _by_name(options: Any) -> dict[str, Any]:
     """Read letters, names with their values, or a list of these."""
     if isinstance(options, list | tuple):
-        return {name: value for part in options for name, value in _listed(part).items()}
+        return {name: value for part in options for name, value in _by_name(part).items()}
     if options is not None and not isinstance(options, str | Mapping):
         raise NMFTypeError(f'options must be a string such as "vkp4" or a dict, not {options!r}.')
     given = _parse(options) if isinstance(options, str) else options or {}
@@ -149,9 +149,15 @@ def _threads(given: dict[str, Any], backend: Any, nrun: int) -> int | None:
     return wanted
 
 
+def is_verbose(options: Any) -> bool:
+    """Tell whether a call with these `options` is to report on its work."""
+    given = SETTINGS | _by_name(options)
+    return any(_level(given[name], name) != 0 for name in ("verbose", "debug"))
+
+
 def resolve_options(options: Any, pbackend: Any, nrun: int = 1) -> Options:
     """Combine the `options` and `pbackend` of a call with the package's options."""
-    given = {"keep_all": False, "RNGstream": True, "dry_run": False} | SETTINGS | _listed(options)
+    given = {"keep_all": False, "RNGstream": True, "dry_run": False} | SETTINGS | _by_name(options)
     interval = _level(given["track"], "track")
     if interval is None:
         interval = whole_number(given["track_interval"], "The option track_interval", 1)
@@ -167,7 +173,7 @@ def resolve_options(options: Any, pbackend: Any, nrun: int = 1) -> Options:
     return Options(
         keep_all=is_on("keep_all"),
         track_interval=interval,
-        verbose=is_on("verbose") or is_on("debug"),
+        verbose=is_verbose(options),
         threads=_allowed_threads() if threads is None else max(threads, 1),
         client=client,
         one_stream=not is_on("RNGstream") and threads == 0,  # as in R, parallel runs ignore it

@@ -50,7 +50,7 @@ def read_request(call: Mapping[str, Any]) -> Request:
     if (callback := call["callback"]) is not None and not callable(callback):
         raise NMFTypeError(f"callback must be a function, not {callback!r}.")
     x, rank, wanted = _read_model(call)
-    ranks = survey_ranks(rank)
+    ranks = _survey_ranks(rank)
     default = SURVEY_RUNS if ranks else 1
     nrun = default if call["nrun"] is None else whole_number(call["nrun"], "nrun", 1, MAX_RUNS)
     options = resolve_options(call["options"], call["pbackend"], nrun)
@@ -125,14 +125,23 @@ def _require_streams(seeding: Seeding, options: Options, nrun: int, checkpoint: 
         )
 
 
-def survey_ranks(rank: Any) -> list[int]:
+def _is_range(rank: Any) -> bool:
+    return np.iterable(rank) and not (isinstance(rank, NMF | str) or is_matrix(rank))
+
+
+def _survey_ranks(rank: Any) -> list[int]:
     """Return the ranks to survey, or none if `rank` is a single rank or a start."""
-    if isinstance(rank, NMF | str) or is_matrix(rank) or not np.iterable(rank):
+    if not _is_range(rank):
         return []
     ranks = sorted({whole_number(size, "rank", 1, MAX_RANK) for size in rank})
     if not ranks:
         raise NMFValueError("rank is an empty range.")
     return ranks
+
+
+def ranks_to_try(ranks: Any) -> list[int]:
+    """Read an argument that can only be one rank or several."""
+    return _survey_ranks(ranks if _is_range(ranks) else [whole_number(ranks, "rank", 1, MAX_RANK)])
 
 
 def is_several(method: Any) -> bool:

@@ -71,10 +71,8 @@ class ThreadPool(Threads):
             return self._pool.map(work, slabs)
         return super().map_slabs(work, slabs)
 
-    def map_runs(
-        self, work: Callable[[T], R], runs: Iterable[T], idle: Callable[[], object]
-    ) -> Iterator[R]:
-        """Yield results as they arrive, calling `idle` while there are none.
+    def map_runs(self, work: Callable[[T], R], runs: Iterable[T]) -> Iterator[R]:
+        """Yield results as they arrive.
 
         Only a few runs are under way or waiting, so memory does not grow with their number.
         """
@@ -85,7 +83,7 @@ class ThreadPool(Threads):
             pending |= {self._pool.submit(work, run) for run in islice(waiting, room)}
             if not pending:
                 return
+            # On Windows, Ctrl-C cannot interrupt a wait without a limit.
             done, pending = wait(pending, timeout=0.2, return_when=FIRST_COMPLETED)
-            idle()
             while done:
                 yield done.pop().result()

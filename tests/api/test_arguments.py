@@ -134,6 +134,11 @@ def test_options_are_read_as_in_r(options, kept, tracked):
     assert p.hasTrack(runs) == tracked
 
 
+def test_a_list_of_options_is_not_taken_for_all_of_them():
+    with pytest.raises(p.NMFTypeError, match="Did you mean 'track'"):
+        p.nmf_resetOptions(["track"])
+
+
 def test_the_packages_options_are_the_defaults_of_a_call():
     p.nmf_options(default_algorithm="lee", maxIter=9, track=True, track_interval=4)
     res = p.nmf(X, 2)

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 from matplotlib.figure import Figure
 
 import pynmfr as p
+from pynmfr.api import projection
 from tests.matrices import planted
 
 QUICK = {"nrun": 5, "repeats": 2, "seed": 1}
@@ -103,6 +104,15 @@ def test_neither_threads_nor_other_ranks_change_a_result(found):
     other = p.nmfExtract(COUNTS, 3, pbackend="seq", **QUICK)
     pd.testing.assert_frame_equal(other.H, found.H, check_exact=True)
     assert other.validation.test[3] == found.validation.test[3]
+
+
+def test_pbackend_limits_the_threads_of_the_last_projection_too(monkeypatch):
+    asked, pool = [], projection.ThreadPool
+    monkeypatch.setattr(
+        projection, "ThreadPool", lambda n, *more: asked.append(n) or pool(n, *more)
+    )
+    p.nmfExtract(COUNTS + 1, 2, "hals", nrun=2, repeats=1, seed=1, pbackend="seq")
+    assert asked == [1]
 
 
 def test_sparse_counts_with_missing_cells_are_resampled_as_dense_ones():

@@ -45,6 +45,13 @@ def test_what_cannot_be_validated_is_refused(arguments, message):
         p.nmfCrossValidate(X, [1, 2], **arguments)
 
 
+@pytest.mark.parametrize("call", [p.nmfCrossValidate, p.nmfExtract, p.nmfEstimateRank])
+@pytest.mark.parametrize("ranks", ["3", np.ones((len(X), 2))])
+def test_text_or_a_factor_is_not_taken_for_ranks(call, ranks):
+    with pytest.raises(p.NMFTypeError, match="rank must be a whole number"):
+        call(X, ranks)
+
+
 @pytest.mark.parametrize(("size", "metric"), [(5, "negative binomial"), (1e9, "KL")])
 def test_counts_of_very_different_totals_are_judged_by_their_likelihood(size, metric):
     draw = np.random.default_rng(0)

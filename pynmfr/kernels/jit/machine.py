@@ -18,6 +18,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 import platformdirs
+from tqdm import tqdm
 
 from pynmfr.common.files import write_atomically
 from pynmfr.common.terminal import is_watched
@@ -88,7 +89,7 @@ def _compiled(assembly: str) -> bytes:
         _seconds_compiling + time.perf_counter() - began,
     )
     if before < _SECONDS_BEFORE_NOTICE <= _seconds_compiling and is_watched():
-        print("pynmfr: compiling for this processor; later calls reuse the code.", file=sys.stderr)
+        tqdm.write("pynmfr: compiling for this processor; later calls reuse the code.", sys.stderr)
     return code
 
 
