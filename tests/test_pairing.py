@@ -469,3 +469,10 @@ def test_the_estimator_pairs_features_that_are_named_by_numbers():
     fitted = estimator.NMFEstimator(2, "lee", max_iter=3, random_state=1).fit(X)
     np.testing.assert_allclose(fitted.transform(X.iloc[:, ::-1]), fitted.transform(X))
     assert fitted.score(X.iloc[::-1, ::-1]) == pytest.approx(fitted.score(X))
+
+
+def test_an_expression_set_has_a_row_for_each_item_or_no_annotation():
+    part = p.ExpressionSet(V, DOSES, pd.DataFrame())[2:5, :]
+    assert list(part.fData.index) == list(GENES[2:5])
+    with pytest.raises(p.NMFValueError, match="pData has 3 rows, for 8 samples"):
+        p.ExpressionSet(V, DOSES[:3].reset_index(drop=True), KNOWN)

@@ -13,8 +13,12 @@ def _annotation(
     table: pd.DataFrame, name: str, items: str, labels: "pd.Index[Any]"
 ) -> pd.DataFrame:
     """Pair a table with the items, and give it their labels, so that subsets stay paired."""
+    if table.shape == (0, 0):
+        return pd.DataFrame(index=labels)
     table = in_order(table, name, items, labels, extra=True)
-    if real_labels(labels) is None or len(table) != len(labels) or table.index.equals(labels):
+    if len(table) != len(labels):
+        raise NMFValueError(f"{name} has {len(table)} rows, for {len(labels)} {items}.")
+    if real_labels(labels) is None or table.index.equals(labels):
         return table
     return table.set_axis(labels)
 

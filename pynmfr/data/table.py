@@ -124,7 +124,9 @@ class Table:
         if self.is_sparse:
             return self.cells[rows, columns].toarray()
         if isinstance(self.cells, pd.DataFrame):
-            values = _cells_of(self.cells.iloc[rows, columns])
+            # Cutting a frame can cost as much for each column as converting it does.
+            is_whole = (self.shape_of(0, rows), self.shape_of(1, columns)) == (self.shape,) * 2
+            values = _cells_of(self.cells if is_whole else self.cells.iloc[rows, columns])
         else:
             values = self.cells[rows, columns]
         if values.dtype.kind not in _NUMERIC:

@@ -59,8 +59,6 @@ def random_seeding(state: Any, name: str) -> Seeding:
     if isinstance(state, list | tuple) and is_matrix(state):
         streams = tuple(stream_from(each[0] if len(each) == 1 else each, name) for each in state)
         return Seeding(nmfSeed("random"), streams[0], of_runs=streams)
-    if isinstance(state, float) and np.isfinite(state):
-        state = int(state)  # as R reads a seed such as runif(1) * 1e6
     return Seeding(nmfSeed("random"), stream_from(state, name))
 
 

@@ -15,8 +15,6 @@ from pynmfr.data.table import Table, annotations, as_table, open_table
 from pynmfr.errors import NMFValueError
 from pynmfr.io.textfiles import decompressed
 
-_MOST_DEFLATED = 1032  # bytes that one compressed byte can stand for
-
 
 def choose(name: str | None, names: list[str], what: str) -> str:
     """Return the part of a file that was asked for, or its only one."""
@@ -93,28 +91,27 @@ def read_market(path: Path) -> Any:
     from scipy.io import mminfo, mmread
 
     n, p, entries, form, field, symmetry = mminfo(path)
-    file_size = path.stat().st_size * (_MOST_DEFLATED if path.suffix == ".gz" else 1)
     entries = n * p if form == "array" else entries
-    _require_in_file(entries, (n, p, entries), file_size)
     # A sparse entry is held as a triplet, and then compressed. A symmetric one stands for two.
     each = 8 if form == "array" else 28 if symmetry == "general" else 56
     require_room(8 * (n + p) + each * entries, (n, p, entries))
-    _require_whole_values(path, field)
+    with decompressed(path) as stream:
+        _require_plain_values(stream, field)
+        _require_in_file(entries, (n, p, entries), stream.tell())
     return checked(mmread(path))
 
 
-def _require_whole_values(path: Path, field: str) -> None:
+def _require_plain_values(stream: IO[bytes], field: str) -> None:
     """Refuse the values that SciPy would cut short unasked, such as 1,5."""
     allowed = b"0123456789+- \t\r\n" + (b".eEinfaINFA" if field != "integer" else b"")
-    with decompressed(path) as stream:
-        line = next((i for i, text in enumerate(stream, 2) if text.strip()[:1].isdigit()), 0)
-        while block := stream.read(2**20):
-            if foreign := block.translate(None, allowed)[:1]:
-                line += block.count(b"\n", 0, block.index(foreign))
-                raise NMFValueError(
-                    f"On line {line}, {chr(foreign[0])!r} is no part of a plain {field} value."
-                )
-            line += block.count(b"\n")
+    line = next((i for i, text in enumerate(stream, 2) if text.strip()[:1].isdigit()), 0)
+    while block := stream.read(2**20):
+        if foreign := block.translate(None, allowed)[:1]:
+            line += block.count(b"\n", 0, block.index(foreign))
+            raise NMFValueError(
+                f"On line {line}, {chr(foreign[0])!r} is no part of a plain {field} value."
+            )
+        line += block.count(b"\n")
 
 
 def read_arrow(path: Path, is_parquet: bool) -> pd.DataFrame:

@@ -23,6 +23,7 @@ from pynmfr.io.cells import MISSING, as_numbers, is_text, is_word
 from pynmfr.io.titles import (
     COUNTERS,
     SUMMARY,
+    coordinate_titles,
     counts_a_word,
     is_corner,
     is_counter,
@@ -89,7 +90,8 @@ class Columns:
         described = {j: cells for j, cells in text.items() if self._describes(j, cells)}
         for j in sorted(text.keys() - described.keys()):
             numbers[:, j] = as_numbers(text[j], decimal, partial(self._place, j))
-        described = dict(sorted((described | self._row_numbers(numbers, described)).items()))
+        described |= self._row_numbers(numbers, described)
+        described = dict(sorted((described | self._coordinates(numbers, described)).items()))
         samples = [j for j in range(len(self.titles)) if j not in described]
         if not samples or not len(numbers):
             raise NMFValueError(
@@ -123,6 +125,17 @@ class Columns:
             return {}
         self.notes |= before
         return {j: [*map(str, count)] for j in before}
+
+    def _coordinates(self, numbers: Floats, described: Text) -> Text:
+        """Return the columns before or after the samples that place the rows on a genome."""
+        taken, found = described.keys() | self.kept, set()
+        for group in coordinate_titles(self.titles):
+            if taken.isdisjoint(group) and _are_coordinates(numbers[:, group]):
+                found.update(group)
+        rest = [j for j in range(len(self.titles)) if j not in described and j not in found]
+        found = {j for j in found if rest and not rest[0] < j < rest[-1]}
+        self.notes |= found
+        return {j: [f"{x:.0f}" for x in numbers[:, j].tolist()] for j in found}
 
     def _labelled(
         self, numbers: Floats, samples: list[int], described: Text, named: list[int], decimal: str
@@ -215,6 +228,12 @@ def _is_odd(column: Floats, samples: Floats, are_alike: bool) -> bool:
     have_fractions = (ordered > np.floor(ordered)).any(axis=0).all()
     have_ties = (ordered[1:] == ordered[:-1]).any(axis=0).all()
     return bool(have_fractions or (have_ties and are_alike) or (np.diff(column) == 1).all())
+
+
+def _are_coordinates(columns: Floats) -> bool:
+    """Tell whether a column could be widths in bases, or two columns starts and ends."""
+    widths = np.diff(columns) if columns.shape[1] == 2 else columns - 1
+    return bool((columns == columns.round()).all() and (widths >= 0).all() and widths.any())
 
 
 def _is_count(cells: list[str]) -> bool:

@@ -2,7 +2,6 @@
 
 import lzma
 import os
-import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -36,6 +35,11 @@ _FORMATS: dict[str, tuple[str, set[str]]] = {
     ".npy": (".npy", {"backed"}),
     ".npz": (".npz", {"name"}),
 }
+_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+_READ_COMPRESSED = {
+    **dict.fromkeys(("text", "GCT", "R"), _COMPRESSIONS),
+    "Matrix Market": (".gz", ".bz2"),
+}
 _UNSUPPORTED = {
     **dict.fromkeys((".xls", ".ods"), "Save it as .xlsx or CSV."),
     **dict.fromkeys((".zip", ".tar", ".tgz"), "Unpack it, and read what it holds."),
@@ -47,13 +51,19 @@ _DAMAGE = (ValueError, LookupError, EOFError, OverflowError, SyntaxError, NotImp
 
 
 def _format_of(file: Path) -> str:
-    suffix = Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", file.name.lower())).suffix
+    name = Path(file.name.lower())
+    compression = name.suffix if name.suffix in _COMPRESSIONS else None
+    suffix = Path(name.stem).suffix if compression else name.suffix
     named = next((kind for kind, (ends, _) in _FORMATS.items() if suffix in ends.split()), "text")
     if file.is_dir() and named != "Parquet":
         return "Zarr" if (file / ".zgroup").exists() or (file / "zarr.json").exists() else "10x"
     if suffix in _UNSUPPORTED:
         raise NMFValueError(
             f"Cannot read {str(file)!r}. {suffix} files are not supported. {_UNSUPPORTED[suffix]}"
+        )
+    if compression and compression not in _READ_COMPRESSED.get(named, ()):
+        raise NMFValueError(
+            f"Cannot read {str(file)!r}. A {suffix} file must be unpacked from {compression} first."
         )
     return named
 
@@ -170,8 +180,6 @@ def read_matrix(
     try:
         file.stat()
         return arrays.as_result(readers[kind](), annotated)
-    except UnicodeError:
-        cause = f"It is not {encoding} text. Pass encoding=, such as 'cp1252' or 'utf-16'."
     except OSError as error:
         cause = f"{error.strerror or error}."
     except (*_DAMAGE, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:

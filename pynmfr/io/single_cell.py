@@ -86,10 +86,12 @@ def _frame(columns: Mapping[str, Any], *labels: str) -> pd.DataFrame:
 
     The first of `labels` that it has is its index, or else any column of distinct names.
     """
+    from h5py import check_string_dtype
+
     _require_room_for(*columns.values())
     frame = pd.DataFrame(
         {
-            key: [x.decode() if isinstance(x, bytes) else x for x in node[()].tolist()]
+            key: (node.asstr("utf-8") if check_string_dtype(node.dtype) else node)[()].tolist()
             for key, node in columns.items()
             if _is_array(node) and node.ndim == 1 and not key.startswith("_all")
         }
@@ -154,7 +156,6 @@ def _anndata_frame(store: Any, key: str) -> pd.DataFrame:
             levels = np.atleast_1d(read_elem(store[f"uns/{title}_categories"]))
             if frame[title].max() < len(levels):
                 frame[title] = pd.Categorical.from_codes(frame[title], pd.Index(levels))
-    frame = frame.map(lambda x: x.decode() if isinstance(x, bytes) else x)
     return frame.set_index(frame.columns[0]).rename_axis(None)
 
 

@@ -7,6 +7,7 @@ import io
 import lzma
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -51,11 +52,17 @@ class TextFile:
     encoding: str = "utf-8-sig"
     skip: int = 0
 
-    def open(self, skip: int) -> TextIO:
-        stream = io.TextIOWrapper(decompressed(self.path), self.encoding, newline="")
-        for _ in islice(stream, skip):
-            pass
-        return stream
+    @contextmanager
+    def open(self, skip: int) -> Iterator[TextIO]:
+        try:
+            with io.TextIOWrapper(decompressed(self.path), self.encoding, newline="") as stream:
+                for _ in islice(stream, skip):
+                    pass
+                yield stream
+        except UnicodeError:
+            raise NMFValueError(
+                f"It is not {self.encoding} text. Pass encoding=, such as 'cp1252' or 'utf-16'."
+            ) from None
 
     def records(self, sep: str, strict: bool = True) -> Iterator[Record]:
         with self.open(self.skip) as stream:

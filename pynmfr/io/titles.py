@@ -11,6 +11,7 @@ _NAMES = re.compile(
 _LENGTH = r"((gene|transcript|tx|exon|exonic|cds|eff|effective) ?)?len(gth)?( bp| kb)?"
 _NOTES = re.compile(
     r"(.* )?gc content|(gene )?strand|cytoband|gweight|description|notes?|comments?"
+    r"|(gene|transcript|tx|exon) ?(width|size|start|end)( position| bp| kb)?|num exons"
     r"|basemean|log2foldchange|lfcse|logfc|logcpm|aveexpr|(adj )?p ?val(ue)?|padj|fdr"
 )
 # The second of each pair is as likely to be a sample, as Start is, unless the first is there too.
@@ -18,9 +19,11 @@ _COMPANIONS = {
     r"(gene )?(chr|chrom|chromosome)( name)?|seqnames": (
         r"(chrom|gene )?(start|end|stop)( position| bp)?|pos|position|width"
     ),
-    _LENGTH: r"gc|copies|num exons",
+    _LENGTH: r"gc|copies",
     r"(row )?m ?z": r"rt|(row )?retention time",
 }
+# Beside one of these, a width is a measurement like the others.
+_MEASUREMENT = re.compile(r"\b(height|depth|breadth|thickness|diameter|weight|area)\b")
 # The statistics of DESeq2, edgeR and limma that only the title before them tells from a sample.
 _STATISTICS = re.compile(r"lfcse/stat|logcpm/(lr|f)|aveexpr/[tf]|adj p val/b")
 # Titles that a column of counts may have too: a word's, or a sample's such as GC.
@@ -57,6 +60,15 @@ def known_titles(titles: list[str]) -> tuple[set[int], set[int]]:
         if found := matching(first):
             notes |= found | matching(second)
     return matching(_NAMES), notes
+
+
+def coordinate_titles(titles: list[str]) -> list[list[int]]:
+    """Find each Width, and each Start with its End. Only their values tell them from samples."""
+    plain = [_plain(title).removesuffix(" bp").removesuffix(" position") for title in titles]
+    ends = ("start", "end"), ("start", "stop")
+    spans = [[j, j + 1] for j, pair in enumerate(pairwise(plain)) if pair in ends]
+    widths = [[j] for j, title in enumerate(plain) if title == "width"]
+    return spans if widths and any(map(_MEASUREMENT.search, plain)) else spans + widths
 
 
 def is_corner(title: str) -> bool:

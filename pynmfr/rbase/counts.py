@@ -10,6 +10,7 @@ import pandas as pd
 from pynmfr.common.arguments import whole_number
 from pynmfr.common.memory import require_memory, row_blocks
 from pynmfr.common.types import Floats, Integers
+from pynmfr.data.labels import in_order
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.jit import (
     Array,
@@ -206,6 +207,8 @@ def rmultinom(n: int, size: Any, prob: Any) -> Any:
     """
     times, weights = whole_number(n, "n"), weights_of(prob)
     several = np.iterable(size) and not isinstance(size, str)
+    if isinstance(prob, pd.DataFrame) and isinstance(size, pd.Series):
+        size = in_order(size, "size", "columns of prob", prob.columns)
     given = np.ravel(size).tolist() if several else [size]
     sizes = np.array([whole_number(each, "size", 0, MOST_TRIALS) for each in given], np.int64)
     rows = weights.reshape(1, -1, order="F") if len(sizes) == 1 else np.atleast_2d(weights.T)
@@ -215,8 +218,6 @@ def rmultinom(n: int, size: Any, prob: Any) -> Any:
         )
     labelled = isinstance(prob, pd.Series | pd.DataFrame) and len(prob) == rows.shape[1]
     columns = getattr(prob, "columns", None) if labelled else None
-    if columns is not None and isinstance(size, pd.Series):
-        sizes = _in_order_of(columns, sizes, size.index)
     if not (usable := rows.any(axis=1)).all():
         first = int(usable.argmin())
         which = f"Column {first if columns is None else columns[first]!r} of prob"
@@ -226,10 +227,3 @@ def rmultinom(n: int, size: Any, prob: Any) -> Any:
     if not labelled:
         return counts
     return pd.DataFrame(counts, prob.index, None if columns is None else columns.repeat(times))
-
-
-def _in_order_of(columns: Any, sizes: Integers, labels: Any) -> Integers:
-    """Pair the sizes with the columns: by label if they have the same ones, else by position."""
-    if labels.is_unique and not labels.equals(columns) and set(labels) == set(columns):
-        return np.asarray(sizes[labels.get_indexer(columns)])
-    return sizes

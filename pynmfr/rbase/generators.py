@@ -154,10 +154,11 @@ _KINDS: dict[str, type[MersenneTwister | LEcuyer]] = {
 
 
 def stream_from(seed: Any, name: str = "seed", kind: str = "Mersenne-Twister") -> Stream:
-    """Make a generator from an integer, six L'Ecuyer words, or a whole ``.Random.seed``."""
+    """Make a generator from a number, six L'Ecuyer words, or a whole ``.Random.seed``."""
     if is_number(seed):
         generator = _KINDS[match_name(kind, _KINDS, "kind of generator")]
-        return generator.seeded(whole_number(seed, name, 1 - 2**31, 2**31 - 1))
+        whole = int(seed) if abs(seed) < 2**31 else seed  # R drops the fraction of runif(1) * 1e6
+        return generator.seeded(whole_number(whole, name, 1 - 2**31, 2**31 - 1))
     listed = seed if np.iterable(seed) and not isinstance(seed, str) else [seed]
     words = [whole_number(word, name, -(2**31), _WORD - 1) % _WORD for word in listed]
     if len(words) == 626 and words[0] == MersenneTwister.code and words[1] <= 624:

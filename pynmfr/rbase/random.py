@@ -84,8 +84,8 @@ def set_seed(seed: Any, kind: str = "Mersenne-Twister") -> None:
     Parameters
     ----------
     seed : int or sequence of int
-        One integer seeds a generator of the given kind. Six are the state of a L'Ecuyer-CMRG
-        stream. A state from `getRNG` is restored as it is.
+        One number seeds a generator of the given kind; as in R, a fraction is dropped. Six are the
+        state of a L'Ecuyer-CMRG stream. A state from `getRNG` is restored as it is.
     kind : {"Mersenne-Twister", "L'Ecuyer-CMRG"}, default "Mersenne-Twister"
         What R's ``RNGkind`` would choose. Change it only if the R script does.
 
@@ -130,8 +130,10 @@ def runif(n: int, min: float = 0.0, max: float = 1.0) -> Floats:
     [2.655087, 3.721239]
     """
     low = number(min, "min", -math.inf)
-    high = number(max, "max", low)
-    return low + (high - low) * current_stream().uniform(whole_number(n, "n"))
+    high, count = number(max, "max", low), whole_number(n, "n")
+    if high == low:  # R makes no draw
+        return np.full(count, low)
+    return low + (high - low) * current_stream().uniform(count)
 
 
 def rnorm(n: int, mean: float = 0.0, sd: float = 1.0) -> Floats:
@@ -163,7 +165,7 @@ def rnorm(n: int, mean: float = 0.0, sd: float = 1.0) -> Floats:
     from scipy.special import ndtri  # slow to import, and most scripts never need it
 
     centre, spread, count = number(mean, "mean", -math.inf), number(sd, "sd"), whole_number(n, "n")
-    if spread == 0:
+    if spread == 0:  # R makes no draw
         return np.full(count, centre)
     # One uniform has too few bits for the tails, so a second one refines it.
     coarse, fine = current_stream().uniform(2 * count).reshape(count, 2).T

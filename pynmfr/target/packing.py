@@ -17,6 +17,7 @@ from pynmfr.kernels.sweep import Statistics
 _CELLS_AT_ONCE = 2**18
 # pandas may pay for each column whenever it cuts out rows: about as much as for so many cells.
 _ROWS_OF_A_FRAME = 2**15
+_CELLS_OF_A_FRAME = 2**23  # in whole columns. A frame of this size is not cut at all.
 
 
 class Packed(NamedTuple):
@@ -29,8 +30,9 @@ class Packed(NamedTuple):
 def pieces(table: Table, wide: bool = False) -> Iterator[tuple[int, Any]]:
     """Yield the rows of a dense table, or its columns, in pieces, and where each starts."""
     count = padded(_CELLS_AT_ONCE // table.shape[not wide] + 1)
-    by_rows_of_frame = isinstance(table.cells, pd.DataFrame) and not wide
-    read = padded(_ROWS_OF_A_FRAME, count) if by_rows_of_frame else count
+    read = count
+    if isinstance(table.cells, pd.DataFrame):
+        read = padded(_CELLS_OF_A_FRAME // table.shape[0] + 1 if wide else _ROWS_OF_A_FRAME, count)
     for start in range(0, table.shape[wide], read):
         span = slice(start, start + read)
         block = table.block(columns=span).T if wide else table.block(rows=span)

@@ -47,6 +47,10 @@ def assert_is(found, rows=GENES, columns=("a", "b")):
         ("gene|Length (kb)|gc|a|b\nGA|9|0.4|@\nGB|8|0.5|@\nGC|7|0.6|@", "'gc'"),
         ("gene|a|b|gene_len\nGA|@|90\nGB|@|80\nGC|@|70", "'gene_len'"),
         ("gene|a|b|gene_chr|gene_start\nGA|@|1|5\nGB|@|1|9\nGC|@|2|4", "'gene_chr', 'gene_start'"),
+        ("gene|width|a|b\nGA|90|@\nGB|80|@\nGC|80|@", "'width'"),
+        ("gene|a|b|Width (bp)\nGA|@|90\nGB|@|80\nGC|@|70", "'Width"),
+        ("gene|gene_size|a|b\nGA|9|@\nGB|8|@\nGC|7|@", "'gene_size'"),
+        ("peak|start|end|width|a|b\nGA|0|9|9|@\nGB|5|8|3|@\nGC|2|7|5|@", "'start', 'end', 'width'"),
         ("name|taxid|a|b\nGA|816|@\nGB|239|@\nGC|562|@", "'taxid'"),
         ("name|m/z|rt|a|b\nGA|91.1|2|@\nGB|85.2|3|@\nGC|77.3|1|@", "'m/z', 'rt'"),
         ("gene|a|b|logCPM|LR|PValue\nGA|@|1|2|0\nGB|@|1|2|0\nGC|@|1|2|1", "'logCPM', 'LR', 'PV"),
@@ -237,3 +241,18 @@ def test_sheets_without_a_matrix_are_passed_over(tmp_path):
     book.save(path)
     with pytest.raises(NMFValueError, match=r"\['counts', 'counts Copy'\]"):
         read_matrix(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "flower|Sepal.Length|Sepal.Width|Petal.Width\nx|51|35|2\ny|49|30|2",
+        "box|width|height (cm)|price\nx|51|35|2\ny|49|30|2",
+        "leaf|width|mass|age\nx|5.1|35|2\ny|4.9|30|2",
+        "rug|price|width|rating\nx|51|35|2\ny|49|30|2",
+        "doc|width|ant|bee\nx|0|35|2\ny|1|30|2",
+        "gene|Control|Start|End\nx|5|35|40\ny|4|30|29",
+    ],
+)
+def test_a_width_a_start_and_an_end_may_be_data(read, text):
+    assert read(text).shape == (2, 3)

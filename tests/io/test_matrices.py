@@ -1,6 +1,8 @@
 """Matrices as people save them."""
 
+import bz2
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,11 +10,12 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 
-from pynmfr import basis, nmf
+from pynmfr import basis, nmf, readRDS
 from pynmfr.errors import NMFValueError
 from pynmfr.io.delimited import write_table
 from pynmfr.io.matrices import read_matrix
 
+SAMPLES = Path(__file__).parent / "samples"
 V = pd.DataFrame([[1.5, 2], [3, 4.25], [5, 6]], ["007", "NA", "g"], ["a", "b"])
 CLEAN = ",a,b\n007,1.5,2\nNA,3,4.25\ng,5,6\n"
 TABS = CLEAN.replace(",", "\t")
@@ -156,11 +159,7 @@ def test_a_layer_of_an_h5ad_file_is_chosen_by_name(tmp_path):
 
 
 def test_r_data_are_read_through_the_same_door():
-    from pathlib import Path
-
-    from pynmfr.io.r.rds import readRDS
-
-    path = Path(__file__).parent / "samples" / "counts.rds"
+    path = SAMPLES / "counts.rds"
     np.testing.assert_array_equal(read_matrix(path), readRDS(path))
 
 
@@ -196,3 +195,25 @@ def test_totals_are_not_taken_for_data(text, side, tmp_path):
 def test_quoted_names_and_every_digit_survive(tmp_path, written, name):
     path = saved(tmp_path, "V.csv", f",s\n{written},0.30000000000000004\ng,1e-320\n")
     assert_is(read_matrix(path), pd.DataFrame({"s": [0.1 + 0.2, 1e-320]}, [name, "g"]))
+
+
+def test_a_matrix_market_file_may_compress_to_less_than_a_byte_a_value(tmp_path):
+    text = "%%MatrixMarket matrix array real general\n30 20\n" + "1\n" * 600
+    (tmp_path / "v.mtx.bz2").write_bytes(bz2.compress(text.encode()))
+    np.testing.assert_array_equal(read_matrix(tmp_path / "v.mtx.bz2"), np.ones((30, 20)))
+
+
+@pytest.mark.parametrize("name", ["v.rds.gz", "v.h5ad.gz", "v.loom.gz", "v.mtx.xz"])
+def test_a_container_that_was_compressed_for_download_has_to_be_unpacked(tmp_path, name):
+    (tmp_path / name).write_bytes(gzip.compress((SAMPLES / "runs.rds").read_bytes()))
+    with pytest.raises(NMFValueError, match="unpack"):
+        read_matrix(tmp_path / name)
+
+
+@pytest.mark.usefixtures("engine")
+@pytest.mark.parametrize(("encoding", "rows"), [("utf-16", 1), ("cp1252", 1), ("cp1252", 1500)])
+def test_another_encoding_is_asked_for_and_never_guessed(tmp_path, encoding, rows):
+    (tmp_path / "v.csv").write_text(",a,b\n" + "g,1,2\n" * rows + "é,3,4\n", encoding)
+    with pytest.raises(NMFValueError, match="Pass encoding="):
+        read_matrix(tmp_path / "v.csv")
+    assert read_matrix(tmp_path / "v.csv", encoding=encoding).index[-1] == "é"

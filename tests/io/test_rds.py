@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pynmfr import consensus, nmf
+from pynmfr import consensus, nmf, read_matrix
 from pynmfr.errors import NMFTypeError, NMFValueError, NMFWarning
-from pynmfr.io.r.matrices import read_r_matrix
+from pynmfr.io.r.parsing import parse
 from pynmfr.io.r.rds import readRDS, saveRDS
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -66,36 +66,36 @@ def test_a_survey_has_its_ranks_measures_and_fits(sample):
 
 def test_an_integer_na_is_nan():
     expected = pd.DataFrame([[1.0, 3, 5], [np.nan, 4, 6]], list("ab"), list("xyz"), float)
-    for found in readRDS(SAMPLES / "counts.rds"), read_r_matrix(SAMPLES / "one.RData"):
+    for found in readRDS(SAMPLES / "counts.rds"), read_matrix(SAMPLES / "one.RData"):
         pd.testing.assert_frame_equal(found, expected)
 
 
 def test_numbers_used_as_names_are_spelled_as_in_r():
-    x = read_r_matrix(TABLES, "numbered")
+    x = read_matrix(TABLES, name="numbered")
     assert (list(x.index), list(x.columns)) == (["99999", "100000"], ["0.3", "1e+05"])
     assert (x + 1).isna().sum().tolist() == [1, 1]
 
 
 def test_a_data_frame_keeps_its_factors():
     expected = pd.DataFrame({"n": [1, np.nan], "f": pd.Categorical(["u", "v"])}, list("ab"))
-    pd.testing.assert_frame_equal(read_r_matrix(TABLES, "frame"), expected)
+    pd.testing.assert_frame_equal(read_matrix(TABLES, name="frame"), expected)
 
 
 def test_a_sparse_matrix_stays_sparse():
-    bare, named = read_r_matrix(TABLES, "sparse"), read_r_matrix(TABLES, "named")
+    bare, named = read_matrix(TABLES, name="sparse"), read_matrix(TABLES, name="named")
     assert bare.toarray().tolist() == named.cells.toarray().tolist() == [[5, 0, 0], [0, 0, 7]]
     assert (list(named.rows), list(named.columns)) == (["a", "b"], ["x", "y", "z"])
 
 
 def test_an_expression_set_keeps_its_annotations():
-    x = read_r_matrix(TABLES, "eset")
+    x = read_matrix(TABLES, name="eset")
     assert (x.shape, x.pData.loc["s4", "g"], x.fData.shape) == ((6, 5), "2", (6, 0))
 
 
 @pytest.mark.parametrize("name", [None, "absent"])
 def test_an_unclear_choice_lists_the_candidates(name):
     with pytest.raises(NMFValueError, match="'counts', 'numbered', 'frame', 'sparse', 'named'"):
-        read_r_matrix(TABLES, name)
+        read_matrix(TABLES, name=name)
 
 
 @pytest.mark.parametrize("compressed", [True, False])
@@ -141,3 +141,20 @@ def test_a_value_that_r_cannot_hold_is_named(tmp_path):
     x.fit.misc["hook"] = print
     with pytest.warns(NMFWarning, match="'hook'"):
         saveRDS(x, tmp_path / "x.rds")
+
+
+@pytest.mark.parametrize(
+    ("native", "mark", "stored", "label"),
+    [
+        (b"CP1252", 8, "é".encode(), "é"),
+        (b"UTF-8", 4, b"\xe9", "é"),
+        (b"CP1251", 0, "Рё".encode("cp1251"), "Рё"),
+        (b"ANSI_X3.4-1968", 0, "é".encode(), "é"),
+        (b"UTF-8", 0, b"caf\xe9", r"caf\xe9"),
+    ],
+)
+def test_a_label_is_read_in_the_encoding_that_r_declares(tmp_path, native, mark, stored, label):
+    header = b"X\n" + struct.pack(">4i", 3, 0x040200, 0x030500, len(native)) + native
+    vector = struct.pack(">4i", 16, 1, mark << 12 | 9, len(stored)) + stored
+    (tmp_path / "x.rds").write_bytes(header + vector)
+    assert parse(tmp_path / "x.rds").data == [label]

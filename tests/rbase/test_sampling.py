@@ -33,6 +33,7 @@ def test_f14_huge_counts_have_the_variance_of_a_binomial():
         (lambda: p.rmultinom(1, 5, []), "no positive weight"),
         (lambda: p.rmultinom(1, [5, 5], CATALOGUE * [1, 0]), "Column 'b' of prob"),
         (lambda: p.rmultinom(1, [5, 6], [1, 2]), "a column for each of 2 sizes"),
+        (lambda: p.rmultinom(1, pd.Series({"b": 5, "c": 6}), CATALOGUE), "lacks 'a'"),
         (lambda: p.rmultinom(1, 2.5, [1, 2]), "size must be a whole number"),
         (lambda: p.rmultinom(1, 2**31, [1, 2]), "at most"),
         (lambda: p.rmultinom(10**15, 2, [1, 2]), "Draw fewer"),

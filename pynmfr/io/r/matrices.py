@@ -1,15 +1,15 @@
 """Matrices that R has saved: by themselves, in lists, or in Bioconductor's containers."""
 
-import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pynmfr.data.expression_set import ExpressionSet
-from pynmfr.data.labels import Names
+from pynmfr.data.labels import Names, listed
 from pynmfr.data.table import Table
 from pynmfr.errors import NMFValueError
 from pynmfr.io.arrays import as_result
@@ -79,8 +79,7 @@ def objects_in(contents: RValue | dict[str, RValue]) -> dict[str, Found]:
 
 
 def _listing(names: Any) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join([*map(repr, names)][:_MOST_LISTED]) + f" and {more:,} more" * (more > 0)
+    return listed(pd.Index([*names]), range(len(names)), _MOST_LISTED)
 
 
 def chosen(
@@ -189,16 +188,11 @@ def as_matrix(x: RValue, owner: RValue) -> Table | pd.DataFrame | ExpressionSet:
     return _described(cells, rows, columns, owner)
 
 
-def read_r_matrix(
-    path: str | os.PathLike[str],
-    name: str | None = None,
-    roles: Roles | None = None,
-    annotated: bool = False,
-) -> Any:
+def read_r_matrix(path: Path, name: str | None, roles: Roles, annotated: bool) -> Any:
     """Read the only matrix in an .rds or .RData file, or the one of that `name`."""
     from pynmfr.io.r.parsing import parse
 
-    contents, roles = parse(path), roles or Roles()
+    contents = parse(path)
     with reading(path):
         found = {k: x for k, x in objects_in(contents).items() if x.value.r_class not in READERS}
         value, owner, _ = chosen(found, name, contents, "a numeric matrix or a container of one")

@@ -1,8 +1,10 @@
 """Parsing .rds and .RData files with rdata, trusting no size that they declare."""
 
 import os
+import struct
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,6 @@ with needs_extra():
     from rdata.parser import RObject
     from rdata.parser._parser import (
         BYTECODE_SPECIAL_SET,
-        CharFlags,
         Parser,
         format_float_with_scipen,
         parse_r_object_info,
@@ -29,7 +30,12 @@ _BYTECODE_PARTS = {kind.value for kind in BYTECODE_SPECIAL_SET}
 # Type codes of R's format that rdata does not read, and the ones that stand in for them.
 _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 24, 248, 250, 252
 _NAMESPACE, _GLOBAL = 249, 253
-_PAIRLIST, _STRING, _LATIN1 = 2, 9, int(CharFlags.LATIN1)
+_PAIRLIST, _STRING, _STRINGS = 2, 9, 16
+_STRING_HEADER = struct.Struct(">ii")  # the flags, and the length or -1 for NA
+# By the flag on a string. R reads Latin-1 as Windows-1252, which has a few more letters.
+_MARKED_ENCODINGS = {1 << 14: "cp1252", 1 << 15: "utf-8", 1 << 18: "ascii"}
+_ENCODING_BITS = sum(_MARKED_ENCODINGS)
+_C_LOCALE = ("ANSI_X3.4-1968", "US-ASCII", "ASCII")  # in which R passes UTF-8 through unmarked
 _HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
 _MAY_BE_TAGGED = {2, 3, 5, 6, 17, 255}  # pairlists and their kin; in a reference the bit is data
 _info = lru_cache(parse_r_object_info)
@@ -42,6 +48,13 @@ class _BoundedParser(Parser):  # type: ignore[misc]
         super().__init__(expand_altrep=False)
         self.stream = stream
         self.unread: list[int] = []
+        self.native_encoding = "utf-8"
+
+    def parse_extra_info(self, versions: Any) -> Any:
+        extra = super().parse_extra_info(versions)
+        if extra.encoding and extra.encoding not in _C_LOCALE:
+            self.native_encoding = extra.encoding
+        return extra
 
     def parse_string(self, length: int) -> bytes:
         if 0 <= length <= _CHUNK and len(whole := self.stream.read(length)) == length:
@@ -80,7 +93,7 @@ class _BoundedParser(Parser):  # type: ignore[misc]
         """Read the cells in a loop: rdata recurses, and a workspace has one for each object."""
         cells = []
         while flags & 0xFF == _PAIRLIST:
-            attributes = self.parse_R_object(references) if flags & _HAS_ATTRIBUTES else None
+            attributes = self._parse_attributes(flags, references)
             tag = self.parse_R_object(references) if flags & _HAS_TAG else None
             cells.append((flags, self.parse_R_object(references), attributes, tag))
             flags = self.parse_int()
@@ -89,6 +102,25 @@ class _BoundedParser(Parser):  # type: ignore[misc]
         for flags, value, attributes, tag in reversed(cells):
             rest = RObject(_info(flags), (value, rest), attributes, tag)
         return rest
+
+    def _parse_attributes(self, flags: int, references: Any) -> Any:
+        return self.parse_R_object(references) if flags & _HAS_ATTRIBUTES else None
+
+    def _parse_text(self, flags: int, length: int, references: Any) -> str | None:
+        """Read a string in the encoding that it declares. As in R, a stray byte is spelt out."""
+        if flags & 0xFF != _STRING:
+            raise NMFValueError("it is corrupt: a character vector holds something else.")
+        stored = None if length == -1 else self.parse_string(length)
+        if flags & _HAS_ATTRIBUTES:  # only old versions of R wrote them, and R ignores them
+            self.parse_R_object(references)
+        encoding = _MARKED_ENCODINGS.get(flags & _ENCODING_BITS, self.native_encoding)
+        return None if stored is None else stored.decode(encoding, "backslashreplace")
+
+    def _parse_texts(self, references: Any) -> list[str | None]:
+        """Read a character vector without rdata's node for each label, which is slow."""
+        require_declared_size(count := self.parse_int(), 8)
+        headers = map(_STRING_HEADER.unpack, map(self.stream.read, repeat(8, count)))
+        return [self._parse_text(flags, length, references) for flags, length in headers]
 
     def parse_R_object(
         self, references: Any = None, repeats: Any = None, info_int: int | None = None
@@ -102,13 +134,15 @@ class _BoundedParser(Parser):  # type: ignore[misc]
             return self._parse_pairlist(flags, references)
         if flags & _HAS_TAG and code not in _MAY_BE_TAGGED:
             raise NMFValueError("it is corrupt: an object has flags that its type cannot have.")
-        if code == _STRING and not flags & _HAS_ATTRIBUTES:  # one for each label, so kept short
-            length = self.parse_int()
-            return RObject(_info(flags), None if length == -1 else self.parse_string(length), None)
+        if code == _STRING:
+            text = self._parse_text(flags, self.parse_int(), references)
+            return RObject(_info(flags), text, None)
+        if code == _STRINGS:
+            texts = self._parse_texts(references)
+            return RObject(_info(flags), texts, self._parse_attributes(flags, references))
         if code == _RAW:
             self.parse_string(self.parse_int())
-            attributes = self.parse_R_object(references) if flags & _HAS_ATTRIBUTES else None
-            return RObject(parse_r_object_info(flags), (), attributes)
+            return RObject(_info(flags), (), self._parse_attributes(flags, references))
         stand_ins = {_PACKAGE: _NAMESPACE, _BASE_NAMESPACE: _GLOBAL, _UNBOUND: _GLOBAL}
         self.unread.append(stand_ins.get(code, flags))
         return super().parse_R_object(references)
@@ -117,22 +151,11 @@ class _BoundedParser(Parser):  # type: ignore[misc]
 class _Converter:
     """Turns rdata's tree into values. It never looks inside a function, a call or a promise."""
 
-    def __init__(self, encoding: str | None) -> None:
-        self.encoding = encoding or "utf-8"
+    def __init__(self) -> None:
         self.environments: dict[int, RValue] = {}
 
-    def text(self, node: Any) -> Any:
-        if node.value is None:
-            return None
-        if node.info.gp & _LATIN1:
-            return node.value.decode("cp1252", "replace")
-        try:
-            return node.value.decode("utf-8")
-        except UnicodeDecodeError:
-            return node.value.decode(self.encoding, "replace")
-
     def symbol(self, node: Any) -> str:
-        return str(self.text((node.referenced_object or node).value))
+        return str((node.referenced_object or node).value.value)
 
     def pairs(self, node: Any) -> Iterator[tuple[str, RValue]]:
         while node is not None and node.info.type.name == "LIST":
@@ -149,7 +172,7 @@ class _Converter:
         if kind in _KINDS:
             kind, data = _KINDS[kind], node.value
         elif kind == "STR":
-            kind, data = "character", [self.text(item) for item in node.value]
+            kind, data = "character", node.value
         elif kind == "VEC":
             kind, data = "list", [self.value(item) for item in node.value]
         elif kind == "S4":
@@ -203,10 +226,12 @@ def parse(path: str | os.PathLike[str]) -> RValue | dict[str, RValue]:
                 mark = stream.read(5)[3:]
             if mark in (b"A\n", b"A\r", b"B\n"):
                 raise NMFValueError("it is not in R's default format; save it with ascii = FALSE.")
+            if mark == b"\x1f\x8b":
+                raise NMFValueError("it is compressed twice; unpack it once, as with gunzip.")
             if mark != b"X\n":
                 raise NMFValueError("it is not an .rds or .RData file.")
             tree = _BoundedParser(stream).parse_all()
             if stream.read(1):  # reaching the end also makes the decompressor test its checksum
                 raise NMFValueError("it is corrupt: more data follows its last object.")
-        converter = _Converter(tree.extra.encoding)
+        converter = _Converter()
         return dict(converter.pairs(tree.object)) if is_workspace else converter.value(tree.object)
