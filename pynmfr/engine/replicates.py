@@ -47,7 +47,7 @@ def resampled(target: Target) -> Target:
 
 def without_huge_samples(target: Target, counts: bool) -> Target:
     """Scale samples whose totals dwarf the rest to an ordinary one, lest they decide the fit."""
-    means = target.sums[1] / np.maximum(target.known_counts(1), 1)
+    means = target.means(1)
     ordinary = np.quantile(means[means > 0], 0.75)
     if not (huge := means > _HUGE * ordinary).any():
         return target

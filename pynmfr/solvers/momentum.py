@@ -42,6 +42,9 @@ _FLOOR = 0.1
 # Zeros are the quietest cells of all, and would lock in an early fit. So the second limit spares a
 # floor that swamps only them, for about so many iterations.
 _FADING = 30
+# A floor that the cost has cut to this share of itself is dropped. Zeros hold that entry down for
+# good, and so near underflow its cost is computed too low, so the floor would raise the loss.
+_LOCKED = 1e-60
 # The state: the iterations since the momentum was dropped, and the most that the floor may be.
 # That follows from the first move, so that the floor does not shake a start that is a fit already.
 # Last, the share of the floor that swamps no positive cell.
@@ -82,7 +85,8 @@ def _extrapolate(
                 floor = total * floors[k]
                 if costs:
                     by_cost = total_cost * share / (_cost(costs, k, at) + TINY)
-                    floor = minimum(floor, maximum(by_cost, floor * kept))
+                    most = maximum(by_cost, floor * kept)
+                    floor = where(most > floor * _LOCKED, minimum(floor, most), 0.0)
                 now.set(maximum(now, floor))
                 change = (now - strip(previous, k, at)) * momentum
                 X[k, at] = where(change < 0, now * (now / (now - change + TINY)), now + change)
@@ -143,6 +147,9 @@ def with_momentum(run: Run, loss: Loss) -> Steps:
     loss.check(run.target)
     loss.lift_zeros(run)
     run.hooks.normalise = not any(run.penalties())  # else the penalties set the scale
+    # A low beta presses hard on a limit. One factor then shrinks as the other grows, and the
+    # momentum would keep that going until they overflow.
+    run.hooks.rescale = run.hooks.normalise and run.has_limits and loss.degree < 1
     if any(run.penalties()) and not loss.screen:  # a robust start has its scale already
         run.hooks.before_first = partial(match_start, run, 0.5, 2, run.H.free)
     if all(run.penalties()) and run.column_sum == 1:  # fixed basis terms set the scale themselves

@@ -37,6 +37,7 @@ class Hooks:
     resolved: dict[str, Any] = field(default_factory=dict)  # arguments that the data decide
     misc: dict[str, Any] = field(default_factory=dict)  # for the model
     normalise: bool = False  # whether the result's free columns of W are to sum to `column_sum`
+    rescale: bool = False  # whether they are scaled so after each iteration too
     given_up: bool = False
 
 
@@ -67,7 +68,7 @@ class Run:
         What free columns of W are scaled to: beside fixed ones their mean sum, so that the rows
         of H can be compared, and otherwise 1.
     limits : ndarray
-        The most that each component may add to a cell, if some are missing; see `imputation`.
+        The most that each component may add to a cell. With missing cells, `imputation` lowers it.
     largest : float
         The largest known cell that is not set aside, by which those limits go.
     prior : Prior or None
@@ -117,9 +118,14 @@ class Run:
         pattern = self.target.known_storage
         return NO_SUMS if pattern is None else product_for(pattern, X, Y, operand, "known")
 
+    @property
+    def has_limits(self) -> bool:
+        """Whether any of the `limits` is finite, or may become so."""
+        return bool(self.target.missing or np.isfinite(self.limits).any())
+
     def ceiling(self, Y: Factor) -> Sums:
-        """Find the most that the other factor's loadings may be, if any cells are missing."""
-        if not self.target.missing:
+        """Find the most that the other factor's loadings may be, if the run has `limits`."""
+        if not self.has_limits:
             return NO_SUMS
         out = np.zeros(Y.rank)
         return Sums(ceilings(self.limits, Y, out), out)
@@ -130,7 +136,7 @@ class Run:
 
     @cached_property
     def _program(self) -> Program:
-        if not self._beside_fixed:
+        if not (self._beside_fixed or self.hooks.rescale):
             return Program(self.steps, self.threads)
         sums, chosen = totals(self.W), self.W.free & self.H.free
         rescaling = [

@@ -13,6 +13,7 @@ from pynmfr.errors import NMFValueError
 from pynmfr.models.rounding import has_ties, warn_of_unsure_start
 from pynmfr.models.standard import NMFstd
 from pynmfr.rbase.random import runif
+from pynmfr.target.cells import Cells
 from pynmfr.target.target import Target
 
 _NEGLIGIBLE = 1e-10
@@ -21,27 +22,42 @@ _SHORT_SIDE = 100
 _ROUNDS, _ROUNDS_BEFORE_ESTIMATES = 30, 5  # of estimating missing cells
 
 
+def _filled(target: Target, cells: Any, left: Floats, right: Floats) -> Any:
+    """Return V with ``left @ right.T`` in its missing cells, as an operator that is never formed.
+
+    `cells` is the pattern of the known cells if the target lists those, and else of the missing.
+    """
+    from scipy.sparse.linalg import aslinearoperator as operator  # slow to import
+
+    estimates = Cells(*cells.coords, cells.data).estimates(left, right.T)
+    listed = operator(type(cells)((estimates, cells.coords), cells.shape))
+    if target.known_cells is None:
+        return operator(target.matrix) + listed
+    return operator(target.matrix) + operator(left) @ operator(right.T) - listed
+
+
 def _completed(target: Target, rank: int) -> Any:
     """Return V with its missing cells estimated from its leading singular vectors.
 
     The estimates begin as the products of the means of their rows and columns. Each round then
     refines the vectors by one step of subspace iteration, and the estimates from the vectors.
     """
-    if target.missing_cells is None:
-        raise NMFValueError('nndsvd cannot start a fit with absent="missing": use a random start.')
-    filled, p = target.missing_cells.astype(float).tocoo(), target.shape[1]
-    rows, columns = filled.coords
-    row_means = target.sums[0] / np.maximum(target.known_counts(0), 1)
-    column_means = target.sums[1] / np.maximum(target.known_counts(1), 1)
-    filled.data = row_means[rows] * column_means[columns] / (target.mean or 1)
-    V, right = target.matrix, np.random.default_rng(0).random((p, rank))
+    cells = (target.missing_cells if target.known_cells is None else target.known_cells).tocoo()
+    row_means, column_means = (target.means(axis)[:, None] for axis in (0, 1))
+    V = _filled(target, cells, row_means / (target.mean or 1), column_means)
+    right = np.random.default_rng(0).random((target.shape[1], rank))
     for done in range(_ROUNDS):
-        left = np.linalg.qr(V @ right + filled @ right).Q
-        right = V.T @ left + filled.T @ left
+        left = np.linalg.qr(V @ right).Q
+        right = V.T @ left
         if done >= _ROUNDS_BEFORE_ESTIMATES:
-            estimates = sum(left[rows, k] * right[columns, k] for k in range(rank))
-            filled.data = np.clip(estimates, target.lowest, target.maximum)
-    return V + filled
+            V = _filled(target, cells, left, right)
+    return V
+
+
+def _dense(V: Any) -> Any:
+    """Form a sparse matrix or an operator, by a product along its shorter side."""
+    n, p = V.shape
+    return V @ np.eye(p) if p <= n else (V.T @ np.eye(n)).T
 
 
 def _leading_triplets(target: Target, rank: int) -> tuple[Floats, Floats, Floats]:
@@ -52,7 +68,7 @@ def _leading_triplets(target: Target, rank: int) -> tuple[Floats, Floats, Floats
     V = _completed(target, rank) if target.missing else target.matrix
     if short <= max(2 * rank, 0 if target.sparse else _SHORT_SIDE):
         # A sparse V that comes here is no larger, once dense, than twice its factors.
-        U, s, Vt = np.linalg.svd(V.toarray() if target.sparse else V, full_matrices=False)
+        U, s, Vt = np.linalg.svd(V if isinstance(V, np.ndarray) else _dense(V), full_matrices=False)
         s = np.append(s, 0.0)
     else:
         from scipy.sparse.linalg import svds  # slow to import

@@ -149,6 +149,10 @@ class Target:
         missing = self.missing_cells.sum(axis=1 - axis) if self.missing else 0
         return np.full(self.shape[axis], self.shape[1 - axis] - missing, float)
 
+    def means(self, axis: int) -> Floats:
+        """Return the mean known cell of each row (axis 0) or column, or 0 if it has none."""
+        return np.asarray(self.sums[axis] / np.maximum(self.known_counts(axis), 1))
+
     @property
     def reading(self) -> dict[str, Any]:
         """The arguments with which a fit reads any other matrix as it read this one."""

@@ -90,18 +90,30 @@ def test_absent_cells_give_the_fit_of_missing_ones(method, shape, share):
     assert p.rss(ours, only(V, known)) == pytest.approx(((V - p.fitted(ours))[known] ** 2).sum())
 
 
-@pytest.mark.parametrize("name", ["hals", "poisson", "negbin", "lee"])
-def test_a_vast_matrix_of_ratings_takes_the_memory_of_its_known_cells(name):
+@pytest.mark.parametrize(
+    ("name", "seed"), [("hals", "nndsvd"), ("poisson", 1), ("negbin", 1), ("lee", 1)]
+)
+def test_a_vast_matrix_of_ratings_takes_the_memory_of_its_known_cells(name, seed):
     V = sp.random_array((50_000, 60_000), density=1e-4, rng=0, format="csr")
     V.data = np.ceil(5 * V.data)
     arguments = {"absent": "missing", "maxIter": 2} | ({"size": 9} if name == "negbin" else {})
-    p.nmf(V[:99, :99] + sp.eye_array(99), 2, name, **arguments)  # compiling does not count
+    p.nmf(V[:99, :99] + sp.eye_array(99), 2, name, seed, **arguments)  # compiling does not count
     tracemalloc.start()
-    res = p.nmf(V, 2, name, seed=1, **arguments)
+    res = p.nmf(V, 2, name, seed, **arguments)
     p.project(res, V[:, :500])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 300 * V.nnz
+
+
+@pytest.mark.parametrize("shape", [(7, 40), (130, 110)])
+@pytest.mark.parametrize("share", [0.2, 0.7])
+def test_nndsvd_starts_absent_cells_as_it_does_missing_ones(shape, share):
+    V = planted(*shape, 4)[0]
+    known = p.rmatrix(V) > share
+    ours = p.nmf(only(V, known), 4, seed="nndsvd", maxIter=0, absent="missing")
+    theirs = p.nmf(np.where(known, V, np.nan), 4, seed="nndsvd", maxIter=0, na_rm=True)
+    np.testing.assert_allclose(p.fitted(ours), p.fitted(theirs), atol=1e-7)
 
 
 def test_cross_validation_hides_only_known_cells():

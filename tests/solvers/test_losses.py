@@ -178,6 +178,22 @@ def test_a_penalty_that_outweighs_a_low_beta_still_lets_the_fit_converge(beta):
     assert ((V - F) * F ** (beta - 1)).sum() == pytest.approx(5 * res.W.sum(), rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:.*all zero")
+@pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.parametrize("beta", [0.001, 0.02])
+@pytest.mark.parametrize("seed", [4, 8])
+def test_a_beta_near_zero_descends_to_the_end_among_many_zeros(seed, beta, missing):
+    draw = np.random.default_rng(seed)
+    V = draw.gamma(1, 5, (40, 30)) * (draw.random((40, 30)) < 0.05)
+    V[draw.random(V.shape) < missing] = np.nan
+    res = p.nmf(V, 4, "beta", seed=seed, beta=beta, na_rm=True, options="t50")
+    F = p.fitted(res)
+    cells = V**beta + (beta - 1) * F**beta - beta * V * np.where(V > 0, F, 1) ** (beta - 1)
+    assert res.converged
+    assert p.deviance(res) == pytest.approx(np.nansum(cells) / (beta * (beta - 1)), rel=1e-6)
+    assert p.deviance(res) <= (1 + 1e-3) * min(p.residuals(res, track=True))
+
+
 @pytest.mark.parametrize("size", [None, 30])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_component_that_is_slow_to_find_does_not_pass_for_noise(seed, size):

@@ -37,10 +37,8 @@ def _offset_step(
 
 def update(run: Run, eps: float = DELTA) -> Steps:
     """A model without an offset starts from the means of the rows."""
-    start, target, means = cast(NMFOffset, run.start), run.target, None
-    if start.baseline is None:
-        means = target.sums[0] / np.maximum(target.known_counts(0), 1)
-    run.load(*start.as_product(offset=means))
+    start, target = cast(NMFOffset, run.start), run.target
+    run.load(*start.as_product(offset=target.means(0) if start.baseline is None else None))
     W, H, eps = run.W, run.H, prepare_floor(run, eps)
     row_sums = W.buffer("row sums", W.values.shape[1])
     row_sums[: W.length] = target.sums[0]
