@@ -29,7 +29,8 @@ def _filled(target: Target, cells: Any, left: Floats, right: Floats) -> Any:
     """
     from scipy.sparse.linalg import aslinearoperator as operator  # slow to import
 
-    estimates = Cells(*cells.coords, cells.data).estimates(left, right.T)
+    rows, columns = cells.coords
+    estimates = Cells(rows, columns, cells.data).estimates(left, right.T)
     listed = operator(type(cells)((estimates, cells.coords), cells.shape))
     if target.known_cells is None:
         return operator(target.matrix) + listed

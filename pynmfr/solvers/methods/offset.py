@@ -8,8 +8,6 @@ steps treat it as fixed, and a third step updates it.
 
 from typing import Any, cast
 
-import numpy as np
-
 from pynmfr.kernels.factor import STRIP, TINY, combinations, strip
 from pynmfr.kernels.jit import Array, Block, Value, block_kernel, loop, maximum
 from pynmfr.kernels.program import Steps
