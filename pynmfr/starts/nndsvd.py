@@ -10,10 +10,10 @@ import numpy as np
 from pynmfr.common.arguments import match_name
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
+from pynmfr.kernels.estimates import estimates_at
 from pynmfr.models.rounding import has_ties, warn_of_unsure_start
 from pynmfr.models.standard import NMFstd
 from pynmfr.rbase.random import runif
-from pynmfr.target.cells import Cells
 from pynmfr.target.target import Target
 
 _NEGLIGIBLE = 1e-10
@@ -30,7 +30,7 @@ def _filled(target: Target, cells: Any, left: Floats, right: Floats) -> Any:
     from scipy.sparse.linalg import aslinearoperator as operator  # slow to import
 
     rows, columns = cells.coords
-    estimates = Cells(rows, columns, cells.data).estimates(left, right.T)
+    estimates = estimates_at(rows, columns, left, right.T)
     listed = operator(type(cells)((estimates, cells.coords), cells.shape))
     if target.known_cells is None:
         return operator(target.matrix) + listed

@@ -9,9 +9,8 @@ import numpy as np
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.stored import SLAB_CELLS
 from pynmfr.data.table import Table
-from pynmfr.target.packing import pieces
-
-_CELLS_AT_ONCE, _ESTIMATES_AT_ONCE = 2**18, 2**13
+from pynmfr.kernels.estimates import estimates_at
+from pynmfr.target.packing import CELLS_AT_ONCE, pieces
 
 
 class Cells(NamedTuple):
@@ -33,13 +32,7 @@ class Cells(NamedTuple):
 
     def estimates(self, w: Floats, h: Floats) -> Floats:
         """Return ``w @ h`` at these cells."""
-        by_row, by_column = np.ascontiguousarray(w), np.ascontiguousarray(h.T)
-        out = np.empty(len(self.rows))
-        for first in range(0, len(out), _ESTIMATES_AT_ONCE):
-            span = slice(first, first + _ESTIMATES_AT_ONCE)
-            pair = by_row.take(self.rows[span], 0), by_column.take(self.columns[span], 0)
-            out[span] = np.einsum("ck,ck->c", *pair)
-        return out
+        return estimates_at(self.rows, self.columns, w, h)
 
 
 def nonzero_cells(table: Table) -> Iterator[Cells]:
@@ -52,8 +45,8 @@ def nonzero_cells(table: Table) -> Iterator[Cells]:
                 yield Cells(rows + top, columns + left, values)
     elif table.is_sparse:
         matrix = table.cells
-        for first in range(0, matrix.nnz, _CELLS_AT_ONCE):
-            places = first + np.flatnonzero(matrix.data[first : first + _CELLS_AT_ONCE])
+        for first in range(0, matrix.nnz, CELLS_AT_ONCE):
+            places = first + np.flatnonzero(matrix.data[first : first + CELLS_AT_ONCE])
             outer = np.searchsorted(matrix.indptr, places, "right") - 1
             inner = matrix.indices[places].astype(np.int64)
             rows, columns = (outer, inner) if matrix.format == "csr" else (inner, outer)

@@ -14,7 +14,7 @@ from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.sweep import Statistics
 
 # Input is converted this many cells at a time.
-_CELLS_AT_ONCE = 2**18
+CELLS_AT_ONCE = 2**18
 # pandas may pay for each column whenever it cuts out rows: about as much as for so many cells.
 _ROWS_OF_A_FRAME = 2**15
 _CELLS_OF_A_FRAME = 2**23  # in whole columns. A frame of this size is not cut at all.
@@ -29,7 +29,7 @@ class Packed(NamedTuple):
 
 def pieces(table: Table, wide: bool = False) -> Iterator[tuple[int, Any]]:
     """Yield the rows of a dense table, or its columns, in pieces, and where each starts."""
-    count = padded(_CELLS_AT_ONCE // table.shape[not wide] + 1)
+    count = padded(CELLS_AT_ONCE // table.shape[not wide] + 1)
     read = count
     if isinstance(table.cells, pd.DataFrame):
         read = padded(_CELLS_OF_A_FRAME // table.shape[0] + 1 if wide else _ROWS_OF_A_FRAME, count)

@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pynmfr.kernels.estimates import estimates_at
 from pynmfr.kernels.factor import STRIP, strip
 from pynmfr.kernels.jit import block_kernel, loop
 from pynmfr.kernels.program import Program
@@ -76,3 +77,18 @@ def test_a_step_can_take_two_products_with_a_parameter_from_one_pass(storage, sh
         else:
             w = above @ h.T / (below @ h.T + 1)
     np.testing.assert_allclose(H.items, h, 10 * tolerance)
+
+
+@pytest.mark.parametrize("count", [0, 1, 4, 7])
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+def test_the_estimates_at_listed_cells_are_those_of_the_whole_product(count, index):
+    draw = np.random.default_rng(count)
+    w, h = draw.random((9, 5)), draw.random((5, 6))
+    rows, columns = (draw.integers(size, size=count, dtype=index) for size in (9, 6))
+    np.testing.assert_allclose(estimates_at(rows, columns, w, h), (w @ h)[rows, columns], 1e-15)
+
+
+@pytest.mark.parametrize("cell", [(3, 0), (0, 2), (-1, 0), (0, -1)])
+def test_a_cell_outside_the_product_is_never_read(cell):
+    with pytest.raises(IndexError, match="do not lie"):
+        estimates_at(*np.array(cell)[:, None], np.ones((3, 1)), np.ones((1, 2)))
