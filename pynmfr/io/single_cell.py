@@ -156,6 +156,8 @@ def _anndata_frame(store: Any, key: str) -> pd.DataFrame:
             levels = np.atleast_1d(read_elem(store[f"uns/{title}_categories"]))
             if frame[title].max() < len(levels):
                 frame[title] = pd.Categorical.from_codes(frame[title], pd.Index(levels))
+    if frame.shape[1] == 1:  # anndata decodes the text only in records of several fields
+        frame = frame.map(lambda x: x.decode() if isinstance(x, bytes) else x)
     return frame.set_index(frame.columns[0]).rename_axis(None)
 
 
