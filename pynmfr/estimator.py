@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pynmfr.analysis.measures import rss
+from pynmfr.analysis.measures import as_target, rss
 from pynmfr.api.fitting import nmf
 from pynmfr.api.projection import project
 from pynmfr.common.extras import needs_extra
@@ -185,7 +185,8 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def score(self, X: Any, y: Any = None) -> float:
         """Return minus the mean squared error of `X` once projected, so that higher is better.
 
-        More components always score higher; `nmfCrossValidate` chooses a rank.
+        Missing cells are left out. More components always score higher; `nmfCrossValidate`
+        chooses a rank.
 
         Parameters
         ----------
@@ -201,5 +202,6 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """
         check_is_fitted(self)
         V = self._target(X, reset=False)
-        error = rss(self._model(self._coefficients(V)), V, na_rm=self.na_rm)
-        return -error / int(V.shape[0] * V.shape[1])
+        target = as_target(V, "X", self.fit_, self.na_rm)
+        known_cells = V.shape[0] * V.shape[1] - target.missing
+        return -rss(self._model(self._coefficients(V)), target) / int(known_cells)

@@ -2,6 +2,7 @@ import sys
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -30,6 +31,16 @@ def test_it_is_nmf_transposed_and_transform_agrees_with_fit_transform():
     rebuilt = estimator.inverse_transform(coefficients)
     np.testing.assert_allclose(rebuilt, coefficients @ estimator.components_)
     assert estimator.score(LABELLED.T) == pytest.approx(-np.mean((X.T - rebuilt) ** 2))
+
+
+@pytest.mark.parametrize("absent", [False, True])
+def test_the_score_is_a_mean_over_the_known_cells(absent):
+    known = np.random.default_rng(1).random(X.shape) < 0.7
+    given = sp.csr_array(X * known) if absent else np.where(known, X, np.nan)
+    settings = {"arguments": {"absent": "missing"}} if absent else {"na_rm": True}
+    estimator = NMFEstimator(2, random_state=1, **settings)
+    rebuilt = estimator.inverse_transform(estimator.fit_transform(given))
+    assert estimator.score(given) == pytest.approx(-np.mean((X - rebuilt)[known] ** 2))
 
 
 def test_it_works_in_a_pipeline_under_a_grid_search():
