@@ -9,6 +9,7 @@ from scipy.stats import nbinom
 from sklearn.decomposition._nmf import _beta_divergence
 
 import pynmfr as p
+from pynmfr.solvers.methods import negbin
 from tests.matrices import LABELLED, counts, worst_match
 
 # Each method with its arguments, and the variance of the noise that its loss suits.
@@ -75,6 +76,18 @@ def test_the_objective_has_the_penalties_of_hals():
 def test_the_size_is_found(size, level):
     res = p.nmf(counts(90, 150, 4, level, size)[0], 4, "negbin", seed=1, maxIter=1)
     assert res.parameters["size"] == pytest.approx(size, rel=0.3)
+
+
+@pytest.mark.filterwarnings("ignore:.*all zero")
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array, np.transpose])
+def test_the_size_is_found_from_part_of_a_large_matrix(storage, monkeypatch):
+    monkeypatch.setattr(negbin, "_ENOUGH_CELLS", 20_000)
+    monkeypatch.setattr(negbin, "_ENOUGH_NONZEROS", 1)
+    V = counts(1000, 80, 3, 100, size=4)[0]
+    V[::4] = 0  # all that every fourth row would hold
+    V[1, :9] = np.nan
+    res = p.nmf(storage(V), 3, "negbin", seed=1, maxIter=1, na_rm=True)
+    assert res.parameters["size"] == pytest.approx(4, rel=0.1)
 
 
 def test_all_runs_share_one_size_so_that_their_deviances_compare():

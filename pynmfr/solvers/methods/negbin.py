@@ -3,11 +3,15 @@
 Gouvert, Oberlin and Févotte (2020), IEEE Signal Processing Letters 27, 815-819.
 """
 
+from functools import partial
+
 import numpy as np
 
 from pynmfr.kernels.jit import Value
 from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sweep import bind
+from pynmfr.kernels.threads import Threads
+from pynmfr.models.standard import NMFstd
 from pynmfr.solvers.losses import NEGATIVE_BINOMIAL
 from pynmfr.solvers.losses.loss import sum_over_cells
 from pynmfr.solvers.losses.negative_binomial import LEAST_SIZE, MOST_SIZE, NegativeBinomial
@@ -16,11 +20,15 @@ from pynmfr.solvers.penalties import elastic_net
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import EVERYTHING, SINGLE, Solver
+from pynmfr.target.cells import nonzero_cells
+from pynmfr.target.target import Target
 
 # With a size of so many times the largest count, the variance is Poisson's to six digits.
 _AS_POISSON = 1e6
 _LOOKS = 20, 40, 80, 160, 320, 640  # the iterations after which the pilot estimates the size
 _NEAR_ENOUGH = 0.02  # the pilot ends once the variance of a large count changes by less
+# What a pilot keeps at least: cells, non-zero cells, and items of the long side for each component.
+_ENOUGH_CELLS, _ENOUGH_NONZEROS, _ENOUGH_ITEMS = 10**6, 3 * 10**5, 30
 
 
 def _excess(size: Value, freedom: Value, cells: Value, fitted: Value) -> Value:
@@ -46,19 +54,46 @@ def _size_of_residuals(run: Run, loss: NegativeBinomial) -> float:
     return size
 
 
-def _size_from_pilot(run: Run, robust: bool, seed: int) -> float:
+def _thinned(run: Run) -> tuple[Target, NMFstd]:
+    """Return the target and the start. Of a large one, keep some of the rows, or of the columns.
+
+    One number needs only so many cells. They are drawn, since every other sample may be a control.
+    If few cells are known, an iteration is cheap as it is.
+    """
+    target, (n, p), rank = run.target, run.target.shape, run.W.rank
+    step = min(
+        n * p // _ENOUGH_CELLS,
+        target.nonzeros // _ENOUGH_NONZEROS,
+        max(n, p) // (_ENOUGH_ITEMS * rank),
+    )
+    if step < 2 or target.known_cells is not None:
+        return target, run.start
+    is_kept = [np.ones(n, bool), np.ones(p, bool)]
+    is_kept[target.wide] = np.random.default_rng(0).random(max(n, p)) < 1 / step
+    new_rows, new_columns = (np.cumsum(flags) - 1 for flags in is_kept)
+    start = run.start.subset(*map(np.flatnonzero, is_kept), np.arange(rank))
+    V = np.zeros(start.shape[:2])
+    for cells in nonzero_cells(target.table):
+        rows, columns, values = cells.chosen(is_kept[0][cells.rows] & is_kept[1][cells.columns])
+        V[new_rows[rows], new_columns[columns]] = values
+    return Target(V, na_rm=target.na_rm), start
+
+
+def _size_from_pilot(
+    target: Target, start: NMFstd, threads: Threads, robust: bool, seed: int
+) -> float:
     """Fit the model from a start of its own, and let the size follow the residuals.
 
     It begins as Poisson's. Under a small size, a component that is still to be found passes for
     noise, and pulls too little to be found soon.
     """
-    start, draw = run.start.copy(), np.random.default_rng(seed).random
-    for factor, free in (start.w.T, run.W.free), (start.h, run.H.free):
+    start, draw = start.copy(), np.random.default_rng(seed).random
+    for factor, free in (start.w.T, start.free("W")), (start.h, start.free("H")):
         factor[free] = draw(factor[free].shape)
     start.misc = {}
-    pilot = Run(run.target, start, run.threads)
+    pilot = Run(target, start, threads)
     loss = NegativeBinomial(MOST_SIZE).screened(screen_for(pilot, robust))
-    pilot.steps, large = with_momentum(pilot, loss), run.target.largest
+    pilot.steps, large = with_momentum(pilot, loss), target.largest
     for look in _LOOKS:
         pilot.go_to(look)
         before, loss.parameter[0] = loss.parameter[0], _size_of_residuals(pilot, loss)
@@ -73,7 +108,8 @@ def _estimate_size(run: Run, robust: bool) -> float:
 
     A robust start is the better of two already.
     """
-    return max(_size_from_pilot(run, robust, seed) for seed in range(1 if robust else 2))
+    pilot = partial(_size_from_pilot, *_thinned(run), run.threads, robust)
+    return max(map(pilot, range(1 if robust else 2)))
 
 
 def update(run: Run, size: float | None = None, robust: bool = False) -> Steps:
