@@ -8,7 +8,7 @@ import numpy as np
 
 from pynmfr.common.arguments import bound, match_name, on_best_fit
 from pynmfr.common.terminal import Progress
-from pynmfr.common.types import Floats
+from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Matrix, Names, labelled, listed, real_labels
 from pynmfr.data.selection import selected
 from pynmfr.data.stored import SLAB_CELLS
@@ -30,7 +30,7 @@ from pynmfr.solvers.penalties import Penalty, Prior, no_penalties
 from pynmfr.solvers.registry import objective_of
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import Solver
-from pynmfr.target.cells import Cells, nonzero_cells, with_cells
+from pynmfr.target.cells import Cells
 from pynmfr.target.remote import client_for, on_workers
 from pynmfr.target.target import Target, read_like
 
@@ -101,26 +101,34 @@ class _Problem:
 
     def _without_outliers(self, screen: Screen, target: Target, threads: Threads) -> Floats:
         """Go through the phases of a robust fit, with the noise that the fit learnt."""
-        cells = Cells.joined([*nonzero_cells(target.table)])
-        known, H = cells.chosen(~np.isnan(cells.values)), np.zeros((self.rank, target.shape[1]))
+        from scipy.sparse import csc_array  # slow to import
 
-        def solve(problem: _Problem, values: Floats, samples: Any = slice(None)) -> None:
-            matrix = with_cells(target.table, known._replace(values=values)).cells[:, samples]
+        V = csc_array(target.table.cells if target.sparse else target.table.numbers(), dtype=float)
+        H, every_sample = np.zeros((self.rank, V.shape[1])), np.arange(V.shape[1])
+        every_cell = Cells(V.indices, every_sample.repeat(np.diff(V.indptr)), V.data)
+        values = np.minimum(V.data, self.parameters["bulk"])  # as the cells are taken to be
+
+        def solve(problem: _Problem, samples: Integers) -> None:
+            matrix = csc_array((values, V.indices, V.indptr), V.shape)[:, samples]
             part = Target(matrix, na_rm=True, absent=target.absent)
             H[:, samples] = problem._best(part, self.basis, threads)
 
         preparing = replace(self, loss=KL, penalty=Penalty())
-        values = np.minimum(known.values, self.parameters["bulk"])
         with Progress(2) as progress:
             for problem, phase in (preparing, SoftScreen(screen.noise)), (self, screen):
-                solve(problem, values)
+                solve(problem, every_sample)
+                unsettled = np.flatnonzero(V.data > 0)  # the cells of samples that may still change
                 for _ in range(_ROBUST_ROUNDS):
-                    cleaned = phase.cleaned(known, self.basis, H)
-                    moved = np.abs(cleaned - values) > _ROBUST_TOLERANCE * values
-                    if not len(samples := np.unique(known.columns[moved])):
+                    cells, before = every_cell.chosen(unsettled), values[unsettled]
+                    cleaned = phase.cleaned(cells, self.basis, H)
+                    moved = np.abs(cleaned - before) > _ROBUST_TOLERANCE * before
+                    has_moved = np.bincount(cells.columns[moved], minlength=V.shape[1]) > 0
+                    if not has_moved.any():
                         break
-                    values = np.where(np.isin(known.columns, samples), cleaned, values)
-                    solve(problem, values, samples)
+                    going_on = has_moved[cells.columns]
+                    unsettled = unsettled[going_on]
+                    values[unsettled] = cleaned[going_on]
+                    solve(problem, np.flatnonzero(has_moved))
                 progress.update()
         return H
 

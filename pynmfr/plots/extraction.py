@@ -40,14 +40,16 @@ def draw_components(figure: Any, style: Style, result: Extraction, rank: int) ->
     n, _, count = model.shape
     names = np.arange(1, n + 1) if model.features is None else np.asarray(model.features)
     totals = model.w.sum(axis=0) * model.h.sum(axis=1)
-    panels = figure.subplots(count, squeeze=False, sharex=n <= _ALL_FEATURES)[:, 0]
+    panels = figure.subplots(count, squeeze=False)[:, 0]
     for k, (axes, colour) in enumerate(zip(panels, style.colours(count), strict=True)):
         shown = np.arange(n) if n <= _ALL_FEATURES else np.argsort(-model.w[:, k])[:_TOP_FEATURES]
         places, labels = np.arange(len(shown)), [shortened(name, 20) for name in names[shown]]
         axes.bar(places, model.w[shown, k], color=colour)
         axes.vlines(places, lower[shown, k], upper[shown, k], color="0.15", linewidth=0.8)
         step, size = thinning(len(shown), 0.9 * size_in_points(figure)[0], 8)
-        axes.set_xticks(places[::step], labels[::step], rotation=90, size=size, **font_for(labels))
+        # Panels of the same features share the labels of the last. Ticks are slow to draw.
+        ticks = slice(None, None, step) if n > _ALL_FEATURES or k == count - 1 else slice(0)
+        axes.set_xticks(places[ticks], labels[ticks], rotation=90, size=size, **font_for(labels))
         axes.set_xlim(-1, len(shown))
         stability = f"stability {result.stabilities[rank].iloc[k]:.2f}"
         title = f"{shortened(model.component_labels[k])}: {totals[k] / totals.sum():.0%}, "

@@ -105,8 +105,19 @@ def _index(values: Any, dtype: str | None, name: Any, freq: str | None = None) -
     return index
 
 
-def _frame(index: Any, columns: Any, values: list[Any]) -> pd.DataFrame:
-    frame = pd.DataFrame(dict(enumerate(values)), pd.RangeIndex(len(index)))
+def _frame_parts(frame: pd.DataFrame) -> dict[str, Any]:
+    """List the columns. Those of one numeric type are the rows of one array, which is quicker."""
+    kind, *others = set(frame.dtypes) or [None]
+    if isinstance(kind, np.dtype) and kind.kind in "biuf" and not others:
+        values: Any = frame.to_numpy().T
+    else:
+        values = [column.reset_index(drop=True) for _, column in frame.items()]
+    return {"index": frame.index, "columns": frame.columns, "values": values}
+
+
+def _frame(index: Any, columns: Any, values: Any) -> pd.DataFrame:
+    cells = dict(enumerate(values)) if isinstance(values, list) else values.T
+    frame = pd.DataFrame(cells, pd.RangeIndex(len(index)))
     return frame.set_axis(index).set_axis(columns, axis=1)
 
 
@@ -203,13 +214,5 @@ VALUES: dict[str, Codec] = {
         lambda x: _column_parts(x) | {"index": x.index, "name": x.name},
         lambda values, dtype, index, name: _column(values, dtype).set_axis(index).rename(name),
     ),
-    "frame": Codec(
-        pd.DataFrame,
-        lambda x: {
-            "index": x.index,
-            "columns": x.columns,
-            "values": [c.reset_index(drop=True) for _, c in x.items()],
-        },
-        _frame,
-    ),
+    "frame": Codec(pd.DataFrame, _frame_parts, _frame),
 }
