@@ -71,7 +71,8 @@ def _thinned(run: Run) -> tuple[Target, NMFstd]:
     is_kept = [np.ones(n, bool), np.ones(p, bool)]
     is_kept[target.wide] = np.random.default_rng(0).random(max(n, p)) < 1 / step
     new_rows, new_columns = (np.cumsum(flags) - 1 for flags in is_kept)
-    start = run.start.subset(*map(np.flatnonzero, is_kept), np.arange(rank))
+    features, samples = map(np.flatnonzero, is_kept)
+    start = run.start.subset(features, samples, np.arange(rank))
     V = np.zeros(start.shape[:2])
     for cells in nonzero_cells(target.table):
         rows, columns, values = cells.chosen(is_kept[0][cells.rows] & is_kept[1][cells.columns])
