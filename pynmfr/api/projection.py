@@ -105,7 +105,8 @@ class _Problem:
 
         V = csc_array(target.table.cells if target.sparse else target.table.numbers(), dtype=float)
         H, every_sample = np.zeros((self.rank, V.shape[1])), np.arange(V.shape[1])
-        every_cell = Cells(V.indices.astype(np.int64), every_sample.repeat(np.diff(V.indptr)), V.data)
+        columns = every_sample.repeat(np.diff(V.indptr))
+        every_cell = Cells(V.indices.astype(np.int64), columns, V.data)
         values = np.minimum(V.data, self.parameters["bulk"])  # as the cells are taken to be
 
         def solve(problem: _Problem, samples: Integers) -> None:
