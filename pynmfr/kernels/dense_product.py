@@ -40,8 +40,9 @@ from pynmfr.kernels.sweep import Operand, over_fitted
 COLUMNS = 4  # the columns are padded to a multiple of this
 # Up to this rank, a line's factor and its sums all stay in registers: for one term, and for two.
 _MOST_UNROLLED = {1: REGISTERS // 2 - 1, 2: REGISTERS // 3 - 1}
-# Beyond it, the sums of four lines and of so many components do.
-_GROUP = 3 * REGISTERS // 16
+# Beyond it, the sums of four lines and of so many components do. Six would fit in 32 registers only
+# if LLVM did not read all the operands of a step ahead of their use.
+_GROUP = {16: 3, 32: 5}[REGISTERS]
 _LARGEST_RATIO = 1e70  # of two loadings, so that no product overflows
 _STEPS_AT_ONCE = 128  # whose operands stay in the nearest cache
 # In single precision: what stands in for `TINY`, and the values that are taken for zero because

@@ -255,6 +255,9 @@ def _product(
     panel = _Panel(block, V, A, other, vectors)
     sums = scratch(panel.width) if for_long else out[block.number, 0]
     for i in panel.items():
+        if for_long and operand:
+            # With these in registers, LLVM would also hold on to all that `fitted` read, and spill.
+            sums = panel.loadings[i]
         for k in panel.along() if for_long else ():
             sums[k] = spread(0)
         for cell, columns in panel.groups(i):

@@ -83,7 +83,7 @@ def scratch(*shape: Any, dtype: Any = np.float64) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     strides = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
     if isinstance(size, int) and size <= _MOST_ON_STACK:
-        LISTING.entry.append(f"{(name := LISTING.name())} = alloca i8, i32 {size}, align 16")
+        LISTING.entry.append(f"{(name := LISTING.name())} = alloca [{size} x i8], align 16")
         return Array(Value(POINTER, name), dtype, shape, strides)
     size = converted(size + CACHE_LINE, INTEGER)
     memory, place, owned = call(POINTER, "pynmfr_allocate", size), LISTING.name(), LISTING.name()
