@@ -17,7 +17,7 @@ from pynmfr.kernels.coordinate import (
     rounds_worth_making,
 )
 from pynmfr.kernels.factor import Factor, copy_transposed
-from pynmfr.updates.compiled import require_writable
+from pynmfr.updates.compiled import require_finite, require_writable
 
 
 def afhals(
@@ -89,6 +89,7 @@ def afhals(
     limits = rounds, number(eps, "eps"), ALMOST_ZERO
     descend_until_settled(X.values, X.length, X.free, problem, *limits).run()
     copy_transposed(X.items, result := np.empty(W.shape))
+    require_finite(result)
     if not inplace:
         return start.relabel(result)
     w0[...] = result

@@ -137,7 +137,8 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True, eps: floa
         )
     A, B = design.checked(signed=True).copy(), target.checked(signed=True).copy()
     # On columns of about unit size, the products can neither overflow nor vanish.
-    sizes = np.ldexp(1.0, np.frexp(np.abs(A.T, order="C").max(axis=1))[1])
+    _, exponents = np.frexp(np.abs(A.T, order="C").max(axis=1))
+    sizes = np.ldexp(1.0, exponents.clip(max=np.finfo(float).maxexp - 1))
     scaled = A / sizes
     gram, products, rank = scaled.T @ scaled, scaled.T @ B, len(sizes)
     dependent = np.linalg.matrix_rank(gram, rtol=WEAK_PIVOT, hermitian=True) < rank

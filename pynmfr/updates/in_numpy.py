@@ -292,7 +292,7 @@ def nmf_update_brunet_R(i: int, v: Any, x: NMF, eps: float = EPSILON) -> NMFstd:
     model, V, W, H = _unpack(v, x, NMFstd)
     H = _kl_h(V, W, H, W @ H)
     W = _kl_w(V, W, H, W @ H)
-    floor = number(eps, "eps") if whole_number(i, "i") % FLOOR_INTERVAL == 0 else 0
+    floor = number(eps, "eps") * (whole_number(i, "i") % FLOOR_INTERVAL == 0)
     return model.with_factors(np.maximum(W, floor), np.maximum(H, floor))
 
 

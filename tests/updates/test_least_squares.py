@@ -122,3 +122,14 @@ def test_f15_fcnnls_stays_non_negative_with_more_columns_than_rows():
 def test_a_bound_on_small_coefficients_is_refused_with_its_replacement():
     with pytest.raises(p.NMFValueError, match=r"eps must be 0.*np\.where"):
         p.fcnnls([[1.0]], [1.0], eps=0.1)
+
+
+def test_fcnnls_takes_the_largest_doubles():
+    np.testing.assert_allclose(p.fcnnls([[1.5e308]], [3e307]).x, [[0.2]])
+
+
+def test_afhals_refuses_a_result_that_overflows_and_writes_nothing():
+    w0 = np.ones((1, 1))
+    with pytest.raises(ValueError, match="overflowed"):
+        p.afhals([[1e300]], [[1e-300]], w0, inplace=True)
+    assert w0 == 1
