@@ -174,11 +174,8 @@ def _loss(
     out: Array,
 ) -> None:
     for i in loop(block.first, minimum(block.last, V.stop), LANES):
-        total, cells, weight = (
-            Variable(spread(0)),
-            _from_item(V, i),
-            weights and _from_item(weights, i),
-        )
+        total = Variable(spread(0))
+        cells, weight = _from_item(V, i), weights and _from_item(weights, i)
         for j in loop(0, V.columns, COLUMNS):
             fitted = [Variable(spread(0)) for _ in range(COLUMNS)]
             for k in loop(A.shape[0]):

@@ -17,6 +17,7 @@ from pynmfr.kernels.jit import (
     Call,
     Value,
     Variable,
+    address_of,
     block_kernel,
     fma,
     kernel,
@@ -43,10 +44,8 @@ STRIP = LANES * REGISTERS // 8
 
 def aligned_zeros(*shape: int, dtype: Any = np.float64) -> Any:
     """Return an array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    buffer = np.zeros(size + CACHE_LINE, dtype)
-    first = -buffer.ctypes.data % CACHE_LINE // buffer.itemsize
-    return buffer[first : first + size].reshape(shape)
+    buffer = np.zeros(math.prod(shape) + CACHE_LINE, dtype)
+    return np.ndarray(shape, dtype, buffer, offset=-address_of(buffer) % CACHE_LINE)
 
 
 class Factor:

@@ -16,6 +16,7 @@ from pynmfr.kernels.jit import (
     block_kernel,
     fma,
     loop,
+    maximum,
     minimum,
     repeat_while,
     scratch,
@@ -93,8 +94,8 @@ class _Gram:
 
     def __getitem__(self, place: tuple[Any, Any]) -> Value:
         k, m = place
-        entry: Value = self.matrix[where(m < k, k, m), minimum(k, m)]
-        return entry
+        below_diagonal: Value = self.matrix[maximum(k, m), minimum(k, m)]
+        return below_diagonal
 
 
 @block_kernel

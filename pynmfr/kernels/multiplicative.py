@@ -67,8 +67,8 @@ def _capped(values: Value, rule: Quotient, k: Value) -> Value:
 @block_kernel
 def _multiply(block: Block, X: Array, free: Array, product: Array, rule: Quotient) -> None:
     rank = X.shape[0]
-    if all(part is None for part in (rule.gram, rule.added, rule.missing, rule.floor, rule.ridge)):
-        # All items share the divisor.
+    by_item = rule.gram, rule.added, rule.missing, rule.floor, rule.ridge, rule.lasso
+    if all(part is None for part in by_item):  # then all items share the divisor
         for k in loop(rank):
             with when(free[k]):
                 inverse = 1 / (rule.totals[k] + rule.guard[k])

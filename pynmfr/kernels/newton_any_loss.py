@@ -53,8 +53,9 @@ class AnyLoss(Sample):
             self.by_feature[j] = 0
 
     def _list_cells(self, i: Value) -> None:
-        known, by_feature = self.problem.known, self.by_feature
-        marked = [(self.problem.V, 1.0), *filter(all, [(self.problem.missing, -1.0)])]
+        """Spread the sample over all features, with -1 where missing, and collect the known."""
+        known, missing, by_feature = self.problem.known, self.problem.missing, self.by_feature
+        marked = [(self.problem.V, 1.0)] + ([(missing, -1.0)] if missing else [])
         for rows, sign in marked:
             for cell in loop(rows.pointers[i], rows.pointers[i + 1]):
                 j = rows.indices[cell]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from pynmfr.common.types import Integers
-from pynmfr.kernels.jit import Array, Call, Variable, finish, kernel, loop, when
+from pynmfr.kernels.jit import Array, Call, Variable, address_of, finish, kernel, loop, when
 from pynmfr.kernels.threads import ADDRESSES, FLAGS, ONE_THREAD, Threads, lead
 
 _ONE_BLOCK = np.arange(2)
@@ -27,10 +27,13 @@ class Stage(NamedTuple):
     skipped_by: tuple[Integers, ...] = ()  # flags, each an array of one integer
 
     def words(self) -> "array[int]":
-        head = self.cuts.ctypes.data, len(self.cuts) - 1, self.panel
-        flags = [flag.ctypes.data for flag in self.skipped_by]
-        calls = [word for call in self.calls for word in (call.entry, call.address)]
-        return array("q", [*head, len(flags), len(self.calls), *flags, *calls])
+        """Describe the stage to compiled code, in the order that `threads` reads."""
+        calls, cuts, panel, flags = self
+        words = [address_of(cuts), len(cuts) - 1, panel, len(flags), len(calls)]
+        words += map(address_of, flags)
+        for call in calls:
+            words += call.entry, call.address
+        return array("q", words)
 
 
 class InPython(NamedTuple):
@@ -48,7 +51,10 @@ def _flattened(steps: Steps) -> list[Stage | InPython]:
         return [steps]
     if isinstance(steps, Call):
         return [Stage([steps])]
-    return [step for part in steps or () for step in _flattened(part)]
+    flat = []
+    for part in steps or ():
+        flat += _flattened(part)
+    return flat
 
 
 def unless(flag: Integers, steps: Steps) -> Steps:

@@ -41,9 +41,9 @@ from pynmfr.kernels.sweep import CellLoss, Operand, Pass, Statistics, add_shares
 from pynmfr.kernels.threads import Threads
 
 _GROUP = 4  # the cells that are read at a time
-# Each block has its own product for the short factor, which this many cells an item outweigh. The
-# first cut is worth making sooner.
-_CELLS_AN_ITEM, _CELLS_AN_ITEM_TO_HALVE = 200, 16
+# Each block writes a whole product for the short factor, so it is worth having only with this many
+# cells in a column. The first cut is worth making with fewer.
+_CELLS_A_COLUMN, _CELLS_A_COLUMN_TO_HALVE = 200, 16
 
 
 class Rows(NamedTuple):
@@ -100,8 +100,8 @@ class Rows(NamedTuple):
         return self._replace(start=start)
 
     def cuts(self, rank: int) -> Integers:
-        each = len(self.values) // self.columns
-        most = max(each // _CELLS_AN_ITEM, min(each // _CELLS_AN_ITEM_TO_HALVE, 2))
+        per_column = len(self.values) // self.columns
+        most = max(per_column // _CELLS_A_COLUMN, min(per_column // _CELLS_A_COLUMN_TO_HALVE, 2))
         return cuts(self.stop, rank, len(self.values), most, self.pointers)
 
     def sweep(self, A: Factor, B: Factor, job: Pass) -> Steps:

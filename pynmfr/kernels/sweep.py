@@ -87,6 +87,8 @@ class Statistics(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["Statistics"]) -> "Statistics":
         """Combine those of consecutive slabs."""
+        if len(parts) == 1:
+            return parts[0]
         lowest, highest, squares, nonzeros, size, along, across = zip(*parts, strict=True)
         counts = sum(squares), sum(nonzeros), sum(size)
         return cls(

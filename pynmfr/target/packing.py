@@ -10,14 +10,15 @@ from pynmfr.common.memory import require_memory
 from pynmfr.data.table import Table
 from pynmfr.kernels.blocks import padded
 from pynmfr.kernels.dense import Tiles
+from pynmfr.kernels.dense_product import COLUMNS
 from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.sweep import Statistics
 
 # Input is converted this many cells at a time.
 CELLS_AT_ONCE = 2**18
-# pandas may pay for each column whenever it cuts out rows: about as much as for so many cells.
-_ROWS_OF_A_FRAME = 2**15
-_CELLS_OF_A_FRAME = 2**23  # in whole columns. A frame of this size is not cut at all.
+# Each cut of a data frame may cost pandas time for every column, so a frame is read in larger
+# parts: so many rows, or whole columns with so many cells.
+_ROWS_OF_A_FRAME, _CELLS_OF_A_FRAME = 2**15, 2**23
 
 
 class Packed(NamedTuple):
@@ -80,10 +81,12 @@ def pack(
     Without `measure`, its statistics need not be filled in.
     """
     long, short = table.shape[wide], table.shape[not wide]
-    # A sparse cell takes a double and an index, and each item has about two more as padding.
-    size = 12 * table.cells.nnz + 48 * long if table.is_sparse else long * padded(short, 4)
+    if table.is_sparse:  # a cell takes a double and an index; an item, pointers and padding
+        size = 12 * table.cells.nnz + 48 * long
+    else:
+        size = long * padded(short, COLUMNS) * np.dtype(dtype).itemsize
     require_memory(
-        size if table.is_sparse else size * np.dtype(dtype).itemsize,
+        size,
         f"The working copy of {table.name}",
         "Leave it on disk, with read_matrix(path, backed=True), or fit fewer features.",
     )

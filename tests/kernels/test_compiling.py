@@ -1,15 +1,17 @@
 """What is compiled when, and a cache with which anything can go wrong."""
 
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
 import pynmfr as p
-from pynmfr.kernels.jit import kernel, log, machine
+from pynmfr.kernels.jit import address_of, calls, kernel, log, loop, machine, scratch
 
 FIT = """
 import pynmfr as p
@@ -105,6 +107,50 @@ def test_the_logarithm_is_right_to_rounding():
     x = np.array([1e-300, 1e-9, 0.7071, 0.99999, 1, 1.4143, 1e300, np.inf])
     _logarithms(x, out := np.zeros(8)).run()
     np.testing.assert_allclose(out, [*np.log(x[:-1]), np.nan], rtol=4e-16)
+
+
+def optimised_for(generator, call):
+    traced = calls._traced(call.kernel.function, calls._flatten(call.arguments, []), False)
+    return machine._optimised(traced, generator)
+
+
+@pytest.mark.parametrize(
+    ("triple", "processor", "instruction"),
+    [
+        ("x86_64-linux-gnu", "skylake-avx512", r"vfmadd.*zmm"),  # on which LLVM prefers 256 bits
+        ("x86_64-linux-gnu", "znver4", r"vfmadd.*zmm"),
+        ("arm64-apple-darwin", "apple-m1", r"fmla\.2d"),
+    ],
+)
+def test_other_processors_get_their_widest_vectors(triple, processor, instruction):
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    try:
+        generator = llvm.Target.from_triple(triple).create_target_machine(processor)
+    except RuntimeError:
+        pytest.skip("this build of LLVM cannot compile for that processor")
+    module = optimised_for(generator, _logarithms(np.ones(8), np.zeros(8)))
+    assert re.search(instruction, generator.emit_assembly(module))
+
+
+@kernel
+def _sum_in_scratch(x):
+    total = scratch(1)
+    total[0] = 0.0
+    for i in loop(x.shape[0]):
+        total[0] = total[0] + x[i]
+    x[0] = total[0]
+
+
+def test_a_small_scratch_array_stays_in_registers():
+    generator, _ = machine._compiler()
+    assert "alloca" not in str(optimised_for(generator, _sum_in_scratch(np.ones(3))))
+
+
+def test_the_address_of_any_array_is_the_one_that_numpy_reports():
+    x = np.arange(24.0).reshape(4, 6)
+    for view in x, x.T, x[::-1, 2:], x[:0], np.broadcast_to(x[1], (3, 6)), np.ma.array(x)[1:]:
+        assert address_of(view) == view.ctypes.data
 
 
 def test_a_python_if_on_a_value_of_the_kernel_is_refused():

@@ -17,7 +17,7 @@ A kernel takes some tens of milliseconds to compile. Compilers that infer types 
 numba does, take seconds over the same loops, which is longer than R takes for a whole fit.
 """
 
-from pynmfr.kernels.jit.calls import Block, Call, Constant, block_kernel, kernel
+from pynmfr.kernels.jit.calls import Block, Call, Constant, address_of, block_kernel, kernel
 from pynmfr.kernels.jit.flow import each, finish, loop, repeat_while, scratch, when
 from pynmfr.kernels.jit.machine import LANES, REGISTERS
 from pynmfr.kernels.jit.values import Array, Value, Variable, maximum, minimum, where
@@ -42,6 +42,7 @@ __all__ = [
     "Constant",
     "Value",
     "Variable",
+    "address_of",
     "block_kernel",
     "each",
     "exp",

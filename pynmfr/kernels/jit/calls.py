@@ -34,6 +34,7 @@ from pynmfr.kernels.jit.values import (
 # Every kernel takes the address of its arguments and the fields of a `Block`. ctypes releases the
 # GIL for the call.
 _SIGNATURE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
+_word_at, _HEADER = ctypes.c_size_t.from_address, object.__basicsize__
 _TRACING = threading.Lock()
 if hasattr(os, "register_at_fork"):  # else a child could inherit the lock of a thread that it lacks
     _before, _after = _TRACING.acquire, _TRACING.release
@@ -53,21 +54,34 @@ class Block(NamedTuple):
     iteration: Value  # from 1
 
 
-def _flatten(x: Any, words: list[int]) -> Any:
-    """Add the run-time parts of an argument to `words`, and return what is fixed about it."""
-    if isinstance(x, np.ndarray):
-        shape, size = x.shape, x.itemsize
-        words += x.ctypes.data, *shape, *x.strides
-        return np.ndarray, x.dtype, len(shape), words[-1] == size or shape[-1] < 2 or not x.size
-    if isinstance(x, tuple):
-        return type(x), *[_flatten(member, words) for member in x]
-    if isinstance(x, float):
-        words += struct.unpack("q", struct.pack("d", x))
-        return float
-    if type(x) is int or isinstance(x, np.integer):
-        words.append(int(x))
-        return int
-    return x
+def address_of(x: np.ndarray[Any, Any]) -> int:
+    """Return ``x.ctypes.data``, which takes ten times as long.
+
+    As in NumPy's own C macro ``PyArray_DATA``, it is the word after the object's header.
+    """
+    return _word_at(id(x) + _HEADER).value
+
+
+def _flatten(arguments: tuple[Any, ...], words: list[int]) -> tuple[Any, ...]:
+    """Add the run-time parts of some arguments to `words`, and return what is fixed about them."""
+    fixed: list[Any] = [type(arguments)]
+    for x in arguments:
+        if isinstance(x, np.ndarray):
+            words.append(address_of(x))
+            words += x.shape + x.strides
+            contiguous = words[-1] == x.itemsize or x.shape[-1] < 2 or not x.size
+            fixed.append((np.ndarray, x.dtype, x.ndim, contiguous))
+        elif isinstance(x, tuple):
+            fixed.append(_flatten(x, words))
+        elif isinstance(x, float):
+            words += struct.unpack("q", struct.pack("d", x))
+            fixed.append(float)
+        elif type(x) is int or isinstance(x, np.integer):
+            words.append(int(x))
+            fixed.append(int)
+        else:
+            fixed.append(x)
+    return tuple(fixed)
 
 
 def _stand_in(fixed: Any, words: Iterator[Value]) -> Any:

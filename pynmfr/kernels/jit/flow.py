@@ -83,6 +83,7 @@ def scratch(*shape: Any, dtype: Any = np.float64) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     strides = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
     if isinstance(size, int) and size <= _MOST_ON_STACK:
+        # One array, and not a count of bytes, which LLVM would never move to registers.
         LISTING.entry.append(f"{(name := LISTING.name())} = alloca [{size} x i8], align 16")
         return Array(Value(POINTER, name), dtype, shape, strides)
     size = converted(size + CACHE_LINE, INTEGER)

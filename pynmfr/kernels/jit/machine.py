@@ -71,23 +71,24 @@ def _compiler() -> tuple[Any, Any]:
     return machine, llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
 
 
-def _compiled(assembly: str) -> bytes:
-    global _seconds_compiling
-    began, (machine, _) = time.perf_counter(), _compiler()
+def _optimised(assembly: str, machine: Any) -> Any:
+    """Return LLVM's module. Tracing has inlined, unrolled and vectorised, which leaves tidying."""
     module = llvm.parse_assembly(assembly)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
-    # Tracing has inlined, unrolled and vectorised already. This leaves tidying up.
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_instruction_combine_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2)))
-    code: bytes = machine.emit_object(module)
-    before, _seconds_compiling = (
-        _seconds_compiling,
-        _seconds_compiling + time.perf_counter() - began,
-    )
+    return module
+
+
+def _compiled(assembly: str) -> bytes:
+    global _seconds_compiling
+    began, before, (machine, _) = time.perf_counter(), _seconds_compiling, _compiler()
+    code: bytes = machine.emit_object(_optimised(assembly, machine))
+    _seconds_compiling += time.perf_counter() - began
     if before < _SECONDS_BEFORE_NOTICE <= _seconds_compiling and is_watched():
         tqdm.write("pynmfr: compiling for this processor; later calls reuse the code.", sys.stderr)
     return code
