@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from tqdm import tqdm
+from pynmfr.common.terminal import above_bar
 
 _held: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
@@ -86,7 +86,7 @@ def warn(message: str) -> None:
     ours = "pynmfr.", "contextlib"  # the second is between a `with` of ours and its manager
     while frame is not None and frame.f_globals.get("__name__", "").startswith(ours):
         frame, level = frame.f_back, level + 1
-    with tqdm.external_write_mode():  # above any progress bar, and not on its line
+    with above_bar():
         warnings.warn(message, NMFWarning, stacklevel=level)
 
 

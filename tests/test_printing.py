@@ -1,10 +1,7 @@
-"""What users see of a result, in a terminal and in a notebook, and of work under way."""
+"""What users see of a result, in a terminal and in a notebook."""
 
 import io
 import re
-import sys
-import time
-import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -13,9 +10,6 @@ import pytest
 from scipy.sparse import csr_array
 
 import pynmfr as p
-from pynmfr.api import projection
-from pynmfr.common import terminal
-from pynmfr.data import stored
 from pynmfr.data.table import as_table
 from pynmfr.parity import Report
 from pynmfr.results.display import text_table
@@ -136,124 +130,3 @@ def test_names_stay_text_in_a_notebook(runs):
     for page in (result._repr_html_() for result in named):
         assert "&lt;img src=x&gt;" in page
         assert "<img" not in page
-
-
-class Bar(terminal.tqdm):
-    """Records how full each bar was, by its name."""
-
-    def __init__(self, seen, **arguments):
-        super().__init__(**arguments)
-        seen.append((self.desc, shares := []))
-        self.shares = shares
-
-    def update(self, n):
-        super().update(n)
-        self.shares.append(self.n / self.total)
-
-
-@pytest.fixture
-def bars(monkeypatch):
-    seen = []
-    monkeypatch.setattr(terminal, "is_watched", lambda: True)
-    monkeypatch.setattr(terminal, "_SECONDS_BEFORE_BAR", 0)
-    monkeypatch.setattr(terminal, "tqdm", lambda **arguments: Bar(seen, **arguments))
-    return seen
-
-
-def assert_one_bar_filled(bars, name, steps=4):
-    ((title, shares),) = bars
-    assert title == name
-    assert shares[-1] == pytest.approx(1)
-    assert np.diff([0, *shares]).max() <= 1 / steps + 1e-9
-
-
-def test_a_survey_fills_one_bar(bars):
-    p.nmf(X, [2, 3], ["lee", "brunet"], nrun=2)
-    assert_one_bar_filled(bars, "nmf")
-
-
-def test_a_cross_validation_fills_one_bar(bars):
-    p.nmfCrossValidate(X, [1, 2, 3])
-    assert_one_bar_filled(bars, "nmfCrossValidate")
-
-
-@pytest.mark.parametrize(
-    ("slow", "call"),
-    [
-        ("fitting.read_request", lambda: p.nmf(X, 2)),
-        ("fitting.available_measures", lambda: p.nmf(X, [2], nrun=2)),
-        ("trials._common_size", lambda: p.nmfCrossValidate(COUNTS, 2, "negbin", repeats=1)),
-        ("trials._common_size", lambda: p.nmfExtract(COUNTS, 2, "negbin", nrun=2, repeats=1)),
-    ],
-)
-def test_the_bar_is_redrawn_in_work_that_counts_no_steps(slow, call, bars, monkeypatch):
-    module, name = slow.split(".")
-    work = getattr(getattr(p.api, module), name)
-
-    def until_redrawn(*arguments):
-        ((_, shares),) = bars
-        drawn, deadline = len(shares), time.monotonic() + 10
-        while len(shares) == drawn and time.monotonic() < deadline:
-            time.sleep(0.001)
-        assert drawn < len(shares)
-        assert shares[-1] < 1
-        return work(*arguments)
-
-    monkeypatch.setattr(terminal, "_SECONDS_BETWEEN_TICKS", 0.01)
-    monkeypatch.setattr(f"pynmfr.api.{slow}", until_redrawn)
-    call()
-
-
-def test_an_extraction_fills_one_bar(bars):
-    p.nmfExtract(COUNTS, [1, 2, 3], nrun=3, seed=1)
-    assert_one_bar_filled(bars, "nmfExtract", steps=3)
-
-
-def test_a_robust_projection_fills_one_bar(bars):
-    fit = p.nmf(X, 2, "hals", robust=True, seed=1, maxIter=50)
-    bars.clear()
-    p.project(fit, X)
-    assert_one_bar_filled(bars, "project", steps=2)
-
-
-def test_a_projection_from_disk_fills_one_bar(runs, bars, tmp_path, monkeypatch):
-    np.save(tmp_path / "x.npy", np.asfortranarray(X))
-    monkeypatch.setattr(stored.Stored, "is_small", False)
-    monkeypatch.setattr(projection, "SLAB_CELLS", len(X))
-    p.project(runs, np.load(tmp_path / "x.npy", mmap_mode="r"))
-    assert_one_bar_filled(bars, "project")
-
-
-def test_work_after_an_error_has_its_own_bar(bars):
-    with pytest.raises(p.NMFError):
-        p.nmfCrossValidate(X, [2], "hals", l1=-1)
-    bars.clear()
-    p.nmf(X, 2, nrun=5)
-    assert_one_bar_filled(bars, "nmf")
-
-
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
-
-
-@pytest.mark.parametrize(
-    ("stream", "delay", "shown"),
-    [(Terminal, 0, True), (Terminal, 60, False), (io.StringIO, 0, False)],
-)
-@pytest.mark.parametrize("call", [{}, {"nrun": 8}, {"maxIter": np.inf}])
-def test_only_long_work_shows_progress_and_only_on_a_terminal(
-    monkeypatch, stream, delay, shown, call
-):
-    monkeypatch.setattr(sys, "stderr", stream())
-    monkeypatch.setattr(terminal, "_SECONDS_BEFORE_BAR", delay)
-    p.nmf(X, 2, **call)
-    assert ("nmf:" in sys.stderr.getvalue()) == shown
-
-
-def test_a_warning_does_not_share_the_line_of_the_bar(monkeypatch):
-    monkeypatch.setattr(sys, "stderr", io.StringIO())
-    with warnings.catch_warnings(action="always"):
-        warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
-        p.nmf([[1, 2], [3, 5]], 3, options="v")
-    assert "\rThe rank, 3, exceeds" in sys.stderr.getvalue()

@@ -1,9 +1,12 @@
 """Whether anybody is there to read about progress, and the one bar that shows it."""
 
+import multiprocessing
+import os
 import sys
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any, Self
 
@@ -12,60 +15,85 @@ from tqdm import tqdm
 _SECONDS_BEFORE_BAR, _SECONDS_BETWEEN_TICKS = 1.0, 0.25
 _FORMAT = "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"
 _ENDLESS = 2**53  # so many steps stand for no limit
+_shown: "ContextVar[Progress | None]" = ContextVar("shown", default=None)
+
+
+class _Line(tqdm):  # type: ignore[type-arg]
+    """The line of a bar, without two traces that tqdm leaves in a process.
+
+    Those are a thread that never ends, and a lock that settles how `multiprocessing` starts.
+    """
+
+    monitor_interval = 0
+
+
+def _begin_process() -> None:
+    """Own no bar and hold no lock. A forked child lacks the thread that draws its parent's."""
+    _shown.set(None)
+    _Line.set_lock(threading.RLock())
+
+
+_begin_process()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_begin_process)
 
 
 def is_watched() -> bool:
-    """Tell whether this process runs in a notebook or a terminal."""
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    """Tell whether standard error is a terminal or a notebook's cell."""
+    if type(sys.stderr).__module__.startswith("ipykernel"):
+        return True
+    return hasattr(sys.stderr, "isatty") and sys.stderr.isatty()  # a stand-in may only write
+
+
+def _is_worker() -> bool:
+    """Tell whether this is one of several threads or processes, whose bars would collide."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    return not is_main_thread or multiprocessing.parent_process() is not None
+
+
+def above_bar() -> AbstractContextManager[Any]:
+    """Take any bar off its line while other text is written."""
+    return _Line.external_write_mode(sys.stderr)
+
+
+def say(message: str) -> None:
+    """Write a line to standard error, above any bar."""
+    with above_bar():
+        print(message, file=sys.stderr)
 
 
 class _Bar:
-    """It appears once the work has taken a while, and its clock runs even if no step ends."""
+    """It appears once the work has taken a while, and its clock runs even if no step ends.
+
+    Only its own thread draws it, so Ctrl-C cannot leave it half drawn, or its lock held.
+    """
 
     def __init__(self, name: str, verbose: bool) -> None:
         self._name, self._verbose = name, verbose
         self._due = time.monotonic() + (0 if verbose else _SECONDS_BEFORE_BAR)
         self._share, self._count = 0.0, ""
-        self._line: tqdm[Any] | None = None
-        self._drawing, self._closed = threading.Lock(), threading.Event()
-        self._draw()
-        self._clock = threading.Thread(target=self._tick, name="pynmfr-progress", daemon=True)
-        self._clock.start()
-
-    def _tick(self) -> None:
-        while not self._closed.wait(_SECONDS_BETWEEN_TICKS):
-            self._draw()
+        self._closed = threading.Event()
+        self.clock = threading.Thread(target=self._draw, name="pynmfr-progress", daemon=True)
 
     def _draw(self) -> None:
-        if time.monotonic() < self._due:
+        if (delay := self._due - time.monotonic()) > 0 and self._closed.wait(delay):
             return
-        with self._drawing:
-            if self._line is None:
-                self._line = tqdm(
-                    total=1,
-                    initial=self._share,
-                    desc=self._name,
-                    bar_format=_FORMAT,
-                    leave=self._verbose,
-                    miniters=0,
-                    smoothing=0,
-                )
-            self._line.set_postfix_str(self._count, refresh=False)
-            self._line.update(max(self._share - self._line.n, 0))
+        style: dict[str, Any] = {"bar_format": _FORMAT, "leave": self._verbose, "smoothing": 0}
+        with _Line(desc=self._name, total=1, initial=self._share, **style) as line:
+            is_last = False
+            while not is_last:
+                is_last = self._closed.wait(_SECONDS_BETWEEN_TICKS)
+                line.n = self._share
+                line.set_postfix_str(self._count)
 
     def show(self, share: float, count: str) -> None:
         """Fill the bar up to `share`, and write any `count` of steps beside it."""
         self._share, self._count = max(share, self._share), count or self._count
-        self._draw()
 
     def close(self) -> None:
         self._closed.set()
-        self._clock.join()
-        if self._line is not None:
-            self._line.close()
-
-
-_shown: "ContextVar[Progress | None]" = ContextVar("shown", default=None)
+        if time.monotonic() >= self._due and self.clock.is_alive():  # else nothing was drawn
+            self.clock.join()
 
 
 class Progress:
@@ -96,14 +124,20 @@ class Progress:
 
     def __enter__(self) -> Self:
         self._outer: Progress | _Bar | None = _shown.get()
-        if not self._outer and self.name and (self.verbose or is_watched()):
+        if not self._outer and self.name and (self.verbose or (is_watched() and not _is_worker())):
             self._outer = _Bar(self.name, self.verbose)
-        self._token = _shown.set(self if self._outer else None)
-        self.update(0)
+        try:
+            _shown.set(self if self._outer else None)
+            self.update(0)
+            if isinstance(self._outer, _Bar):
+                self._outer.clock.start()
+        except BaseException:  # Ctrl-C while the thread starts, after which nobody would stop it
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        _shown.reset(self._token)
+        _shown.set(self._outer if isinstance(self._outer, Progress) else None)
         if isinstance(self._outer, _Bar):
             self._outer.close()
 

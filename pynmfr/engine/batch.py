@@ -1,14 +1,11 @@
 """Many runs of many plans: read from a checkpoint, or done on threads or on a cluster."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from typing import Any
 
-from tqdm import tqdm
-
 from pynmfr.common.memory import require_memory
-from pynmfr.common.terminal import Progress
+from pynmfr.common.terminal import Progress, say
 from pynmfr.data.sources import SourceError
 from pynmfr.engine.checkpoint import Checkpoint
 from pynmfr.engine.cluster import run_on_cluster
@@ -59,10 +56,10 @@ class Batch:
 
     def _announce(self) -> None:
         for name in dict.fromkeys(plan.strategy.name for plan in self.plans):
-            tqdm.write(f"NMF algorithm: {name!r}", sys.stderr)
-        tqdm.write(f"NMF seeding method: {self.plans[0].start.name}", sys.stderr)
+            say(f"NMF algorithm: {name!r}")
+        say(f"NMF seeding method: {self.plans[0].start.name}")
         where = "on a cluster" if self.request.options.client else f"threads: {self.threads.size}"
-        tqdm.write(f"Runs: {self.request.nrun}; {where}", sys.stderr)
+        say(f"Runs: {self.request.nrun}; {where}")
 
     def tasks(self) -> Iterator[Task]:
         """Yield the runs to do. Those that the checkpoint holds are recorded instead."""

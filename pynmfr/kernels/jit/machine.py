@@ -18,10 +18,9 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 import platformdirs
-from tqdm import tqdm
 
 from pynmfr.common.files import write_atomically
-from pynmfr.common.terminal import is_watched
+from pynmfr.common.terminal import is_watched, say
 from pynmfr.errors import NMFError, NMFValueError
 
 _SECONDS_BEFORE_NOTICE = 1.5
@@ -90,7 +89,7 @@ def _compiled(assembly: str) -> bytes:
     code: bytes = machine.emit_object(_optimised(assembly, machine))
     _seconds_compiling += time.perf_counter() - began
     if before < _SECONDS_BEFORE_NOTICE <= _seconds_compiling and is_watched():
-        tqdm.write("pynmfr: compiling for this processor; later calls reuse the code.", sys.stderr)
+        say("pynmfr: compiling for this processor; later calls reuse the code.")
     return code
 
 
