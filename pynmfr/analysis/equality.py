@@ -1,6 +1,6 @@
 """Whether two results hold the same model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from pynmfr.analysis.summaries import which_best
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.common.arguments import on_best_fit
 from pynmfr.data.labels import Names
-from pynmfr.errors import NMFValueError
+from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF
 from pynmfr.models.term_accessors import iterms
@@ -51,13 +51,35 @@ def _same(x: NMF, y: NMF, tolerance: float) -> bool:
     )
 
 
-def _has_best(x: Any) -> bool:
-    """Tell whether `x` stands for one model. Of a list of bare models, none is the best."""
-    return isinstance(x, NMF) or all(isinstance(each, Fit) for each in x)
+def _runs(x: Any) -> Any:
+    """Return the models or fits that `x` holds, as a sequence."""
+    x = x.fit if isinstance(x, NMFRank) else x
+    if isinstance(x, Mapping):
+        return list(x.values())
+    return x if isinstance(x, Sequence) else [x]
 
 
-def _best(x: Any) -> Any:
-    return x if isinstance(x, NMF) else x[which_best(x)]
+def _has_best(runs: Any) -> bool:
+    """Tell whether they stand for one model. Of several bare models, none is the best."""
+    return len(runs) == 1 or all(isinstance(run, Fit) for run in runs)
+
+
+def _best(runs: Any) -> Any:
+    return runs[which_best(runs) if len(runs) > 1 else 0]
+
+
+def _pairs(x: Any, y: Any, each_run: bool) -> list[tuple[Any, Any]]:
+    """List the pairs of models or fits to compare."""
+    ours, theirs = _runs(x), _runs(y)
+    if y is None:
+        if ours and ours[0] is x:
+            raise NMFTypeError("Give y to compare x with, or a list of fits as x.")
+        return [(ours[0], other) for other in ours]
+    if not each_run and _has_best(ours) and _has_best(theirs):
+        return [(_best(ours), _best(theirs))]
+    if len(ours) != len(theirs):
+        raise NMFValueError(f"Cannot compare {len(ours)} runs with {len(theirs)}.")
+    return list(zip(ours, theirs, strict=True))
 
 
 @on_best_fit
@@ -110,17 +132,7 @@ def nmf_equal(
     """
     identical = identical and check_attributes is None
     allowed = tolerance if tolerance is not None else 0 if identical else _TOLERANCE
-    if isinstance(x, NMFRank) and isinstance(y, NMFRank):
-        x, y, all = x.fit, y.fit, True
-    x, y = (list(side.values()) if isinstance(side, Mapping) else side for side in (x, y))
-    if y is None:
-        pairs = [(x[0], other) for other in x]
-    elif all or not (_has_best(x) and _has_best(y)):
-        if len(x) != len(y):
-            raise NMFValueError(f"Cannot compare {len(x)} runs with {len(y)}.")
-        pairs = list(zip(x, y, strict=True))
-    else:
-        pairs = [(_best(x), _best(y))]
+    pairs = _pairs(x, y, all or isinstance(x, NMFRank) or isinstance(y, NMFRank))
     if check_attributes is False:
         pairs = [(fit(first).unlabelled(), fit(second).unlabelled()) for first, second in pairs]
     answers = [_same(first, second, allowed) for first, second in pairs]

@@ -166,3 +166,13 @@ def test_several_fits_in_place_of_one_get_the_remedy(read):
         read(p.nmf(X, [2, 3], nrun=2, maxIter=5))
     with pytest.raises(p.NMFTypeError, match=r"not NMFList\. .* x\['lee'\]"):
         read(p.nmf(X, 2, ["lee", "brunet"], maxIter=5))
+
+
+def test_a_single_fit_is_compared_as_a_list_of_one():
+    one, other = (p.nmf([[1, 2], [3, 5]], 1, seed=seed) for seed in (1, 2))
+    assert p.nmf_equal(one, one.copy(), all=True)
+    assert p.nmf_equal(one, [other], all=True, vector=True) == [False]
+    with pytest.raises(p.NMFTypeError, match="Give y"):
+        p.nmf_equal(one)
+    with pytest.raises(p.NMFTypeError, match="not ndarray"):
+        p.nmf_equal(one, np.ones((2, 2)))
