@@ -28,12 +28,14 @@ def _in_numbers(table: Table, signed: bool) -> Table:
     return Table(table.name, values, table.rows, table.columns)
 
 
-def paired_catalogue(catalogue: Any, target: Table, signed: bool = False) -> Table:
+def paired_catalogue(
+    catalogue: Any, target: Table, signed: bool = False, name: str = "catalogue"
+) -> Table:
     """Return a catalogue as an array of finite numbers, with the rows of `target`."""
-    table = _components(catalogue, "catalogue").in_order(0, "features", target.rows, extra=True)
+    table = _components(catalogue, name).in_order(0, "features", target.rows, extra=True)
     if table.shape[0] != target.shape[0]:
         raise NMFValueError(
-            f"catalogue has {table.shape[0]} rows for the {target.shape[0]} features of "
+            f"{name} has {table.shape[0]} rows for the {target.shape[0]} features of "
             f"{target.name}. Both need the features in rows, and names in common to pair them by."
         )
     return _in_numbers(table, signed)

@@ -28,13 +28,16 @@ def narrowed(model: NMFstd) -> NMFstd:
     W, H = model.w / units, model.h * sums[:, None]
     totals = H.sum(axis=0)
     slack, filled = _SLACK * np.sqrt(totals), totals > 0
-    for k, j in itertools.permutations(range(len(H)), 2):
-        if not (free[k] and (having := H[k] > 0).any()):
-            continue
+
+    def is_often_lacking(j: int) -> bool:
         shares = H[j, filled] / totals[filled]
-        if np.mean(shares < _LACKING * shares.mean()) < _FEWEST_LACKING:
+        lacking = np.count_nonzero(shares < _LACKING * (shares.sum() / len(shares)))
+        return bool(lacking / len(shares) >= _FEWEST_LACKING)
+
+    for k, j in itertools.permutations(range(len(H)), 2):
+        if not (free[k] and (having := H[k] > 0).any() and is_often_lacking(j)):
             continue
-        moved = 1 / np.max(H[k, having] / (H[j] + slack)[having])
+        moved = 1 / (H[k, having] / (H[j] + slack)[having]).max()
         W[:, k] = (W[:, k] + moved * W[:, j]) / (1 + moved)
         H[j], H[k] = np.maximum(H[j] - moved * H[k], 0), H[k] * (1 + moved)
     return model.with_factors(np.where(free, W * units, model.w), H / units[:, None])

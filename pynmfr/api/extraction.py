@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pynmfr.analysis.catalogues import paired_catalogue
 from pynmfr.analysis.deviance import deviance
 from pynmfr.analysis.extraction import Extraction, has_structure, recommended
 from pynmfr.analysis.matching import members
@@ -19,12 +20,12 @@ from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import component_names
 from pynmfr.data.selection import selected
-from pynmfr.data.table import as_columns, as_table
+from pynmfr.data.table import as_table
 from pynmfr.engine.options import is_verbose, resolve_options
 from pynmfr.engine.replicates import draw_seed, resampled, without_huge_samples
 from pynmfr.engine.request import MAX_RUNS, ranks_to_try
 from pynmfr.errors import NMFValueError, warn
-from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.standard import NMFstd
 from pynmfr.results.accessors import Fit
 from pynmfr.results.fits import NMFfitX1
 from pynmfr.target.target import Target
@@ -98,13 +99,9 @@ def _repeats(given: int | None, target: Target) -> int:
 
 def _known_terms(known: Any, target: Target) -> pd.DataFrame:
     """Return the known components in the order of the target's features."""
-    known = as_fit(known)
-    table = as_columns(known.W if isinstance(known, NMF) else known, "known")
-    table = table.following(target.features, None, extra=True)
-    if table.shape[0] != target.shape[0]:
-        raise NMFValueError(f"known has {table.shape[0]} rows for {target.shape[0]} features.")
-    values, names = table.checked(), component_names(table.columns)
-    if not (values.size and values.any(axis=0).all()):
+    table = paired_catalogue(as_fit(known), target.table, name="known")
+    values, names = table.cells, component_names(table.columns)
+    if not values.any(axis=0).all():
         raise NMFValueError("known must have a column for each component, and none all zero.")
     numbered = [f"known{number}" for number in range(1, values.shape[1] + 1)]
     return pd.DataFrame(values, columns=numbered if names is None else names)
@@ -140,7 +137,8 @@ def nmfExtract(
     Parameters
     ----------
     x : matrix
-        Features by samples, dense or sparse; or an AnnData. It is read into memory.
+        Features by samples, dense or sparse, and never negative; or an AnnData. It is read into
+        memory.
     ranks : int or sequence of int
         The numbers of components to try, beside any `known` ones. If several are given and none
         shows structure, the best rank is 1, or 0 beside known components.
@@ -153,7 +151,7 @@ def nmfExtract(
     seed : int, optional
         Makes the result repeatable, on any number of threads. As for `nmf`, it may instead name a
         seeding method.
-    known : matrix or fit, optional
+    known : matrix, fit or ConsensusBasis, optional
         Features by components that are held fixed. Features are matched by name if both have names.
     repeats : int, optional
         How many sets of cells to hold out; by default 8 if `x` has up to 10,000 cells, 3 up to a
@@ -203,6 +201,8 @@ def nmfExtract(
             validation = cross_validate(
                 trials.loosely(_TOL_OF_ERRORS, _MAX_ITER), tested, HOLDOUT, repeats
             )
+            if not validation.test.index.isin(sizes).any():
+                raise NMFValueError(f"These ranks failed, as the warnings explain: {sizes}.")
             if len(sizes) > 1 and not has_structure(validation, baseline):
                 sizes = tested
             progress.update()

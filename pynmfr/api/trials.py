@@ -141,20 +141,28 @@ class Trials:
 
 
 @contextmanager
+def _each_warning_once() -> Iterator[None]:
+    """Issue the warnings at the end, also before an error, which they may explain."""
+    try:
+        with holding_warnings() as warnings:
+            yield
+    finally:
+        for message in dict.fromkeys(warnings):
+            warn(message)
+
+
+@contextmanager
 def trials_of(
     target: Target, method: Any, seed: Any, rng: Any, arguments: dict[str, Any]
 ) -> Iterator[Trials]:
-    """Fill in from the data what a call leaves open, and draw from its generator meanwhile.
-
-    A warning that several of its fits give is issued once.
-    """
+    """Fill in from the data what a call leaves open, and draw from its generator meanwhile."""
     if is_several(method):
         raise NMFTypeError("Give one method: the errors of different ones cannot be compared.")
     arguments = {"nrun": 1} | arguments
     seeding, folder = read_seed(seed, rng), arguments.pop("checkpoint", None)
     if seeding.model is not None or seeding.of_runs:
         raise NMFValueError("seed must be one number, or a seeding method: each fit draws its own.")
-    with seeding.reserved() as stream, drawing_from(stream), holding_warnings() as warnings:
+    with seeding.reserved() as stream, drawing_from(stream), _each_warning_once():
         if folder is not None:  # a resumed call must draw the same, even if nobody seeded it
             Checkpoint(folder, target, [], stream)
         method, settled = _suited(target, method, arguments)
@@ -163,5 +171,3 @@ def trials_of(
         if is_plain and loss in (KL, NEGATIVE_BINOMIAL) and _settles(method):
             start = [LEAST_SQUARES_START]
         yield Trials(target, method, start, folder, arguments | settled)
-    for message in dict.fromkeys(warnings):
-        warn(message)

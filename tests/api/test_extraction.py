@@ -111,7 +111,7 @@ def test_pbackend_limits_the_threads_of_the_last_projection_too(monkeypatch):
     monkeypatch.setattr(
         projection, "ThreadPool", lambda n, *more: asked.append(n) or pool(n, *more)
     )
-    p.nmfExtract(COUNTS + 1, 2, "hals", nrun=2, repeats=1, seed=1, pbackend="seq")
+    p.nmfExtract(COUNTS, 3, "poisson", nrun=2, repeats=1, seed=1, pbackend="seq")
     assert asked == [1]
 
 
@@ -174,7 +174,7 @@ def test_the_plots_show_the_errors_and_each_component(found):
         ({"x": -COUNTS}, "negative"),
         ({"method": ["hals", "lee"]}, "one method"),
         ({"method": "negbin", "x": COUNTS / 3}, "is for counts"),
-        ({"known": TRUTH.to_numpy()[1:]}, "39 rows for 40"),
+        ({"known": TRUTH.to_numpy()[1:]}, "known has 39 rows for the 40"),
         ({"known": TRUTH * 0}, "none all zero"),
         ({"seed": p.rnmf(2, COUNTS)}, "seed must"),
         ({"maxiter": 3}, "maxIter"),
@@ -193,3 +193,12 @@ def test_a_warning_comes_once_and_points_at_the_call():
     with pytest.warns(p.NMFWarning, match="all zero") as caught:
         p.nmfExtract(COUNTS * (np.arange(50) > 0), 3, **QUICK)
     assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize("ranks", [[200], [200, 201]])
+def test_if_every_rank_fails_the_cause_is_named(ranks):
+    with (
+        pytest.warns(p.NMFWarning, match="nndsvd cannot start rank 20"),
+        pytest.raises(p.NMFValueError, match="These ranks failed"),
+    ):
+        p.nmfExtract(COUNTS, ranks, "hals", seed="nndsvd", nrun=2, repeats=1)
