@@ -70,8 +70,8 @@ from pynmfr.errors import NMFValueError as NMFValueError
 from pynmfr.errors import NMFWarning as NMFWarning
 from pynmfr.io.delimited import write_table as write_table
 from pynmfr.io.matrices import read_matrix as read_matrix
-from pynmfr.io.r.rds import readRDS as readRDS
-from pynmfr.io.r.rds import saveRDS as saveRDS
+from pynmfr.io.rds import readRDS as readRDS
+from pynmfr.io.rds import saveRDS as saveRDS
 from pynmfr.io.store.archive import load as load
 from pynmfr.io.store.archive import save as save
 from pynmfr.models.accessors import basis as basis

@@ -18,11 +18,12 @@ jobs:
     timeout-minutes: 60
     env:
       CI: "true" # a missing R fails the tests instead of skipping them
+      PINNED_TO_0_25: test_faults.py or a_known_fault_of_r or those_of_the_installed_package
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - uses: r-lib/actions/setup-r@v2
@@ -43,14 +44,8 @@ jobs:
           library(NMF)
           print(packageVersion("NMF"))
       - name: Compare with R
-        run: >-
-          scripts/test tests/r_reference
-          --ignore tests/r_reference/test_faults.py
-          --deselect tests/r_reference/test_exports.py::test_the_recorded_exports_are_those_of_the_installed_package
-          --deselect tests/r_reference/test_check.py::test_a_known_fault_of_r_is_a_mismatch
-      # A mended fault or a new export in R is news, but no failure of ours.
-      - name: See whether NMF still has the faults and exports of 0.25
+        run: scripts/test tests/r_reference -k "not ($PINNED_TO_0_25)"
+      # A mended fault, or a new export or argument in R, is news but no failure of ours.
+      - name: See whether NMF still has the faults, exports and arguments of 0.25
         continue-on-error: true
-        run: >-
-          scripts/test tests/r_reference/test_faults.py tests/r_reference/test_exports.py
-          tests/r_reference/test_check.py::test_a_known_fault_of_r_is_a_mismatch
+        run: scripts/test tests/r_reference -k "$PINNED_TO_0_25"

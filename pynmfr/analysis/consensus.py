@@ -18,7 +18,8 @@ from pynmfr.kernels.clusters import by_first_appearance, strongest
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF
 from pynmfr.rbase.duplicates import average_linkage, with_duplicates
-from pynmfr.rbase.hclust import Dendrogram, hclust, linkage_name, row_means
+from pynmfr.rbase.extended import row_means
+from pynmfr.rbase.hclust import Dendrogram, hclust, linkage_name
 from pynmfr.results.consensus_counts import ConsensusCounts
 from pynmfr.results.fits import NMFfitX, NMFfitXn, sample_groups
 

@@ -28,7 +28,7 @@ from pynmfr.cli.outputs import (
 )
 from pynmfr.errors import NMFError, NMFValueError
 from pynmfr.io.delimited import write_table
-from pynmfr.io.r.rds import readRDS
+from pynmfr.io.rds import readRDS
 from pynmfr.io.store.archive import load
 from pynmfr.parity.capture import captured_calls, run_script
 from pynmfr.parity.checking import TOLERANCE, check

@@ -17,7 +17,7 @@ from pynmfr.common.arguments import whole_number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.jit.machine import cache_folder
 from pynmfr.models.factory import MAX_RANK
-from pynmfr.rbase.hclust import row_means
+from pynmfr.rbase.extended import row_means
 from pynmfr.solvers.solver import MISSING, SPARSE
 
 _REQUIRED: dict[str, Any] = {

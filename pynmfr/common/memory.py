@@ -50,12 +50,13 @@ def _free_in_cgroups() -> Iterator[float]:
 
 def _free_under_ulimits() -> Iterator[float]:
     """Look at the limits of ``ulimit -v`` and ``ulimit -d``."""
-    if sys.platform == "linux":
-        process = psutil.Process()
-        used = process.memory_info()
-        for kind, size in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
-            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
-                yield limit - size
+    if sys.platform != "linux":
+        return
+    process = psutil.Process()
+    used = process.memory_info()
+    for kind, size in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
+        if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+            yield limit - size
 
 
 def free_memory() -> float:

@@ -232,8 +232,10 @@ def _is_odd(column: Floats, samples: Floats, are_alike: bool) -> bool:
 
 def _are_coordinates(columns: Floats) -> bool:
     """Tell whether a column could be widths in bases, or two columns starts and ends."""
-    widths = np.diff(columns) if columns.shape[1] == 2 else columns - 1
-    return bool((columns == columns.round()).all() and (widths >= 0).all() and widths.any())
+    known = columns[~np.isnan(columns).any(axis=1)]  # an annotation often lacks a few genes
+    first_to_last = np.diff(known) if known.shape[1] == 2 else known - 1
+    are_whole = (known == known.round()).all()
+    return bool(are_whole and (first_to_last >= 0).all() and first_to_last.any())
 
 
 def _is_count(cells: list[str]) -> bool:

@@ -13,7 +13,8 @@ from pynmfr.data.labels import Names, as_names, in_order, pairing, pick
 from pynmfr.data.table import as_table
 from pynmfr.errors import NMFValueError
 from pynmfr.plots.switches import is_na
-from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, linkage_name, row_means
+from pynmfr.rbase.extended import row_means
+from pynmfr.rbase.hclust import Dendrogram, condensed, hclust, linkage_name
 
 _CORRELATIONS = ("correlation", "pearson", "kendall", "spearman")
 _SCIPY_NAMES = {"euclidean": "euclidean", "maximum": "chebyshev", "manhattan": "cityblock"}

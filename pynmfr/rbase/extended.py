@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pynmfr.common.memory import row_blocks
 from pynmfr.common.types import Floats
 from pynmfr.kernels.jit import Array, Value, Variable, kernel, loop, where
 
@@ -85,3 +86,14 @@ def quotients(above: Floats, below: Floats) -> Floats:
     """Divide two matrices of pairs that have one shape, and round the result to doubles."""
     _divide(above, below, out := np.empty(above.shape[1:])).run()
     return out
+
+
+def row_means(values: Floats) -> Floats:
+    """Return R's ``rowMeans`` without NaN. Their last bits decide the order of a heatmap's tree."""
+    means = np.empty(len(values))
+    for block in row_blocks(*values.shape):
+        rows = values[block]
+        missing = np.isnan(rows)
+        counts = np.maximum(rows.shape[1] - missing.sum(axis=1, keepdims=True), 1)
+        means[block] = quotients(row_sums(np.where(missing, 0, rows)), extended(counts))[:, 0]
+    return means

@@ -11,12 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pynmfr.common.arguments import match_name, whole_number
-from pynmfr.common.memory import row_blocks
 from pynmfr.common.types import Floats, Integers
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.clusters import by_first_appearance
 from pynmfr.kernels.jit import Array, Value, Variable, kernel, loop, maximum, minimum, scratch, when
-from pynmfr.rbase.extended import extended, quotients, row_sums
 
 LINKAGES = ("average", "complete", "single", "mcquitty", "median", "centroid", "ward.D", "ward.D2")
 
@@ -228,17 +226,6 @@ def _joining_heights(children: Array, height: Array, order: Array, out: Array) -
         for i in loop(start[left], start[right]):
             for j in loop(start[right], start[right] + size[right]):
                 out[_pair(order[i], order[j], n)] = height[step]
-
-
-def row_means(values: Floats) -> Floats:
-    """R's row means are in extended precision, which decides between equal weights."""
-    means = np.empty(len(values))
-    for block in row_blocks(*values.shape):
-        rows = values[block]
-        missing = np.isnan(rows)
-        counts = np.maximum(rows.shape[1] - missing.sum(axis=1, keepdims=True), 1)
-        means[block] = quotients(row_sums(np.where(missing, 0, rows)), extended(counts))[:, 0]
-    return means
 
 
 def condensed(square: Floats) -> Floats:

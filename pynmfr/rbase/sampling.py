@@ -162,9 +162,10 @@ def sample(x: Any, size: int | None = None, replace: bool = False, prob: Any = N
 
     Parameters
     ----------
-    x : int or sequence
+    x : int, sequence or matrix
         The values to draw from. An integer stands for the positions from 0 to ``x - 1``,
-        so the result is R's minus one, ready to index with.
+        so the result is R's minus one, ready to index with. An array or a DataFrame stands for
+        its cells, column by column, as a matrix does in R.
     size : int, optional
         How many to draw; by default, all.
     replace : bool, default False
@@ -190,6 +191,8 @@ def sample(x: Any, size: int | None = None, replace: bool = False, prob: Any = N
     >>> sample(["a", "b", "c"], 4, replace=True, prob=[8, 1, 1]).tolist()
     ['c', 'b', 'a', 'a']
     """
+    if isinstance(x, np.ndarray | pd.DataFrame):
+        x = np.asarray(x).ravel("F")
     n = whole_number(x, "x", 0, 2**31 - 1) if is_number(x) else len(x)
     count, again = n if size is None else whole_number(size, "size"), flag(replace, "replace")
     if prob is None:

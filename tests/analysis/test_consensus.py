@@ -9,7 +9,7 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import silhouette_samples
 
 import pynmfr as p
-from pynmfr.rbase.hclust import row_means
+from pynmfr.rbase.extended import row_means
 from tests.matrices import DECIDED_BY_A_NEIGHBOUR, runs_with_labels, tied_labels
 
 

@@ -49,6 +49,8 @@ def assert_is(found, rows=GENES, columns=("a", "b")):
         ("gene|a|b|gene_chr|gene_start\nGA|@|1|5\nGB|@|1|9\nGC|@|2|4", "'gene_chr', 'gene_start'"),
         ("gene|width|a|b\nGA|90|@\nGB|80|@\nGC|80|@", "'width'"),
         ("gene|a|b|Width (bp)\nGA|@|90\nGB|@|80\nGC|@|70", "'Width"),
+        ("gene|width|a|b\nGA|90|@\nGB|NA|@\nGC|80|@", "'width'"),
+        ("peak|a|b|start|end\nGA|@|0|9\nGB|@||\nGC|@|2|7", "'start', 'end'"),
         ("gene|gene_size|a|b\nGA|9|@\nGB|8|@\nGC|7|@", "'gene_size'"),
         ("peak|start|end|width|a|b\nGA|0|9|9|@\nGB|5|8|3|@\nGC|2|7|5|@", "'start', 'end', 'width'"),
         ("name|taxid|a|b\nGA|816|@\nGB|239|@\nGC|562|@", "'taxid'"),

@@ -12,7 +12,7 @@ import pytest
 from pynmfr import consensus, nmf, read_matrix
 from pynmfr.errors import NMFTypeError, NMFValueError, NMFWarning
 from pynmfr.io.r.parsing import parse
-from pynmfr.io.r.rds import readRDS, saveRDS
+from pynmfr.io.rds import readRDS, saveRDS
 
 SAMPLES = Path(__file__).parent / "samples"
 TABLES = SAMPLES / "tables.RData"

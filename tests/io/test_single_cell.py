@@ -8,7 +8,7 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 
-from pynmfr import read_matrix
+from pynmfr import load, read_matrix, save
 from pynmfr.data.table import Table, as_table
 from pynmfr.errors import NMFValueError, NMFWarning
 
@@ -57,6 +57,12 @@ def test_10x_gives_the_gene_expression_unless_told_otherwise(mixed):
     assert found.fData["name"].to_dict() == {"GA": "a", "GC": "c"}
     assert_is(read_matrix(mixed, name="Antibody Capture"), slice(1, 2))
     assert_is(read_matrix(mixed, name="all"))
+
+
+def test_a_saved_table_keeps_what_its_file_said_about_the_features(mixed, tmp_path):
+    save(read_matrix(mixed, name="all"), tmp_path / "table.nmf")
+    assert_is(found := load(tmp_path / "table.nmf"))
+    assert found.fData["feature_type"].to_dict() == dict(zip(GENES, TYPES, strict=True))
 
 
 def test_an_old_10x_file_has_a_matrix_for_each_genome(tmp_path):

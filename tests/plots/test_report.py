@@ -1,3 +1,4 @@
+import os
 from html.parser import HTMLParser
 
 import anndata
@@ -47,7 +48,7 @@ def test_a_report_fits_and_measures_the_chosen_part_of_an_anndata(tmp_path):
 
 
 def test_a_report_is_not_overwritten_unasked(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE" if os.name == "nt" else "HOME", str(tmp_path))
     (tmp_path / "r.html").write_text("mine")
     for output in tmp_path / "r.html", "~/r.html":
         with pytest.raises(p.NMFValueError, match="overwrite=True"):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pynmfr import consensus, deviance, nmf, nmfModel
-from pynmfr.io.r.rds import readRDS, saveRDS
+from pynmfr.io.rds import readRDS, saveRDS
 
 SET_UP = """
 X <- outer(1:12, 1:8, function(i, j) 1 + (3*i*i + 7*j + i*j*j) %% 11) / 2

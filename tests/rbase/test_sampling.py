@@ -18,6 +18,12 @@ def test_a_table_is_resampled_as_by_a_loop_over_its_columns(n):
     assert list(at_once.columns) == ["a"] * n + ["b"] * n
 
 
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame])
+def test_a_matrix_is_sampled_cell_by_cell_as_in_r(form):
+    p.set_seed(1)
+    assert p.sample(form([[10, 40], [20, 50], [30, 60]])).tolist() == [10, 40, 30, 60, 20, 50]
+
+
 def test_f14_huge_counts_have_the_variance_of_a_binomial():
     p.set_seed(1)
     assert p.rmultinom(100_000, 2e9, [1, 1])[0].var() == pytest.approx(2e9 / 4, rel=0.02)

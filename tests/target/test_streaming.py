@@ -198,6 +198,8 @@ CHANGES = {
 
 @pytest.mark.parametrize("case", CHANGES)
 def test_a_changed_file_ends_the_call_and_no_run_on_it_is_kept(case, tmp_path):
+    if os.name == "nt" and not case.startswith(("zarr", "dask")):
+        pytest.skip("Windows does not cut a file that is in use, and dates a write to it late")
     make, change = CHANGES[case]
     x = make(TALL, tmp_path)
     call = {"seed": 1, "nrun": 2, "stop": 2, "pbackend": 1, "checkpoint": tmp_path / "runs"}
@@ -213,6 +215,7 @@ def test_a_write_that_leaves_the_files_time_alone_is_noticed(tmp_path, monkeypat
         p.nmf(x, 2, nrun=2, stop=2, pbackend=1, callback=lambda run: overwrite(x, tmp_path))
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not cut a mapped file short")
 def test_a_file_that_is_gone_before_the_call_is_not_read_as_zeros(tmp_path):
     fit, store, mapped = p.nmf(TALL, 2, stop=1), in_zarr(TALL, tmp_path), memmap(TALL, tmp_path)
     lazy = da.from_zarr(store) + 0

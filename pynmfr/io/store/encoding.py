@@ -82,7 +82,7 @@ CODECS: dict[str, Codec] = {
     "attribution": attributes(Attribution, "fit probability lower upper level measures"),
     "extraction": attributes(Extraction, "best fit stabilities spreads validation notes"),
     "tree": attributes(Dendrogram, "children height labels"),
-    "table": attributes(Table, "name cells rows columns"),
+    "table": attributes(Table, "name cells rows columns fData pData"),
     "least squares": attributes(NNLSFit, "design target x pseudo"),
 } | VALUES
 
