@@ -98,6 +98,8 @@ def test_a_sparse_target_is_never_made_dense(method):
     arguments |= {"seed": "nndsvd"} if method == "lee" else {}
     arguments |= {"size": 5, "maxIter": 1} if method == "negbin" else {}
     arguments |= {"beta": 0.5, "maxIter": 1} if method == "beta" else {}
+    # The working arrays of a run grow with the vectors: at the smaller shape, only one set fits.
+    arguments |= {"options": "-p"} if method in ("negbin", "beta") else {}
     p.nmf(V, **arguments)  # compiling does not count
     tracemalloc.start()
     res = p.nmf(V, **arguments)
