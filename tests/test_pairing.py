@@ -476,3 +476,5 @@ def test_an_expression_set_has_a_row_for_each_item_or_no_annotation():
     assert list(part.fData.index) == list(GENES[2:5])
     with pytest.raises(p.NMFValueError, match="pData has 3 rows, for 8 samples"):
         p.ExpressionSet(V, DOSES[:3].reset_index(drop=True), KNOWN)
+    with pytest.raises(p.NMFTypeError, match="fData must be a DataFrame, not NoneType"):
+        p.ExpressionSet(V, DOSES, None)

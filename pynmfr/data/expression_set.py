@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pynmfr.data.labels import in_order, positions, real_labels
-from pynmfr.errors import NMFValueError
+from pynmfr.errors import NMFTypeError, NMFValueError
 
 
 def _annotation(
@@ -33,6 +33,7 @@ class ExpressionSet:
         Features by samples.
     pData, fData : DataFrame
         One row for each sample, and for each feature. They follow the labels of `exprs`.
+        ``pd.DataFrame()`` stands for no annotation.
 
     See Also
     --------
@@ -50,6 +51,9 @@ class ExpressionSet:
     fData: pd.DataFrame
 
     def __post_init__(self) -> None:
+        for name in "exprs", "pData", "fData":
+            if not isinstance(part := getattr(self, name), pd.DataFrame):
+                raise NMFTypeError(f"{name} must be a DataFrame, not {type(part).__name__}.")
         self.pData = _annotation(self.pData, "pData", "samples", self.exprs.columns)
         self.fData = _annotation(self.fData, "fData", "features", self.exprs.index)
 

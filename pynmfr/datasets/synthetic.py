@@ -53,7 +53,7 @@ class Simulated(np.ndarray[Any, np.dtype[np.float64]]):
 
 def _groups(total: Any, count: int, name: str) -> Integers:
     """Return each item's group, from the groups' sizes or from a total to split at random."""
-    if is_number(total):
+    if not np.iterable(total):
         sizes = even_split(current_stream(), whole_number(total, name, 1), count)
     elif len(sizes := [whole_number(size, name) for size in total]) != count:
         raise NMFValueError(f"{name} needs a size for each of {count} groups.")

@@ -55,7 +55,8 @@ class TextFile:
     @contextmanager
     def open(self, skip: int) -> Iterator[TextIO]:
         try:
-            with io.TextIOWrapper(decompressed(self.path), self.encoding, newline="") as stream:
+            with decompressed(self.path) as data:
+                stream = io.TextIOWrapper(data, self.encoding, newline="")
                 for _ in islice(stream, skip):
                     pass
                 yield stream

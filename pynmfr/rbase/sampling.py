@@ -191,9 +191,10 @@ def sample(x: Any, size: int | None = None, replace: bool = False, prob: Any = N
     >>> sample(["a", "b", "c"], 4, replace=True, prob=[8, 1, 1]).tolist()
     ['c', 'b', 'a', 'a']
     """
-    if isinstance(x, np.ndarray | pd.DataFrame):
-        x = np.asarray(x).ravel("F")
-    n = whole_number(x, "x", 0, 2**31 - 1) if is_number(x) else len(x)
+    values = np.asarray(x).ravel("F") if isinstance(x, np.ndarray | pd.DataFrame) else np.asarray(x)
+    if not (values.ndim or is_number(x)):
+        raise NMFTypeError(f"x must be a number or a sequence, not {type(x).__name__}.")
+    n = len(values) if values.ndim else whole_number(x, "x", 0, 2**31 - 1)
     count, again = n if size is None else whole_number(size, "size"), flag(replace, "replace")
     if prob is None:
         (chosen,) = samples(current_stream(), n, count, 1, again)
@@ -201,4 +202,4 @@ def sample(x: Any, size: int | None = None, replace: bool = False, prob: Any = N
         raise NMFValueError(f"prob needs a weight for each of {n} items, not {len(weights)}.")
     else:
         chosen = _weighted(current_stream(), weights, count, again)
-    return chosen if is_number(x) else np.asarray(x)[chosen]
+    return values[chosen] if values.ndim else chosen

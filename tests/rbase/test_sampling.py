@@ -36,6 +36,7 @@ def test_f14_huge_counts_have_the_variance_of_a_binomial():
         (lambda: p.rmultinom(1, 5, [1, np.nan]), "finite"),
         (lambda: p.rmultinom(1, 5, ["a"]), "must hold numbers"),
         (lambda: p.rmultinom(1, 5, [0, 0]), "no positive weight"),
+        (lambda: p.sample({"a", "b"}), "a number or a sequence, not set"),
         (lambda: p.rmultinom(1, 5, []), "no positive weight"),
         (lambda: p.rmultinom(1, [5, 5], CATALOGUE * [1, 0]), "Column 'b' of prob"),
         (lambda: p.rmultinom(1, [5, 6], [1, 2]), "a column for each of 2 sizes"),
