@@ -42,16 +42,21 @@ def _completed(target: Target, rank: int) -> Any:
 
     The estimates begin as the products of the means of their rows and columns. Each round then
     refines the vectors by one step of subspace iteration, and the estimates from the vectors.
+    The first singular value beyond the rank is noise, and is taken off the others lest they
+    overfit: Mazumder, Hastie and Tibshirani (2010), Journal of Machine Learning Research 11,
+    2287-2322.
     """
     cells = (target.missing_cells if target.known_cells is None else target.known_cells).tocoo()
     row_means, column_means = (target.means(axis)[:, None] for axis in (0, 1))
     V = _filled(target, cells, row_means / (target.mean or 1), column_means)
-    right = np.random.default_rng(0).random((target.shape[1], rank))
+    right = np.random.default_rng(0).random((target.shape[1], rank + 1))
     for done in range(_ROUNDS):
         left = np.linalg.qr(V @ right).Q
         right = V.T @ left
         if done >= _ROUNDS_BEFORE_ESTIMATES:
-            V = _filled(target, cells, left, right)
+            vectors, values, rotation = np.linalg.svd(right, full_matrices=False)
+            shrunk = values - (values[rank] if len(values) > rank else 0)
+            V = _filled(target, cells, left @ rotation.T, vectors * shrunk)
     return V
 
 

@@ -116,6 +116,14 @@ def test_nndsvd_starts_absent_cells_as_it_does_missing_ones(shape, share):
     np.testing.assert_allclose(p.fitted(ours), p.fitted(theirs), atol=1e-7)
 
 
+@pytest.mark.parametrize("share", [0.5, 0.8])
+def test_nndsvd_at_too_high_a_rank_still_estimates_missing_cells_better_than_their_mean(share):
+    V = counts(150, 90, 5, level=0.5)[0]
+    hidden = np.random.default_rng(0).random(V.shape) < share
+    start = p.nmf(np.where(hidden, np.nan, V), 10, seed="nndsvd", maxIter=0, na_rm=True)
+    assert np.square(p.fitted(start) - V)[hidden].mean() < V[hidden].var()
+
+
 def test_cross_validation_hides_only_known_cells():
     V = planted(150, 100, 3)[0]
     given = only(V, p.rmatrix(V) < 0.3)
