@@ -28,13 +28,18 @@ def _power(x: Value, exponent: Value) -> Value:
     return exp(log(x) * exponent)
 
 
-def _of_cells(beta: Value, cells: Value, fitted: Value) -> Value:
-    ratio = where(cells > 0, cells / fitted, 0.0)
-    curve = where(cells > 0, _power(ratio, beta), 0.0) - 1 - (ratio - 1) * beta
-    # Above 1, a cell that is fitted as zero has a finite loss.
-    unfitted = where(cells > 0, where(beta > 1, _power(cells, beta), np.nan), 0.0)
-    loss: Value = where(fitted > 1e-150, _power(fitted, beta) * curve, unfitted)
-    return loss / (beta * (beta - 1))
+def _power_by_root(x: Value, exponent: Value) -> Value:
+    """For an exponent of 0.5 or 1.5, the usual ones, a root is far quicker than a power."""
+    return sqrt(x) * where(exponent > 1, x, 1.0)
+
+
+def _of_cells(power: Any, beta: Value, cells: Value, fitted: Value) -> Value:
+    ratio, is_fitted = where(cells > 0, cells / fitted, 0.0), fitted > 1e-150
+    curve = where(cells > 0, power(ratio, beta), 0.0) - 1 - (ratio - 1) * beta
+    # Above 1, a cell that is fitted as zero has a finite loss, which goes by its own power.
+    unfitted = where(beta > 1, 1.0, np.nan)
+    loss = power(where(is_fitted, fitted, cells), beta) * where(is_fitted, curve, unfitted)
+    return where(is_fitted | (cells > 0), loss * (1 / (beta * (beta - 1))), 0.0)
 
 
 def _slopes(beta: Value, cells: Value, fitted: Value) -> tuple[Value, Value]:
@@ -43,7 +48,6 @@ def _slopes(beta: Value, cells: Value, fitted: Value) -> tuple[Value, Value]:
 
 
 def _slopes_by_root(is_above_one: bool, cells: Value, fitted: Value) -> tuple[Value, Value]:
-    """For a beta of 0.5 or 1.5, the usual ones, a root is far quicker than a power."""
     root = sqrt(fitted)
     inverse = 1 / root
     return (
@@ -76,9 +80,10 @@ class BetaDivergence(Loss):
 
     def __init__(self, beta: float = 0.0) -> None:
         self.degree, self.elasticity = beta, bind(_elasticity, beta)
-        self.of_cells = bind(_of_cells, beta) if beta else _itakura_saito
+        self.of_cells = bind(_of_cells, _power, beta) if beta else _itakura_saito
         self.slopes = bind(_slopes, beta) if beta else _slopes_at_zero
         if beta in (0.5, 1.5):
+            self.of_cells = bind(_of_cells, _power_by_root, beta)
             self.slopes = bind(_slopes_by_root, beta > 1)
 
     def with_parameters(self, arguments: Mapping[str, Any]) -> Loss:
