@@ -22,9 +22,9 @@ from pynmfr.target.target import Target
 # As multiples of the largest known cell: the most that an estimate may be; above what a run is
 # restrained, which leaves it room to settle; and the most that one component may then add.
 _MOST, _WILD, _MOST_OF_ONE = 2.0, 1.9, 1.5
-_TIGHTENING = 0.85
+_TIGHTENING = 0.85  # what is kept of a limit each time that it is lowered
 _EXACT = 1e-6  # a share of the size of the loss. Data without noise determine their missing cells.
-_LEAST_FREEDOM = 0.25
+_LEAST_FREEDOM = 0.25  # with less `Run.freedom`, the residuals say little about the noise
 _CELLS_AT_ONCE = 2**20
 
 
@@ -164,7 +164,7 @@ class WeakPrior:
         run, (n, p) = self.run, self.run.target.shape
         known, W, H = n * p - run.target.missing, run.W.items, run.H.items
         squares = 2 * self.loss.total(run.target, W.T, H, run.threads)
-        noise = squares / known / max(run.freedom, 0.25)
+        noise = squares / known / max(run.freedom, _LEAST_FREEDOM)
         variation = float(np.vdot(centred_gram(W), centred_gram(H))) / (n * p)
         self._set(noise / (noise + variation + TINY))
 

@@ -69,4 +69,4 @@ def nmfDistance(method: Any) -> Callable[..., float]:
     """
     if callable(method):
         return method  # type: ignore[no-any-return]
-    return partial(_distance, LOSSES[match_name(method, LOSSES, "distance")])
+    return partial(_distance, LOSSES[match_name(method, ("KL", "euclidean"), "distance")])

@@ -27,7 +27,7 @@ from pynmfr.target.target import Target
 
 _BULK = 0.9  # the quantile of the non-zero cells that they are cut down to
 _PHASES_END, _BETWEEN_LOOKS = (50, 200), 25  # iterations
-_LEAST_FREEDOM = 0.2
+_LEAST_FREEDOM = 0.2  # with less `Run.freedom`, a model can fit nearly any spike
 _SAMPLE_CELLS = 10_000  # from which the noise is learnt
 
 

@@ -35,7 +35,7 @@ _MAX_ITER_TO_SETTLE = 10_000
 Function = Callable[..., Any]
 # The registered algorithms by name. `registry` fills it, and a strategy may copy from it.
 ALGORITHMS: dict[str, "NMFStrategy"] = {}
-NAMES_IN_R: list[str] = []
+NAMES_IN_R: list[str] = []  # those of them that R has too
 
 
 def find_algorithm(name: str) -> "NMFStrategy":

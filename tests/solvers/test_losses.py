@@ -207,6 +207,21 @@ def test_a_beta_near_zero_descends_to_the_end_among_many_zeros(seed, beta, missi
     assert p.deviance(res) <= (1 + 1e-3) * min(p.residuals(res, track=True))
 
 
+@pytest.mark.filterwarnings("ignore:.*all zero")
+@pytest.mark.parametrize("seed", [20, 28, 38])
+def test_zeros_that_press_on_the_limit_of_missing_cells_overflow_no_factor(seed):
+    draw = np.random.default_rng(seed)
+    V = draw.gamma(1, 5, (40, 30)) * (draw.random((40, 30)) < 0.03)
+    V[draw.random(V.shape) < 0.6] = np.nan
+    res = p.nmf(V, 7, "beta", seed=seed, beta=0.2, na_rm=True, maxIter=600)
+    assert p.fitted(res).max() <= 2 * np.nanmax(V)
+
+
+def test_a_loss_that_needs_a_parameter_is_no_distance():
+    with pytest.raises(p.NMFValueError, match="KL, euclidean"):
+        p.nmfDistance("beta")
+
+
 @pytest.mark.parametrize("size", [None, 30])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_component_that_is_slow_to_find_does_not_pass_for_noise(seed, size):

@@ -49,12 +49,13 @@ def _cost(slopes: Any, ones: Value, fitted: Value) -> Any:
     return ones * slopes(ones, fitted)[1]
 
 
-def _long_first(W: Factor, H: Factor) -> tuple[Factor, Factor]:
+def long_first(W: Factor, H: Factor) -> tuple[Factor, Factor]:
+    """Put the factors in the order in which a storage takes them."""
     return (W, H) if W.long else (H, W)
 
 
 def _ones(W: Factor, H: Factor) -> Tiles:
-    return Tiles.of_ones(*(X.length for X in _long_first(W, H)))
+    return Tiles.of_ones(*(X.length for X in long_first(W, H)))
 
 
 def sum_over_cells(
@@ -70,7 +71,7 @@ def sum_over_cells(
     `of_zeros` is a short way to the sum over a matrix of zeros, for a sparse target.
     """
     W, H = target.factors(w, h)
-    (A, B), as_zeros = _long_first(W, H), bind(_as_zeros, function)
+    (A, B), as_zeros = long_first(W, H), bind(_as_zeros, function)
     total: float = target.storage.loss(A, B, function, threads)
     if target.known_storage is not None:
         total += target.known_storage.loss(A, B, as_zeros, threads)

@@ -15,7 +15,7 @@ from pynmfr.solvers.scale import measure_in
 from pynmfr.solvers.solver import EVERYTHING, Solver
 from pynmfr.solvers.stopping import EPSILON
 
-FLOOR_INTERVAL = 10
+FLOOR_INTERVAL = 10  # iterations
 # With a mean below this, the floor is more than a millionth of a typical coefficient.
 _SWAMPED_BELOW = 1e6 * EPSILON
 

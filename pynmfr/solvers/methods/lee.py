@@ -21,7 +21,7 @@ from pynmfr.solvers.run import Run
 from pynmfr.solvers.scale import measure_in
 from pynmfr.solvers.solver import EVERYTHING, Solver
 
-DELTA = 1e-9
+DELTA = 1e-9  # R's floor in its least-squares steps, and so the default `eps`
 
 
 def is_swamped(run: Run, eps: float, weight: float = 1) -> bool:

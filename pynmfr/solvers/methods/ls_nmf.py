@@ -19,6 +19,7 @@ from pynmfr.kernels.threads import Threads
 from pynmfr.models.factory import is_matrix
 from pynmfr.models.standard import NMFstd
 from pynmfr.solvers.losses import EUCLIDEAN
+from pynmfr.solvers.losses.loss import long_first
 from pynmfr.solvers.losses.squares import floored
 from pynmfr.solvers.methods.lee import DELTA, LEE, is_swamped, prepare_floor
 from pynmfr.solvers.run import Run
@@ -72,8 +73,7 @@ def update(run: Run, weight: Any, eps: float = DELTA) -> Steps:
 
 def reported(model: NMFstd, target: Target, threads: Threads, weight: Any) -> float:
     """R reports ``sum((Z * (V - WH))**2) / 2``, in which the weights are squared."""
-    (ZV, Z), (W, H) = _weighted(target, weight), target.factors(*model.as_product())
-    A, B = (W, H) if W.long else (H, W)
+    (ZV, Z), (A, B) = _weighted(target, weight), long_first(*target.factors(*model.as_product()))
     return float(ZV.storage.loss(A, B, EUCLIDEAN.of_cells, threads, Z.storage))
 
 
