@@ -63,7 +63,7 @@ def test_a_type_checker_tells_a_fit_from_a_survey_from_a_list(tmp_path):
     )
     script += "".join(f"reveal_type({call})\n" for call in REVEALED)
     (tmp_path / "script.py").write_text(script)
-    command = [sys.executable, "-m", "mypy", tmp_path / "script.py"]
+    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", tmp_path / "script.py"]
     report = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[1])
     found = re.findall(r'Revealed type is "(.*)"', report)
     names = [re.findall(r"(\w+)(?![\w.])", kind.removeprefix("Union")) for kind in found]

@@ -112,7 +112,7 @@ def _project_incomplete(run: Run, whole: Floats, product: Floats) -> None:
 def centred_gram(X: Floats) -> Floats:
     """Return the Gram matrix of a factor's differences from its mean item."""
     centred = X - X.mean(axis=1, keepdims=True)
-    return centred @ centred.T  # type: ignore[no-any-return]
+    return np.asarray(centred @ centred.T)
 
 
 def floored(X: Factor, Y: Factor, eps: float, l1: float = 0) -> Quotient:
