@@ -22,11 +22,15 @@ from pynmfr.solvers.losses import KL
 from pynmfr.solvers.momentum import with_momentum
 from pynmfr.solvers.outliers import Screen, SoftScreen
 from pynmfr.solvers.run import Run
+from pynmfr.solvers.stopping import components, relative_moves
 from pynmfr.target.cells import Cells, nonzero_cells
 from pynmfr.target.target import Target
 
 _BULK = 0.9  # the quantile of the non-zero cells that they are cut down to
 _PHASES_END, _BETWEEN_LOOKS = (50, 200), 25  # iterations
+# With so many non-zero cells the phases take seconds. So the second then ends early, once no
+# component moves by this share of its length between two looks.
+_LARGE, _STILL = 10**6, 0.03
 _LEAST_FREEDOM = 0.2  # with less `Run.freedom`, a model can fit nearly any spike
 _SAMPLE_CELLS = 10_000  # from which the noise is learnt
 
@@ -55,7 +59,11 @@ def _pilot(run: Run, sample: Cells, top: float) -> tuple[Run, Screen]:
     screen.top[0] = np.inf
     for done in range(*_PHASES_END, _BETWEEN_LOOKS):
         screen.learn(sample, *pilot.as_product(), pilot.freedom)
+        before = components(pilot.model())
         pilot.go_to(done + _BETWEEN_LOOKS)
+        is_still = relative_moves(before, components(pilot.model())).max() < _STILL
+        if is_still and run.target.nonzeros > _LARGE:
+            break
     return pilot, screen
 
 

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 import pynmfr as p
 from pynmfr.estimator import NMFEstimator
+from pynmfr.solvers import Run
 from tests.matrices import counts, planted, worst_match
 
 METHODS = {"hals": {}, "poisson": {}, "negbin": {}, "beta": {"beta": 0.5}}
@@ -24,6 +25,18 @@ def test_spikes_are_found_and_do_not_bend_the_components(name):
     assert found[SPIKES].all()
     assert found[~SPIKES].mean() < 0.002
     assert p.deviance(res, SPIKED) == pytest.approx(p.deviance(res))
+
+
+def test_the_start_of_a_large_target_ends_early_and_finds_as_much(monkeypatch):
+    reached, go_to = [], Run.go_to
+    monkeypatch.setattr(Run, "go_to", lambda run, i: (reached.append(i), go_to(run, i)))
+    p.nmf(SPIKED, 4, "poisson", seed=1, robust=True, maxIter=0)
+    looks_if_small, reached[:] = len(reached), []
+    monkeypatch.setattr("pynmfr.solvers.robust._LARGE", 0)
+    res = p.nmf(SPIKED, 4, "poisson", seed=1, robust=True, tol=1e-5)
+    assert len(reached) < looks_if_small
+    assert worst_match(TRUTH, res.W) > 0.98
+    assert p.misc(res)["outliers"][SPIKES].all()
 
 
 def test_without_it_they_do():
