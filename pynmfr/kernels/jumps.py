@@ -11,6 +11,7 @@ quadratic model of `newton`. That model only proposes: the true likelihood accep
 from typing import Any, NamedTuple
 
 from pynmfr.kernels.jit import (
+    LANES,
     Array,
     Block,
     Value,
@@ -37,6 +38,8 @@ _HEAVY_TAIL = 0.2  # the weight of the broader part of the prior
 _RIDGE = 1e-7  # keeps the pivots of components that repeat each other from being mere rounding
 _WIDTH = 0.65  # of a logistic distribution that covers a normal one of deviation 1
 _FAR = 1e30
+# Logarithms take most of the time, so one serves a product: of as many counts as cannot overflow.
+_CELLS_A_LOG = 16 * LANES
 # An absent component is tried in a share of the sweeps: so many times its odds, or at least this.
 _TRIES, _FEWEST_TRIES = 4.0, 0.04
 # Added to each fitted count in the quadratic model, which else would forbid any move near zero.
@@ -139,11 +142,14 @@ class _Chain(AnyLoss):
     def _likelihood_after(self, length: Any) -> Value:
         """Return the log-likelihood, but for a constant, so far along the line."""
         total = Variable(spread(0))
-        for c in self.along():
-            fitted = self._moved(c, length)
-            both = fitted + self.size
-            term = self.cells.vector(c) * log(fitted / both) - log(both) * self.size
-            total += where(self.reach.vector(c) > 0, term, 0.0)
+        for first in loop(0, self.count, _CELLS_A_LOG):
+            product = Variable(spread(1))
+            for c in loop(first, minimum(first + _CELLS_A_LOG, self.count.get()), LANES):
+                fitted = self._moved(c, length)
+                both = fitted + self.size
+                total += self.cells.vector(c) * log(fitted / both)
+                product.set(product * where(self.reach.vector(c) > 0, both, 1.0))
+            total += log(product.get()) * -self.size
         return lane_sum(total)
 
     def _aim(self, k: Value) -> _Proposal:
