@@ -40,6 +40,7 @@ _TOLERANCE = 1e-12
 _DAMPING, _LEAST_DAMPING = 1e-4, 1e-14
 # The most that one step may take from a fitted value: Newton's steps can only double it again.
 _MOST_FALL = 0.9
+_LEAST_SHARE = 1e-60  # of a step, which can be vast where the model is not convex
 
 
 class Problem(NamedTuple):
@@ -190,7 +191,7 @@ class Sample:
             model.slopes[j], model.room[j] = self.cost[k] - self.pull[k], self.x[k]
             model.least_slope[j] = self.cost[k] * (_TOLERANCE / 8)
             model.least_pivot[j] = added = damping * (
-                model.matrix[j, j] + self.cost[k] / self.worth * self.cost[k]
+                abs(model.matrix[j, j]) + self.cost[k] / self.worth * self.cost[k]
             )
             model.matrix[j, j] = model.matrix[j, j] + added
         model.solve(size.get())
@@ -221,7 +222,7 @@ class Sample:
         share, too_far = Variable(1.0), Variable(True)
         for lane in range(LANES):
             share.set(minimum(share, -_MOST_FALL / lowest[lane]))
-        with repeat_while(lambda: too_far & (share > _TOLERANCE)):
+        with repeat_while(lambda: too_far & (share > _LEAST_SHARE)):
             too_far.set(self.is_too_far(share, slope, bend))
             share.set(where(too_far, share / 2, share))
         for k in loop(self.free):

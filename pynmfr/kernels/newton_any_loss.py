@@ -14,6 +14,7 @@ from pynmfr.kernels.jit import (
     lane_sum,
     loop,
     maximum,
+    minimum,
     scratch,
     spread,
     where,
@@ -21,7 +22,9 @@ from pynmfr.kernels.jit import (
 from pynmfr.kernels.newton import Sample
 from pynmfr.kernels.sparse import Rows
 
-# Where the loss of a cell is concave, its curvature is taken as this share of a convex one's.
+# Where the loss of a cell is concave, its curvature is at first taken as this share of a convex
+# one's. That is safe, but closes in slowly. So each whole step halves the `caution`, which moves
+# the curvature toward the true one, and a step that is cut short restores it.
 _LEAST_CURVATURE = 0.1
 _ROUNDING = 1e-11  # of the loss, as a share of the sample's `worth`
 _PROHIBITIVE = 1e100
@@ -48,7 +51,7 @@ class AnyLoss(Sample):
         super().__init__(problem, rank)
         columns = problem.V.columns
         self.features, self.by_feature = scratch(columns + 1, dtype=int), scratch(columns)
-        self.charges = scratch(rank + 4)
+        self.charges, self.caution = scratch(rank + 4), Variable(1.0)
         for j in loop(columns):
             self.by_feature[j] = 0
 
@@ -72,6 +75,7 @@ class AnyLoss(Sample):
 
     def load(self, i: Value, X: Array) -> None:
         self._list_cells(i)
+        self.caution.set(1.0)
         self.gather(self.features)
         total, reach = Variable(spread(0)), Variable(spread(TINY))
         for c in self.along():
@@ -98,13 +102,19 @@ class AnyLoss(Sample):
             up, down = (where(counts, x, 0.0) for x in self.problem.slopes(cells, fitted))
             curvature = fma(self.problem.elasticity(cells, fitted), down - up, up)
             above[c], below[c] = up, down
-            self.weights[c] = maximum(curvature, up * _LEAST_CURVATURE)
+            convex = maximum(curvature, up * _LEAST_CURVATURE)
+            self.weights[c] = convex - (convex - curvature) * (1 - self.caution)
         self.add_up(above, self.pull)
         self.add_up(below, self.linear)
         self.worth.set(TINY)
         for k in loop(self.free):
             self.linear[k] = self.linear[k] + self.charges[k]
             self.worth += self.linear[k] * self.x[k]
+
+    def take_step(self) -> Value:
+        share = super().take_step()
+        self.caution.set(where(share < 1, 1.0, self.caution / 2))
+        return share
 
     def is_too_far(self, share: Value, slope: Value, bend: Value) -> Value:
         of_cells, by_cell = self.problem.of_cells, Variable(spread(0))
@@ -115,5 +125,6 @@ class AnyLoss(Sample):
         rise = Variable(lane_sum(by_cell) + bend * share * share / 2)
         for k in loop(self.free):
             rise += (self.charges[k] + self.penalty(k, self.x)) * self.step[k] * share
-        too_far: Value = ~(rise <= slope * share / 100 + self.worth * _ROUNDING)
+        # A model that is not convex may point uphill.
+        too_far: Value = ~(rise <= minimum(slope, 0.0) * share / 100 + self.worth * _ROUNDING)
         return too_far

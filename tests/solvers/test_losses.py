@@ -177,6 +177,27 @@ def test_what_a_loss_cannot_mean_is_refused(V, arguments, message):
         p.nmf(V, 1, **arguments)
 
 
+@pytest.mark.filterwarnings("ignore:.*all zero")
+def test_a_projection_settles_in_few_steps_though_zeros_have_a_concave_loss(monkeypatch):
+    V = counts(600, 60, 6, level=0.3)[0]
+    res = p.nmf(V, 6, "beta", seed=1, beta=0.5, maxIter=30)
+    monkeypatch.setattr("pynmfr.solvers.losses.loss._MOST_STEPS", 20)
+    H = p.project(res, V)
+    F = res.W @ H + 1e-300
+    slopes, costs = res.W.T @ ((F - V) / F / np.sqrt(F)), res.W.T @ F**-0.5
+    assert np.abs(slopes / costs)[H > 0].max() < 1e-9
+
+
+@pytest.mark.filterwarnings("ignore:.*all zero")
+def test_a_projection_takes_no_part_of_a_vast_step_that_goes_uphill():
+    draw = np.random.default_rng(17)
+    mean = draw.gamma(0.3, 1, (200, 5)) @ draw.gamma(0.4, 1, (5, 40))
+    V = draw.poisson(mean * 10 ** draw.uniform(-0.5, 2.5) * draw.gamma(1, 1, mean.shape))
+    res = p.nmf(V, 5, "beta", seed=17, beta=0.9, maxIter=60)
+    ours, fits = (_beta_divergence(V, res.W, H, 0.9) for H in (p.project(res, V), res.H))
+    assert ours <= fits
+
+
 def test_new_samples_must_be_counts_too():
     with pytest.raises(p.NMFValueError, match=r"newdata has 0\.5"):
         p.project(p.nmf([[1, 2], [3, 4]], 1, "negbin", size=2), [1, 0.5])
