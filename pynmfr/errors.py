@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from pynmfr.common.terminal import above_bar
+from pynmfr.terminal import above_bar
 
 _held: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 

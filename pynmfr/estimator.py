@@ -203,5 +203,4 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         check_is_fitted(self)
         V = self._target(X, reset=False)
         target = as_target(V, "X", self.fit_, self.na_rm)
-        known_cells = V.shape[0] * V.shape[1] - target.missing
-        return -rss(self._model(self._coefficients(V)), target) / int(known_cells)
+        return -rss(self._model(self._coefficients(V)), target) / target.known

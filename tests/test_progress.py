@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 import pynmfr as p
+from pynmfr import terminal
 from pynmfr.api import projection
-from pynmfr.common import terminal
 from pynmfr.data import stored
 from tests.matrices import X
 

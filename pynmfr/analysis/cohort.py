@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Flags, Floats
 from pynmfr.kernels import newton, newton_any_loss
 from pynmfr.kernels.blocks import padded
@@ -19,6 +18,7 @@ from pynmfr.kernels.jumps import DRAWS_A_TURN, Chains, advance
 from pynmfr.kernels.program import Program, Stage
 from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.threads import MOST_BLOCKS, Threads
+from pynmfr.terminal import Progress
 
 # The sweeps of each round. The last round decides which components are present.
 _ROUNDS = [6] * 11 + [64]

@@ -282,4 +282,7 @@ def which_best(
     if isinstance(x, NMFfitXn) and x.tied and not (FUN or extra or named):
         return x.tied[0]
     fits = x.values() if isinstance(x, Mapping) else x
-    return int(np.nanargmin([(FUN or deviance)(run, *extra, **named) for run in fits]))
+    measures = np.array([(FUN or deviance)(run, *extra, **named) for run in fits], float)
+    if np.isnan(measures).all():
+        raise NMFValueError("x has no best fit: it is empty, or the measure of each fit is NaN.")
+    return int(np.nanargmin(measures))

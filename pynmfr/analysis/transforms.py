@@ -191,7 +191,7 @@ def randomize(x: Any, replace: bool = False, prob: Any = None) -> Any:
     (n, p), prob = table.shape, in_order(prob, "prob", "features", table.rows)
     blocks: list[Any] = []
     width = max(_CELLS_AT_ONCE // max(n, 1), 1)
-    for left in range(0, p, width):
+    for left in range(0, max(p, 1), width):
         block = table.block(columns=slice(left, left + width))
         if prob is None:
             orders = samples(current_stream(), n, n, block.shape[1], flag(replace, "replace"))

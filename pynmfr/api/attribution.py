@@ -9,7 +9,6 @@ from pynmfr.analysis.attribution import Attribution
 from pynmfr.analysis.catalogues import paired_catalogue
 from pynmfr.analysis.cohort import Cohort, count_sweeps
 from pynmfr.common.arguments import number, on_best_fit
-from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Matrix, component_names, labelled, preferred
 from pynmfr.data.table import Table, as_columns, unusable
@@ -19,6 +18,7 @@ from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import NMFValueError
 from pynmfr.models.standard import NMFstd
 from pynmfr.rbase.random import drawing_from, reserving, runif
+from pynmfr.terminal import Progress
 
 MOST_COMPONENTS = 1000  # the work for each sample grows with the cube of their number
 _MOST_COUNT = 1e12  # beyond it, rounding hides the differences between likelihoods

@@ -16,7 +16,6 @@ from pynmfr.api.projection import own_objective, project
 from pynmfr.api.trials import holds_counts, trials_of
 from pynmfr.api.validation import HOLDOUT, MOST_REPEATS, cross_validate
 from pynmfr.common.arguments import as_fit, whole_number
-from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import component_names
 from pynmfr.data.selection import selected
@@ -29,6 +28,7 @@ from pynmfr.models.standard import NMFstd
 from pynmfr.results.accessors import Fit
 from pynmfr.results.fits import NMFfitX1
 from pynmfr.target.target import Target
+from pynmfr.terminal import Progress
 
 # Looser than a single fit's: what the steps would still change is less than the runs differ by.
 _TOL_OF_ERRORS, _TOL_OF_RUNS, _MAX_ITER = 1e-4, 1e-5, 500

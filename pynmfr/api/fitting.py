@@ -9,7 +9,6 @@ import pandas as pd
 
 from pynmfr.analysis.summaries import available_measures
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.common.terminal import Progress
 from pynmfr.engine.batch import run_request
 from pynmfr.engine.options import is_verbose
 from pynmfr.engine.request import SURVEY_RUNS, Request, is_several, ranks_to_try, read_request
@@ -18,6 +17,7 @@ from pynmfr.models.standard import NMF
 from pynmfr.results.accessors import Fit
 from pynmfr.results.collections import NMFList
 from pynmfr.solvers.strategy import NMFStrategy
+from pynmfr.terminal import Progress
 
 # An array is neither of the first two, as its type does not tell ranks from a factor.
 OneRank = int | np.integer[Any] | NMF | pd.DataFrame | None

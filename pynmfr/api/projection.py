@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from pynmfr.common.arguments import bound, match_name, on_best_fit
-from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Matrix, Names, labelled, listed, real_labels
 from pynmfr.data.selection import selected
@@ -33,6 +32,7 @@ from pynmfr.solvers.solver import Solver
 from pynmfr.target.cells import Cells
 from pynmfr.target.remote import client_for, on_workers
 from pynmfr.target.target import Target, read_like
+from pynmfr.terminal import Progress
 
 # Each later phase of a robust projection solves for a sample again, at most so many times, while
 # any of its cells still changes by this share. So its result does not depend on the other samples.

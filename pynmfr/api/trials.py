@@ -68,7 +68,7 @@ def _suited(target: Target, method: Any, arguments: dict[str, Any]) -> tuple[Any
     if method is None and "size" not in arguments:
         if not holds_counts(target):
             return "hals", {}
-        if target.nonzeros < _MOSTLY_ZEROS * (target.shape[0] * target.shape[1] - target.missing):
+        if target.nonzeros < _MOSTLY_ZEROS * target.known:
             return "poisson", {}
         size = _common_size(target, arguments)
         usual_count = target.sum_of_squares / target.sums[0].sum()

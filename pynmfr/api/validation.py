@@ -9,7 +9,6 @@ import pandas as pd
 from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.api.trials import Trials, trials_of
 from pynmfr.common.arguments import number, whole_number
-from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Floats
 from pynmfr.data.selection import selected
 from pynmfr.data.table import as_table
@@ -21,6 +20,7 @@ from pynmfr.results.accessors import minfit
 from pynmfr.solvers.losses import LOSSES
 from pynmfr.target.cells import Cells, with_cells
 from pynmfr.target.target import Target
+from pynmfr.terminal import Progress
 
 HOLDOUT, MOST_REPEATS = 0.1, 10_000
 _TOL, _MAX_ITER = 1e-5, 1000  # looser than a single fit's, since only the errors are wanted

@@ -207,7 +207,7 @@ class Table:
             raise NMFValueError(f"{self.name} has an infinite value {where}. Make it finite.")
         raise NMFValueError(
             f"{self.name} has a negative value, {value:g}, {where}. Clip or shift it, as nneg "
-            'does, or fit signed data with the method "semi".'
+            'does, or fit signed data by nmf with the method "semi".'
         )
 
     def checked(self, signed: bool = False) -> Floats:

@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from pynmfr.common.memory import require_memory
-from pynmfr.common.terminal import Progress, say
 from pynmfr.data.sources import SourceError
 from pynmfr.engine.checkpoint import Checkpoint
 from pynmfr.engine.cluster import run_on_cluster
@@ -17,6 +16,7 @@ from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import warn
 from pynmfr.rbase.generators import Stream
 from pynmfr.results.accessors import Fit
+from pynmfr.terminal import Progress, say
 
 
 class Batch:

@@ -162,7 +162,7 @@ class WeakPrior:
 
     def _review(self, iterations: int) -> None:
         run, (n, p) = self.run, self.run.target.shape
-        known, W, H = n * p - run.target.missing, run.W.items, run.H.items
+        known, W, H = run.target.known, run.W.items, run.H.items
         squares = 2 * self.loss.total(run.target, W.T, H, run.threads)
         noise = squares / known / max(run.freedom, _LEAST_FREEDOM)
         variation = float(np.vdot(centred_gram(W), centred_gram(H))) / (n * p)

@@ -170,7 +170,7 @@ class Run:
         """The share of the noise that is left in the residuals: the parameters take up the rest."""
         (n, p), W, H = self.target.shape, self.W.free, self.H.free
         parameters = n * W.sum() + p * H.sum() - (W & H).sum() ** 2
-        return 1 - float(parameters) / (n * p - self.target.missing)
+        return 1 - float(parameters) / self.target.known
 
     def as_product(self) -> tuple[Floats, Floats]:
         """Return W and H as they stand, each with an item's loadings side by side in memory."""

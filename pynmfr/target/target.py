@@ -118,7 +118,7 @@ class Target:
         elif self.missing:
             self.missing_storage = self.pattern(self.wide)
         self.stores_zeros = not self.sparse and self.known_cells is None
-        self.listed = self.missing if self.known_cells is None else n * p - self.missing
+        self.listed = self.missing if self.known_cells is None else self.known
         self.work = size + self.listed + n + p  # the numbers that one pass reads
         self.largest = max(highest, -self.lowest)  # in absolute value
         self.maximum = highest if highest > 0 else self.largest
@@ -148,6 +148,11 @@ class Target:
             return np.asarray(self.known_cells.sum(axis=1 - axis), float)
         missing = self.missing_cells.sum(axis=1 - axis) if self.missing else 0
         return np.full(self.shape[axis], self.shape[1 - axis] - missing, float)
+
+    @property
+    def known(self) -> int:
+        """The number of cells that are not missing."""
+        return self.shape[0] * self.shape[1] - self.missing
 
     def means(self, axis: int) -> Floats:
         """Return the mean known cell of each row (axis 0) or column, or 0 if it has none."""
@@ -220,7 +225,7 @@ class Target:
 
     @property
     def mean(self) -> float:
-        return float(self.sums[0].sum()) / (self.shape[0] * self.shape[1] - self.missing)
+        return float(self.sums[0].sum()) / self.known
 
     @cached_property
     def smallest(self) -> float:

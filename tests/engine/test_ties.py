@@ -55,3 +55,8 @@ def test_ties_survive_an_rds_file(excess, tied, options, tmp_path):
     p.saveRDS(scored(1 + np.array(excess), options=options), tmp_path / "runs.rds")
     back = p.readRDS(tmp_path / "runs.rds")
     assert (back.tied, p.deviance(back)) == (tied, 1 + excess[1])
+
+
+def test_no_fit_is_the_best_of_none():
+    with pytest.raises(p.NMFValueError, match="no best fit"):
+        p.which_best([])

@@ -20,8 +20,8 @@ import llvmlite.binding as llvm
 import platformdirs
 
 from pynmfr.common.files import write_atomically
-from pynmfr.common.terminal import is_watched, say
 from pynmfr.errors import NMFError, NMFValueError
+from pynmfr.terminal import is_watched, say
 
 _SECONDS_BEFORE_NOTICE = 1.5
 _seconds_compiling = 0.0

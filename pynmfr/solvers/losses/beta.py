@@ -93,7 +93,7 @@ class BetaDivergence(Loss):
         return EUCLIDEAN if beta == 2 else BetaDivergence(beta if beta > _AT_THE_LIMIT else 0.0)
 
     def check(self, target: Target) -> None:
-        zeros = target.shape[0] * target.shape[1] - target.missing - target.nonzeros
+        zeros = target.known - target.nonzeros
         if zeros and not self.degree:
             filled = np.zeros(target.shape[0])
             for rows, _, values in nonzero_cells(target.table):

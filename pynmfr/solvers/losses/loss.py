@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pynmfr.common.terminal import Progress
 from pynmfr.common.types import Flags, Floats
 from pynmfr.errors import warn
 from pynmfr.kernels.blocks import padded
@@ -25,6 +24,7 @@ from pynmfr.kernels.threads import MOST_BLOCKS, ONE_THREAD, Threads
 from pynmfr.solvers.outliers import Screen
 from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
+from pynmfr.terminal import Progress
 
 _MOST_STEPS = 500  # for one sample of a projection
 _BLOCK_WORK = 2**21  # multiply-adds, if each of a block's samples took one step
@@ -205,7 +205,7 @@ class Loss:
 
     def mean_error(self, target: Target, w: Floats, h: Floats) -> float:
         """Return the mean of `errors` over the cells that were fitted."""
-        return self.total(target, w, h) / (target.shape[0] * target.shape[1] - target.missing)
+        return self.total(target, w, h) / target.known
 
     @property
     def _of_cells(self) -> CellLoss:
