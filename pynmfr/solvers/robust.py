@@ -8,26 +8,31 @@ smallest dominate. Only then does the method itself begin, and leave the outlier
 
 Cutting also hides a component that is strong in a few samples. So the phases are gone through
 without it too, and the start is the one that fits better once the outliers are set aside.
+In a large matrix both can miss such a component. Its cells are then a block among the outliers,
+which is tried in place of another component.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from pynmfr.common.arguments import flag
 from pynmfr.common.types import Flags
 from pynmfr.errors import NMFValueError
+from pynmfr.models.standard import NMFstd
 from pynmfr.solvers.losses import KL
 from pynmfr.solvers.momentum import with_momentum
 from pynmfr.solvers.outliers import Screen, SoftScreen
+from pynmfr.solvers.rare_components import with_rare_component
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.stopping import components, relative_moves
 from pynmfr.target.cells import Cells, nonzero_cells
 from pynmfr.target.target import Target
 
 _BULK = 0.9  # the quantile of the non-zero cells that they are cut down to
-_PHASES_END, _BETWEEN_LOOKS = (50, 200), 25  # iterations
+_CUT_ITERATIONS = 50  # of the first phase
+_LOOKS, _BETWEEN_LOOKS = 6, 25  # the second learns the noise so often, so many iterations apart
 # With so many non-zero cells the phases take seconds. So the second then ends early, once no
 # component moves by this share of its length between two looks.
 _LARGE, _STILL = 10**6, 0.03
@@ -51,27 +56,48 @@ def _sample(target: Target) -> Cells:
     return _chosen(target, which)
 
 
-def _pilot(run: Run, sample: Cells, top: float) -> tuple[Run, Screen]:
-    """Go through both phases, with the cells cut down to `top` in the first."""
-    pilot, screen = Run(run.target, run.start, run.threads), SoftScreen(top=top)
+def _pilot(run: Run, start: NMFstd, sample: Cells, top: float | None) -> tuple[Run, Screen]:
+    """Go through both phases, with the cells cut down to `top` in the first. None skips that."""
+    pilot, screen = Run(run.target, start, run.threads), SoftScreen(top=top or np.inf)
     pilot.steps = with_momentum(pilot, KL.screened(screen))
-    pilot.go_to(_PHASES_END[0])
+    pilot.go_to(_CUT_ITERATIONS if top else 0)
     screen.top[0] = np.inf
-    for done in range(*_PHASES_END, _BETWEEN_LOOKS):
+    for _ in range(_LOOKS):
         screen.learn(sample, *pilot.as_product(), pilot.freedom)
         before = components(pilot.model())
-        pilot.go_to(done + _BETWEEN_LOOKS)
+        pilot.go_to(pilot.done + _BETWEEN_LOOKS)
         is_still = relative_moves(before, components(pilot.model())).max() < _STILL
         if is_still and run.target.nonzeros > _LARGE:
             break
     return pilot, screen
 
 
-def _prepare_start(run: Run, sample: Cells, bulk: float) -> None:
-    (cut, screen), (uncut, _) = (_pilot(run, sample, top) for top in (bulk, np.inf))
+def _outliers(run: Run, screen: Screen) -> Cells:
+    w, h = run.as_product()
+    return _chosen(run.target, lambda cells: screen.marks(cells, w, h))
+
+
+def _best_pilot(run: Run, sample: Cells, bulk: float) -> Run:
+    (cut, screen), (uncut, _) = (_pilot(run, run.start, sample, top) for top in (bulk, np.inf))
     loss = KL.screened(screen)
-    scores = [loss.total(run.target, x.W.items.T, x.H.items, run.threads) for x in (cut, uncut)]
-    pilot = uncut if scores[1] < scores[0] else cut
+
+    @cache
+    def score(pilot: Run) -> float:
+        return loss.total(run.target, *pilot.as_product(), run.threads)
+
+    best = min(cut, uncut, key=score)
+    for _ in range(run.W.rank):
+        if (start := with_rare_component(best.model(), _outliers(best, screen))) is None:
+            break
+        trial = _pilot(run, start, sample, None)[0]
+        if not score(trial) < score(best):
+            break
+        best = trial
+    return best
+
+
+def _prepare_start(run: Run, sample: Cells, bulk: float) -> None:
+    pilot = _best_pilot(run, sample, bulk)
     # The penalties act on both factors, so share the scale evenly between them.
     sizes = [X.items.mean(axis=1) for X in (pilot.W, pilot.H)]
     movable = run.W.free & run.H.free & (sizes[0] * sizes[1] > 0)
@@ -93,8 +119,7 @@ def _find_largest(run: Run, screen: Screen, bulk: float, iterations: int) -> Non
 def _report(run: Run, screen: Screen) -> None:
     from scipy.sparse import csr_array  # slow to import
 
-    target, (w, h) = run.target, run.as_product()
-    rows, columns, _ = _chosen(target, lambda cells: screen.marks(cells, w, h))
+    target, (rows, columns, _) = run.target, _outliers(run, screen)
     marks = csr_array((np.ones(len(rows), bool), (rows, columns)), target.shape)
     is_large = target.sparse or target.streamed
     run.hooks.misc["outliers"] = marks if is_large else target.table.relabel(marks.toarray())

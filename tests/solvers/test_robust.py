@@ -39,7 +39,18 @@ def test_the_start_of_a_large_target_ends_early_and_finds_as_much(monkeypatch):
     assert p.misc(res)["outliers"][SPIKES].all()
 
 
-def test_without_it_they_do():
+@pytest.mark.parametrize("seed", range(3))
+def test_a_block_of_outliers_becomes_the_rare_component_that_it_is(seed):
+    (V, W), draw = counts(96, 1200, 4), np.random.default_rng(seed)
+    rare = np.r_[draw.gamma(2, 1, 10), np.zeros(86)]
+    V[:, :12] += draw.poisson(np.outer(rare, draw.gamma(4, 30, 12)))
+    spikes = draw.random(V.shape) < 0.003
+    res = p.nmf(V + 2000 * spikes, 5, "poisson", seed=seed, robust=True, tol=1e-5)
+    assert worst_match(np.c_[W, rare], res.W) > 0.98
+    assert p.misc(res)["outliers"][spikes].all()
+
+
+def test_without_it_spikes_bend_the_components():
     assert worst_match(TRUTH, p.nmf(SPIKED, 4, "poisson", seed=1).W) < 0.9
 
 
