@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pynmfr.analysis.extraction import STABLE, Extraction
+from pynmfr.common.types import Floats
 from pynmfr.plots.canvas import font_for, shortened, size_in_points, thinning
 from pynmfr.plots.charts import grid_of, label_ranks, panel
 from pynmfr.plots.graphical import Style
@@ -35,6 +36,12 @@ def components_inches(result: Extraction, rank: int) -> tuple[float, float]:
     return 10, 1.3 + count * (1.0 if n <= _ALL_FEATURES else 1.7)
 
 
+def _bars(axes: Any, heights: Floats, colour: Any) -> None:
+    """Draw bars at 0, 1, 2 and so on as one shape, since matplotlib is slow with many."""
+    edges = np.add.outer(np.arange(len(heights)), [-0.4, 0.4]).ravel()
+    axes.stairs(np.column_stack([heights, 0 * heights]).ravel()[:-1], edges, fill=True, fc=colour)
+
+
 def draw_components(figure: Any, style: Style, result: Extraction, rank: int) -> None:
     model, (lower, upper) = result.fit[rank].fit, result.spreads[rank]
     n, _, count = model.shape
@@ -44,7 +51,7 @@ def draw_components(figure: Any, style: Style, result: Extraction, rank: int) ->
     for k, (axes, colour) in enumerate(zip(panels, style.colours(count), strict=True)):
         shown = np.arange(n) if n <= _ALL_FEATURES else np.argsort(-model.w[:, k])[:_TOP_FEATURES]
         places, labels = np.arange(len(shown)), [shortened(name, 20) for name in names[shown]]
-        axes.bar(places, model.w[shown, k], color=colour)
+        _bars(axes, model.w[shown, k], colour)
         axes.vlines(places, lower[shown, k], upper[shown, k], color="0.15", linewidth=0.8)
         step, size = thinning(len(shown), 0.9 * size_in_points(figure)[0], 8)
         # Panels of the same features share the labels of the last. Ticks are slow to draw.

@@ -161,7 +161,7 @@ def test_the_plots_show_the_errors_and_each_component(found):
     errors = p.plot(found, figure=Figure()).axes[0].lines[0]
     np.testing.assert_array_equal(errors.get_ydata(), found.measures["test"])
     panels = p.plot(found, "components", rank=2, figure=Figure()).axes
-    heights = [[bar.get_height() for bar in axes.patches] for axes in panels]
+    heights = [axes.patches[0].get_data().values[::2] for axes in panels]
     np.testing.assert_array_equal(heights, found.fit[2].W.T)
     assert repr(p.coefmap(found, figure=Figure())) == "<Heatmap of 3 x 50>"
 
