@@ -12,7 +12,6 @@ In a large matrix both can miss such a component. Its cells are then a block amo
 which is tried in place of another component.
 """
 
-from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
@@ -27,7 +26,7 @@ from pynmfr.solvers.outliers import Screen, SoftScreen
 from pynmfr.solvers.rare_components import with_rare_component
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.stopping import components, relative_moves
-from pynmfr.target.cells import Cells, nonzero_cells
+from pynmfr.target.cells import Cells, cells_where
 from pynmfr.target.target import Target
 
 _BULK = 0.9  # the quantile of the non-zero cells that they are cut down to
@@ -40,10 +39,6 @@ _LEAST_FREEDOM = 0.2  # with less `Run.freedom`, a model can fit nearly any spik
 _SAMPLE_CELLS = 10_000  # from which the noise is learnt
 
 
-def _chosen(target: Target, which: Callable[[Cells], Flags]) -> Cells:
-    return Cells.joined([cells.chosen(which(cells)) for cells in nonzero_cells(target.table)])
-
-
 def _sample(target: Target) -> Cells:
     """Choose some non-zero cells by their places alone, so that every storage has the same."""
 
@@ -53,7 +48,7 @@ def _sample(target: Target) -> Cells:
         is_drawn = turns - np.floor(turns) < _SAMPLE_CELLS / target.nonzeros
         return np.asarray(is_drawn & (cells.values > 0))
 
-    return _chosen(target, which)
+    return cells_where(target.table, which)
 
 
 def _pilot(run: Run, start: NMFstd, sample: Cells, top: float | None) -> tuple[Run, Screen]:
@@ -74,7 +69,7 @@ def _pilot(run: Run, start: NMFstd, sample: Cells, top: float | None) -> tuple[R
 
 def _outliers(run: Run, screen: Screen) -> Cells:
     w, h = run.as_product()
-    return _chosen(run.target, lambda cells: screen.marks(cells, w, h))
+    return cells_where(run.target.table, lambda cells: screen.marks(cells, w, h))
 
 
 def _best_pilot(run: Run, sample: Cells, bulk: float) -> Run:
@@ -112,7 +107,8 @@ def _review(run: Run, screen: Screen, sample: Cells, iterations: int) -> None:
 
 def _find_largest(run: Run, screen: Screen, bulk: float, iterations: int) -> None:
     """A spike says nothing about how large the missing cells may be."""
-    top = run.target.derived("top", lambda: _chosen(run.target, lambda cells: cells.values > bulk))
+    above_bulk = partial(cells_where, run.target.table, lambda cells: cells.values > bulk)
+    top = run.target.derived("top", above_bulk)
     run.largest = float(top.values[~screen.marks(top, *run.as_product())].max(initial=bulk))
 
 

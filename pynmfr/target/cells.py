@@ -1,12 +1,12 @@
 """Single cells of V, for work that looks at them one by one and not in a product."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pynmfr.common.types import Floats, Integers
+from pynmfr.common.types import Flags, Floats, Integers
 from pynmfr.data.stored import SLAB_CELLS
 from pynmfr.data.table import Table
 from pynmfr.kernels.estimates import estimates_at
@@ -55,6 +55,11 @@ def nonzero_cells(table: Table) -> Iterator[Cells]:
         for top, block in pieces(table):
             rows, columns = np.nonzero(block)
             yield Cells(rows + top, columns, block[rows, columns].astype(float))
+
+
+def cells_where(table: Table, which: Callable[[Cells], Flags]) -> Cells:
+    """Return those of the non-zero cells that `which` marks, without listing the others."""
+    return Cells.joined([cells.chosen(which(cells)) for cells in nonzero_cells(table)])
 
 
 def first_fraction(table: Table) -> tuple[int, int, float] | None:

@@ -1,5 +1,6 @@
 """The negative binomial, the beta-divergence and the penalties, against SciPy and scikit-learn."""
 
+import dask.array as da
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -88,6 +89,24 @@ def test_the_size_is_found_from_part_of_a_large_matrix(storage, monkeypatch):
     V[1, :9] = np.nan
     res = p.nmf(storage(V), 3, "negbin", seed=1, maxIter=1, na_rm=True)
     assert res.parameters["size"] == pytest.approx(4, rel=0.1)
+
+
+def test_the_size_is_found_in_a_matrix_that_is_streamed_along_its_short_side(monkeypatch):
+    monkeypatch.setattr(negbin, "_ENOUGH_CELLS", 20_000)
+    monkeypatch.setattr(negbin, "_ENOUGH_NONZEROS", 1)
+    monkeypatch.setattr("pynmfr.data.stored.Stored.is_small", False)
+    V = da.from_array(counts(80, 1000, 3, 100, size=4)[0], chunks=(40, -1))
+    res = p.nmf(V, 3, "negbin", seed=1, maxIter=1)
+    assert res.parameters["size"] == pytest.approx(4, rel=0.1)
+
+
+def test_the_part_of_a_sparse_matrix_that_gives_the_size_is_sparse(monkeypatch):
+    monkeypatch.setattr(negbin, "_ENOUGH_CELLS", 20_000)
+    monkeypatch.setattr(negbin, "_ENOUGH_NONZEROS", 1)
+    targets = []
+    monkeypatch.setattr(negbin, "_size_from_pilot", lambda part, *_: targets.append(part) or 1.0)
+    p.nmf(sp.csr_array(counts(1000, 80, 3)[0]), 3, "negbin", seed=1, maxIter=1)
+    assert {(part.sparse, part.shape[0] < 1000) for part in targets} == {(True, True)}
 
 
 def test_all_runs_share_one_size_so_that_their_deviances_compare():

@@ -20,7 +20,7 @@ from pynmfr.solvers.penalties import elastic_net
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import EVERYTHING, SINGLE, Solver
-from pynmfr.target.cells import nonzero_cells
+from pynmfr.target.cells import cells_where
 from pynmfr.target.target import Target
 
 # With a size of so many times the largest count, the variance is Poisson's to six digits.
@@ -68,16 +68,18 @@ def _thinned(run: Run) -> tuple[Target, NMFstd]:
     )
     if step < 2 or target.known_cells is not None:
         return target, run.start
+    from scipy.sparse import csr_array  # slow to import
+
     is_kept = [np.ones(n, bool), np.ones(p, bool)]
-    is_kept[target.wide] = np.random.default_rng(0).random(max(n, p)) < 1 / step
+    is_kept[p > n] = np.random.default_rng(0).random(max(n, p)) < 1 / step
     new_rows, new_columns = (np.cumsum(flags) - 1 for flags in is_kept)
     features, samples = map(np.flatnonzero, is_kept)
     start = run.start.subset(features, samples, np.arange(rank))
-    V = np.zeros(start.shape[:2])
-    for cells in nonzero_cells(target.table):
-        rows, columns, values = cells.chosen(is_kept[0][cells.rows] & is_kept[1][cells.columns])
-        V[new_rows[rows], new_columns[columns]] = values
-    return Target(V, na_rm=target.na_rm), start
+    rows, columns, values = cells_where(
+        target.table, lambda cells: is_kept[0][cells.rows] & is_kept[1][cells.columns]
+    )
+    V = csr_array((values, (new_rows[rows], new_columns[columns])), start.shape[:2])
+    return Target(V if target.sparse else V.toarray(), na_rm=target.na_rm), start
 
 
 def _size_from_pilot(
