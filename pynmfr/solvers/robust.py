@@ -57,12 +57,12 @@ def _pilot(run: Run, start: NMFstd, sample: Cells, top: float | None) -> tuple[R
     pilot.steps = with_momentum(pilot, KL.screened(screen))
     pilot.go_to(_CUT_ITERATIONS if top else 0)
     screen.top[0] = np.inf
+    may_end_early = run.target.nonzeros > _LARGE
     for _ in range(_LOOKS):
         screen.learn(sample, *pilot.as_product(), pilot.freedom)
-        before = components(pilot.model())
+        before = components(pilot.model()) if may_end_early else None
         pilot.go_to(pilot.done + _BETWEEN_LOOKS)
-        is_still = relative_moves(before, components(pilot.model())).max() < _STILL
-        if is_still and run.target.nonzeros > _LARGE:
+        if before and relative_moves(before, components(pilot.model())).max() < _STILL:
             break
     return pilot, screen
 
