@@ -11,7 +11,7 @@ from pynmfr.errors import NMFValueError
 
 _DRAFT = ".pynmfr-{}.tmp"
 _SECONDS_TO_WRITE = 3600  # a younger draft may be another job's, and still growing
-_SECONDS_TO_WAIT = 60  # for a lock; by then its job was probably killed, on another machine
+_SECONDS_TO_WAIT = 60  # for a lock, which a job that is not stuck holds for a moment
 
 
 def write_atomically(path: str | os.PathLike[str], contents: bytes) -> None:
@@ -33,23 +33,32 @@ def write_atomically(path: str | os.PathLike[str], contents: bytes) -> None:
 
 @contextmanager
 def locking(folder: Path) -> Iterator[None]:
-    """Make `folder`, and keep other jobs that lock it waiting. It is meant for a moment's work."""
-    from filelock import SoftFileLock, Timeout  # slow to import
+    """Make `folder`, and keep other jobs that lock it waiting. It is meant for a moment's work.
 
-    # This kind needs no support from a network disk, and leaves no file behind.
-    lock = SoftFileLock(folder / ".pynmfr.lock", _SECONDS_TO_WAIT)
+    The lock is the operating system's, and ends with its process. So a file that a killed job left
+    behind holds nobody up.
+    """
+    from filelock import FileLock, Timeout  # slow to import
+
+    lock = FileLock(file := folder / ".pynmfr.lock", _SECONDS_TO_WAIT)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
         raise NMFValueError(
-            f"Another job holds {lock.lock_file}. If it has ended, delete that file."
+            f"Another job has held {file} for {_SECONDS_TO_WAIT} seconds. Let it finish, or end "
+            "it. If no job is running, delete that file."
         ) from None
     except OSError as error:
-        raise NMFValueError(f"Cannot make files in {str(folder)!r}: {error.strerror}.") from error
+        raise NMFValueError(
+            f"Cannot make and lock {str(file)!r}: {error.strerror}. Name another folder."
+        ) from error
     try:
         yield
     finally:
+        # Deleted while it is still held: filelock starts again if the file it has locked is gone.
+        with suppress(OSError):
+            file.unlink()
         lock.release()
 
 

@@ -322,3 +322,9 @@ def test_jobs_that_start_together_leave_one_calls_runs(seeds, results, tmp_path,
 def test_an_unseeded_cross_validation_resumes(tmp_path):
     first, second = (p.nmfCrossValidate(X, [1, 2], checkpoint=tmp_path) for _ in range(2))
     assert first.errors.equals(second.errors)
+
+
+@pytest.mark.parametrize("contents", ["", "1\nanother-machine\n", "\0\0"])
+def test_a_lock_file_left_by_a_killed_job_stops_nothing(tmp_path, contents):
+    (tmp_path / ".pynmfr.lock").write_text(contents)
+    assert_identical(*(p.nmf(X, 2, nrun=2, seed=1, checkpoint=at) for at in (tmp_path, None)))
