@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from pynmfr.cli.commands import main
 
 COMMAND = "from pynmfr.cli.commands import main; exit(main(['compile', '--ranks', '3']))"
@@ -42,3 +44,14 @@ def test_a_folder_that_cannot_be_written_is_an_error(tmp_path, monkeypatch, caps
     monkeypatch.setenv("PYNMFR_CACHE", str(tmp_path / "file" / "cache"))
     assert main(["compile"]) == 2
     assert "Set PYNMFR_CACHE to a folder that can be written" in capsys.readouterr().err
+
+
+def test_a_user_without_a_home_folder_is_told_to_name_a_cache(tmp_path, monkeypatch, capsys):
+    pwd = pytest.importorskip("pwd")
+    for name in "HOME", "XDG_CACHE_HOME", "PYNMFR_CACHE":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    assert main(["compile"]) == 2
+    assert "There is no home folder" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())

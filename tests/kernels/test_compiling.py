@@ -69,7 +69,9 @@ def test_damaged_or_crossed_files_are_compiled_again(tmp_path):
 
 
 def test_another_processors_code_is_never_loaded(tmp_path):
-    other = "import llvmlite.binding as b; b.get_host_cpu_name = lambda: 'generic'"
+    # LLVM also says "generic" of a processor that is newer than itself.
+    name = "x86-64" if llvm.get_host_cpu_name() == "generic" else "generic"
+    other = f"import llvmlite.binding as b; b.get_host_cpu_name = lambda: {name!r}"
     fit_in_new_process(tmp_path, other)
     theirs = len(list(tmp_path.iterdir()))
     assert fit_in_new_process(tmp_path) == (BITS, True)
@@ -82,10 +84,29 @@ def test_a_cache_that_cannot_be_made_costs_only_time(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
-def test_so_does_a_full_disk(tmp_path):
+def test_a_full_disk_costs_only_time(tmp_path):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     assert fit_in_new_process(tmp_path, full, PYTHONDONTWRITEBYTECODE="1") == (BITS, True)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="hides the user's entry in /etc/passwd")
+def test_a_missing_home_folder_costs_only_time():
+    homeless = """import os, pwd
+for name in "HOME", "XDG_CACHE_HOME": os.environ.pop(name, None)
+pwd.getpwuid = {}.__getitem__"""
+    assert fit_in_new_process("", homeless) == (BITS, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses prctl")
+def test_forbidden_executable_memory_is_an_error_even_with_a_full_cache():
+    # PR_SET_MDWE, which is how systemd applies MemoryDenyWriteExecute.
+    forbid = "import ctypes, sys; ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) == 0 or sys.exit(77)"
+    done = subprocess.run([sys.executable, "-c", forbid + FIT], capture_output=True, text=True)
+    if done.returncode == 77:
+        pytest.skip("needs Linux 6.3")
+    assert done.returncode == 1
+    assert "NMFError: This process may not make memory executable" in done.stderr
 
 
 @pytest.mark.parametrize("watched", [False, True])
@@ -125,6 +146,8 @@ def optimised_for(generator, call):
 def test_other_processors_get_their_widest_vectors(triple, processor, instruction):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    if processor == "znver4" and machine._IS_LLVM_15:
+        pytest.skip("LLVM 15 is older than that processor")
     try:
         generator = llvm.Target.from_triple(triple).create_target_machine(processor)
     except RuntimeError:

@@ -25,6 +25,8 @@ from pynmfr.terminal import is_watched, say
 
 _SECONDS_BEFORE_NOTICE = 1.5
 _seconds_compiling = 0.0
+# That of llvmlite 0.44, which numba 0.61 requires.
+_IS_LLVM_15 = llvm.llvm_version_info[0] == 15
 
 
 def _processor() -> tuple[str, int]:
@@ -44,12 +46,39 @@ REGISTERS = 32 if LANES == 8 or _IS_ARM else 16  # that hold a vector each
 
 def cache_folder() -> Path:
     """Return where machine code is kept: outside the package, so that it outlasts a reinstall."""
-    return Path(os.environ.get("PYNMFR_CACHE") or platformdirs.user_cache_path("pynmfr"))
+    try:
+        folder = os.environ.get("PYNMFR_CACHE") or platformdirs.user_cache_dir("pynmfr")
+        return Path(folder).expanduser()
+    except RuntimeError as error:
+        raise NMFValueError(
+            "There is no home folder to keep machine code in, so each process compiles its own. "
+            "Set PYNMFR_CACHE to the full path of a folder that can be written."
+        ) from error
+
+
+@functools.cache
+def _context() -> Any:
+    """Return our own store of LLVM's types, apart from the global one that numba uses."""
+    if _IS_LLVM_15:
+        # Kernels use the opaque pointer, `ptr`. The public switch for it is an environment
+        # variable, which would switch numba over as well, and break it.
+        return llvm.ContextRef(llvm.ffi.lib.LLVMPY_ContextCreate(True))
+    return llvm.create_context()
 
 
 @functools.cache
 def _compiler() -> tuple[Any, Any]:
     """Return LLVM's code generator, and the engine that loads what it writes."""
+    try:
+        llvm.check_jit_execution()
+    except OSError as error:
+        raise NMFError(
+            "This process may not make memory executable, and pynmfr compiles its arithmetic into "
+            "memory. Run it without that restriction: in a systemd unit, set "
+            "MemoryDenyWriteExecute=no; under SELinux, allow execmem."
+        ) from error
+    if _IS_LLVM_15:
+        llvm.initialize()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     windows = sys.platform == "win32"
@@ -67,14 +96,22 @@ def _compiler() -> tuple[Any, Any]:
     machine = target.create_target_machine(
         llvm.get_host_cpu_name(), _FEATURES, 2, relocation, "jitdefault", jit=True
     )
-    return machine, llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    return machine, llvm.create_mcjit_compiler(llvm.parse_assembly("", _context()), machine)
 
 
 def _optimised(assembly: str, machine: Any) -> Any:
     """Return LLVM's module. Tracing has inlined, unrolled and vectorised, which leaves tidying."""
-    module = llvm.parse_assembly(assembly)
+    module = llvm.parse_assembly(assembly, _context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
+    if _IS_LLVM_15:  # only its older pass manager offers SROA, which moves variables to registers
+        passes = llvm.create_module_pass_manager()
+        machine.add_analysis_passes(passes)
+        passes.add_sroa_pass()
+        passes.add_instruction_combining_pass()
+        passes.add_cfg_simplification_pass()
+        passes.run(module)
+        return module
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_instruction_combine_pass()
@@ -94,7 +131,10 @@ def _compiled(assembly: str) -> bytes:
 
 
 def _cached(assembly: str, name: str) -> bytes:
-    path = cache_folder() / f"{name}.o"
+    try:
+        path = cache_folder() / f"{name}.o"
+    except NMFError:
+        return _compiled(assembly)
 
     def checksum(code: bytes) -> bytes:
         return hashlib.sha256(name.encode() + code).digest()
