@@ -14,18 +14,22 @@ _DIGITS = r"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf)"
 _NUMBER = re.compile(rf"\s*{_DIGITS}\s*", re.I)
 # A number, perhaps dressed up: >8, 5%, $1,200 or 12 mg.
 _AMOUNT = re.compile(rf"\W{{0,3}}(\d[\d.,'\u2019\s]*|{_DIGITS})(\W{{0,2}}|\s\w{{1,3}})", re.I)
-# What a spreadsheet would run or turn into a number, or reading would trim, after apostrophes.
-_NOT_TEXT = re.compile(rf"'*(?:[-=+@\s]|{_DIGITS}\Z|.*\s\Z)", re.I | re.S)
+# A spreadsheet runs what begins with one of =+-@, except signs alone and a number with a unit,
+# such as +/- and -80C.
+_FORMULA = re.compile(rf"\s*(?!(?:[-+/ ]+|[=@]|{_DIGITS} ?[\w%°]*)\Z)[-=+@]", re.I)
+# An apostrophe that is no part of the label. Release 0.2 put one before numbers too, and before
+# labels with a space at either end.
+_GUARDED = re.compile(rf"'+(?:[-=+@\s]|{_DIGITS}\Z|.*\s\Z)", re.I | re.S)
 
 
 def as_text(label: str) -> str:
-    """Add the apostrophe that keeps a cell text in a spreadsheet, if it needs one."""
-    return f"'{label}" if _NOT_TEXT.match(label) else label
+    """Add an apostrophe if a spreadsheet would run the label, or `as_label` would take one off."""
+    return f"'{label}" if _FORMULA.match(label) or _GUARDED.match(label) else label
 
 
 def as_label(cell: str) -> str:
     """Undo `as_text`, and trim the spaces around any other cell."""
-    return cell[1:] if cell[:1] == "'" and _NOT_TEXT.match(cell) else cell.strip(" ")
+    return cell[1:] if cell[:1] == "'" and _GUARDED.match(cell) else cell.strip(" ")
 
 
 def is_number(cell: str) -> bool:

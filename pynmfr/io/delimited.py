@@ -1,9 +1,13 @@
-"""Delimited text: reading CSV, TSV and GCT, and writing CSV."""
+"""Delimited text: reading CSV, TSV and GCT, and writing tables."""
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import os
 import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -13,13 +17,22 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.common.files import write_atomically
+from pynmfr.common.suffixes import refuse_other_format, split_suffix
 from pynmfr.data.table import Table
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.io.blocks import read_body
 from pynmfr.io.cells import as_label, as_text, is_number, is_word
-from pynmfr.io.columns import Columns, Roles
-from pynmfr.io.layout import Layout, Record, find_layout, head_of, rows_with_numbers
+from pynmfr.io.columns import HEAD, Columns, Roles
+from pynmfr.io.layout import Layout, Record, find_layout, head_of, marked_labels, rows_with_numbers
 from pynmfr.io.textfiles import TextFile
+from pynmfr.io.workbooks import workbook_contents
+
+_SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
+_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": partial(gzip.compress, compresslevel=6, mtime=0),  # the level of the gzip program
+    ".bz2": bz2.compress,
+    ".xz": lzma.compress,
+}
 
 
 def _separator(file: TextFile) -> str:
@@ -56,11 +69,22 @@ def _decimal(body: list[Record], layout: Layout, sep: str) -> str:
     return other if marked else usual
 
 
+def _typed_head(file: TextFile, sep: str) -> list[list[Any]]:
+    """Return the first rows as strings and numbers, if the file quotes all of its text."""
+    with file.open(file.skip) as stream:
+        lines = [*islice(stream, HEAD)]
+    try:
+        return [*filter(None, csv.reader(lines, delimiter=sep, quoting=csv.QUOTE_NONNUMERIC))]
+    except (ValueError, csv.Error):
+        return []
+
+
 def read_delimited(
     file: TextFile, sep: str | None, decimal: str | None, header: bool | None, roles: Roles
 ) -> Table:
     """Read a table, and work out whatever is None."""
     sep = sep or _separator(file)
+    header, roles = marked_labels(_typed_head(file, sep), header, roles)
     layout, body = find_layout(partial(file.records, sep), header, roles)
     decimal = decimal or _decimal(body, layout, sep)
     return layout.columns.table(*read_body(file, layout, sep, decimal), decimal)
@@ -95,18 +119,49 @@ def read_gct(file: TextFile, decimal: str | None, roles: Roles) -> Table:
     return replace(table, pData=samples)
 
 
-def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write a DataFrame and its index as CSV, in one step and with every digit.
+def _rows(frame: pd.DataFrame, text: Callable[[str], str]) -> Iterator[list[Any]]:
+    """Yield the header and each row, as numbers and as strings that went through `text`."""
 
-    Text that a spreadsheet would run as a formula or turn into a number gets a leading
-    apostrophe, which `read_matrix` removes from labels.
+    def label(value: Any) -> str:
+        return "" if pd.isna(value) is True else text(str(value))
+
+    def cell(value: Any) -> Any:
+        return value if isinstance(value, int | float | np.number) else label(value)
+
+    yield [*map(label, [frame.index.name, *frame.columns])]
+    cells = frame.to_numpy(object, copy=True)
+    missing = frame.isna().to_numpy(bool)
+    cells[missing] = ""
+    are_numbers = all(kind.kind in "iuf" for kind in frame.dtypes)
+    for name, row in zip(frame.index.tolist(), cells, strict=True):
+        yield [label(name), *(row.tolist() if are_numbers else map(cell, row))]
+
+
+def _text_contents(rows: Iterable[list[Any]], sep: str) -> bytes:
+    lines = io.StringIO()
+    writer = csv.writer(lines, delimiter=sep, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows(rows)
+    text = lines.getvalue()
+    # Excel needs a byte-order mark to read UTF-8. R outside a UTF-8 locale takes the mark for part
+    # of the first title, so it is left out where it changes nothing.
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a DataFrame and its index as text or as a workbook, in one step and with every digit.
+
+    In a text file, labels and other text are quoted, as by R's ``write.csv``. Text that a
+    spreadsheet would run as a formula gets a leading apostrophe, which `read_matrix` removes from
+    labels. In a workbook they are text cells, so that none is run or turned into a date.
 
     Parameters
     ----------
     frame : DataFrame
         Its columns may hold numbers or text.
     path : str or path
-        A file that is already there is replaced.
+        It ends in .csv or .tsv, perhaps with .gz, .bz2 or .xz after that; or in .xlsx. The suffix
+        of another format is refused, and an unknown one gets CSV. A file that is already there is
+        replaced.
 
     See Also
     --------
@@ -115,29 +170,18 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
     Examples
     --------
-    >>> write_table(pd.DataFrame({"a": [0.5]}, ["=B1"]), folder / "W.csv")
-    >>> print((folder / "W.csv").read_text("utf-8-sig"), end="")
+    >>> write_table(pd.DataFrame({"a": [0.5, 2]}, ["7157", "=B1"]), folder / "W.csv")
+    >>> print((folder / "W.csv").read_text(), end="")
     "","a"
-    "'=B1",0.5
+    "7157",0.5
+    "'=B1",2.0
     """
     if not isinstance(frame, pd.DataFrame):
         raise NMFTypeError(f"frame must be a DataFrame, not {type(frame).__name__}.")
-    corner = "" if frame.index.name is None else as_text(str(frame.index.name))
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, int | float | np.number):
-            return "" if value != value else value
-        return "" if value is None or value is pd.NA else as_text(str(value))
-
-    def label(value: Any) -> Any:
-        # Only an empty corner shows that numbers along the edges are labels.
-        return as_text(str(value)) if corner else cell(value)
-
-    lines = io.StringIO()
-    writer = csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow([corner, *map(label, frame.columns)])
-    numeric = all(kind.kind in "iuf" for kind in frame.dtypes) and not frame.isna().to_numpy().any()
-    for name, row in zip(frame.index.tolist(), frame.to_numpy(object), strict=True):
-        writer.writerow([label(name), *(row.tolist() if numeric else map(cell, row))])
-    # Excel takes a file for UTF-8 only if it has a byte-order mark.
-    write_atomically(path, lines.getvalue().encode("utf-8-sig"))
+    suffix, compression = split_suffix(path)
+    refuse_other_format(path, "write_table", [*_SEPARATORS, ".xlsx", *_COMPRESSORS])
+    if suffix == ".xlsx":
+        contents = workbook_contents([*_rows(frame, str)])
+    else:
+        contents = _text_contents(_rows(frame, as_text), _SEPARATORS.get(suffix, ","))
+    write_atomically(path, _COMPRESSORS[compression](contents) if compression else contents)

@@ -1,10 +1,11 @@
 """Finding the header and the first row of numbers in rows of text cells."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import multimode
+from typing import Any
 
 import numpy as np
 
@@ -121,6 +122,35 @@ def _has_header(head: list[Record], width: int, again: Callable[[], Iterable[Rec
         f"On line {line}, {cells[:4]} may be column names or data. "
         "Pass header=True or header=False."
     )
+
+
+def _is_marked_number(cell: Any) -> bool:
+    return isinstance(cell, str) and is_number(cell)
+
+
+def marked_labels(
+    rows: Sequence[Sequence[Any]], header: bool | None, roles: Roles
+) -> tuple[bool | None, Roles]:
+    """Settle `header` and the row names where labels look like numbers, but are marked as text.
+
+    Quotes or a workbook's text cells mark them, and make them strings in these first `rows`. That
+    says something only if the numbers within the table are not marked too.
+    """
+    titles, *body = rows or [[]]
+    # A workbook can hold an infinity only as text.
+    inner = [cell for row in body for cell in row[1:] if cell not in (None, "", "inf", "-inf")]
+    if header is False or not inner or any(map(_is_marked_number, inner)):
+        return header, roles
+    has_every_title = len(titles) == max(map(len, body)) and all(titles)
+    if not has_every_title or not all(isinstance(title, str) for title in titles):
+        return header, roles
+    corner, names = titles[0], [row[0] for row in body]
+    if roles.row_names is not None or is_corner(corner) or {0, corner} & {*roles.keep, *roles.drop}:
+        return True, roles
+    # Beside s2, the column s1 is a sample whose numbers were stored as text.
+    is_sample = re.sub(r"\d+", "", corner) == re.sub(r"\d+", "", titles[1])
+    are_names = all(isinstance(name, str) for name in names) and any(map(_is_marked_number, names))
+    return True, replace(roles, row_names=True) if are_names and not is_sample else roles
 
 
 def find_layout(

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pynmfr.common.arguments import flag, whole_number
+from pynmfr.common.suffixes import COMPRESSIONS, split_suffix
 from pynmfr.errors import NMFError, NMFTypeError, NMFValueError
 from pynmfr.io import arrays, single_cell
 from pynmfr.io.columns import Roles, from_frame
@@ -35,9 +36,8 @@ _FORMATS: dict[str, tuple[str, set[str]]] = {
     ".npy": (".npy", {"backed"}),
     ".npz": (".npz", {"name"}),
 }
-_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 _READ_COMPRESSED = {
-    **dict.fromkeys(("text", "GCT", "R"), _COMPRESSIONS),
+    **dict.fromkeys(("text", "GCT", "R"), COMPRESSIONS),
     "Matrix Market": (".gz", ".bz2"),
 }
 _UNSUPPORTED = {
@@ -51,9 +51,7 @@ _DAMAGE = (ValueError, LookupError, EOFError, OverflowError, SyntaxError, NotImp
 
 
 def _format_of(file: Path) -> str:
-    name = Path(file.name.lower())
-    compression = name.suffix if name.suffix in _COMPRESSIONS else None
-    suffix = Path(name.stem).suffix if compression else name.suffix
+    suffix, compression = split_suffix(file)
     named = next((kind for kind, (ends, _) in _FORMATS.items() if suffix in ends.split()), "text")
     if file.is_dir() and named != "Parquet":
         return "Zarr" if (file / ".zgroup").exists() or (file / "zarr.json").exists() else "10x"
@@ -130,7 +128,7 @@ def read_matrix(
     See Also
     --------
     readRDS : Fits, and data frames as they are, from R's files.
-    write_table : Write a CSV file that reads back unchanged.
+    write_table : Write a text file or a workbook that reads back.
 
     Examples
     --------

@@ -5,6 +5,7 @@ from typing import Any
 
 from pynmfr.common.arguments import on_best_fit
 from pynmfr.common.files import write_atomically
+from pynmfr.common.suffixes import refuse_other_format
 from pynmfr.io.arrays import as_result
 from pynmfr.io.r.fit_reading import READERS
 from pynmfr.io.r.fit_writing import as_r_object
@@ -64,7 +65,8 @@ def saveRDS(x: Any, path: str | os.PathLike[str]) -> None:
     x : model, fit, NMFList or NMFRank
         What to save. Its labels become text.
     path : path
-        A file that is already there is replaced in one step, or left as it was.
+        The suffix of another format, such as ".RData", is refused. A file that is already there
+        is replaced in one step, or left as it was.
 
     See Also
     --------
@@ -79,4 +81,5 @@ def saveRDS(x: Any, path: str | os.PathLike[str]) -> None:
     """
     from pynmfr.io.r.unparsing import unparse
 
+    refuse_other_format(path, "saveRDS", [".rds", ".gz"])
     write_atomically(path, unparse(as_r_object(x)))

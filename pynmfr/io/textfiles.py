@@ -11,12 +11,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import Any, TextIO
 
 from pynmfr.common.extras import needs_extra
 from pynmfr.errors import NMFValueError
 from pynmfr.io.cells import is_word
 from pynmfr.io.layout import Record
+from pynmfr.io.signatures import refuse_binary
 
 _GEO_NOTE = re.compile(r'[ "]*[!^](series|sample|platform|dataset|database|subset)(_| = )', re.I)
 
@@ -35,7 +36,7 @@ _OPENERS: dict[bytes, Any] = {
 }
 
 
-def decompressed(path: Path) -> IO[bytes]:
+def decompressed(path: Path) -> io.BufferedReader:
     """Open a file, which its first bytes may show to be compressed."""
     with path.open("rb") as file:
         start = file.read(4)
@@ -56,13 +57,15 @@ class TextFile:
     def open(self, skip: int) -> Iterator[TextIO]:
         try:
             with decompressed(self.path) as data:
+                refuse_binary(data.peek())
                 stream = io.TextIOWrapper(data, self.encoding, newline="")
                 for _ in islice(stream, skip):
                     pass
                 yield stream
         except UnicodeError:
             raise NMFValueError(
-                f"It is not {self.encoding} text. Pass encoding=, such as 'cp1252' or 'utf-16'."
+                f"It is not {self.encoding} text. Pass encoding=, such as 'cp1252' or 'utf-16', if "
+                "it is text. If it is binary, its format is not supported: export it as CSV."
             ) from None
 
     def records(self, sep: str, strict: bool = True) -> Iterator[Record]:

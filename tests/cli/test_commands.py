@@ -49,9 +49,9 @@ def test_no_label_could_start_a_formula_in_a_spreadsheet():
     run("fit data.csv --rank 2 --no-plots --out out")
     for name in "W", "H", "clusters":
         with open(f"out/{name}.csv", encoding="utf-8-sig") as table:
-            assert not any(
-                cell.startswith(tuple("=+-@")) for row in csv.reader(table) for cell in row
-            )
+            cells = {cell for row in csv.reader(table) for cell in row}
+        assert not cells & {"=cmd()", "@x", "+s1"}
+        assert cells >= ({"'=cmd()", "'@x", "007", "-1"} if name == "W" else {"'+s1"})
 
 
 def test_a_survey_includes_both_ends_and_can_be_projected_on():
@@ -192,4 +192,11 @@ def test_extract_writes_what_the_python_call_gives_and_can_be_projected_on():
     assert run("project out/extraction.nmf data.csv --out H.csv") == 0
     np.testing.assert_allclose(p.read_matrix("H.csv"), expected.H, atol=1e-9)
     assert run("fit data.csv --rank 2 --no-plots --force --out out") == 0
+    assert files("out") == ["H.csv", "W.csv", "clusters.csv", "fit.nmf", "measures.csv"]
+
+
+def test_a_lock_file_left_by_a_killed_job_does_not_stop_the_results():
+    Path("out").mkdir()
+    Path("out/.pynmfr.lock").touch()
+    assert run("fit data.csv --rank 2 --no-plots --out out") == 0
     assert files("out") == ["H.csv", "W.csv", "clusters.csv", "fit.nmf", "measures.csv"]

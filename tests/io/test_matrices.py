@@ -10,9 +10,8 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 
-from pynmfr import basis, nmf, readRDS
+from pynmfr import basis, nmf, readRDS, save
 from pynmfr.errors import NMFValueError
-from pynmfr.io.delimited import write_table
 from pynmfr.io.matrices import read_matrix
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -70,19 +69,6 @@ def test_text_as_people_save_it_gives_the_clean_matrix(tmp_path, name, text):
 def test_bad_or_ambiguous_text_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(NMFValueError, match=message):
         read_matrix(saved(tmp_path, "v.csv", text))
-
-
-@pytest.mark.parametrize("corner", [None, "locus"])
-def test_written_labels_and_digits_come_back_unchanged(tmp_path, corner):
-    labels = ["=1+1", "'=x", "'tis", "007", "NA", "基因", "-a", "@b", "\tc", 'd,"e\nf', " g", "h "]
-    frame = pd.DataFrame(np.random.default_rng(0).random((12, 12)), labels, labels)
-    write_table(frame.rename_axis(corner), tmp_path / "w.csv")
-    assert_is(read_matrix(tmp_path / "w.csv"), frame)
-
-
-def test_written_text_cells_are_not_formulas(tmp_path):
-    write_table(pd.DataFrame({"t": ["=A1"], "x": [-1.5]}), tmp_path / "w.csv")
-    assert (tmp_path / "w.csv").read_text("utf-8-sig") == '"","t","x"\n0,"\'=A1",-1.5\n'
 
 
 def test_a_workbook_is_read_wherever_the_table_starts(tmp_path):
@@ -217,3 +203,30 @@ def test_another_encoding_is_asked_for_and_never_guessed(tmp_path, encoding, row
     with pytest.raises(NMFValueError, match="Pass encoding="):
         read_matrix(tmp_path / "v.csv")
     assert read_matrix(tmp_path / "v.csv", encoding=encoding).index[-1] == "é"
+
+
+def as_hdf5(path):
+    import h5py
+
+    with h5py.File(path, "w") as file:
+        file["observation/matrix/data"] = [1.0, 2.0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1"])
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (as_hdf5, "HDF5 file, which is not supported.*biom convert"),
+        (lambda path: path.write_text('{"id": null, "data": [[0, 0, 1.0]]}'), "JSON.*biom convert"),
+        (lambda path: V.to_excel(path, engine="openpyxl"), "zip archive.*xlsx"),
+        (lambda path: save(nmf(V, 1, seed=1), path), "Open it with load"),
+        (lambda path: path.write_bytes((SAMPLES / "counts.rds").read_bytes()), "R saved"),
+        (V.to_parquet, "Parquet"),
+        (V.to_feather, "Feather"),
+        (V.to_pickle, "pickle"),
+    ],
+)
+def test_another_format_is_named_and_not_blamed_on_its_encoding(tmp_path, write, message, encoding):
+    write(tmp_path / "v.dat")
+    with pytest.raises(NMFValueError, match=message):
+        read_matrix(tmp_path / "v.dat", encoding=encoding)

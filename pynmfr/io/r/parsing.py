@@ -228,6 +228,8 @@ def parse(path: str | os.PathLike[str]) -> RValue | dict[str, RValue]:
                 raise NMFValueError("it is not in R's default format; save it with ascii = FALSE.")
             if mark == b"\x1f\x8b":
                 raise NMFValueError("it is compressed twice; unpack it once, as with gunzip.")
+            if mark == b"PK":
+                raise NMFValueError("it is a zip; if pynmfr's save() wrote it, rename it to .nmf.")
             if mark != b"X\n":
                 raise NMFValueError("it is not an .rds or .RData file.")
             tree = _BoundedParser(stream).parse_all()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pynmfr.common.files import write_atomically
+from pynmfr.common.suffixes import refuse_other_format
 from pynmfr.errors import NMFError, NMFValueError
 from pynmfr.io.store.encoding import decode, encode
 
@@ -29,7 +30,8 @@ def save(x: Any, path: str | os.PathLike[str]) -> None:
     x : model, fit or other result
         Also a survey, a cross-validation, or a list or dict of results.
     path : str or path
-        The file, by custom with the suffix ".nmf". Its folder must exist.
+        The file, by custom with the suffix ".nmf". That of another format, such as ".RData" or
+        ".csv", is refused. Its folder must exist.
 
     See Also
     --------
@@ -46,6 +48,7 @@ def save(x: Any, path: str | os.PathLike[str]) -> None:
     """
     if isinstance(x, str | os.PathLike):
         raise NMFValueError("The result comes first: save(result, path).")
+    refuse_other_format(path, "save", [".nmf", ".zip"])
     arrays: list[Any] = []
     try:
         manifest = json.dumps({"format": FORMAT, "contents": encode(x, arrays, outermost=True)})
