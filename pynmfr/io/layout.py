@@ -125,7 +125,7 @@ def _has_header(head: list[Record], width: int, again: Callable[[], Iterable[Rec
 
 
 def _is_marked_number(cell: Any) -> bool:
-    return isinstance(cell, str) and is_number(cell)
+    return isinstance(cell, str) and is_number(as_label(cell))
 
 
 def marked_labels(

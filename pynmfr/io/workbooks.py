@@ -7,6 +7,7 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 from pynmfr.common.extras import needs_extra
 from pynmfr.data.table import Table
@@ -25,7 +26,12 @@ def _opened(path: Path, values: bool) -> Any:
     with needs_extra():
         from openpyxl import load_workbook
 
-    book = load_workbook(path, read_only=True, data_only=values)
+    try:
+        book = load_workbook(path, read_only=True, data_only=values)
+    except BadZipFile:
+        raise NMFValueError(
+            "It is no workbook, or is damaged. If it holds text, rename it to end in .csv."
+        ) from None
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # the declared size may be wrong, or enormous
     return closing(book)

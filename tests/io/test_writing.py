@@ -99,8 +99,9 @@ def test_a_labels_own_apostrophe_comes_back(tmp_path):
 
 
 @pytest.mark.usefixtures("engine")
-def test_the_apostrophes_of_release_0_2_are_still_taken_off(tmp_path):
-    labels = ["7157", "007", "-1", "+", " g", "h ", "'7", "=A1"]
+@pytest.mark.parametrize("more", [[], ["007", "-1", "+", " g", "h ", "'7", "=A1"]])
+def test_the_apostrophes_of_release_0_2_are_still_taken_off(tmp_path, more):
+    labels = ["7157", "672", *more]
     lines = ['"locus","\'1"', *(f'"\'{label}",0.5' for label in labels)]
     (tmp_path / "w.csv").write_text("\n".join(lines), "utf-8-sig")
     assert_is(p.read_matrix(tmp_path / "w.csv"), pd.DataFrame({"1": 0.5}, labels))
@@ -148,3 +149,9 @@ def test_a_result_that_release_0_2_saved_under_rs_suffix_still_opens(tmp_path):
     assert p.nmf_equal(p.load(misnamed), MODEL)
     with pytest.raises(p.NMFValueError, match=r"rename it to \.nmf"):
         p.readRDS(misnamed)
+
+
+def test_text_that_release_0_2_wrote_under_a_workbooks_suffix_is_explained(tmp_path):
+    (tmp_path / "w.xlsx").write_text('"","a"\n"g",0.5\n', "utf-8-sig")
+    with pytest.raises(p.NMFValueError, match=r"rename it to end in \.csv"):
+        p.read_matrix(tmp_path / "w.xlsx")
