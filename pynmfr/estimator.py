@@ -13,6 +13,7 @@ from pynmfr.common.extras import needs_extra
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import in_order
 from pynmfr.data.table import Table, as_table
+from pynmfr.engine.request import require_paired_weight
 from pynmfr.models.standard import NMFstd
 from pynmfr.results.accessors import niter
 from pynmfr.solvers.registry import as_strategy
@@ -130,6 +131,7 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         V, seed = self._target(X, reset=True), self.random_state
         if not (isinstance(seed, Integral) and abs(int(seed)) < 2**31):  # the seeds that R takes
             seed = check_random_state(seed).randint(2**31 - 1)
+        require_paired_weight(self.method, self.arguments or {}, V)
         given = {"maxIter": self.max_iter, "na_rm": self.na_rm, "nrun": self.nrun, "rng": seed}
         self.fit_ = nmf(
             V, self.n_components, self.method, self.init, **given | (self.arguments or {})

@@ -17,10 +17,10 @@ from pynmfr.api.fitting import nmf
 from pynmfr.common.arguments import number, whole_number
 from pynmfr.common.extras import needs_extra
 from pynmfr.data.labels import Matrix
-from pynmfr.data.table import as_table
+from pynmfr.data.table import as_table, open_table
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.models.draws import draw_factors, rmatrix
-from pynmfr.models.standard import NMFstd
+from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.stopping import StopRule
 
@@ -109,7 +109,12 @@ def difcost(a: Any, b: Any) -> float:
     >>> difcost([[1, 2]], [[3, 5]])
     13.0
     """
-    return rss(a, b)
+    target = open_table(b, "b")
+    labels = target.rows, target.columns  # paired here, since `rss` pairs any labels as R does
+    paired = (
+        a.following("a", *labels) if isinstance(a, NMF) else open_table(a, "a").following(*labels)
+    )
+    return rss(paired, b)
 
 
 @dataclass(frozen=True)
@@ -205,7 +210,8 @@ def top_words(weights: Matrix, features: Matrix, words: int = 6, articles: int =
     >>> sorted(top_words(*factorize(v, pc=2, seed=1), words=1)["words"])
     [['gold'], ['oil']]
     """
-    model = NMFstd(weights, features)
+    left, right = as_table(weights, "weights"), as_table(features, "features")
+    model = NMFstd(left, right.in_order(0, "columns of weights", left.columns))
     columns = {
         "words": _leading(model.H.T, whole_number(words, "words")),
         "articles": _leading(model.W, whole_number(articles, "articles")),

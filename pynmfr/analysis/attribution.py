@@ -50,7 +50,7 @@ class Attribution:
 
     @property
     def W(self) -> Matrix:
-        """The catalogue at the features of V, with columns that sum to 1."""
+        """The catalogue at the features that were used, with columns that sum to 1."""
         return self.fit.W
 
     @property

@@ -15,7 +15,7 @@ from pynmfr.models.accessors import factor_table
 from pynmfr.models.standard import NMF
 
 
-def _components(x: Any, name: str) -> Table:
+def as_components(x: Any, name: str) -> Table:
     """Accept a fit, model or consensus for its basis, a matrix, or one component as a vector."""
     x = x.basis if isinstance(x, ConsensusBasis) else x
     return factor_table(x, "W", name) if isinstance(x, NMF) else as_columns(x, name)
@@ -32,7 +32,7 @@ def paired_catalogue(
     catalogue: Any, target: Table, signed: bool = False, name: str = "catalogue"
 ) -> Table:
     """Return a catalogue as an array of finite numbers, with the rows of `target`."""
-    table = _components(catalogue, name).in_order(0, "features", target.rows, extra=True)
+    table = as_components(catalogue, name).in_order(0, "features", target.rows, extra=True)
     if table.shape[0] != target.shape[0]:
         raise NMFValueError(
             f"{name} has {table.shape[0]} rows for the {target.shape[0]} features of "
@@ -59,7 +59,7 @@ def matchBasis(x: Any, catalogue: Any) -> pd.DataFrame:
     """Find the known component that is closest to each component of `x`, by cosine.
 
     Several components may have the same match. A low cosine means a new component, or a mixture
-    of known ones, which `nmfAttribute` can take apart.
+    of known ones, which ``fcnnls(catalogue, basis(x))`` takes apart.
 
     Parameters
     ----------
@@ -67,7 +67,8 @@ def matchBasis(x: Any, catalogue: Any) -> pd.DataFrame:
         Its basis, features by components.
     catalogue : matrix, fit or model
         Features by known components, on any scale. Its rows are paired with the features by
-        label, so it may have more of them, in any order.
+        label, so it may have more of them, in any order. The cosines leave those out. If they
+        are zero in `x`, pass ``basis(x).reindex(catalogue.index, fill_value=0)``.
 
     Returns
     -------
@@ -86,8 +87,10 @@ def matchBasis(x: Any, catalogue: Any) -> pd.DataFrame:
       match  cosine
     1  flat    0.81
     2  flat    1.00
+    >>> fcnnls(known, [5, 2, 2]).x.round(9)[0].to_dict()
+    {'flat': 2.0, 'first': 3.0}
     """
-    own = _in_numbers(_components(x, "x"), signed=True)
+    own = _in_numbers(as_components(x, "x"), signed=True)
     known = paired_catalogue(catalogue, own, signed=True)
     cosines = _directions(own.cells).T @ _directions(known.cells)
     closest = np.nan_to_num(cosines, nan=-np.inf).argmax(axis=1)

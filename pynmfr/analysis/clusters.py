@@ -147,7 +147,7 @@ def _contingencies(x: Any, y: Any) -> list[Floats]:
     else:
         found = [as_factor(x, "x").codes.astype(np.int64)]
         names = x.index if isinstance(x, pd.Series) else None
-    classes = as_factor(in_order(y, "the classes", "samples", names, extra=True), "y")
+    classes = as_factor(in_order(y, "the classes", "samples", names, extra=True, as_in_r=True), "y")
     if len(found[0]) != len(classes):
         raise NMFValueError(f"There are {len(found[0])} samples but {len(classes)} classes.")
     codes, width = classes.codes, len(classes.categories)

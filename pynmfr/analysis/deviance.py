@@ -86,11 +86,14 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
     labels = target.features, target.samples
     _refuse_unknown(arguments, scorer)
     if is_own:
-        x = minfit(x).following("x", *labels)  # as a whole, so that its weights move too
+        # As a whole, so that its weights move too.
+        x = minfit(x).following("x", *labels, as_in_r=True)
         arguments = x.parameters | arguments
-    model = fit(x).following("x", *labels)
+    model = fit(x).following("x", *labels, as_in_r=True)
     if scorer == LS_NMF and "weight" in arguments:
-        arguments["weight"] = paired_weight(LS_NMF, arguments["weight"], labels, model.labels)
+        arguments["weight"] = paired_weight(
+            LS_NMF, arguments["weight"], labels, model.labels, as_in_r=True
+        )
     return score(scorer, model, target, arguments)
 
 

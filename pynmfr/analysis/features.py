@@ -158,7 +158,9 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
         chosen = _outstanding(table.cells) if by_score else _leading(table.cells)
     else:
         labels = x.fit.component_labels if isinstance(x, NMF) else table.columns
-        chosen = _by_number(table.cells, in_order(method, "method", "components", labels))
+        chosen = _by_number(
+            table.cells, in_order(method, "method", "components", labels, as_in_r=True)
+        )
 
     def named(rows: Integers) -> Any:
         return rows if table.rows is None else pd.Series(rows, table.rows[rows])

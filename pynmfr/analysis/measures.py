@@ -94,9 +94,13 @@ def rss(x: Any, target: Any, na_rm: bool = False) -> float:
     """
     V = as_target(target, "target", x, na_rm)
     if isinstance(x, NMF):
-        return 2 * EUCLIDEAN.total(V, *x.fit.following("x", V.features, V.samples).as_product())
+        return 2 * EUCLIDEAN.total(
+            V, *x.fit.following("x", V.features, V.samples, as_in_r=True).as_product()
+        )
     x = x.fitted if isinstance(x, Regression) else x
-    estimate = Target(open_table(x, "x").following(V.features, V.samples), signed=True)
+    estimate = Target(
+        open_table(x, "x").following(V.features, V.samples, as_in_r=True), signed=True
+    )
     if estimate.shape != V.shape:
         raise NMFValueError(f"The shapes do not match: {estimate.shape} and {V.shape}.")
     squares = (estimate.matrix - V.matrix) ** 2
@@ -154,7 +158,7 @@ def _vectors(x: Any, name: str, factor: str) -> Table:
 def _correlations(x: Any, y: Any, factor: str, method: str, use: str) -> Matrix:
     left, right = _vectors(x, "x", factor), _vectors(x if y is None else y, "y", factor)
     items = "features of x" if factor == "W" else "samples of x"
-    right = right.in_order(0, items, left.rows, extra=not isinstance(y, NMF))
+    right = right.in_order(0, items, left.rows, extra=not isinstance(y, NMF), as_in_r=True)
     if left.shape[0] != right.shape[0]:
         raise NMFValueError(f"x has {left.shape[0]} items to correlate, and y {right.shape[0]}.")
     name = match_name(method, ("pearson", "spearman", "kendall"), "method")

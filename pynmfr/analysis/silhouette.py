@@ -75,8 +75,10 @@ def consensus_widths(found: Consensus, kind: str = "chc") -> Widths:
 def _given_widths(x: Any, dmatrix: Any) -> tuple[Widths, Names]:
     """Score numbered clusters on a matrix of distances."""
     table = as_table(dmatrix, "dmatrix")
-    table = table.in_order(1, "rows of dmatrix", table.rows)
-    numbers = as_factor(in_order(x, "the clusters", "rows of dmatrix", table.rows, extra=True), "x")
+    table = table.in_order(1, "rows of dmatrix", table.rows, as_in_r=True)
+    numbers = as_factor(
+        in_order(x, "the clusters", "rows of dmatrix", table.rows, extra=True, as_in_r=True), "x"
+    )
     labels = np.array([whole_number(k, "A cluster", 0, 10**6) for k in numbers.tolist()])
     if table.shape != (len(labels),) * 2:
         raise NMFValueError(f"dmatrix must be {len(labels)} x {len(labels)}, not {table.shape}.")

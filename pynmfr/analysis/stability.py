@@ -24,7 +24,7 @@ from pynmfr.analysis.survey import NMFRank
 from pynmfr.common.arguments import flag, whole_number
 from pynmfr.common.memory import require_memory
 from pynmfr.common.types import Floats, Integers
-from pynmfr.data.labels import Matrix, Names, labelled, preferred, real_labels
+from pynmfr.data.labels import Matrix, Names, labelled, preferred, real_labels, share_labels
 from pynmfr.data.table import Table
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.models.accessors import fit
@@ -96,7 +96,7 @@ def _on_shared_features(fits: Sequence[Any]) -> tuple[list[Floats], Names]:
     models = [fit(each) for each in fits]
     names = [real_labels(model.features) for model in models]
     features = reduce(preferred, [model.features for model in models])
-    if all(own is not None and own.is_unique for own in names):
+    if all(own is not None and own.is_unique and share_labels(own, features) for own in names):
         features = reduce(pd.Index.intersection, names)  # type: ignore[arg-type]
         if features is None or len(features) < 2:
             raise NMFValueError("The fits share fewer than two features, so cannot be compared.")

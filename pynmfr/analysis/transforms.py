@@ -188,7 +188,7 @@ def randomize(x: Any, replace: bool = False, prob: Any = None) -> Any:
     [1.0, 4.0, 3.0, 5.0, 2.0]
     """
     table = as_table(x, "x")
-    (n, p), prob = table.shape, in_order(prob, "prob", "features", table.rows)
+    (n, p), prob = table.shape, in_order(prob, "prob", "features", table.rows, as_in_r=True)
     blocks: list[Any] = []
     width = max(_CELLS_AT_ONCE // max(n, 1), 1)
     for left in range(0, max(p, 1), width):

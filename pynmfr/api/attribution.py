@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.attribution import Attribution
-from pynmfr.analysis.catalogues import paired_catalogue
+from pynmfr.analysis.catalogues import as_components, paired_catalogue
 from pynmfr.analysis.cohort import Cohort, count_sweeps
-from pynmfr.common.arguments import number, on_best_fit
+from pynmfr.common.arguments import match_name, number, on_best_fit
 from pynmfr.common.types import Floats, Integers
-from pynmfr.data.labels import Matrix, component_names, labelled, preferred
+from pynmfr.data.labels import Matrix, component_names, labelled, listed, pairing, preferred
 from pynmfr.data.table import Table, as_columns, unusable
 from pynmfr.engine.options import resolve_options
 from pynmfr.engine.start import random_seeding
@@ -46,6 +46,27 @@ def _counts_by_sample(table: Table) -> Any:
     return V
 
 
+def _with_absent_features(table: Table, catalogue: Table, absent: str | None) -> Table:
+    """Add rows of zeros for the catalogue's features that V lacks, if that is what they are."""
+    from scipy.sparse import coo_array  # slow to import
+
+    meaning = None if absent is None else match_name(absent, ("zero", "missing"), "absent")
+    rows = pairing(catalogue.rows, table.rows, "catalogue", "features", extra=True)
+    if rows is None or len(rows) == catalogue.shape[0] or meaning == "missing":
+        return table
+    if meaning is None:
+        lacking = np.setdiff1d(np.arange(catalogue.shape[0]), rows)
+        raise NMFValueError(
+            f"V lacks {len(lacking)} of the catalogue's features: "
+            f'{listed(catalogue.rows, lacking)}. Pass absent="zero" if they were looked for and '
+            'never seen, or absent="missing" if they were not measured.'
+        )
+    cells = coo_array(table.cells if table.is_sparse else table.numbers())
+    shape = catalogue.shape[0], table.shape[1]
+    whole = coo_array((cells.data, (rows[cells.row], cells.col)), shape)
+    return Table(table.name, whole, catalogue.rows, table.columns)
+
+
 def _proportions(known: Table) -> Floats:
     if known.shape[1] > MOST_COMPONENTS:
         raise NMFValueError(
@@ -77,7 +98,13 @@ def _measures(V: Any, model: NMFstd, sizes: Floats) -> pd.DataFrame:
 
 @on_best_fit
 def nmfAttribute(
-    V: Any, catalogue: Any, *, level: float | None = 0.95, seed: Any = None, options: Any = None
+    V: Any,
+    catalogue: Any,
+    *,
+    absent: str | None = None,
+    level: float | None = 0.95,
+    seed: Any = None,
+    options: Any = None,
 ) -> Attribution:
     """Find the few components of a catalogue that each sample holds, and their amounts.
 
@@ -92,6 +119,9 @@ def nmfAttribute(
     catalogue : matrix, fit or model
         Features by up to 1000 known components, on any scale. Its rows are paired with the
         features by label, so it may have more of them, in any order.
+    absent : {"zero", "missing"}, optional
+        What the catalogue's features are that `V` has no row for: counted and never seen, as
+        where a tabulation leaves out empty rows, or not measured. It is needed if there are any.
     level : float or None
         The level of the intervals, from 0.5 to 0.999. They allow for the doubt about which
         components are present. None leaves them out, and saves most of the time.
@@ -124,8 +154,9 @@ def nmfAttribute(
     """
     level = None if level is None else number(level, "level", 0.5, 0.999)
     stream, settings = random_seeding(seed, "seed").stream, resolve_options(options, None)
-    table = as_columns(V, "V")
-    counts, known = _counts_by_sample(table), paired_catalogue(catalogue, table)
+    given = as_components(catalogue, "catalogue")
+    table = _with_absent_features(as_columns(V, "V"), given, absent)
+    counts, known = _counts_by_sample(table), paired_catalogue(given, table)
     W = _proportions(known)
     features, components = np.flatnonzero(W.any(axis=1)), _usable_components(W)
     samples = np.flatnonzero(counts[:, features].sum(axis=1))

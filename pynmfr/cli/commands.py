@@ -5,7 +5,7 @@ import tempfile
 import warnings
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from cyclopts import App, CycloptsError, Parameter
@@ -195,6 +195,7 @@ def attribute(
     catalogue: Path,
     *,
     out: Path,
+    absent: Literal["zero", "missing"] | None = None,
     level: float = 0.95,
     no_intervals: bool = False,
     seed: int = 123456,
@@ -213,6 +214,8 @@ def attribute(
         Features by known components. Features are matched by name.
     out
         The folder for the results.
+    absent
+        What the catalogue's features are that the counts lack: never seen, or not measured.
     level
         The level of the intervals.
     no_intervals
@@ -230,6 +233,7 @@ def attribute(
         result = nmfAttribute(
             (source or Input()).table(file),
             Input(read=read_catalogue or []).table(catalogue, "--read-catalogue"),
+            absent=absent,
             level=None if no_intervals else level,
             seed=seed,
             options=None if cores is None else {"parallel": cores},

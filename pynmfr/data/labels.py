@@ -1,6 +1,7 @@
 """Names of features, samples and components: pairing and finding by them, putting them on."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -63,8 +64,46 @@ def _coded(given: "pd.Index[Any]", wanted: "pd.Index[Any]") -> tuple[Integers, I
     return codes[: len(given)], codes[len(given) :]
 
 
+def _numbers(names: "pd.Index[Any]") -> Integers | None:
+    """Return labels that are all whole numbers, whether or not they are spelt as text."""
+    if names.inferred_type in ("integer", "string"):
+        with suppress(ValueError, TypeError, OverflowError):
+            return names.astype(np.int64).to_numpy()
+    return None
+
+
+def _is_count(numbers: Integers | None) -> bool:
+    """Tell whether these are 0, 1, 2 and so on, or 1, 2, 3."""
+    if numbers is None or not len(numbers):
+        return False
+    return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+
+
+def _by_number(given: Names, wanted: Names) -> Integers | None:
+    """Pair a side that counts its items with one that has the same numbers in another order."""
+    if given is None or wanted is None or len(given) != len(wanted):
+        return None
+    have, want = _numbers(given), _numbers(wanted)
+    if have is None or want is None or _is_count(have) == _is_count(want):
+        return None
+    if not np.array_equal(np.sort(have), np.sort(want)):
+        return None
+    return np.argsort(have)[want - want.min()]
+
+
+def _is_unnamed(given: "pd.Index[Any]", wanted: "pd.Index[Any]") -> bool:
+    """Tell whether a side only counts its items, as an AnnData without names does.
+
+    Beside other numbers it does name them: "0" to "29" and "30" to "59" are two halves of a set.
+    """
+    numbered = [numbers for numbers in map(_numbers, (given, wanted)) if numbers is not None]
+    return bool(numbered) and all(map(_is_count, numbered))
+
+
 def share_labels(first: Names, second: Names) -> bool:
     """Tell whether the two sides have a label in common."""
+    if _by_number(first, second) is not None:
+        return True
     first, second = real_labels(first), real_labels(second)
     if first is None or second is None:
         return False
@@ -72,13 +111,12 @@ def share_labels(first: Names, second: Names) -> bool:
 
 
 def pairing(
-    given: Names, wanted: Names, name: str, items: str, extra: bool = False
+    given: Names, wanted: Names, name: str, items: str, extra: bool = False, as_in_r: bool = False
 ) -> Integers | None:
     """Pair the items of an argument with the `wanted` ones. This is the only rule for it.
 
     The same labels in any order pair by label. Items pair by position if one side has no
-    labels, or if each label that both have is at the same position in both. Anything else is
-    refused.
+    labels, or if both have some in common, each at the same position. Anything else is refused.
 
     Parameters
     ----------
@@ -88,17 +126,30 @@ def pairing(
         What to call the argument and its items in a message.
     extra : bool
         Whether the argument may hold more labels than are wanted, as an annotation may.
+    as_in_r : bool
+        Also pair by position if no label is in common. This is only for an argument that R has
+        in the same call, and pairs so: such labels are often the same items, spelt and sorted
+        in another way.
 
     Returns
     -------
     ndarray or None
         The position in `given` of each wanted item, or None to pair by position.
     """
-    given, wanted = real_labels(given), real_labels(wanted)
     if given is None or wanted is None or given.equals(wanted):
+        return None
+    if (order := _by_number(given, wanted)) is not None:
+        return order
+    if real_labels(given) is None or real_labels(wanted) is None:
         return None
     have, want = _coded(given, wanted)
     needed, found = np.isin(have, want), np.isin(want, have)
+    if not (found.any() or as_in_r or _is_unnamed(given, wanted)):
+        raise NMFValueError(
+            f"Cannot pair {name} with the {items}, as no label is in both: it has "
+            f"{label_at(given, 0)} where they have {label_at(wanted, 0)}. If these are the same "
+            "items, spell them alike, or drop the labels to pair by position."
+        )
     if not found.any() or (len(have) == len(want) and (have == want)[needed | found].all()):
         return None
     odd = {
@@ -121,7 +172,16 @@ def pairing(
     return place[want]
 
 
-def in_order(values: T, name: str, items: str, *wanted: Names, extra: bool = False) -> T:
+def to_follow(given: Names, wanted: Sequence[Names]) -> Sequence[Names]:
+    """Of the labels of arguments that are already paired, prefer those that `given` shares."""
+    if len(wanted) == 1:
+        return wanted
+    return [names for names in wanted if share_labels(given, names)] or wanted
+
+
+def in_order(
+    values: T, name: str, items: str, *wanted: Names, extra: bool = False, as_in_r: bool = False
+) -> T:
     """Put a Series, or a DataFrame's rows, in the `wanted` order. All else has no labels.
 
     Several `wanted` are those of arguments that are already paired, of which any may be the
@@ -129,10 +189,20 @@ def in_order(values: T, name: str, items: str, *wanted: Names, extra: bool = Fal
     """
     result: Any = values
     if isinstance(values, pd.Series | pd.DataFrame):
-        for names in wanted:
-            if (order := pairing(result.index, names, name, items, extra)) is not None:
+        for names in to_follow(values.index, wanted):
+            if (order := pairing(result.index, names, name, items, extra, as_in_r)) is not None:
                 result = result.iloc[order]
     return result  # type: ignore[no-any-return]
+
+
+def already_paired(frame: pd.DataFrame, names: Names) -> pd.DataFrame:
+    """Index rows that are in the order of `names`, so that no later pairing moves them.
+
+    The default index serves, unless `names` are its numbers in another order.
+    """
+    frame = frame.reset_index(drop=True)
+    is_safe = names is None or _by_number(frame.index, names) is None
+    return frame if is_safe else frame.set_axis(names)
 
 
 def pick(names: Names, chosen: Integers) -> Names:
@@ -157,7 +227,7 @@ def listed(names: Names, chosen: Sequence[int] | Integers, most: int = 5) -> str
 def positions(key: Any, count: int, names: Names, what: str) -> Integers:
     """Resolve a slice, a mask, positions from 0 or names to an array of positions."""
     if isinstance(key, pd.Series) and key.dtype.kind == "b":
-        key = in_order(key, "the mask", f"{what}s", names, extra=True)
+        key = in_order(key, "the mask", f"{what}s", names, extra=True, as_in_r=True)
     wanted = key if isinstance(key, slice) else np.atleast_1d(key)
     if not isinstance(wanted, slice) and wanted.size == 0:
         return np.zeros(0, np.int64)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pynmfr.common.types import Flags, Floats, Integers
 from pynmfr.data.expression_set import ExpressionSet
-from pynmfr.data.labels import Matrix, Names, label_at, labelled, listed, pairing
+from pynmfr.data.labels import Matrix, Names, label_at, labelled, listed, pairing, to_follow
 from pynmfr.data.sources import is_instance
 from pynmfr.data.stored import Stored
 from pynmfr.errors import NMFTypeError, NMFValueError
@@ -172,24 +172,29 @@ class Table:
         notes = None if self.fData is None else self.fData.iloc[positions]
         return replace(self, cells=self.cells[positions], rows=rows, fData=notes)
 
-    def in_order(self, axis: int, items: str, *wanted: Names, extra: bool = False) -> "Table":
+    def in_order(
+        self, axis: int, items: str, *wanted: Names, extra: bool = False, as_in_r: bool = False
+    ) -> "Table":
         """Pair the rows (axis 0) or the columns with `wanted`, as `labels.in_order` does.
 
         The cells are copied only if they move, and sparse ones stay sparse.
         """
         table = self
-        for names in wanted:
+        for names in to_follow((self.rows, self.columns)[axis], wanted):
             labels: list[Any] = [table.rows, table.columns]
-            if (order := pairing(labels[axis], names, self.name, items, extra)) is not None:
+            order = pairing(labels[axis], names, self.name, items, extra, as_in_r)
+            if order is not None:
                 cells, labels[axis] = table.loaded().cells, labels[axis][order]
                 moved = getattr(cells, "iloc", cells)[(slice(None), order) if axis else order]
                 table = Table(self.name, as_table(moved, self.name).cells, *labels)
         return table
 
-    def following(self, features: Names, samples: Names, extra: bool = False) -> "Table":
+    def following(
+        self, features: Names, samples: Names, extra: bool = False, as_in_r: bool = False
+    ) -> "Table":
         """Pair the rows with `features` and the columns with `samples`."""
-        table = self.in_order(0, "features", features, extra=extra)
-        return table.in_order(1, "samples", samples, extra=extra)
+        table = self.in_order(0, "features", features, extra=extra, as_in_r=as_in_r)
+        return table.in_order(1, "samples", samples, extra=extra, as_in_r=as_in_r)
 
     def relabel(self, values: Floats) -> Matrix:
         """Put this matrix's labels on `values`."""

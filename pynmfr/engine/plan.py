@@ -130,7 +130,9 @@ def make_plan(
     start = Start(target, rank, wanted.seeding, cls, slots | wanted.slots, strategy.starts_from)
     model = start.template
     if "weight" in arguments:
-        arguments["weight"] = paired_weight(strategy.solver, arguments["weight"], model.withheld)
+        arguments["weight"] = paired_weight(
+            strategy.solver, arguments["weight"], model.withheld, as_in_r=True
+        )
     needs = {FIXED: nterms(model), SPARSE: target.sparse, MISSING: target.missing}
     for need, present in needs.items():
         if present and need not in strategy.supports:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.common.arguments import as_fit, match_name, refuse_unknown, starting_with, whole_number
-from pynmfr.data.labels import listed
+from pynmfr.data.labels import already_paired, listed
 from pynmfr.data.selection import kept_features, selected
+from pynmfr.data.table import Table
 from pynmfr.engine.options import SETTINGS, Options, resolve_options
 from pynmfr.engine.plan import SLOTS, Method, Plan, WantedStart, make_plan, stop_rule
 from pynmfr.engine.start import Seeding, read_model, read_seed, template, wanted_class
@@ -19,6 +20,7 @@ from pynmfr.models.factory import MAX_RANK, is_matrix
 from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.results.collections import unique_names
+from pynmfr.solvers.methods.ls_nmf import paired_weight
 from pynmfr.solvers.registry import as_strategy
 from pynmfr.solvers.solver import SINGLE, STREAMED
 from pynmfr.solvers.strategy import ALGORITHMS, NMFStrategy
@@ -97,7 +99,8 @@ def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
         raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
     table = selected(x, "x", call["layer"], call["mask_var"])
     if is_formula(call["x"]) and call["mask_var"] is not None and len(slots["bterms"]):
-        slots["bterms"] = slots["bterms"].iloc[kept_features(x, call["mask_var"])]
+        kept = slots["bterms"].iloc[kept_features(x, call["mask_var"])]
+        slots["bterms"] = already_paired(kept, table.rows)
     seed = _default_seed(call["method"]) if call["seed"] is None else as_fit(call["seed"])
     seeding = read_seed(seed, call["rng"])
     of_start = wanted_class(rank, seeding, model)
@@ -161,6 +164,12 @@ def choose_strategy(
     if cls is None or default.fits(cls):
         return default
     return next((other for other in ALGORITHMS.values() if other.fits(cls)), default)
+
+
+def require_paired_weight(method: Any, arguments: Mapping[str, Any], table: Table) -> None:
+    """Check `weight` for a call of our own, since `nmf` would pair any labels as R does."""
+    solver = choose_strategy(method, None, {}).solver
+    paired_weight(solver, arguments.get("weight"), (table.rows, table.columns))
 
 
 def _strategies(methods: Any, cls: Any, arguments: dict[str, Any]) -> dict[str, NMFStrategy]:

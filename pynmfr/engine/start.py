@@ -145,7 +145,9 @@ class Start:
                 )
             if is_number(rank) and rank not in (given.shape[2], given.shape[2] - nterms(given)):
                 warn(f"The start has the rank {given.shape[2]}, so rank={rank} is not used.")
-            self.template = given.following("the start", target.features, target.samples).copy()
+            self.template = given.following(
+                "the start", target.features, target.samples, as_in_r=True
+            ).copy()
         elif is_matrix(rank):
             shape, n = as_table(rank, "rank").shape, target.shape[0]
             factor = "W" if shape[0] == n else "H"
@@ -226,7 +228,7 @@ class Start:
 
     def labelled(self, model: NMFstd) -> NMFstd:
         """Return `model` with the labels that were taken off."""
-        model = model.following("the returned model", *self.template.withheld)
+        model = model.following("the returned model", *self.template.withheld, as_in_r=True)
         result = model.with_factors(model.w, model.h)
         vars(result).update(self.labels)
         vars(result).pop("withheld", None)

@@ -148,7 +148,7 @@ def rnmf(
     if isinstance(x, NMF):
         refuse_unknown(arguments, (), "argument beside a model")
         wanted = map(of_length, (table.rows, table.columns), x.shape) if table else (None, None)
-        model = x.fit.following("x", *wanted)
+        model = x.fit.following("x", *wanted, as_in_r=True)
         model = model.copy() if keep_names else model.unlabelled()
         n, p = (
             table.shape if table else x.shape[:2] if target is None else target_shape(target, ncol)

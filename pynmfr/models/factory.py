@@ -155,7 +155,7 @@ def nmfModel(
     """
     cls = model_class("NMFstd" if model is None else model)
     refuse_unknown(slots, cls.slots, f"parameter of {cls.__name__}")
-    if is_formula(rank):
+    if has_formula := is_formula(rank):
         if data is None and isinstance(target, Mapping | pd.DataFrame) and rank.strip()[0] != "~":
             data, target = target, None
         if is_number(target) or target is None:
@@ -184,8 +184,8 @@ def nmfModel(
         for given, name in ((W, "W"), (H, "H"))
     )
     features, samples = (table.rows, table.columns) if table else (None, None)
-    basis = basis and basis.following(features, None, extra=force_dim)
-    coef = coef and coef.following(None, samples, extra=force_dim)
+    basis = basis and basis.following(features, None, extra=force_dim, as_in_r=True)
+    coef = coef and coef.following(None, samples, extra=force_dim, as_in_r=True)
     if basis and coef and not order_basis:
         coef = Table("H", coef.cells, basis.columns, coef.columns)
     if basis and coef and (not rank or basis.shape[1] == coef.shape[0]):
@@ -196,7 +196,7 @@ def nmfModel(
     basis = _cut(basis, n, rank, force_dim) if basis else _filled("W", W, n, rank)
     coef = _cut(coef, rank, p, force_dim) if coef else _filled("H", H, rank, p)
     if "offset" in slots:
-        slots["offset"] = in_order(slots["offset"], "offset", "features", features)
+        slots["offset"] = in_order(slots["offset"], "offset", "features", features, as_in_r=True)
     result = cls(basis, coef, **slots)
     result.misc |= misc or {}
     components = result.component_labels
@@ -205,8 +205,9 @@ def nmfModel(
     if icterms is not None:
         result.cterms = marked(result.h.T, result.samples, components, icterms)
     for variables, factor, wanted in (bterms, "W", features), (cterms, "H", samples):
-        if variables is not None and len(added := _append_terms(result, variables, factor, wanted)):
-            components = components.append(added)
+        if variables is not None:  # R has no bterms= or cterms=, but only the formula
+            added = _append_terms(result, variables, factor, wanted, as_in_r=has_formula)
+            components = components.append(added) if len(added) else components
     if table:  # only a model without a target keeps the labels of its offset or its terms
         result.features = preferred(features if use_names else None, basis.rows)
         result.samples = preferred(samples if use_names else None, coef.columns)
@@ -258,14 +259,16 @@ def _cut(factor: Table, rows: int, columns: int, force: bool) -> Table:
     )
 
 
-def _append_terms(model: NMFstd, variables: Any, factor: str, wanted: Names) -> "pd.Index[Any]":
+def _append_terms(
+    model: NMFstd, variables: Any, factor: str, wanted: Names, as_in_r: bool
+) -> "pd.Index[Any]":
     """Give `model` more components, whose share of "W" or "H" is the coded variables.
 
     The variables follow the model's labels and the `wanted` ones. Return the components' names.
     """
     n, p, rank = model.shape
     name, count, items = ("bterms", n, "features") if factor == "W" else ("cterms", p, "samples")
-    frame = term_table(variables, name, items, getattr(model, items), wanted)
+    frame = term_table(variables, name, items, getattr(model, items), wanted, as_in_r=as_in_r)
     if frame.columns.empty:
         return frame.columns
     if len(frame) != count:

@@ -17,6 +17,7 @@ import pandas as pd
 from pynmfr.common.arguments import suggestion
 from pynmfr.data.labels import (
     Names,
+    already_paired,
     as_factor,
     component_names,
     in_order,
@@ -114,10 +115,12 @@ class _Reader:
     def paired(self, node: ast.expr) -> Any:
         """Look a variable up, and put it in the order of the items that its labels name."""
         values = self.lookup(node)
-        if not isinstance(values, pd.Series) or real_labels(values.index) is None:
+        if not isinstance(values, pd.Series):
             return values
         if not any(share_labels(values.index, names) for names in self.axes):
             self.axes.append(values.index)
+            if real_labels(values.index) is None:
+                return values
         # Features and samples can have labels in common, as numbers do. Then the length decides.
         self.followed = min(
             (k for k, names in enumerate(self.axes) if share_labels(values.index, names)),
@@ -163,7 +166,9 @@ class _Reader:
         for k in range(table.shape[1]):
             label = f"{name}{k + 1}" if labels is None else str(labels[k])
             self.names.append(f"{name}[{k}]")
-            self.variables[self.names[-1]] = table.iloc[:, k]
+            column = table.iloc[:, k]
+            is_plain = isinstance(matrix, np.ndarray)
+            self.variables[self.names[-1]] = column.to_numpy() if is_plain else column
             yield label, ast.Name(f"_{len(self.names) - 1}"), is_basis
 
     def variable(self, node: ast.expr) -> "pd.Series[Any]":
@@ -197,6 +202,16 @@ def read_formula(
         raise reader.fail("it is nested too deeply.") from None
 
 
+def _table(terms: dict[str, "pd.Series[Any]"], name: str, items: str, names: Names) -> pd.DataFrame:
+    """Join terms that the reader has paired with the target, which has these `names`."""
+    columns = {
+        key: values.array if real_labels(values.index) is None else values
+        for key, values in terms.items()
+    }
+    table = term_table(columns, name, items, as_in_r=True)
+    return table if real_labels(names) is None else already_paired(table, names)
+
+
 def _read(reader: _Reader, rank: Any, target: Any, shape: tuple[int, int] | None) -> Formula:
     left, right = reader.parse()
     signed_terms = list(reader.terms(right))
@@ -228,5 +243,9 @@ def _read(reader: _Reader, rank: Any, target: Any, shape: tuple[int, int] | None
             raise reader.fail(f"{name} has {len(values)} values, for {n} features and {p} samples.")
     bterms = {k: values for k, values in variables.items() if len(values) != p or k in of_features}
     cterms = {name: values for name, values in variables.items() if name not in bterms}
-    tables = term_table(bterms, "bterms", "features"), term_table(cterms, "cterms", "samples")
+    samples, features = reader.axes[:2]
+    tables = (
+        _table(bterms, "bterms", "features", features),
+        _table(cterms, "cterms", "samples", samples),
+    )
     return Formula(rank, (n, p) if target is None else target, *tables)

@@ -100,7 +100,7 @@ class NMF(ABC):
         if W is not None or H is not None:
             given = NMFstd(model.W if W is None else W, model.H if H is None else H)
             features, samples = map(of_length, model.labels[:2], given.shape)
-            shown = given.following("the factors", features, samples)
+            shown = given.following("the factors", features, samples, as_in_r=True)
             model = model.with_factors(shown.w, shown.h)
             model.features = preferred(shown.features, features)
             model.samples, model.components = shown.samples, shown.components
@@ -109,14 +109,20 @@ class NMF(ABC):
         return labelled(left @ right, shown.features, shown.samples)
 
     def following(
-        self, name: str, features: Names, samples: Names, components: Names = None
+        self,
+        name: str,
+        features: Names,
+        samples: Names,
+        components: Names = None,
+        *,
+        as_in_r: bool = False,
     ) -> Self:
         """Return a copy with its items in the order of these labels, or itself if they are.
 
         Offsets, fixed terms and weights move with their items. A message calls it `name`.
         """
         axes = zip(self.fit.labels, (features, samples, components), AXES, strict=True)
-        orders = [pairing(own, wanted, name, items) for own, wanted, items in axes]
+        orders = [pairing(own, wanted, name, items, as_in_r=as_in_r) for own, wanted, items in axes]
         if all(order is None for order in orders):
             return self
         sides = zip(orders, self.shape, strict=True)
@@ -191,7 +197,7 @@ class NMFstd(NMF):
                 f"W has {basis.shape[1]} columns but H has {coef.shape[0]} rows; "
                 "both must equal the rank."
             )
-        coef = coef.in_order(0, "columns of W", basis.columns)
+        coef = coef.in_order(0, "columns of W", basis.columns, as_in_r=True)
         self.w: Floats = np.array(basis.numbers())
         self.h: Floats = np.array(coef.numbers())
         self.features: Names = basis.rows
@@ -284,7 +290,7 @@ class NMFstd(NMF):
             )
         if not self.is_labelled and self.withheld is given.withheld:
             return self
-        model = self.following("the returned model", *given.withheld).unlabelled()
+        model = self.following("the returned model", *given.withheld, as_in_r=True).unlabelled()
         model.withheld = given.withheld
         return model
 
@@ -325,11 +331,11 @@ class NMFstd(NMF):
         table, free = as_table(value, factor), self.free(factor)
         side = int(not is_basis)  # the axis of the features in W, and of the samples in H
         if table.shape[side] == len(old):
-            table = table.in_order(side, AXES[side], self.withheld[side], names)
+            table = table.in_order(side, AXES[side], self.withheld[side], names, as_in_r=True)
         labels = self.component_labels if self.withheld[2] is None else self.withheld[2]
         if table.shape[1 - side] in (len(free), free.sum()):
             labels = labels if table.shape[1 - side] == len(free) else labels[free]
-            table = table.in_order(1 - side, "components", labels)
+            table = table.in_order(1 - side, "components", labels, as_in_r=True)
         new = table.numbers() if is_basis else table.numbers().T
         items, components = (table.rows, table.columns)[:: 1 if is_basis else -1]
         if new.shape[1] not in (len(free), free.sum()):

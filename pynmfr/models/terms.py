@@ -67,14 +67,20 @@ def _as_frame(variables: Any, name: str) -> pd.DataFrame:
         raise NMFValueError(f"{name} must be a table, or vectors of one length.") from error
 
 
-def term_table(variables: Any, name: str, items: str, *wanted: Names) -> pd.DataFrame:
+def term_table(
+    variables: Any, name: str, items: str, *wanted: Names, as_in_r: bool = False
+) -> pd.DataFrame:
     """Put the variables in one table, in the `wanted` order, or else in that of the first."""
     if not isinstance(variables, Mapping):
-        return in_order(_as_frame(variables, name), name, items, *wanted, extra=True)
+        return _as_frame(
+            in_order(variables, name, items, *wanted, extra=True, as_in_r=as_in_r), name
+        )
     columns, labels = dict(variables), None
     for key, values in variables.items():
         if isinstance(values, pd.Series):  # pandas would pair these by a rule of its own
-            paired = in_order(values, f"the term {key!r}", items, *wanted, labels, extra=True)
+            paired = in_order(
+                values, f"the term {key!r}", items, *wanted, labels, extra=True, as_in_r=as_in_r
+            )
             labels = preferred(labels, paired.index)
             columns[key] = paired.reset_index(drop=True)
     frame = _as_frame(columns, name)

@@ -63,7 +63,7 @@ class NMFns(NMFstd):
         w, h = super().as_product(**slots)
         table = as_table(self.smoothing(theta) if S is None else S, "S")
         for axis in 0, 1:
-            table = table.in_order(axis, "components", self.component_labels)
+            table = table.in_order(axis, "components", self.component_labels, as_in_r=True)
         between = table.numbers()
         if between.shape != (len(h), len(h)):
             raise NMFValueError(f"S must be {len(h)} x {len(h)}; its shape is {between.shape}.")
@@ -126,7 +126,7 @@ class NMFOffset(NMFstd):
 
     def _paired(self, offset: Any) -> Any:
         offset = offset.squeeze() if isinstance(offset, pd.DataFrame) else offset
-        return in_order(offset, "offset", "features", self.withheld[0], self.features)
+        return in_order(offset, "offset", "features", self.withheld[0], self.features, as_in_r=True)
 
     def _checked(self, offset: Any) -> Floats:
         offset = np.full(len(self.w), offset) if is_number(offset) else offset

@@ -229,7 +229,7 @@ def make_request(V: Any, rank: Any, method: Any, seed: Any, given: Mapping[str, 
     with holding_warnings():  # the fit itself gives them
         seeding = read_seed(seed, given.get("rng"))
         model = given_model(rank, seeding)
-        model = model and model.following("the start", table.rows, table.columns)
+        model = model and model.following("the start", table.rows, table.columns, as_in_r=True)
         listed = method.values() if isinstance(method, Mapping) else method
         for one in listed if is_several(method) else [method]:
             _require_in_r(one, wanted_class(rank, seeding, given.get("model")))

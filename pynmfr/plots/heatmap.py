@@ -79,7 +79,7 @@ def read_labels(given: Any, names: Names, count: int, argument: str) -> list[str
         given = own if given is True else numbers
     elif isinstance(given, str):
         given = _labels_by_rule(given, list(map(str, own)), argument) if count > 1 else [given]
-    given = in_order(given, argument, "items", names, extra=True)
+    given = in_order(given, argument, "items", names, extra=True, as_in_r=True)
     if not np.iterable(given) or len(given := list(given)) != count:
         raise NMFValueError(f"{argument} needs {count} labels, or None for none.")
     return ["" if is_na(label) else str(label) for label in given]
@@ -87,8 +87,10 @@ def read_labels(given: Any, names: Names, count: int, argument: str) -> list[str
 
 def _cell_text(text: Any, table: Table, rows: Side, columns: Side) -> Any:
     if isinstance(text, pd.DataFrame):
-        text = in_order(text, "txt", "rows", table.rows, extra=True)
-        text = in_order(text.astype(object).T, "txt", "columns", table.columns, extra=True).T
+        text = in_order(text, "txt", "rows", table.rows, extra=True, as_in_r=True)
+        text = in_order(
+            text.astype(object).T, "txt", "columns", table.columns, extra=True, as_in_r=True
+        ).T
     if (text := np.asarray(text, object)).shape != table.shape:
         raise NMFValueError(f"txt must have the shape of x, {table.shape}, not {text.shape}.")
     return text[np.ix_(rows.positions, columns.positions)]

@@ -55,8 +55,8 @@ def _distances(values: Floats, labels: Names, distfun: Any) -> Floats:
     from scipy.spatial.distance import pdist  # slow to import
 
     if isinstance(distfun, pd.DataFrame):
-        table = as_table(distfun, "distfun").in_order(0, "items", labels, extra=True)
-        distfun = table.in_order(1, "items", labels, extra=True).numbers()
+        table = as_table(distfun, "distfun").in_order(0, "items", labels, extra=True, as_in_r=True)
+        distfun = table.in_order(1, "items", labels, extra=True, as_in_r=True).numbers()
     if not isinstance(distfun, str):
         given = np.asarray(distfun(values) if callable(distfun) else distfun, float)
         return condensed(given.T) if given.ndim == 2 else given
@@ -80,7 +80,7 @@ def _as_tree(tree: Any) -> Dendrogram:
 
 def _paired_tree(tree: Dendrogram, name: str, labels: Names) -> Dendrogram:
     """Number the leaves of a tree that has labels as the items to be shown are numbered."""
-    order = pairing(as_names(tree.labels, len(tree), "leaves"), labels, name, "items")
+    order = pairing(as_names(tree.labels, len(tree), "leaves"), labels, name, "items", as_in_r=True)
     if order is None:
         return tree
     nodes = np.r_[np.argsort(order), len(tree) : 2 * len(tree)]
@@ -105,7 +105,7 @@ def _by_silhouette(table: pd.DataFrame, total: int, labels: Names, name: str) ->
     """Order the items by cluster, the widest first, unless the silhouette has sorted them."""
     if len(table) != total:
         raise NMFValueError(f"The silhouette for {name} has {len(table)} items, not {total}.")
-    items = pairing(labels, table.index, "the items", f"silhouette for {name}")
+    items = pairing(labels, table.index, "the items", f"silhouette for {name}", as_in_r=True)
     if items is None:
         are_positions = table.index.dtype.kind in "iu" and table.index.isin(range(total)).all()
         items = table.index.to_numpy() if are_positions else np.arange(total)
@@ -145,7 +145,7 @@ def read_spec(spec: Any, kept: Integers, total: int, labels: Names, name: str) -
     return (
         values
         if is_fixed(values)
-        else np.asarray(in_order(spec, name, "items", labels, extra=True))
+        else np.asarray(in_order(spec, name, "items", labels, extra=True, as_in_r=True))
     )
 
 

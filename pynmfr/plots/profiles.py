@@ -41,7 +41,7 @@ def _agreements(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
 
 
 def _by_sample(values: Any, name: str, samples: Names) -> Any:
-    return in_order(values, name, "samples", samples, extra=True)
+    return in_order(values, name, "samples", samples, extra=True, as_in_r=True)
 
 
 def _sample_order(profiles: pd.DataFrame, Colv: Any) -> tuple[Any, Any]:
@@ -138,9 +138,9 @@ def profplot(
     table = _coefficients(x, "x")
     first, samples = _profiles(table, scale), table.columns
     if y is not None:
-        second = _profiles(_coefficients(y, "y").following(None, samples), scale)
+        second = _profiles(_coefficients(y, "y").following(None, samples, as_in_r=True), scale)
         if match_names:
-            second = in_order(second, "y", "components of x", first.index, extra=True)
+            second = in_order(second, "y", "components of x", first.index, extra=True, as_in_r=True)
         if second.shape != first.shape:
             raise NMFValueError(f"x has the shape {first.shape}, but y has {second.shape}.")
         own, size = line_defaults("x", "y", "Profile correlations"), charts.grid_inches(len(first))

@@ -49,7 +49,7 @@ def read_track(vector: Any, name: str, table: Table, axis: int) -> "pd.Series[An
     """Return a value for each row (axis 0) or each column of `table`."""
     count, names = table.shape[axis], (table.rows, table.columns)[axis]
     items = "columns" if axis else "rows"
-    values = in_order(vector, f"the annotation {name!r}", items, names, extra=True)
+    values = in_order(vector, f"the annotation {name!r}", items, names, extra=True, as_in_r=True)
     need = f"The annotation {name!r} needs a value for each of {count} {items}"
     if np.ndim(values) > 1 or isinstance(values, Mapping):
         raise NMFValueError(f"{need}.")

@@ -196,7 +196,7 @@ class NMFfit(_Result):
         return replace(self, model=model, parameters=self.parameters | moved)
 
     def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
-        weight = weights.subset(self._weights(), self.shape[:2], features, samples)
+        weight = weights.subset(self._weights(), self.model, features, samples)
         return self._with(self.model.subset(features, samples, components), weight)
 
     @property
@@ -380,7 +380,7 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
         parts, shared = [], {}
         for run in self.runs:
             if (key := id(run.parameters.get("weight"))) not in shared:
-                shared[key] = weights.subset(run._weights(), self.shape[:2], features, samples)
+                shared[key] = weights.subset(run._weights(), run.model, features, samples)
             parts.append(run._with(run.fit.subset(features, samples, components), shared[key]))
         return self._with_runs(parts)
 

@@ -73,7 +73,9 @@ def _joined_runs(parts: list[Any]) -> Any:
         for run in runs
     ):
         return runs
-    ordered = [run.following("the runs", *runs[0].fit.labels[:2]).copy() for run in runs]
+    ordered = [
+        run.following("the runs", *runs[0].fit.labels[:2], as_in_r=True).copy() for run in runs
+    ]
     return NMFfitXn(ordered, Timing.total(run.runtime for run in runs))
 
 
@@ -87,7 +89,7 @@ def _joined_names(first: Names, second: Names, counts: tuple[int, int], start: i
 
 
 def _add_components(model: NMFstd, more: NMFstd) -> None:
-    more = more.following("what is added", model.features, model.samples)
+    more = more.following("what is added", model.features, model.samples, as_in_r=True)
     if more.shape[:2] != model.shape[:2]:
         raise NMFValueError(f"The shapes do not match: {model.shape[:2]} and {more.shape[:2]}.")
     counts = model.shape[2], more.shape[2]
@@ -115,9 +117,11 @@ def _add_matrix(model: NMFstd, table: Table, margin: int | None) -> None:
 
 def _stacked(model: NMFstd, values: Any, items: Names, more: Table) -> Any:
     """Put `more` under a factor that is laid out as items by components."""
-    more = more.in_order(1, "components", model.component_labels)
+    more = more.in_order(1, "components", model.component_labels, as_in_r=True)
     if more.shape[1] != model.shape[2]:
         raise NMFValueError(f"The matrix has {more.shape[1]} components, for {model.shape[2]}.")
     counts = len(values), more.shape[0]
     names = _joined_names(real_labels(items), real_labels(more.rows), counts, 0)
-    return labelled(np.vstack([values, more.numbers()]), names, None)
+    return labelled(
+        np.vstack([values, more.numbers()]), names, None if names is None else model.components
+    )

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.common.types import Integers
-from pynmfr.data.labels import real_labels
+from pynmfr.data.labels import pick, real_labels
 from pynmfr.data.table import as_table
 from pynmfr.models.factory import is_matrix
+from pynmfr.models.standard import NMFstd
 
 
 def as_matrix(weight: Any, shape: tuple[int, int], by_sample: bool) -> Any:
@@ -25,13 +26,14 @@ def as_matrix(weight: Any, shape: tuple[int, int], by_sample: bool) -> Any:
     return column.T if by_sample else column
 
 
-def subset(matrix: Any, shape: tuple[int, int], features: Integers, samples: Integers) -> Any:
+def subset(matrix: Any, model: NMFstd, features: Integers, samples: Integers) -> Any:
     """Choose among the weights on each side that has one for every item. None stays None."""
     for axis, chosen in enumerate((features, samples)):
-        if matrix is None or matrix.shape[axis] != shape[axis]:
+        if matrix is None or matrix.shape[axis] != model.shape[axis]:
             continue
         is_numbered = isinstance(matrix, pd.DataFrame) and real_labels(matrix.axes[axis]) is None
         matrix = matrix.take(chosen, axis=axis)
         if is_numbered:  # in another order, pandas' default numbers would pass for labels
-            matrix = matrix.set_axis(pd.RangeIndex(len(chosen)), axis=axis)
+            names = pick(model.labels[axis], chosen)
+            matrix = matrix.set_axis(range(len(chosen)) if names is None else names, axis=axis)
     return matrix

@@ -40,7 +40,9 @@ def score(
 
 def _distance(loss: Loss, x: NMF, y: Any) -> float:
     target = Target(y, "y", signed=loss.signed)
-    return score(loss, fit(x).following("x", target.features, target.samples), target, {})
+    return score(
+        loss, fit(x).following("x", target.features, target.samples, as_in_r=True), target, {}
+    )
 
 
 def nmfDistance(method: Any) -> Callable[..., float]:

@@ -44,17 +44,17 @@ def paired_operands(which: str, v: Any, w: Any, h: Any) -> tuple[Table, Table, T
     """Put the factors in the order of `v`, and the components in that of the factor `which`."""
     V, W, H = open_table(v, "v"), as_table(w, "w"), as_table(h, "h")
     if which == "w":
-        H = H.in_order(0, "components", W.columns)
+        H = H.in_order(0, "components", W.columns, as_in_r=True)
     else:
-        W = W.in_order(1, "components", H.rows)
-    return V, W.following(V.rows, None), H.following(None, V.columns)
+        W = W.in_order(1, "components", H.rows, as_in_r=True)
+    return V, W.following(V.rows, None, as_in_r=True), H.following(None, V.columns, as_in_r=True)
 
 
 def as_given(values: Floats, paired: Table, given: Any) -> Matrix:
     """Return the new `values` of a `paired` factor, with the labels and order it was `given` in."""
     own = open_table(given, paired.name)
     result = Table(paired.name, values, paired.rows, paired.columns)
-    return own.relabel(result.following(own.rows, own.columns).cells)
+    return own.relabel(result.following(own.rows, own.columns, as_in_r=True).cells)
 
 
 def _update(
@@ -75,8 +75,8 @@ def _update(
     if not flag(copy, "copy"):
         require_writable(given, which, "copy=True")
     v, w, h = paired_operands(which, v, w, h)
-    offset = in_order(offset, "offset", "features", v.rows, w.rows)
-    weight = paired_weight(LEE, weight, (v.rows, v.columns), (w.rows, h.columns))
+    offset = in_order(offset, "offset", "features", v.rows, w.rows, as_in_r=True)
+    weight = paired_weight(LEE, weight, (v.rows, v.columns), (w.rows, h.columns), as_in_r=True)
     target, factors, rank = Target(v, "v"), (w.checked(), h.checked()), h.shape[0]
     require_shapes("v", target.shape, *factors)
     if offset is not None:

@@ -130,7 +130,7 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True, eps: floa
             "use np.where(result.x < eps, 0, result.x)."
         )
     design, target = as_columns(x, "x"), as_columns(y, "y")
-    design = design.in_order(0, "rows of y", target.rows, extra=True)
+    design = design.in_order(0, "rows of y", target.rows, extra=True, as_in_r=True)
     if design.shape[0] != target.shape[0] or 0 in design.shape:
         raise NMFValueError(
             f"x and y need the same rows, and x a column: x is {design.shape}, y {target.shape}."

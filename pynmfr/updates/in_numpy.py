@@ -59,13 +59,15 @@ def _step(
     target, basis, coef = paired_operands(which, v, w, h)
     V, W, H = (table.loaded().checked() for table in (target, basis, coef))
     require_shapes("v", V.shape, W, H)
-    model = NMFOffset(W, H, in_order(offset, "offset", "features", target.rows, basis.rows))
+    model = NMFOffset(
+        W, H, in_order(offset, "offset", "features", target.rows, basis.rows, as_in_r=True)
+    )
     model.check("the model")
     if wh is None:
         E = np.asarray(model.fitted())
     else:
-        estimate = as_table(wh, "wh").following(target.rows, target.columns)
-        E = estimate.following(basis.rows, coef.columns).checked()
+        estimate = as_table(wh, "wh").following(target.rows, target.columns, as_in_r=True)
+        E = estimate.following(basis.rows, coef.columns, as_in_r=True).checked()
     if E.shape != V.shape:
         raise NMFValueError(f"wh must have the shape of v, {V.shape}, not {E.shape}.")
     paired, given = (basis, w) if which == "w" else (coef, h)
@@ -256,7 +258,7 @@ def _unpack(v: Any, x: NMF, needed: type[NMFstd]) -> tuple[NMFstd, Floats, Float
         raise NMFValueError("The plain updates cannot keep fixed terms; drop the _R from the name.")
     model.check("x")
     # These updates build several dense matrices of the size of V, so one more is no loss.
-    V = as_table(v, "v").following(model.features, model.samples).checked()
+    V = as_table(v, "v").following(model.features, model.samples, as_in_r=True).checked()
     require_shapes("v", V.shape, model.w, model.h)
     return model, V, model.w, model.h
 

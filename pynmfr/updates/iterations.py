@@ -35,13 +35,15 @@ def _iterate(
     model.check("x")
     target = Target(v, "v")
     labels = target.features, target.samples
-    start = model.following("x", *labels)
+    start = model.following("x", *labels, as_in_r=True)
     if "weight" in arguments:
-        arguments["weight"] = paired_weight(solver, arguments["weight"], labels, start.labels)
+        arguments["weight"] = paired_weight(
+            solver, arguments["weight"], labels, start.labels, as_in_r=True
+        )
     run = Run(target, start, literal=True)
     run.steps = solver.update(run, **arguments)
     run.advance(number_of_iteration - 1, number_of_iteration)
-    updated = run.model().following("x", model.features, model.samples)
+    updated = run.model().following("x", model.features, model.samples, as_in_r=True)
     require_finite(updated.w, updated.h)
     if flag(copy, "copy"):
         return updated

@@ -80,7 +80,9 @@ def reported(model: NMFstd, target: Target, threads: Threads, weight: Any) -> fl
 LS_NMF = Solver(EUCLIDEAN, update, supports=frozenset({FIXED, MISSING, SINGLE}), reported=reported)
 
 
-def paired_weight(solver: Solver | None, weight: Any, *wanted: tuple[Names, ...]) -> Any:
+def paired_weight(
+    solver: Solver | None, weight: Any, *wanted: tuple[Names, ...], as_in_r: bool = False
+) -> Any:
     """Put the `weight` of "ls-nmf" or of "lee" in the order of the features and the samples.
 
     Each of `wanted` starts with their labels, as one of the call's paired arguments has them.
@@ -89,7 +91,7 @@ def paired_weight(solver: Solver | None, weight: Any, *wanted: tuple[Names, ...]
     features, samples = ([labels[axis] for labels in wanted] for axis in (0, 1))
     if solver == LEE:
         vector = weight.squeeze() if isinstance(weight, pd.DataFrame) else weight
-        return in_order(vector, "weight", "samples", *samples)
+        return in_order(vector, "weight", "samples", *samples, as_in_r=as_in_r)
     if solver != LS_NMF:
         return weight
     if isinstance(weight, pd.Series):
@@ -97,12 +99,12 @@ def paired_weight(solver: Solver | None, weight: Any, *wanted: tuple[Names, ...]
             any(share_labels(weight.index, names) for names in side) for side in (features, samples)
         )
         if names_features or not names_samples:
-            return in_order(weight, "weight", "features", *features)
+            return in_order(weight, "weight", "features", *features, as_in_r=as_in_r)
         weight = weight.to_frame().T
     if not is_matrix(weight):
         return weight
     table = given = open_table(weight, "weight")
     for axis, items, names in (0, "features", features), (1, "samples", samples):
         if table.shape[axis] > 1:  # a single row or column stands for all
-            table = table.in_order(axis, items, *names)
+            table = table.in_order(axis, items, *names, as_in_r=as_in_r)
     return weight if table is given else table.relabel(table.numbers())
