@@ -17,10 +17,12 @@ from pynmfr.api.fitting import nmf
 from pynmfr.common.arguments import number, whole_number
 from pynmfr.common.extras import needs_extra
 from pynmfr.data.labels import Matrix
+from pynmfr.data.selection import as_measured
 from pynmfr.data.table import as_table, open_table
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.models.draws import draw_factors, rmatrix
 from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.results.accessors import fit_parameters
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.stopping import StopRule
 
@@ -109,12 +111,12 @@ def difcost(a: Any, b: Any) -> float:
     >>> difcost([[1, 2]], [[3, 5]])
     13.0
     """
-    target = open_table(b, "b")
+    target = open_table(as_measured(b, "b", fit_parameters(a)), "b")
     labels = target.rows, target.columns  # paired here, since `rss` pairs any labels as R does
     paired = (
         a.following("a", *labels) if isinstance(a, NMF) else open_table(a, "a").following(*labels)
     )
-    return rss(paired, b)
+    return rss(paired, target)
 
 
 @dataclass(frozen=True)

@@ -336,6 +336,108 @@ def test_the_order_of_a_labelled_argument_does_not_change_the_answer(call, label
         assert_same(answer(**{name: shuffled(value, draw)}), expected)
 
 
+# The calls that R has too, which pair by position where no label is in common. No other may.
+CALLS_OF_R = {
+    *(name for name in CASES if name.startswith("nmf_update")),
+    *("nmf", "run", "seed", "nmfCheck", "nmfEstimateRank", "nmfReport", "check"),
+    *("nmfModel", "rnmf", "NMFstd", "NMFns", "NMFOffset", "fitted", "scale", "c", "nmf_equal"),
+    *("rss", "evar", "nmfDistance", "deviance", "objective", "purity", "entropy", "silhouette"),
+    *("summary", "compare", "basiscor", "profcor", "extractFeatures", "fcnnls", "randomize"),
+    *("aheatmap", "basismap", "coefmap", "consensusmap", "profplot"),
+}
+OWN_ARGUMENTS = {"bterms", "cterms"}
+
+
+def respelt(value):
+    """Give an argument other labels, along every axis."""
+    if not isinstance(value, p.NMF):
+        for axis, names in enumerate(value.axes):
+            value = value.set_axis([f"other {name}" for name in names], axis=axis)
+        return value
+    return assigned(value, features="other " + value.features, samples="other " + value.samples)
+
+
+@pytest.mark.parametrize(
+    ("call", "labelled", "argument"),
+    [
+        pytest.param(call, labelled, argument, id=f"{name}-{argument}")
+        for name, cases in CASES.items()
+        for call, labelled in cases
+        for argument in labelled
+        if name not in CALLS_OF_R or argument in OWN_ARGUMENTS
+    ],
+)
+def test_our_own_calls_refuse_labels_with_none_in_common(call, labelled, argument):
+    with pytest.raises(p.NMFValueError, match=r"no label is in both.*'other "):
+        call(**labelled | {argument: respelt(labelled[argument])})
+
+
+@pytest.mark.filterwarnings("ignore:W and H name the components differently")
+@pytest.mark.parametrize(
+    ("call", "labelled"),
+    [pytest.param(*one, id=name) for name in sorted(CALLS_OF_R) for one in CASES[name]],
+)
+def test_the_calls_of_r_refuse_labels_with_none_in_common_only_in_fixed_terms(call, labelled):
+    refusals = []
+    for name, value in labelled.items():
+        try:
+            call(**labelled | {name: respelt(value)})
+        except p.NMFValueError as error:
+            refusals.append(str(error))
+    # Only its labels can tell ls-nmf that a vector of weights is for the samples.
+    allowed = r"Cannot pair ([bc]terms|the term)|weight must be a number"
+    assert [message for message in refusals if not re.match(allowed, message)] == []
+
+
+def test_the_calls_of_r_pair_labels_with_none_in_common_by_position():
+    assert p.rss(STD, respelt(V)) == p.rss(STD, V.to_numpy())
+    assert p.purity(STD, respelt(CLASSES)) == p.purity(STD, CLASSES.to_numpy())
+    data = {"V": V, "dose": respelt(BY_SAMPLE), "b": respelt(BY_GENE)}
+    res = p.nmf("V ~ dose + b", 1, data=data, **QUICK)
+    np.testing.assert_array_equal(res.H.loc["dose"], BY_SAMPLE)
+    np.testing.assert_array_equal(res.W["b"], BY_GENE)
+
+
+def test_fits_and_masks_with_no_feature_in_common_are_refused():
+    with pytest.raises(p.NMFValueError, match="'other g1' where they have 'g1'"):
+        p.consensusBasis([STD, respelt(STD)])
+    with pytest.raises(p.NMFValueError, match="'other g1' where they have 'g1'"):
+        p.nmf(AnnData(V.T), 2, mask_var=respelt(BY_GENE > 0.5))
+
+
+@pytest.mark.parametrize("counted", [pd.RangeIndex(3), "012"])
+@pytest.mark.parametrize("moved", [pd.Index([2, 0, 1]), "201"])
+def test_a_default_index_pairs_with_its_numbers_in_another_order(counted, moved):
+    assert (paired(counted, moved), paired(moved, counted)) == ([2, 0, 1], [1, 2, 0])
+
+
+def test_a_shuffled_frame_is_paired_with_what_has_its_default_index():
+    plain, order = pd.DataFrame(V.to_numpy()), _DRAW.permutation(8)
+    dose = BY_SAMPLE.reset_index(drop=True)
+    res = p.nmf("V ~ dose", 1, data={"V": plain[order], "dose": dose}, **QUICK)
+    np.testing.assert_array_equal(res.H.loc["dose"], dose[order])
+    assert p.rss(res, plain) == pytest.approx(p.rss(res, plain[order].to_numpy()))
+    weighted = p.nmf(plain, 2, "ls-nmf", weight=pd.DataFrame(Z.to_numpy()), **QUICK)
+    assert p.deviance(weighted, plain.iloc[::-1, order]) == pytest.approx(p.deviance(weighted))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: p.nmf(x, 1, model={"bterms": KNOWN.to_numpy()}, **QUICK),
+        lambda x: p.nmf(
+            "x ~ k + d", 1, data={"x": x, "k": KNOWN.to_numpy(), "d": range(8)}, **QUICK
+        ),
+        lambda x: p.nmf(x, 2, "ls-nmf", weight=Z.to_numpy(), **QUICK),
+        lambda x: p.nmfExtract(x, 1, nrun=2, known=W[["a"]].to_numpy(), **QUICK),
+    ],
+    ids=["bterms", "formula", "weight", "known"],
+)
+def test_an_array_is_paired_by_position_with_a_shuffled_frame(call):
+    moved = shuffled(pd.DataFrame(V.to_numpy()), np.random.default_rng(1))
+    np.testing.assert_allclose(call(moved).W, call(moved.to_numpy()).W, 1e-9)
+
+
 def could_have_labels(parameter):
     kind = str(parameter.annotation)
     takes_data = re.search(r"typing\.Any|DataFrame|Series|\.NMF\b", kind) and "Callable" not in kind
@@ -374,12 +476,13 @@ def test_the_same_labels_of_any_type_pair_by_label(labels):
     ("own", "wanted"),
     [
         (None, "abc"),
-        ("xyz", "abc"),
         ("aXc", "abc"),
         ("aaX", "aab"),
-        (pd.RangeIndex(3), pd.Index([2, 0, 1])),
-        (pd.Index([2, 0, 1]), pd.RangeIndex(3)),
-        (pd.MultiIndex.from_product([["a", "b"], ["c"]]), "ab"),
+        (pd.RangeIndex(3), pd.Index([7, 0, 1])),
+        (pd.RangeIndex(1, 4), "abc"),
+        ("abc", "012"),
+        ("123", pd.RangeIndex(1, 4)),
+        ("012", pd.RangeIndex(1, 4)),
     ],
 )
 def test_labels_that_contradict_no_position_pair_by_position(own, wanted):
@@ -389,6 +492,10 @@ def test_labels_that_contradict_no_position_pair_by_position(own, wanted):
 @pytest.mark.parametrize(
     ("own", "wanted", "extra", "message"),
     [
+        ("xyz", "abc", False, "it has 'x' where they have 'a'"),
+        ("345", "012", True, "it has '3' where they have '0'"),
+        ("213", "abc", False, "it has '2' where they have 'a'"),
+        (pd.MultiIndex.from_product([["a", "b"], ["c"]]), "ab", False, "no label is in both"),
         ("bXa", "abc", True, "it lacks 'c'; it also has 'X'"),
         ("ab", "abc", True, "it lacks 'c'"),
         ("abcd", "abc", False, "it also has 'd'"),

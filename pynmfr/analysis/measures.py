@@ -8,11 +8,12 @@ import pandas as pd
 from pynmfr.analysis.correlation import correlations, in_fast_layout
 from pynmfr.common.arguments import also_object, match_name, on_best_fit
 from pynmfr.data.labels import Matrix, labelled
+from pynmfr.data.selection import as_measured
 from pynmfr.data.table import Table, as_columns, open_table
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import Regression, factor_table
 from pynmfr.models.standard import NMF
-from pynmfr.results.accessors import Fit, minfit
+from pynmfr.results.accessors import fit_parameters
 from pynmfr.solvers.losses import EUCLIDEAN
 from pynmfr.target.target import Target, read_like
 
@@ -20,11 +21,11 @@ _USES = "everything", "all.obs", "complete.obs", "na.or.complete", "pairwise.com
 
 
 def as_target(x: Any, name: str, model: Any, na_rm: bool = False, signed: bool = True) -> Target:
-    """Accept a matrix to measure `model` against. A fit that left out missing cells still does."""
+    """Accept a matrix to measure `model` against. A fit keeps to its layer and its `na_rm`."""
     if isinstance(x, Target):
         return x
-    table = open_table(x, name)
-    parameters = minfit(model).parameters if isinstance(model, Fit) else {}
+    parameters = fit_parameters(model)
+    table = open_table(as_measured(x, name, parameters), name)
     return Target(table, name, signed=signed, **read_like(parameters, table, na_rm))
 
 
@@ -73,7 +74,8 @@ def rss(x: Any, target: Any, na_rm: bool = False) -> float:
     x : model, fit or matrix
         What estimates the target.
     target : matrix
-        The data, features by samples. A fit does not keep them.
+        The data, features by samples. A fit does not keep them. Of an AnnData, the layer that was
+        fitted is taken.
     na_rm : bool, default False
         Leave out the target's missing cells, as is done anyway if the fit left some out.
 

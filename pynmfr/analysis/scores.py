@@ -12,13 +12,13 @@ from pynmfr.analysis.correlation import ROUNDING
 from pynmfr.common.arguments import on_best_fit
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, labelled, pairing
-from pynmfr.data.selection import selected
+from pynmfr.data.selection import as_fitted
 from pynmfr.data.stored import SLAB_CELLS
 from pynmfr.data.table import Table, open_table, unusable
 from pynmfr.errors import NMFValueError
 from pynmfr.models.accessors import fit, icoef
 from pynmfr.models.standard import NMF
-from pynmfr.results.accessors import Fit, minfit
+from pynmfr.results.accessors import fit_parameters
 from pynmfr.target.cells import nonzero_cells
 from pynmfr.target.packing import pieces
 
@@ -89,7 +89,7 @@ def basisScores(x: NMF, target: Any, *, layer: str | None = None, mask_var: Any 
         Any features, by the samples of the fit or some of them: dense, sparse or on disk, where
         it is read once. It may be on another scale than the fitted matrix, and signed.
     layer : str, optional
-        The layer of an AnnData to score in place of its `X`.
+        The layer of an AnnData to score, or "X" or "raw". By default, the one that was fitted.
     mask_var : str or sequence of bool, optional
         The features of an AnnData to score, as for `nmf`.
 
@@ -109,8 +109,9 @@ def basisScores(x: NMF, target: Any, *, layer: str | None = None, mask_var: Any 
     >>> basisScores(x, [[7, 7, 5, 5], [900, 900, 900, 900]]).round(9).tolist()
     [[0.5, -0.5], [0.0, 0.0]]
     """
-    model, table = fit(x), open_table(selected(target, "target", layer, mask_var), "target")
-    if isinstance(x, Fit) and table.is_sparse and minfit(x).parameters.get("absent") == "missing":
+    model, parameters = fit(x), fit_parameters(x)
+    table = open_table(as_fitted(target, "target", parameters, layer, mask_var), "target")
+    if table.is_sparse and parameters.get("absent") == "missing":
         raise NMFValueError(f"For this fit, the cells that target lacks are missing. {_IF_MISSING}")
     order = pairing(model.samples, table.columns, "the fit", "samples of target", extra=True)
     H = model.h if order is None else model.h[:, order]

@@ -14,6 +14,7 @@ from pynmfr.analysis.measures import as_target, explained, rss, sparseness
 from pynmfr.analysis.silhouette import consensus_widths, profile_widths
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.common.arguments import also_object, match_name, refuse_unknown
+from pynmfr.data.table import is_anndata
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF
@@ -242,7 +243,7 @@ def compare(
     lee     euclidean    420
     """
     named = named_fits(fits)
-    if target is not None and named:
+    if target is not None and named and not is_anndata(target):  # there each fit has its own layer
         target = as_target(target, "target", next(iter(named.values())))
     measures = pd.DataFrame([_measures(x, class_, target) for x in named.values()], list(named))
     return _arranged(_provenance(named).join(measures), sort_by, select)

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from pynmfr.common.arguments import on_best_fit
-from pynmfr.common.types import Floats
+from pynmfr.common.types import Flags, Floats
 from pynmfr.data.labels import Names, pairing, real_labels
+from pynmfr.data.selection import fitted_mask
 from pynmfr.data.table import is_anndata
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.models.accessors import fit, icoef
 from pynmfr.models.standard import NMF
-from pynmfr.results.accessors import Fit, algorithm, nrun
+from pynmfr.results.accessors import Fit, algorithm, fit_parameters, nrun
 
 
 def _for_items(values: Floats, own: Names, wanted: Any, items: str) -> Floats:
@@ -21,10 +22,10 @@ def _for_items(values: Floats, own: Names, wanted: Any, items: str) -> Floats:
     return np.ascontiguousarray(values if order is None else values[order])
 
 
-def _loadings(W: Floats, features: Names, wanted: Any) -> Floats:
+def _loadings(W: Floats, features: Names, wanted: Any, mask: Flags | None) -> Floats:
     """Give zeros to the features that were not fitted, as scanpy does for those masked."""
-    features = real_labels(features)
-    is_fitted = np.zeros(0, bool) if features is None else wanted.isin(features)
+    is_fitted = np.zeros(0, bool) if real_labels(features) is None else wanted.isin(features)
+    is_fitted = is_fitted if mask is None else is_fitted & mask
     if len(W) == len(wanted) or not is_fitted.any():
         return _for_items(W, features, wanted, "features")
     loadings = np.zeros((len(wanted), W.shape[1]))
@@ -69,7 +70,8 @@ def annotate(adata: Any, x: NMF, key: str = "nmf") -> None:
     model = fit(x)
     free = icoef(model)
     coefficients = _for_items(model.h[free].T, model.samples, adata.obs_names, "samples")
-    loadings = _loadings(model.w[:, free], model.features, adata.var_names)
+    mask = fitted_mask(fit_parameters(x), adata.var_names)
+    loadings = _loadings(model.w[:, free], model.features, adata.var_names, mask)
     params: dict[str, Any] = {"rank": len(free)}
     if isinstance(x, Fit):
         params |= {"method": algorithm(x), "nrun": nrun(x)}

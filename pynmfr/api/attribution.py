@@ -11,6 +11,7 @@ from pynmfr.analysis.cohort import Cohort, count_sweeps
 from pynmfr.common.arguments import match_name, number, on_best_fit
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Matrix, component_names, labelled, listed, pairing, preferred
+from pynmfr.data.selection import as_fitted
 from pynmfr.data.table import Table, as_columns, unusable
 from pynmfr.engine.options import resolve_options
 from pynmfr.engine.start import random_seeding
@@ -18,6 +19,7 @@ from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import NMFValueError
 from pynmfr.models.standard import NMFstd
 from pynmfr.rbase.random import drawing_from, reserving, runif
+from pynmfr.results.accessors import fit_parameters
 from pynmfr.terminal import Progress
 
 MOST_COMPONENTS = 1000  # the work for each sample grows with the cube of their number
@@ -102,6 +104,7 @@ def nmfAttribute(
     catalogue: Any,
     *,
     absent: str | None = None,
+    layer: str | None = None,
     level: float | None = 0.95,
     seed: Any = None,
     options: Any = None,
@@ -122,6 +125,9 @@ def nmfAttribute(
     absent : {"zero", "missing"}, optional
         What the catalogue's features are that `V` has no row for: counted and never seen, as
         where a tabulation leaves out empty rows, or not measured. It is needed if there are any.
+    layer : str, optional
+        The layer of an AnnData that holds the counts, as for `nmf`. If `catalogue` is a fit, the
+        default is the layer that it was fitted to.
     level : float or None
         The level of the intervals, from 0.5 to 0.999. They allow for the doubt about which
         components are present. None leaves them out, and saves most of the time.
@@ -155,7 +161,8 @@ def nmfAttribute(
     level = None if level is None else number(level, "level", 0.5, 0.999)
     stream, settings = random_seeding(seed, "seed").stream, resolve_options(options, None)
     given = as_components(catalogue, "catalogue")
-    table = _with_absent_features(as_columns(V, "V"), given, absent)
+    table = as_columns(as_fitted(V, "V", fit_parameters(catalogue), layer), "V")
+    table = _with_absent_features(table, given, absent)
     counts, known = _counts_by_sample(table), paired_catalogue(given, table)
     W = _proportions(known)
     features, components = np.flatnonzero(W.any(axis=1)), _usable_components(W)

@@ -145,7 +145,8 @@ def nmf(
         "float32" holds and multiplies a dense `x` in single precision, which halves the memory
         and nearly the time. The result, still in doubles, is then R's to a few digits only.
     layer : str, optional
-        The layer of an AnnData to fit in place of its `X`.
+        The layer of an AnnData to fit in place of its `X`, or "raw" for its `raw`. The fit
+        remembers it, for `project`, `basisScores` and the measures.
     mask_var : str or sequence of bool, optional
         The features of an AnnData to fit, or the column of its `var` that marks them.
     data : dict or DataFrame, optional

@@ -3,6 +3,8 @@
 import sys
 import tempfile
 import warnings
+from collections.abc import Callable
+from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,7 +18,7 @@ from pynmfr.api.attribution import nmfAttribute
 from pynmfr.api.extraction import nmfExtract
 from pynmfr.api.fitting import nmf
 from pynmfr.api.projection import project as project_samples
-from pynmfr.cli.flags import Fitting, Input, Output, connected, read_ranks
+from pynmfr.cli.flags import Fitting, Input, Output, connected, read_ranks, with_flags
 from pynmfr.cli.outputs import (
     ATTRIBUTION_FILES,
     RESULT_FILES,
@@ -26,6 +28,7 @@ from pynmfr.cli.outputs import (
     write_extraction,
     write_results,
 )
+from pynmfr.common.arguments import as_fit, keywords
 from pynmfr.errors import NMFError, NMFValueError
 from pynmfr.io.delimited import write_table
 from pynmfr.io.rds import readRDS
@@ -33,6 +36,7 @@ from pynmfr.io.store.archive import load
 from pynmfr.parity.capture import captured_calls, run_script
 from pynmfr.parity.checking import TOLERANCE, check
 from pynmfr.parity.migration import DIFFERS, NOT_PORTED, Migration
+from pynmfr.results.accessors import fit_parameters
 
 _PRINTED = ["rank", "residuals", "niter", "evar", "cophenetic", "dispersion"]
 
@@ -163,7 +167,7 @@ def project(
     saved
         A fit, a survey or an extraction: ours, or an .rds file from R.
     file
-        The new samples. Features are matched by name.
+        The new samples. Features are matched by name, and the layer that was fitted is read.
     out
         The CSV file for the coefficients.
     rank
@@ -182,7 +186,8 @@ def project(
         result = result.fit[rank]
     elif rank is not None:
         raise NMFValueError(f"--rank chooses a fit from a survey, and {saved} is none.")
-    H = project_samples(result, (source or Input()).table(file), na_rm=na_rm)
+    table = (source or Input()).table(file, fitted=fit_parameters(as_fit(result)))
+    H = project_samples(result, table, na_rm=na_rm)
     refuse_existing(out, force)  # another job may have written it meanwhile
     write_table(pd.DataFrame(H), out)
     print(f"Written to {out}")
@@ -338,20 +343,30 @@ def compile_ahead(*, ranks: str = "1:20") -> None:
     print(f"The machine code is in {fill_cache(read_ranks(ranks))}")
 
 
-def _tell(kind: str, message: object) -> None:
-    print(f"pynmfr: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
+def _flags_of(command: Callable[..., Any]) -> set[str]:
+    """List the flags that stand for a Python argument. The reader spells its own advice."""
+    own = keywords(command)
+    shared = {"fitting": [flag.name for flag in fields(Fitting)], "source": ["read"]}
+    return {flag for name in own for flag in shared.get(name, [name])}
 
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command and return its exit status: 1 for a mismatch with R, 2 for bad input."""
+    flags: set[str] = set()
+
+    def tell(kind: str, message: object) -> None:
+        text = with_flags(" ".join(str(message).split()), flags)
+        print(f"pynmfr: {kind}: {text}", file=sys.stderr)
+
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+        warnings.showwarning = lambda message, *_, **__: tell("warning", message)
         try:
             command, given, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+            flags = _flags_of(command)
             return command(*given.args, **given.kwargs) or 0
         except (NMFError, CycloptsError, OSError, MemoryError) as error:
-            _tell("error", str(error) or "There is not enough memory.")
+            tell("error", str(error) or "There is not enough memory.")
             return 2
         except KeyboardInterrupt:
-            _tell("error", "Interrupted.")
+            tell("error", "Interrupted.")
             return 130

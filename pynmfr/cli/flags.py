@@ -2,9 +2,10 @@
 
 import ast
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,23 @@ from cyclopts import Parameter
 
 from pynmfr.common.arguments import keywords, refuse_unknown
 from pynmfr.common.extras import needs_extra
-from pynmfr.data.table import Table, open_table
+from pynmfr.data.selection import fitted_layer, layer_meant
+from pynmfr.data.table import Table, if_scaled, open_table
 from pynmfr.errors import NMFValueError, holding_warnings, warn
 from pynmfr.io.matrices import read_matrix
+from pynmfr.io.single_cell import layers_in
 
 _NOT_FOR_SET = {"x", "V", "rank", "ranks", "known", "method", "record", "against", "tolerance"}
+_NAMES_OF_FLAGS = {"maxIter": "max_iter", "pbackend": "cores"}
+_NAMES_FOR_READ = {"layer": "name", "backed": "backed"}
+# Quoted text is the user's own. The names that can stand without a value are no English words.
+_ARGUMENT = re.compile(
+    r"""(?<!\w)'[^']*'
+    | (?<![\w/.-])(?<!--read\ )(?<!--set\ )
+      (?P<name>\w+(?==) | (?:na_rm|maxIter|nrun|pbackend)(?![\w/]|\.\w))
+      (?:=(?P<value>"[^"]*"|'[^']*'|\w*))?""",
+    re.VERBOSE,
+)
 
 
 def _assignments(pairs: list[str], flag: str) -> dict[str, Any]:
@@ -41,6 +54,22 @@ def _as_typed(advice: str, flag: str) -> str:
         advice = re.sub(r"\b(drop|keep)=(?=')", r"--\1 ", advice)
         advice = re.sub(r"\b(drop|keep)=\.", r"--\1.", advice)
     return re.sub(r"\b([Pp]ass|with) (?=\w+=)", rf"\1 {flag} ", advice)
+
+
+def with_flags(message: str, flags: Collection[str]) -> str:
+    """Spell the Python arguments that a message names as the `flags` of a command."""
+
+    def spelt(match: re.Match[str]) -> str:
+        name, value = _NAMES_OF_FLAGS.get(match["name"], match["name"]), match["value"] or ""
+        word = shlex.quote(value.strip("\"'")) if value else ""
+        if name in _NAMES_FOR_READ and "read" in flags:
+            return f"--read {_NAMES_FOR_READ[name]}={word}"
+        if name not in flags:
+            return match[0]
+        return f"--{name.replace('_', '-')} {'' if value == 'True' else word}".rstrip()
+
+    without_calls = re.sub(r"\b(?:nmf\(\.\.\.|read_matrix\(path), (\w+=\w+)\)", r"\1", message)
+    return _ARGUMENT.sub(spelt, without_calls)
 
 
 @Parameter(name="*", group="Input")
@@ -69,9 +98,14 @@ class Input:
     keep: list[str] = field(default_factory=list)
     read: list[str] = field(default_factory=list)
 
-    def table(self, file: Path, flag: str = "--read") -> Table:
+    def table(self, file: Path, flag: str = "--read", fitted: Mapping[str, Any] = {}) -> Table:
+        """Read the file: by default at the layer of a fit with the parameters `fitted`."""
         arguments = _assignments(self.read, flag)
         refuse_unknown(arguments, keywords(read_matrix, 1), f"name after {flag}")
+        if "layer" in fitted and "name" not in arguments and (names := layers_in(file)) is not None:
+            arguments["name"] = fitted_layer(
+                fitted, names, str(file), f"--read name={_main_matrix(file)}"
+            )
         columns_named = {"row_names": self.row_names, "drop": self.drop, "keep": self.keep}
         arguments |= {name: titles for name, titles in columns_named.items() if titles}
         try:
@@ -86,9 +120,24 @@ class Input:
             pd.RangeIndex(1, count + 1) if isinstance(names, pd.RangeIndex | None) else names
             for names, count in zip((found.rows, found.columns), found.shape, strict=True)
         )
-        if self.transpose:
-            return Table(found.name, found.cells.T, columns, rows)
-        return Table(found.name, found.cells, rows, columns)
+        sides = (found.cells.T, columns, rows) if self.transpose else (found.cells, rows, columns)
+        return _with_layer(Table(found.name, *sides), file, arguments.get("name"))
+
+
+def _main_matrix(file: Path) -> str:
+    return "matrix" if file.suffix.lower() == ".loom" else "X"
+
+
+def _with_layer(table: Table, file: Path, name: str | None) -> Table:
+    """Note which layer of a file was read, for a fit to remember, and which others there are."""
+    if (names := layers_in(file)) is None:
+        return table
+    layer = layer_meant("X" if name == _main_matrix(file) else name, names)
+    return replace(
+        table,
+        selection={} if layer is None else {"layer": layer},
+        if_negative=if_scaled(other for other in names if other != layer),
+    )
 
 
 @Parameter(name="*", group="Fit")

@@ -68,7 +68,7 @@ def _numbers(names: "pd.Index[Any]") -> Integers | None:
     """Return labels that are all whole numbers, whether or not they are spelt as text."""
     if names.inferred_type in ("integer", "string"):
         with suppress(ValueError, TypeError, OverflowError):
-            return names.astype(np.int64).to_numpy()
+            return np.asarray(names.astype(np.int64))
     return None
 
 
@@ -148,7 +148,7 @@ def pairing(
         raise NMFValueError(
             f"Cannot pair {name} with the {items}, as no label is in both: it has "
             f"{label_at(given, 0)} where they have {label_at(wanted, 0)}. If these are the same "
-            "items, spell them alike, or drop the labels to pair by position."
+            "items, spell them alike, or drop the labels to pair by position. Or is one transposed?"
         )
     if not found.any() or (len(have) == len(want) and (have == want)[needed | found].all()):
         return None
@@ -201,8 +201,9 @@ def already_paired(frame: pd.DataFrame, names: Names) -> pd.DataFrame:
     The default index serves, unless `names` are its numbers in another order.
     """
     frame = frame.reset_index(drop=True)
-    is_safe = names is None or _by_number(frame.index, names) is None
-    return frame if is_safe else frame.set_axis(names)
+    if names is None or _by_number(frame.index, names) is None:
+        return frame
+    return frame.set_axis(names)
 
 
 def pick(names: Names, chosen: Integers) -> Names:

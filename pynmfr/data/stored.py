@@ -173,7 +173,7 @@ class Stored:
         """Return the shape of the pieces that the array is stored in."""
         n, p = self.array.shape
         chunks = self.array.chunksize if self.kind == "dask" else getattr(self.array, "chunks", ())
-        by_column = self.kind == "csc" or (self.kind == "memmap" and np.isfortran(self.array))
+        by_column = self.kind == "csc" or (self.kind == "memmap" and self.array.flags.fnc)
         return self._oriented(chunks or ((n, 1) if by_column else (1, p)))
 
     def _least_slab(self, axis: int) -> int:

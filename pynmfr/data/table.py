@@ -1,7 +1,7 @@
 """Whatever a user passes as a matrix, taken apart into numbers and labels."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, NoReturn, cast
@@ -17,6 +17,8 @@ from pynmfr.data.stored import Stored
 from pynmfr.errors import NMFTypeError, NMFValueError
 
 _NUMERIC = "biuf"
+RAW = ".raw"  # the name of an AnnData's `raw` among its layers, one of which may be called "raw"
+_OR_SEMI = 'or fit signed data with method="semi".'
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Table:
         The names of the features and of the samples.
     fData, pData : DataFrame or None
         What the file says about each feature, and about each sample.
+    selection : dict
+        The `layer` and `mask_var` that chose it from an AnnData, which a fit of it remembers.
+    if_negative : str
+        What an error message advises for a negative cell.
 
     See Also
     --------
@@ -58,6 +64,8 @@ class Table:
     columns: Names = None
     fData: pd.DataFrame | None = field(default=None, repr=False)
     pData: pd.DataFrame | None = field(default=None, repr=False)
+    selection: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    if_negative: str = field(default=f"Clip or shift it, as nneg does, {_OR_SEMI}", repr=False)
 
     def __post_init__(self) -> None:
         if is_sparse(self.cells):  # kernels follow its indices without checking them
@@ -112,7 +120,7 @@ class Table:
         labels = [self.rows, self.columns]
         names = labels[axis]
         labels[axis] = (pd.RangeIndex(self.shape[axis]) if names is None else names)[span]
-        return Table(self.name, None, labels[0], labels[1])
+        return Table(self.name, None, labels[0], labels[1], if_negative=self.if_negative)
 
     def slab(self, axis: int, span: slice) -> "Table":
         """Read some rows (axis 0) or columns of a stored table into memory."""
@@ -211,8 +219,7 @@ class Table:
         if np.isinf(value):
             raise NMFValueError(f"{self.name} has an infinite value {where}. Make it finite.")
         raise NMFValueError(
-            f"{self.name} has a negative value, {value:g}, {where}. Clip or shift it, as nneg "
-            'does, or fit signed data by nmf with the method "semi".'
+            f"{self.name} has a negative value, {value:g}, {where}. {self.if_negative}"
         )
 
     def checked(self, signed: bool = False) -> Floats:
@@ -282,10 +289,55 @@ def is_anndata(x: Any) -> bool:
     return any(cls.__name__ == "AnnData" for cls in type(x).__mro__)
 
 
+def is_raw(x: Any) -> bool:
+    """Recognise the `raw` of an AnnData: the same cells, before genes were dropped or scaled."""
+    return is_instance(x, "anndata", "Raw")
+
+
+def layer_names(x: Any) -> list[str]:
+    """List what an AnnData holds beside its `X`, which since version 0.13 is a layer `None`."""
+    if is_raw(x):
+        return []
+    return [name for name in x.layers if name is not None] + [RAW] * (x.raw is not None)
+
+
+def if_scaled(layers: Iterable[str]) -> str:
+    """Advise on negative cells of single-cell data, which clipping or shifting would not mend."""
+    choices = " or ".join(f"layer={name!r}" for name in layers)
+    where = f", which may be in {choices}" if choices else ""
+    return f"If it was scaled, use the values from before that{where}; {_OR_SEMI}"
+
+
+def layer_table(x: Any, name: str, layer: str | None = None) -> Table:
+    """Return one of the `layer_names` of an AnnData, or else its `X`, features by samples."""
+    others = [other for other in layer_names(x) if other != layer]
+    layer = RAW if is_raw(x) else layer
+    holder = x.raw if layer == RAW and not is_raw(x) else x
+    cells = holder.X if layer in (None, RAW) else x.layers[layer]
+    return Table(
+        name,
+        open_table(cells, f"{name}.X" if layer is None else name).cells.T,
+        holder.var_names,
+        x.obs_names,
+        selection={} if layer is None else {"layer": layer},
+        if_negative=if_scaled(others),
+    )
+
+
+def in_memory(annotation: Any) -> pd.DataFrame:
+    """Return the `obs` or `var` of an AnnData, which is no DataFrame if it was read lazily."""
+    frame: pd.DataFrame = (
+        annotation if isinstance(annotation, pd.DataFrame) else annotation.to_memory()
+    )
+    return frame
+
+
 def annotations(x: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the tables that describe the features of `x` and its samples; they may be empty."""
     if is_anndata(x):
-        return x.var, x.obs
+        return in_memory(x.var), in_memory(x.obs)
+    if is_raw(x):
+        return in_memory(x.var), pd.DataFrame()
     sides = (x.fData, x.pData) if isinstance(x, ExpressionSet | Table) else (None, None)
     features, samples = (pd.DataFrame() if side is None else side for side in sides)
     return features, samples
@@ -309,8 +361,8 @@ def open_table(x: Any, name: str) -> Table:
         return x
     if type(x) is np.ndarray and x.ndim == 2 and x.dtype.kind in _NUMERIC:
         return Table(name, x)
-    if is_anndata(x):
-        return Table(name, open_table(x.X, f"{name}.X").cells.T, x.var_names, x.obs_names)
+    if is_anndata(x) or is_raw(x):
+        return layer_table(x, name)
     if (stored := Stored.of(x)) and len(x.shape) == 2:
         if np.isnan(x.shape).any():
             raise NMFValueError(f"The shape of {name} is unknown: call its compute_chunk_sizes().")

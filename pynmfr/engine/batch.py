@@ -51,7 +51,7 @@ class Batch:
         require_memory(
             8 * components * sum(self.target.shape),
             f"Keeping {kept * len(ranks):,} runs, with {at_once} under way,",
-            'Use lower ranks or fewer threads, or do without options="k".',
+            f"Use lower ranks, or fewer {'runs or ' * (kept > 1)}threads.",
         )
 
     def _announce(self) -> None:

@@ -136,7 +136,10 @@ def make_plan(
     needs = {FIXED: nterms(model), SPARSE: target.sparse, MISSING: target.missing}
     for need, present in needs.items():
         if present and need not in strategy.supports:
-            raise NMFValueError(f"{strategy.name} does not support {need}; brunet and lee do.")
+            able = [name for name, other in ALGORITHMS.items() if need in other.supports]
+            raise NMFValueError(
+                f"{strategy.name} does not support {need}. These do: {', '.join(able)}."
+            )
     if model.shape[2] > target.shape[1]:
         warn(f"The rank, {model.shape[2]}, exceeds the {target.shape[1]} samples.")
     arguments |= target.reading

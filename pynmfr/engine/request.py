@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.common.arguments import as_fit, match_name, refuse_unknown, starting_with, whole_number
-from pynmfr.data.labels import already_paired, listed
-from pynmfr.data.selection import kept_features, selected
-from pynmfr.data.table import Table
+from pynmfr.data.labels import already_paired, in_order, listed
+from pynmfr.data.selection import feature_mask, selected
+from pynmfr.data.table import RAW, Table, is_anndata
 from pynmfr.engine.options import SETTINGS, Options, resolve_options
 from pynmfr.engine.plan import SLOTS, Method, Plan, WantedStart, make_plan, stop_rule
 from pynmfr.engine.start import Seeding, read_model, read_seed, template, wanted_class
@@ -98,9 +98,8 @@ def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
     elif data is not None:
         raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
     table = selected(x, "x", call["layer"], call["mask_var"])
-    if is_formula(call["x"]) and call["mask_var"] is not None and len(slots["bterms"]):
-        kept = slots["bterms"].iloc[kept_features(x, call["mask_var"])]
-        slots["bterms"] = already_paired(kept, table.rows)
+    if is_formula(call["x"]) and table is not x and len(slots["bterms"]):
+        slots["bterms"] = _selected_terms(slots["bterms"], x, table, call["mask_var"])
     seed = _default_seed(call["method"]) if call["seed"] is None else as_fit(call["seed"])
     seeding = read_seed(seed, call["rng"])
     of_start = wanted_class(rank, seeding, model)
@@ -111,6 +110,16 @@ def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
         of_start = None if seed is None else cls  # only beside a seed does R look at its class
     has_own_slots = isinstance(model, Mapping | list | tuple)
     return table, rank, WantedStart(seeding, of_start or cls, slots, bool(of_start), has_own_slots)
+
+
+def _selected_terms(terms: pd.DataFrame, x: Any, table: Table, mask_var: Any) -> pd.DataFrame:
+    """Of the terms for the features of an AnnData, keep those for the features of `table`."""
+    layer = table.selection.get("layer")
+    if layer == RAW and is_anndata(x):  # it has features of its own
+        terms = in_order(terms.set_axis(x.var_names), "a term", "features of .raw", x.raw.var_names)
+    if mask_var is not None:
+        terms = terms[feature_mask(x, mask_var, layer)]
+    return already_paired(terms, table.rows)
 
 
 def _default_seed(method: Any) -> Any:

@@ -86,7 +86,9 @@ class Runs:
             loss=plan.strategy.loss.name if plan.strategy.loss else None,
             track=outcome.track,
             converged=outcome.converged,
-            parameters=plan.arguments | outcome.resolved,
+            parameters=plan.arguments
+            | outcome.resolved
+            | dict(self.request.target.table.selection),
             runtime=outcome.runtime,
         )
         self.objectives[number] = run.residuals

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.common.extras import needs_extra
-from pynmfr.data.table import Table, annotations, open_table
+from pynmfr.data.table import RAW, Table, annotations, open_table
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.io.arrays import checked, choose, read_market, require_room
 from pynmfr.io.textfiles import TextFile
@@ -118,7 +118,7 @@ def _read_10x_h5(file: Any, groups: list[str], name: str | None) -> Table:
 def _read_loom(file: Any, name: str | None, backed: bool) -> Table:
     from scipy.sparse import csc_array, hstack
 
-    layers = {"matrix": file["matrix"], **file.get("layers", {})}
+    layers = {"matrix": file["matrix"], **_layers(file)}
     node = layers[choose(name or "matrix", list(layers), "layer")]
     n, p = node.shape
     sides = [
@@ -161,19 +161,54 @@ def _anndata_frame(store: Any, key: str) -> pd.DataFrame:
     return frame.set_index(frame.columns[0]).rename_axis(None)
 
 
+def _layers(store: Any) -> dict[str, Any]:
+    """Return the layers of AnnData or loom by name.
+
+    Since version 0.14, anndata may number them, and list their names in an attribute or an array.
+    """
+    group = store.get("layers")
+    if group is None or group.attrs.get("encoding-version") != "0.2.0":
+        return {name: group[name] for name in group or ()}
+    with needs_extra():
+        from anndata.io import read_elem
+
+    names = group.attrs["dict:keys"] if "dict:keys" in group.attrs else read_elem(group["keys"])
+    return {str(name): group[f"item_{i}"] for i, name in enumerate(names)}
+
+
+def _raw_prefix(store: Any) -> str | None:
+    return next((prefix for prefix in ("raw/", "raw.") if f"{prefix}X" in store), None)
+
+
+def layers_in(path: Path) -> list[str] | None:
+    """List what a file holds beside its main matrix, or return None if its format has no layers."""
+    suffix = path.suffix.lower()
+    if suffix not in (".h5ad", ".zarr", ".loom"):
+        return None
+    with needs_extra():
+        if suffix == ".zarr":
+            from zarr import open_group
+
+            opened: Any = nullcontext(open_group(path, mode="r"))
+        else:
+            from h5py import File
+
+            opened = File(path, "r")
+    with opened as store:
+        return [*_layers(store)] + [RAW] * bool(_raw_prefix(store))
+
+
 def _read_anndata(store: Any, name: str | None, backed: bool) -> Table:
     with needs_extra():
         from anndata import OldFormatWarning
         from anndata.io import read_elem, sparse_dataset
 
-    places = {"X": ("X", "var")} if "X" in store else {}
-    places |= {layer: (f"layers/{layer}", "var") for layer in store.get("layers", ())}
-    for raw in "raw/", "raw.":
-        if f"{raw}X" in store:
-            places[".raw" if "raw" in places else "raw"] = f"{raw}X", f"{raw}var"
+    places = {"X": (store["X"], "var")} if "X" in store else {}
+    places |= {layer: (node, "var") for layer, node in _layers(store).items()}
+    if raw := _raw_prefix(store):
+        places[RAW if "raw" in places or name == RAW else "raw"] = store[f"{raw}X"], f"{raw}var"
     name = name or ("X" if "X" in places else None)
-    matrix, var = places[choose(name, list(places), "layer")]
-    node = store[matrix]
+    node, var = places[choose(name, list(places), "layer")]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", OldFormatWarning)
         features, samples = _anndata_frame(store, var), _anndata_frame(store, "obs")

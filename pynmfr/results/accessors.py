@@ -397,3 +397,8 @@ def seqtime(x: NMFfitXn | NMFList) -> "pd.Series[float]":
     if not isinstance(x, Iterable):
         raise NMFTypeError('seqtime needs an NMFList, or runs that were kept with options="k".')
     return Timing.total(minfit(run).runtime for run in x).series()
+
+
+def fit_parameters(x: Any) -> dict[str, Any]:
+    """Return the `parameters` of a fit's best run. A bare model or a matrix has none."""
+    return minfit(x).parameters if isinstance(x, Fit) else {}

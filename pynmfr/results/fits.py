@@ -91,7 +91,8 @@ class NMFfit(_Result):
         Whether the stopping rule found that the fit no longer changes. It is False after
         `maxIter` or a fixed number of iterations, and for a fit that was given up.
     parameters : dict
-        The arguments that the algorithm and its stopping rule were given.
+        The arguments that the algorithm and its stopping rule were given, and the `layer` of an
+        AnnData.
 
     See Also
     --------

@@ -5,10 +5,12 @@ from functools import partial
 from typing import Any
 
 from pynmfr.common.arguments import bound, is_number, match_name
+from pynmfr.data.selection import as_measured
 from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.threads import ONE_THREAD, Threads
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.results.accessors import fit_parameters
 from pynmfr.solvers.losses import LOSSES, Loss
 from pynmfr.solvers.solver import Solver
 from pynmfr.target.target import Target
@@ -39,7 +41,7 @@ def score(
 
 
 def _distance(loss: Loss, x: NMF, y: Any) -> float:
-    target = Target(y, "y", signed=loss.signed)
+    target = Target(as_measured(y, "y", fit_parameters(x)), "y", signed=loss.signed)
     return score(
         loss, fit(x).following("x", target.features, target.samples, as_in_r=True), target, {}
     )

@@ -121,7 +121,7 @@ def test_the_seed_moves_only_the_intervals(found):
 
 def test_empty_samples_and_components_and_spare_rows_change_nothing(found):
     more = pd.concat([KNOWN, KNOWN[:5].add_prefix("spare ", axis=0)])[::-1].assign(blank=0)
-    result = p.nmfAttribute(V.assign(empty=0), more, seed=1)
+    result = p.nmfAttribute(V.assign(empty=0), more, absent="missing", seed=1)
     for name in "H", "upper":
         expected = getattr(found, name).assign(empty=0.0).reindex(more.columns, fill_value=0)
         pd.testing.assert_frame_equal(getattr(result, name), expected)
@@ -151,7 +151,10 @@ def test_a_few_counts_give_no_amount_that_is_mere_rounding():
         ({"V": V.iloc[:, :0]}, "V is empty"),
         ({"catalogue": -KNOWN}, "catalogue has a negative value"),
         ({"catalogue": KNOWN[1:]}, "it lacks 'm0'"),
-        ({"catalogue": KNOWN.T}, "40 rows for the 96 features"),
+        ({"catalogue": KNOWN.T}, "'S0' where they have 'm0'.*transposed"),
+        ({"catalogue": KNOWN.T.to_numpy()}, "40 rows for the 96 features"),
+        ({"V": V[2:]}, "lacks 2 of the catalogue's features: 'm0', 'm1'. Pass absent="),
+        ({"absent": "unknown"}, "Unknown absent"),
         ({"catalogue": KNOWN * 0}, "zero at every feature"),
         ({"catalogue": np.ones((96, 1001))}, "the most is 1000"),
         ({"level": 95}, "level"),
@@ -161,6 +164,17 @@ def test_a_few_counts_give_no_amount_that_is_mere_rounding():
 def test_bad_input_is_refused_with_its_cause(arguments, message):
     with pytest.raises(p.NMFError, match=message):
         p.nmfAttribute(**{"V": V, "catalogue": KNOWN} | arguments)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
+def test_features_that_the_counts_lack_are_zeros_or_are_left_out_as_asked(layout):
+    whole, _ = simulate(2, 4, median=10)
+    seen = whole[whole.any(axis=1)][::-1]
+    assert len(seen) < 70
+    given = p.Table("V", layout(seen.to_numpy()), seen.index, seen.columns)
+    zero, missing = (p.nmfAttribute(given, KNOWN, absent=a, seed=1) for a in ("zero", "missing"))
+    assert_same(zero, p.nmfAttribute(whole, KNOWN, seed=1))
+    assert_same(missing, p.nmfAttribute(seen, KNOWN.loc[seen.index], seed=1))
 
 
 def test_a_result_is_saved_whole_and_shown_with_its_labels_as_text(found, tmp_path):

@@ -1,6 +1,7 @@
 """Layers and masks of an AnnData, annotating one, and the scores of its genes."""
 
 import tracemalloc
+import warnings
 
 import anndata
 import dask.array as da
@@ -53,6 +54,11 @@ def backed(layout):
         return anndata.read_h5ad(folder / "cells.h5ad", backed="r")
 
     return write
+
+
+def lazy(folder):
+    anndata.AnnData(sp.csr_array(COUNTS), OBS, VAR).write_h5ad(folder / "cells.h5ad")
+    return anndata.experimental.read_lazy(folder / "cells.h5ad")
 
 
 def mapped(folder):
@@ -133,6 +139,115 @@ def test_the_terms_of_a_formula_follow_the_mask():
 def test_a_bad_layer_or_mask_is_named(arguments, message):
     with pytest.raises(p.NMFValueError, match=message):
         p.nmf(cells(), 2, **arguments)
+
+
+def few_cells():
+    return cells()[:30, :20].copy()
+
+
+def test_a_lazy_anndata_gives_its_terms_and_its_mask(tmp_path):
+    adata, expected = lazy(tmp_path), p.nmf("V ~ batch", 2, data={"V": V, **OBS}, **QUICK)
+    for mask in "variable", adata.var["variable"]:
+        ours = p.nmf("V ~ batch", 2, data={"V": adata}, mask_var=mask, **QUICK)
+        pd.testing.assert_frame_equal(ours.W, expected.W, check_names=False)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        p.project,
+        p.basisScores,
+        p.rss,
+        p.evar,
+        p.deviance,
+        p.nmfDistance("KL"),
+        lambda x, y: p.summary(x, target=y)["rss"],
+        lambda x, y: p.nmfAttribute(y, x, level=None).H,
+    ],
+)
+def test_a_fit_is_applied_to_the_layer_that_it_was_of(call):
+    adata = few_cells()
+    res = p.nmf(adata, 2, layer="counts", **QUICK)
+    np.testing.assert_allclose(call(res, adata), call(res, ALL.iloc[:20, :30]), 1e-6, 1e-9)
+    del adata.layers["counts"]
+    with pytest.raises(p.NMFValueError, match=r"the layer 'counts', which \w+ lacks"):
+        call(res, adata)
+
+
+def test_x_can_be_asked_for_in_place_of_the_fitted_layer():
+    adata = few_cells()
+    res = p.nmf(adata, 2, layer="counts", **QUICK)
+    for call in p.project, p.basisScores:
+        pd.testing.assert_frame_equal(call(res, adata, layer="X"), call(res, adata.to_df().T))
+
+
+def test_each_compared_fit_is_measured_on_its_own_layer():
+    adata = few_cells()
+    fits = {layer: p.nmf(adata, 2, "lee", layer=layer, **QUICK) for layer in ("X", "counts")}
+    table = p.compare(fits, target=adata)
+    np.testing.assert_allclose(table["rss"], 2 * table["residuals"])
+
+
+@pytest.mark.parametrize(
+    "fitting",
+    [
+        lambda x, **how: p.nmf(x, [2, 3], nrun=2, options="k", **how).fit[2][:5, :],
+        lambda x, **how: p.nmf("x ~ batch", 2, data={"x": x}, **how),
+        lambda x, **how: p.nmfExtract(x, 2, nrun=2, **how),
+    ],
+    ids=["survey", "formula", "extraction"],
+)
+def test_every_kind_of_result_remembers_its_layer_in_a_file(fitting, tmp_path):
+    adata = few_cells()
+    with warnings.catch_warnings(action="ignore", category=p.NMFWarning):
+        p.save(fitting(adata, layer="counts", **QUICK), tmp_path / "fit.nmf")
+    res = p.load(tmp_path / "fit.nmf")
+    pd.testing.assert_frame_equal(p.project(res, adata), p.project(res, adata, layer="counts"))
+
+
+def scaled():
+    adata = few_cells()
+    adata.raw = anndata.AnnData(COUNTS[:30, :40], OBS[:30], VAR[:40])
+    adata.X = adata.X - adata.X.mean(axis=0)
+    return adata
+
+
+def test_raw_is_fitted_with_its_own_genes_and_remembered():
+    adata, counts = scaled(), ALL.iloc[:40, :30][VAR["variable"][:40]]
+    expected = p.nmf(counts, 2, **QUICK)
+    for x, layer in (adata, "raw"), (adata.raw, None):
+        res = p.nmf(x, 2, layer=layer, mask_var="variable", **QUICK)
+        pd.testing.assert_frame_equal(res.W, expected.W)
+        pd.testing.assert_frame_equal(p.project(res, adata), p.project(res, counts))
+
+
+def test_a_layer_called_raw_is_never_taken_for_the_attribute():
+    adata = scaled()
+    adata.layers["raw"] = adata.layers["counts"]
+    res = p.nmf(adata, 2, layer="raw", **QUICK)
+    assert (len(res.W), len(p.nmf(adata, 2, layer=".raw", **QUICK).W)) == (20, 40)
+    with pytest.raises(p.NMFValueError, match="the layer 'raw', which newdata lacks"):
+        p.project(res, scaled())
+
+
+@pytest.mark.parametrize("mask", [None, "variable"])
+def test_scaled_data_are_sent_to_the_other_layers(mask):
+    with pytest.raises(p.NMFValueError, match=r"scaled.*layer='counts' or layer='\.raw'"):
+        p.nmf(scaled(), 2, mask_var=mask)
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+@pytest.mark.parametrize("dropped", [0, 1])
+def test_a_fit_tells_apart_genes_of_one_name_by_its_mask(dropped, tmp_path):
+    adata, mask = few_cells(), np.arange(20) != dropped
+    adata.var_names = ["g1", *adata.var_names[1:]]
+    p.save(p.nmf(adata, 2, mask_var=mask, **QUICK), tmp_path / "fit.nmf")
+    p.annotate(adata, res := p.load(tmp_path / "fit.nmf"))
+    np.testing.assert_array_equal(adata.varm["nmf"][mask], res.W)
+    assert not adata.varm["nmf"][dropped].any()
+    np.testing.assert_allclose(p.project(res, adata), p.project(res, adata.X.T[mask]))
+    with pytest.raises(p.NMFValueError, match="'g1' repeats"):
+        p.annotate(adata[:, ::-1].copy(), res)
 
 
 def test_only_an_anndata_has_layers():

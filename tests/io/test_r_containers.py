@@ -11,7 +11,7 @@ from pynmfr.data.table import Table
 from pynmfr.errors import NMFValueError, NMFWarning
 from pynmfr.io.r.matrices import as_matrix
 from pynmfr.io.r.parsing import parse
-from pynmfr.io.r.values import NULL, matrix_parts
+from pynmfr.io.r.values import NULL, RValue, matrix_parts, r_numbers, r_strings
 
 SAMPLES = Path(__file__).parent / "samples"
 WORKSPACE = SAMPLES / "containers.RData"
@@ -33,6 +33,15 @@ def test_a_container_gives_its_annotations(name):
     x = read_matrix(WORKSPACE, name=name, annotated=True)
     assert x.fData["symbol"].to_dict() == {"GA": "a", "GB": "b", "GC": "c"}
     assert x.pData["group"].to_dict() == {"S1": "u", "S2": "v"}
+
+
+@pytest.mark.parametrize("name", ["se", "ranged"])
+def test_a_container_names_an_assay_that_is_a_data_frame(name):
+    stale = {"names": r_strings(["S2", "S1"]), "row.names": r_strings(["1", "2", "3"])}
+    columns = [r_numbers(M[sample].to_numpy()) for sample in M]
+    assay = RValue("list", columns, stale | {"class": r_strings(["data.frame"])})
+    table = as_matrix(assay, parse(WORKSPACE)[name])
+    pd.testing.assert_frame_equal(table.relabel(table.cells), M)
 
 
 def test_a_sparse_assay_is_a_table():

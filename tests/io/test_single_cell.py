@@ -116,3 +116,18 @@ def test_a_foreign_hdf5_file_is_described(tmp_path):
         write(file, est_counts=CELLS)
     with pytest.raises(NMFValueError, match=r"holds \['est_counts'\]"):
         read_matrix(tmp_path / "x.h5")
+
+
+@pytest.mark.parametrize("names_in", ["attribute", "array"])
+def test_numbered_layers_are_found_by_their_names(names_in, tmp_path):
+    """The layout is that of anndata 0.14 with compat="0.14", which earlier ones cannot write."""
+    X, names = np.arange(6.0).reshape(2, 3), ["spliced/all", "counts"]
+    anndata.AnnData(X, layers={"item_0": 2 * X, "item_1": 3 * X}).write_h5ad(tmp_path / "a.h5ad")
+    with h5py.File(tmp_path / "a.h5ad", "r+") as file:
+        file["layers"].attrs["encoding-version"] = "0.2.0"
+        if names_in == "attribute":
+            file["layers"].attrs["dict:keys"] = names
+        else:
+            anndata.io.write_elem(file["layers"], "keys", np.array(names, object))
+    for factor, name in enumerate(names, 2):
+        np.testing.assert_array_equal(read_matrix(tmp_path / "a.h5ad", name=name), factor * X.T)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.data.expression_set import ExpressionSet
-from pynmfr.data.labels import Names, listed
-from pynmfr.data.table import Table
+from pynmfr.data.labels import Names, listed, real_labels
+from pynmfr.data.table import Table, as_table
 from pynmfr.errors import NMFValueError
 from pynmfr.io.arrays import as_result
 from pynmfr.io.columns import Roles, from_frame
@@ -169,8 +169,11 @@ def _described(cells: Any, rows: Names, columns: Names, owner: RValue) -> Table:
 
 def as_matrix(x: RValue, owner: RValue) -> Table | pd.DataFrame | ExpressionSet:
     """Convert a matrix, a data frame or an ExpressionSet."""
-    if _is_frame(x):
+    if _is_frame(x) and owner is NULL:
         return data_frame(x)
+    if _is_frame(x):
+        assay = as_table(data_frame(x), "its assay")
+        return _described(assay.numbers(), real_labels(assay.rows), assay.columns, owner)
     if x.r_class == "ExpressionSet":
         store = x["assayData"]
         assays = store.data if store.kind == "environment" else store.items()
