@@ -68,7 +68,7 @@ def _numbers(names: "pd.Index[Any]") -> Integers | None:
     """Return labels that are all whole numbers, whether or not they are spelt as text."""
     if names.inferred_type in ("integer", "string"):
         with suppress(ValueError, TypeError, OverflowError):
-            return np.asarray(names.astype(np.int64))
+            return names.astype(np.int64).to_numpy()
     return None
 
 
@@ -88,7 +88,8 @@ def _by_number(given: Names, wanted: Names) -> Integers | None:
         return None
     if not np.array_equal(np.sort(have), np.sort(want)):
         return None
-    return np.argsort(have)[want - want.min()]
+    order: Integers = np.argsort(have)[want - want.min()]
+    return order
 
 
 def _is_unnamed(given: "pd.Index[Any]", wanted: "pd.Index[Any]") -> bool:

@@ -87,7 +87,8 @@ def test_no_more_components_are_returned_than_recur():
         ([np.eye(4)], "two fits or more"),
         ([np.eye(4), np.eye(5)], "from 4 to 5 features"),
         ([np.eye(4)[:, :2], np.eye(4)[:, 2:]], "No component recurs"),
-        ([pd.DataFrame(np.eye(2), list(names)) for names in ("ab", "cd")], "fewer than two"),
+        ([pd.DataFrame(np.eye(2), list(names)) for names in ("ab", "bc")], "fewer than two"),
+        ([pd.DataFrame(np.eye(2), list(names)) for names in ("ab", "cd")], "no label is in both"),
     ],
 )
 def test_fits_that_cannot_be_compared_are_refused(bases, message):
