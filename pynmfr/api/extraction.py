@@ -17,7 +17,7 @@ from pynmfr.api.trials import holds_counts, trials_of
 from pynmfr.api.validation import HOLDOUT, MOST_REPEATS, cross_validate
 from pynmfr.common.arguments import as_fit, whole_number
 from pynmfr.common.types import Floats
-from pynmfr.data.labels import component_names
+from pynmfr.data.labels import already_paired, component_names
 from pynmfr.data.selection import selected
 from pynmfr.data.table import as_table
 from pynmfr.engine.options import is_verbose, resolve_options
@@ -104,7 +104,8 @@ def _known_terms(known: Any, target: Target) -> pd.DataFrame:
     if not values.any(axis=0).all():
         raise NMFValueError("known must have a column for each component, and none all zero.")
     numbered = [f"known{number}" for number in range(1, values.shape[1] + 1)]
-    return pd.DataFrame(values, columns=numbered if names is None else names)
+    terms = pd.DataFrame(values, columns=numbered if names is None else names)
+    return already_paired(terms, target.features)
 
 
 def nmfExtract(

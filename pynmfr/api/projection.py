@@ -8,8 +8,8 @@ import numpy as np
 
 from pynmfr.common.arguments import bound, match_name, on_best_fit
 from pynmfr.common.types import Floats, Integers
-from pynmfr.data.labels import Matrix, Names, labelled, listed, real_labels
-from pynmfr.data.selection import selected
+from pynmfr.data.labels import Matrix, Names, labelled, listed, real_labels, share_labels
+from pynmfr.data.selection import as_projected
 from pynmfr.data.stored import SLAB_CELLS
 from pynmfr.data.table import Table, as_columns, open_table
 from pynmfr.engine.options import Options, resolve_options
@@ -43,7 +43,12 @@ def _matched(table: Table, features: Names, count: int) -> Table:
     """Put the rows of the new data in the order of the model's features."""
     wanted, given = real_labels(features), real_labels(table.rows)
     # Stricter than the rule for pairing: new data can have as many rows, but of other features.
-    if wanted is not None and given is not None and not given.equals(wanted):
+    if (
+        wanted is not None
+        and given is not None
+        and not given.equals(wanted)
+        and share_labels(given, wanted)
+    ):
         absent = np.flatnonzero(~wanted.isin(given))
         if len(absent):
             raise NMFValueError(
@@ -208,7 +213,8 @@ def project(
     na_rm : bool, default False
         Leave NaN cells out, as is done anyway if the fit left some out.
     layer, mask_var : optional
-        As for `nmf`. Name the layer that was fitted; the features are found without a mask.
+        As for `nmf`. By default the layer that was fitted; "X" asks for `X`. The features are found
+        without a mask.
     options : str or dict, optional
         As for `nmf`; they set the number of threads.
 
@@ -244,7 +250,7 @@ def project(
     problem = _Problem(
         basis, model.shape[2], model.features, chosen, penalty, prior, parameters, na_rm, weights
     )
-    newdata = selected(newdata, "newdata", layer, mask_var)
+    newdata = as_projected(newdata, "newdata", parameters, layer, mask_var)
     table, settings = as_columns(newdata, "newdata", open_table), resolve_options(options, None)
     with Progress(1, "project", verbose=settings.verbose) as progress:
         if table.is_stored:

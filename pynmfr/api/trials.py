@@ -11,7 +11,7 @@ from pynmfr.api.options import nmf_getOption
 from pynmfr.engine.batch import run_request
 from pynmfr.engine.checkpoint import Checkpoint
 from pynmfr.engine.replicates import LEAST_SQUARES_START
-from pynmfr.engine.request import choose_strategy, is_several
+from pynmfr.engine.request import choose_strategy, is_several, require_paired_weight
 from pynmfr.engine.start import read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings, warn
 from pynmfr.rbase.random import drawing_from
@@ -166,6 +166,7 @@ def trials_of(
         if folder is not None:  # a resumed call must draw the same, even if nobody seeded it
             Checkpoint(folder, target, [], stream)
         method, settled = _suited(target, method, arguments)
+        require_paired_weight(method, arguments, target.table)
         start, loss = [seeding.method, seeding.arguments], _strategy(method).loss
         is_plain = seeding.method.name == "random" and not arguments.get("robust")
         if is_plain and loss in (KL, NEGATIVE_BINOMIAL) and _settles(method):
