@@ -169,7 +169,7 @@ def project(
     file
         The new samples. Features are matched by name, and the layer that was fitted is read.
     out
-        The CSV file for the coefficients.
+        The file for the coefficients: .csv, .tsv or .xlsx.
     rank
         Which fit of a survey to use, or of an extraction in place of its best.
     na_rm

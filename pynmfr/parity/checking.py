@@ -6,6 +6,7 @@ from typing import Any
 
 from pynmfr.api.fitting import nmf, nmfEstimateRank
 from pynmfr.common.arguments import number
+from pynmfr.common.suffixes import refuse_other_format
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.parity import bridge
 from pynmfr.parity.answers import answers_in_r
@@ -78,6 +79,8 @@ algorithm 'hals'.
             raise NMFTypeError(f"{name} must be a path, not {path!r}.")
     if record is not None and against is not None:
         raise NMFValueError("Give record or against, not both: one asks R, and the other does not.")
+    if record is not None:
+        refuse_other_format(record, "record", [".json"])
     request = make_request(V, rank, method, seed, arguments)
     recorded = None if against is None else read_record(against, request.fingerprint())
     if recorded is None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from pynmfr.common.arguments import number
 from pynmfr.common.extras import needs_extra
 from pynmfr.common.files import write_atomically
+from pynmfr.common.suffixes import refuse_other_format
 from pynmfr.errors import warn
 from pynmfr.plots.switches import is_na
 
@@ -70,6 +71,7 @@ def pdf(
         from matplotlib.backends.backend_pdf import PdfPages
 
     path = os.fspath(file)
+    refuse_other_format(path, "pdf", [".pdf"])
     document = Document([], given_inches(width=width, height=height))
     token = open_document.set(document)
     try:

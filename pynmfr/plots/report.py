@@ -18,6 +18,7 @@ from pynmfr.analysis.survey import NMFRank
 from pynmfr.api.fitting import nmf
 from pynmfr.common.extras import needs_extra
 from pynmfr.common.files import write_atomically
+from pynmfr.common.suffixes import refuse_other_format
 from pynmfr.data.selection import selected
 from pynmfr.data.table import as_table
 from pynmfr.errors import NMFValueError
@@ -148,6 +149,7 @@ def nmfReport(
     ['brunet']
     """
     # All that can be refused is refused before the fit.
+    refuse_other_format(output, "nmfReport", [".html", ".htm"])
     page = Path(output).expanduser()
     if page.exists() and not overwrite:
         raise NMFValueError(f"{os.fspath(output)!r} exists. Use overwrite=True to replace it.")

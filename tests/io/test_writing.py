@@ -155,3 +155,12 @@ def test_text_that_release_0_2_wrote_under_a_workbooks_suffix_is_explained(tmp_p
     (tmp_path / "w.xlsx").write_text('"","a"\n"g",0.5\n', "utf-8-sig")
     with pytest.raises(p.NMFValueError, match=r"rename it to end in \.csv"):
         p.read_matrix(tmp_path / "w.xlsx")
+
+
+def test_documents_reports_and_records_refuse_the_suffix_of_another_format(tmp_path):
+    with pytest.raises(p.NMFValueError, match=r"End the name in \.pdf"), p.pdf(tmp_path / "a.png"):
+        pass
+    with pytest.raises(p.NMFValueError, match=r"End the name in \.html"):
+        p.nmfReport(np.eye(3), 2, output=tmp_path / "a.pdf")
+    with pytest.raises(p.NMFValueError, match=r"End the name in \.json"):
+        p.parity.check(np.eye(3), 2, record=tmp_path / "a.rds")
