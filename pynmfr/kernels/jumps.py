@@ -117,13 +117,15 @@ class _Chain(AnyLoss):
             share = self.size / (self.fitted.vector(c) + self.size)
             self.weights[c] = where(self.reach.vector(c) > 0, share, 0.0)
         self.find_curvature(self.rank)  # which leaves the cells' precisions in `weights`
+        model.begin(self.rank)
         for k in loop(self.rank):
             own = model.matrix[k, k]
             model.least_pivot[k] = added = own * _RIDGE + 1 / (self.typical * self.typical)
-            model.matrix[k, k], model.free[k], self.x[k] = own + added, False, chains.X[k, i]
+            model.matrix[k, k], self.x[k] = own + added, chains.X[k, i]
         for k in loop(self.rank):
             with when(self.x[k] > 0):
-                model.pivot(k, self.rank)
+                model.aim(k)
+                model.release(k)
         self._list_present()
         self._set_fitted(self.stray)
         for c in self.along():
@@ -157,14 +159,18 @@ class _Chain(AnyLoss):
 
         The proposal is the same from every point of that line.
         """
-        row, x, typical = self.model.matrix[k], self.x, self.typical
-        scale = where(x[k] > 0, 1 / row[k], -1.0)
+        line, x, typical = self.model.line, self.x, self.typical
+        with when(x[k] > 0):
+            self.model.aim_free(k)
+        with when(x[k] == 0):
+            self.model.aim(k)
+        scale = 1 / line[k]
         lowest, highest = Variable(0.0), Variable(_FAR)
         for c in self.along():
             self.moves[c] = self.basis.vector(k, c)
         for place in loop(self.present):
             j = self.chosen[place]
-            self.step[j] = rate = where(j == k, 0.0, row[j] * scale)
+            self.step[j] = rate = where(j == k, 0.0, line[j] * scale)
             vanishes_at = x[k] - x[j] / rate
             lowest.set(where(rate > 0, maximum(lowest, vanishes_at), lowest))
             highest.set(where(rate < 0, minimum(highest, vanishes_at), highest))
@@ -200,7 +206,10 @@ class _Chain(AnyLoss):
                     x[j] = fma(self.step[j], length, x[j])
                 x[k] = amount
                 with when(jumps):
-                    self.model.pivot(k, self.rank)
+                    with when(amount > 0):
+                        self.model.release(k)
+                    with when(amount == 0):
+                        self.model.hold(k)
                     self._list_present()
 
     def turn(self, k: Value, odds: Value, uniform: Array) -> None:

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from scipy.optimize import nnls
 
 import pynmfr as p
 from pynmfr.solvers.losses import KL
+from pynmfr.solvers.losses.beta import BetaDivergence
 from pynmfr.solvers.penalties import Penalty
 from tests.matrices import LABELLED, X, planted
 from tests.solvers.catalogue import METHODS, needs
@@ -92,12 +95,12 @@ def test_an_empty_sample_projects_to_zero():
         assert not p.project(p.nmf(X, 2, method, seed=1), np.zeros(12)).any()
 
 
-def hard_problem(kind):
-    draw = np.random.default_rng(0)
+def hard_problem(kind, seed=0, samples=60):
+    draw = np.random.default_rng(seed)
     W = draw.random((40, 21)) ** 3
     if isinstance(kind, float):  # three copies of each component, which differ by so much
         W = np.tile(W[:, :7], 3) * (1 + kind * draw.random(W.shape))
-    V = draw.poisson(W @ draw.random((21, 60)) * (0.02 if kind == "few counts" else 1)) * 1.0
+    V = draw.poisson(W @ draw.random((21, samples)) * (0.02 if kind == "few counts" else 1)) * 1.0
     if kind == "empty parts":
         W[:5], W[:, 3], V[:, 7] = 0, 0, 0
     if kind == "many magnitudes":
@@ -111,16 +114,34 @@ def hard_problem(kind):
 HARD = [0.0, 1e-9, 1e-6, 1e-3, "few counts", "empty parts", "many magnitudes"]
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("kind", HARD)
-@pytest.mark.parametrize("holes", [0, 0.8])
-def test_hard_divergence_projections_reach_the_minimum(kind, holes):
-    W, V = hard_problem(kind)
+def assert_least_divergence(W, V, holes):
     seen = np.random.default_rng(1).random(V.shape) >= holes
     H = p.project(p.nmfModel(W=W), np.where(seen, V, np.nan), "KL", na_rm=True)
     V, costs = V * seen * W.any(axis=1)[:, None], W.T @ seen + 1e-300
     slopes = 1 - W.T @ (V / np.where(V > 0, W @ H, 1)) / costs
     assert np.abs(np.minimum(H * costs / (V.sum(axis=0) + 1e-300), slopes)).max() < 1e-9
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", HARD)
+@pytest.mark.parametrize("holes", [0, 0.8])
+def test_hard_divergence_projections_reach_the_minimum(kind, holes):
+    assert_least_divergence(*hard_problem(kind), holes)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_components_that_repeat_each_other_at_the_known_cells_leave_no_sample_unsettled(seed):
+    # About one sample in some thousands needs a very weak pivot to be undone accurately.
+    assert_least_divergence(*hard_problem("many magnitudes", seed, samples=10_000), holes=0.8)
+
+
+def test_a_loss_that_is_not_convex_gives_finite_coefficients(monkeypatch):
+    objective = BetaDivergence(0.5), Penalty()
+    monkeypatch.setattr("pynmfr.api.projection.own_objective", lambda _: objective)
+    W, V = hard_problem("many magnitudes", samples=10_000)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* had not settled")  # a rare sample is slow
+        assert np.isfinite(p.project(p.nmfModel(W=W), V)).all()
 
 
 @pytest.mark.filterwarnings("error")
