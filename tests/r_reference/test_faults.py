@@ -37,7 +37,9 @@ FAULTS = {
     "F13 rank": "nbasis(nmf(X, 2.9, seed = 1)) == 2",
     "F13 option": "!fails(nmf(X, 2, .options = list(trak = TRUE)))",
     "F14": "{set.seed(1); var(rmultinom(1e5, 2e9, c(1, 1))[1, ]) / (2e9 / 4) > 1.1}",
-    "F15": "{set.seed(78); min(fcnnls(rmatrix(5, 8), rmatrix(5, 3))$x) < -0.01}",
+    # The BLAS decides which of these exact fits go wrong, but about a third always do.
+    "F15": """{set.seed(1); x <- rmatrix(5, 8)
+        min(fcnnls(x, x %*% rmatrix(8, 100)^4)$x) < -0.01}""",
 }
 # Each is a part of an answer, and the data on which a change of 1e-15 alters it.
 DECIDED_BY_ROUNDING = {
@@ -54,7 +56,10 @@ DECIDED_BY_ROUNDING = {
         "niter(nmf(V, nmfModel(diag(2) + 1, cbind(diag(2), 1) + 0.1), 'lee', maxIter = 500))",
     ),
     "snmf": ("X", "niter(nmf(V, 2, 'snmf/r', seed = 1, eps_conv = 1e-6))"),
-    "the draws of fcnnls": ("A %*% (B * c(0, 0, 1))", "{set.seed(1); fcnnls(A, V); runif(1)}"),
+    "the draws of fcnnls": (
+        "X",
+        "{set.seed(1); for (k in 3:6) fcnnls(V[, 1:k], V[, 1:k]); runif(1)}",
+    ),
 }
 
 

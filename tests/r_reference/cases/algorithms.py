@@ -28,7 +28,7 @@ def sparse_least_squares_to_convergence(m, method):
 @case(
     {"beta": 0.1, "maxIter": 40},
     {"eta": 0.5, "maxIter": 40},
-    {"bi_conv": (12, 3), "eps_conv": 0.01},
+    {"bi_conv": (12, 3), "eps_conv": 0.005},  # at 0.01, rounding decides the stop
     {"verbose": True, "maxIter": 5},
 )
 def sparse_arguments(m, given):
