@@ -1,5 +1,7 @@
 """Settings shared by the tests and by the examples in the docstrings and the docs."""
 
+from functools import partial
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -15,6 +17,18 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--recorded", action="store_true", help="use R's recorded answers, not R")
+    parser.addoption(
+        "--nudge", type=int, metavar="SEED", help="change the last digits of each fitted matrix"
+    )
+
+
+def pytest_configure(config):
+    if (seed := config.getoption("nudge")) is not None:
+        from tests.last_digits import open_nudged
+
+        patch = pytest.MonkeyPatch()
+        patch.setattr("pynmfr.target.target.open_table", partial(open_nudged, seed))
+        config.add_cleanup(patch.undo)
 
 
 @pytest.fixture(autouse=True)

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import pynmfr as p
-from tests.matrices import X
+from pynmfr.target.target import Target
+from tests.last_digits import nudged
+from tests.matrices import LABELLED, X
 
 KEY = "rounding_decides"
 MIRRORED = np.array([[1, 0, 1], [0, 1, 1]]) + 0.1  # the last sample belongs to both components
@@ -65,3 +68,19 @@ def test_a_stop_that_rounding_decides_is_recorded_for_that_fit_alone(call):
 )
 def test_an_ordinary_fit_has_no_such_note(call):
     assert not p.misc(p.nmf(X, 3, **{"seed": 1} | call))
+
+
+def test_a_nudge_moves_only_the_last_digits_of_fractions_and_only_once():
+    V = np.r_[noise(1).ravel(), 0, 3, np.nan]
+    moved = nudged(V, 1)
+    np.testing.assert_array_max_ulp(moved[:-3], V[:-3], 7)
+    np.testing.assert_array_equal(moved[-3:], V[-3:])
+    np.testing.assert_array_equal(nudged(moved, 1), moved)
+    assert min(np.mean(moved != V), np.mean(moved != nudged(V, 2))) > 0.8  # 7 in 8 are expected
+
+
+@pytest.mark.parametrize("V", [X, LABELLED, sp.csr_array(X)], ids=["array", "frame", "sparse"])
+def test_a_fit_sees_nudged_cells_just_when_pytest_is_asked_for_them(V, pytestconfig):
+    seed = pytestconfig.getoption("nudge")
+    seen = sp.csr_array(Target(V).matrix).toarray()
+    np.testing.assert_array_equal(seen, X if seed is None else nudged(X, seed))
