@@ -160,10 +160,7 @@ class _Chain(AnyLoss):
         The proposal is the same from every point of that line.
         """
         line, x, typical = self.model.line, self.x, self.typical
-        with when(x[k] > 0):
-            self.model.aim_free(k)
-        with when(x[k] == 0):
-            self.model.aim(k)
+        self.model.find_line(k)
         scale = 1 / line[k]
         lowest, highest = Variable(0.0), Variable(_FAR)
         for c in self.along():
@@ -207,6 +204,7 @@ class _Chain(AnyLoss):
                 x[k] = amount
                 with when(jumps):
                     with when(amount > 0):
+                        self.model.aim(k)
                         self.model.release(k)
                     with when(amount == 0):
                         self.model.hold(k)

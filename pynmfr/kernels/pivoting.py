@@ -88,13 +88,17 @@ class Quadratic:
     def _curvature(self, k: Value) -> Value:
         return maximum(self.response[k], self.least_pivot[k])
 
-    def aim_free(self, k: Value) -> None:
-        """Set the `line` that a free variable would have if it were held, but for its length."""
+    def find_line(self, k: Value) -> None:
+        """Set only the `line`, for any variable. That of a free one is not scaled to rise by 1."""
+        weights = self.response  # as a spare row
+        for row in loop(self.count):
+            weights[row] = where(self.free[k], self.directions[row, k], -self.responses[row, k])
         for m in self._along():
             line = Variable(spread(0))
             for row in loop(self.count):
-                line.set(fma(self.directions.vector(row, m), self.directions[row, k], line))
+                line.set(fma(self.directions.vector(row, m), weights[row], line))
             self.line[m] = line
+        self.line[k] = where(self.free[k], self.line[k], 1.0)
 
     def release(self, k: Value) -> None:
         """Free variable k, which was the last to be aimed."""
