@@ -70,7 +70,7 @@ def test_imputation(run):
     assert found.errors["na_rm"] == pytest.approx(1.26397160298, rel=0.01)
     assert found.errors.idxmax() == "holes as zeros"
     held_out = found.validation.measures["test"]
-    assert held_out.iloc[-1] > held_out.iloc[0] > held_out.min()
+    assert held_out.iloc[0] > held_out.iloc[2] > held_out.min()
 
 
 def test_deconvolution(run):

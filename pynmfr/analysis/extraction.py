@@ -70,7 +70,7 @@ class Extraction:
         The recommended rank. Known components are not counted in any rank.
     fit : dict
         By rank, a fit of the consensus components in the order of their share, and then any known
-        ones. New columns of W sum to 1, unless H is penalised, so H is in the units of V.
+        ones. The columns of W sum to 1, unless H is penalised, so H is in the units of V.
     stabilities : dict
         By rank, the `stability` of each component.
     spreads : dict

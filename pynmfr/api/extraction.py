@@ -1,6 +1,7 @@
 """From a matrix to its stable components and their number, in one call."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from pynmfr.errors import NMFValueError, warn
 from pynmfr.models.standard import NMFstd
 from pynmfr.results.accessors import Fit
 from pynmfr.results.fits import NMFfitX1
+from pynmfr.solvers.losses import KL
 from pynmfr.target.target import Target
 from pynmfr.terminal import Progress
 
@@ -66,7 +68,9 @@ def _consensus(runs: Any, target: Target, counts: bool, threads: int | None) -> 
     )
     result.model = model.with_factors(W, H)
     result.fit.misc = {}  # such as the outliers of one run's resampled data
-    loss = None if best.loss else "euclidean"
+    # Only under Poisson's likelihood do the best coefficients add up to a sample's counts.
+    result.loss = KL.name if counts and not is_penalised else best.loss
+    loss = None if result.loss else "euclidean"
     H = np.asarray(project(result, target.table, loss, options={"parallel": threads or True}))
     order = np.lexsort((-H.sum(axis=1) * sums * free, ~free))
     result.model = result.fit.with_factors(W[:, order], H[order])
@@ -98,13 +102,15 @@ def _repeats(given: int | None, target: Target) -> int:
 
 
 def _known_terms(known: Any, target: Target) -> pd.DataFrame:
-    """Return the known components in the order of the target's features."""
+    """Return the known components in the order of the target's features, each summing to 1."""
     table = paired_catalogue(as_fit(known), target.table, name="known")
     values, names = table.cells, component_names(table.columns)
     if not values.any(axis=0).all():
         raise NMFValueError("known must have a column for each component, and none all zero.")
     numbered = [f"known{number}" for number in range(1, values.shape[1] + 1)]
-    terms = pd.DataFrame(values, columns=numbered if names is None else names)
+    sums = values.sum(axis=0)
+    sums[np.isclose(sums, 1, rtol=1e-12, atol=0)] = 1  # shares come back to the last digit
+    terms = pd.DataFrame(values / sums, columns=numbered if names is None else names)
     return already_paired(terms, target.features)
 
 
@@ -128,8 +134,9 @@ def nmfExtract(
 
     Each rank is fitted `nrun` times, each time to resampled counts if `x` holds counts. The runs'
     components are matched, outlying ones are dropped, and W is the median of the rest. H is then
-    fitted to `x`. Of the ranks whose components are all stable, the one with the least error on
-    held-out cells is recommended. A warning says if that choice is in doubt.
+    fitted to `x`: if that holds counts, by Poisson's likelihood, so that each sample's coefficients
+    add up to its counts. Of the ranks whose components are all stable, the one with the least error
+    on held-out cells is recommended. A warning says if that choice is in doubt.
 
     A sample whose total is over ten times the upper quartile is scaled down to that quartile while
     the components are sought. For counts, the share of one component that always comes with
@@ -153,7 +160,8 @@ def nmfExtract(
         Makes the result repeatable, on any number of threads. As for `nmf`, it may instead name a
         seeding method.
     known : matrix, fit or ConsensusBasis, optional
-        Features by components that are held fixed. Features are matched by name if both have names.
+        Features by components that are held fixed, on any scale: each is scaled to a sum of 1.
+        Features are matched by name if both have names.
     repeats : int, optional
         How many sets of cells to hold out; by default 8 if `x` has up to 10,000 cells, 3 up to a
         million, and else 1.
@@ -189,6 +197,8 @@ def nmfExtract(
     }
     with Progress(_STAGES, "nmfExtract", verbose=is_verbose(options)) as progress:
         table = as_table(selected(x, "x", layer, mask_var), "x")
+        advice = table.if_negative.replace('method="semi"', 'nmf(x, rank, "semi")')
+        table = replace(table, if_negative=advice)
         target = Target(table, na_rm=na_rm, absent=absent)
         if not target.largest:
             raise NMFValueError("x is all zero, so it has no components.")

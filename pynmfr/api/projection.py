@@ -21,11 +21,11 @@ from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.variants import NMFns
 from pynmfr.results.accessors import Fit, minfit
-from pynmfr.solvers.imputation import limit_projection
+from pynmfr.solvers.imputation import SamplePrior
 from pynmfr.solvers.losses import KL, LOSSES, Loss
 from pynmfr.solvers.methods.ls_nmf import weight_matrix
 from pynmfr.solvers.outliers import Screen, SoftScreen
-from pynmfr.solvers.penalties import Penalty, Prior, no_penalties
+from pynmfr.solvers.penalties import Penalty, no_penalties
 from pynmfr.solvers.registry import objective_of
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import Solver
@@ -73,7 +73,7 @@ class _Problem:
     features: Names
     loss: Loss
     penalty: Penalty
-    prior: Prior | None
+    prior: SamplePrior | None
     parameters: dict[str, Any]  # of the fit
     na_rm: bool
     weights: Floats | None  # of the features, as a column
@@ -92,16 +92,14 @@ class _Problem:
                 roots = np.sqrt(self.weights)
                 cells = table.cells.multiply(roots) if table.is_sparse else table.numbers() * roots
                 H = self._best(Target(cells, signed=True, **reading), self.basis * roots, threads)
-        if target.missing and (largest := self.parameters.get("largest_known")):
-            limit_projection(self.basis[:, : self.rank], H, target, largest)
         return H
 
     def _best(self, target: Target, basis: Floats, threads: Threads) -> Floats:
         start = NMFstd().with_factors(basis, np.ones((basis.shape[1], target.shape[1])))
         run = Run(target, start, threads)
         run.H.free[self.rank :] = False
-        run.penalties, run.prior = lambda: (Penalty(), self.penalty), self.prior
-        self.loss.screened(None).project(run)
+        run.penalties = lambda: (Penalty(), self.penalty)
+        self.loss.screened(None).project(run, self.prior if target.missing else None)
         return run.H.items[: self.rank].copy()
 
     def _without_outliers(self, screen: Screen, target: Target, threads: Threads) -> Floats:
@@ -239,7 +237,8 @@ def project(
     if loss is None:
         (chosen, penalty), weights = own_objective(x), _feature_weights(x)
         if strength := parameters.get("prior_strength"):
-            prior = Prior(strength, model.h.mean(axis=1))
+            (n, p, rank), (w, h) = model.shape, model.as_product()
+            prior = SamplePrior(strength, w @ h.mean(axis=1), rank * (n + p - rank) / p)
     else:
         chosen = LOSSES[match_name(loss, LOSSES, "loss")].with_parameters(parameters)
         penalty = Penalty()

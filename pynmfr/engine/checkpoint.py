@@ -19,7 +19,7 @@ import numpy as np
 
 from pynmfr.common.files import locking, remove_stale_drafts
 from pynmfr.engine import fingerprint
-from pynmfr.engine.comparison import is_same_run, settings_of, unknown_in_format_1, users_functions
+from pynmfr.engine.comparison import is_same_run, settings_of, unknown_in, users_functions
 from pynmfr.engine.loop import Outcome, Task
 from pynmfr.engine.plan import Plan
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings, warn
@@ -27,7 +27,7 @@ from pynmfr.io.store.archive import load, save
 from pynmfr.rbase.generators import Stream, stream_from
 from pynmfr.target.target import Target
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST = "checkpoint.nmf"
 Perform = Callable[[Sequence[Task]], Iterable[tuple[Task, Outcome | Exception]]]
 
@@ -80,9 +80,8 @@ class Checkpoint:
     def _require_same(self, stored: Any, settings: Mapping[str, str], stream: Stream) -> None:
         theirs = stored["settings"]
         changed = [name for name in settings | theirs if settings.get(name) != theirs.get(name)]
-        if stored["format"] == 1:
-            unknown = {name for plan in self._plans for name in unknown_in_format_1(plan)}
-            changed = [name for name in changed if name not in unknown & theirs.keys()]
+        unknown = {name for plan in self._plans for name in unknown_in(stored["format"], plan)}
+        changed = [name for name in changed if name not in unknown & theirs.keys()]
         if any(name.startswith("method of") for name in changed):
             changed = ["method"]
         if stream.unseeded and stored["rng"][0] == stream.code:

@@ -56,15 +56,16 @@ def _stop_settings(plan: Plan) -> list[Any] | None:
 
 
 def _revision(plan: Plan) -> dict[str, int]:
-    """Mark the plans of which some runs, but not all, end otherwise than in the first release.
+    """Mark the plans of which some runs, but not all, end otherwise than in an earlier release.
 
     A sample of the stored runs could miss that.
     """
+    if "na_rm" in plan.arguments:
+        return {"arithmetic": 3}
     is_revised = (
         plan.strategy.solver in (SNMF_L, SNMF_R)
         or isinstance(plan.stopping.rule, Settled)
         or plan.start.name == "ica"
-        or "na_rm" in plan.arguments
     )
     return {"arithmetic": 2} if is_revised else {}
 
@@ -92,12 +93,14 @@ def settings_of(plan: Plan) -> dict[str, Any]:
     )
 
 
-def unknown_in_format_1(plan: Plan) -> Iterator[str]:
-    """Name the settings whose digests, in format 1, are those of our classes of that time."""
-    if plan.strategy.solver:
+def unknown_in(format: int, plan: Plan) -> Iterator[str]:
+    """Name the settings that an earlier format digested otherwise. A stored run checks them."""
+    if format < 2 and plan.strategy.solver:  # these two named our classes of that time
         yield f"method of {plan.label}"
-    if _stop_settings(plan) is None:
+    if format < 2 and _stop_settings(plan) is None:
         yield f"stop of {plan.label}"
+    if format < 3 and (plan.start.template.bterms or plan.start.template.cterms):
+        yield f"model of {plan.label}"  # it took in an index that the terms no longer keep
 
 
 def is_same_run(one: Outcome, other: Outcome, plan: Plan, target: Target) -> bool:

@@ -127,8 +127,9 @@ class Runs:
             warn(f"The callback failed on {len(errors)} of {self.nrun} runs: {errors[0]!r}.")
         if self.nrun == 1:
             return best
-        checksums = self.start_checksums
-        if len(checksums) == 1 and None not in checksums and self.plan.rank > 1:
+        # With at most one component to find, all starts lead to it, and some begin there.
+        checksums, to_find = self.start_checksums, best.fit.free("W").sum()
+        if len(checksums) == 1 and None not in checksums and to_find > 1:
             warn(
                 f"All {self.nrun} runs had the same start ({self.plan.start.name}), so their "
                 "consensus says nothing about stability. Use a random start, or one run."

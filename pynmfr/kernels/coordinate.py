@@ -18,7 +18,6 @@ from pynmfr.kernels.jit import (
     lane_sum,
     loop,
     maximum,
-    minimum,
     repeat_while,
     when,
     where,
@@ -38,8 +37,7 @@ class Problem(NamedTuple):
 
     gram: Any  # for all items; or with a third axis, for each item of one strip
     product: Any
-    l1: Any  # one number, or one for each component
-    ceiling: Any = None  # for each component: the most that x may be
+    l1: Any
 
 
 def one_round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
@@ -55,10 +53,8 @@ def one_round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
         for c, k in enumerate(group):
             change = Variable(strip_of(0))
             with when((first + c < rank) & free[k]):
-                cost = problem.l1[k] if isinstance(problem.l1, Array) else problem.l1
-                gain, old = strip(problem.product, k, i) - cost, strip(X, k, i)
+                gain, old = strip(problem.product, k, i) - problem.l1, strip(X, k, i)
                 stepped = maximum(fma(gain - slopes[c], 1 / entry(G[k], k), old), 0.0)
-                stepped = minimum(stepped, problem.ceiling[k]) if problem.ceiling else stepped
                 X[k, i] = new = where(entry(G[k], k) > 0, stepped, 0.0)
                 change.set(new - old)
             moved.set(fma(change, change, moved))

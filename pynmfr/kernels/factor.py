@@ -28,7 +28,6 @@ from pynmfr.kernels.jit import (
     sqrt,
     transposed,
     when,
-    where,
 )
 from pynmfr.kernels.jit.flow import CACHE_LINE
 from pynmfr.kernels.program import Stage, Steps
@@ -92,6 +91,10 @@ class Factor:
         if name not in self.buffers:
             self.buffers[name] = aligned_zeros(*shape or self.values.shape)
         return self.buffers[name]
+
+    def padded(self, numbers: Floats) -> Floats:
+        """Lay out one number for each item like a component."""
+        return np.pad(numbers, (0, self.values.shape[1] - self.length))
 
     def product(self, number: int = 0) -> Floats:
         """Return where a step finds its product with V, or that of its second term."""
@@ -192,20 +195,17 @@ def raise_to(X: Factor, floors: Floats) -> Steps:
     return X.each_block(_raise_to(X.values, X.free, floors)), clear_unused(X)
 
 
-@kernel
-def _divide_by_peaks(limits: Array, Y: Array, out: Array) -> None:
-    for k in loop(Y.shape[0]):
-        peaks, peak = Variable(strip_of(TINY)), Variable(TINY)
-        for i in loop(0, where(limits[k] < np.inf, Y.shape[1], 0), STRIP):
-            peaks.set(maximum(peaks, strip(Y, k, i)))
-        for lane in range(STRIP):
-            peak.set(maximum(peak, peaks[lane]))
-        out[k] = limits[k] / peak
+@block_kernel
+def _weigh(block: Block, X: Array, weights: Array, out: Array) -> None:
+    for k in loop(X.shape[0]):
+        for i in loop(block.first, block.last, STRIP):
+            out[k, i] = strip(X, k, i) * weights.vector(i, lanes=STRIP)
 
 
-def ceilings(limits: Floats, Y: Factor, out: Floats) -> Call:
-    """Find the largest loadings with which, given Y, no component adds over its limit to a cell."""
-    return _divide_by_peaks(limits, Y.values, out)
+def weighted(X: Factor, weights: Floats) -> tuple[Stage, Factor]:
+    """Return the step that multiplies each item of X by its weight, and the factor it fills."""
+    out = X.stand_in("weighted")
+    return X.each_block(_weigh(X.values, X.padded(weights), out.values)), out
 
 
 @block_kernel

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pynmfr.kernels import coordinate
-from pynmfr.kernels.factor import NEGLIGIBLE, STRIP, TINY, combinations, entry, group_from
+from pynmfr.kernels.factor import NEGLIGIBLE, STRIP, TINY, combinations, entry, group_from, strip
 from pynmfr.kernels.jit import (
     LANES,
     Array,
@@ -40,9 +40,10 @@ class Grams(NamedTuple):
     pattern: Rows  # ones at each item's known cells or, with `whole`, at its missing ones
     other: Any  # the other factor: a row for each item, padded with zeros to whole vectors
     whole: Any  # its Gram matrix, or None
+    faint: Any = None  # with `whole`: a strength, and what it multiplies at each missing cell
 
 
-class _Gram:
+class Gram:
     """In a kernel: the Gram matrix of one item at a time, of which the lower triangle is formed."""
 
     def __init__(self, parts: Grams, rank: Value) -> None:
@@ -67,11 +68,14 @@ class _Gram:
                         self.matrix[row, place] = total
 
     def form(self, i: Value) -> None:
-        pattern, _, whole = self.parts
+        pattern, _, whole, faint = self.parts
         first, last = pattern.pointers[i], pattern.pointers[i + 1]
 
+        def kept(cell: Value) -> Any:
+            return faint[0][0] * faint[1][cell] if faint else 0.0
+
         def listed() -> Iterator[tuple[Any, Any]]:
-            return ((pattern.indices[c], pattern.values[c]) for c in loop(first, last))
+            return ((pattern.indices[c], pattern.values[c] - kept(c)) for c in loop(first, last))
 
         def not_listed() -> Iterator[tuple[Any, Any]]:
             upcoming = Variable(first)
@@ -79,7 +83,7 @@ class _Gram:
                 cell = minimum(upcoming, last - 1)
                 is_listed = (pattern.indices[cell] == j) & (pattern.values[cell] > 0)
                 upcoming += is_listed
-                yield j, where(is_listed, 0.0, 1.0)
+                yield j, where(is_listed, kept(cell), 1.0)
 
         self._add_up(listed)
         if not whole:
@@ -98,6 +102,15 @@ class _Gram:
         return below_diagonal
 
 
+class Drawn(NamedTuple):
+    """What a prior adds for an item x: ``strength[0] * (weight * x @ gram @ x / 2 - x @ pull)``."""
+
+    strength: Any
+    pull: Any  # laid out like the factor
+    weight: Any
+    gram: Any  # or None
+
+
 @block_kernel
 def coordinate_descent(
     block: Block,
@@ -105,15 +118,17 @@ def coordinate_descent(
     free: Array,
     parts: Grams,
     problem: coordinate.Problem,
+    prior: Drawn,
     rounds: Value,
     out: Array,
 ) -> None:
     """The rule of `coordinate`, where each item's own matrix is added to the problem's.
 
-    It leaves in `out` the product of that matrix with the item's new loadings.
+    It fills `out` so that the objective, but for the problem's own terms, is ``vdot(X, out)``.
     """
     rank, length = X.shape[0], parts.pattern.stop
-    own, grams = _Gram(parts, rank), scratch(rank, rank, STRIP)
+    own, grams = Gram(parts, rank), scratch(rank, rank, STRIP)
+    strength, product = prior.strength[0], scratch(rank, STRIP)
     for i in loop(block.first, minimum(block.last, length), STRIP):
         for u in loop(STRIP):
             own.form(minimum(i + u, length - 1))
@@ -121,13 +136,18 @@ def coordinate_descent(
                 for m in loop(k + 1):
                     grams[k, m, u] = own.matrix[k, m]
         for k in loop(rank):
+            product[k, 0] = fma(strip(prior.pull, k, i), strength, strip(problem.product, k, i))
             for m in loop(k + 1):
-                grams[k, m, 0] = grams[m, k, 0] = entry(grams[k], m) + problem.gram[k, m]
+                added = problem.gram[k, m] if problem.gram else 0.0
+                added += prior.gram[k, m] * prior.weight * strength if prior.gram else 0.0
+                grams[k, m, 0] = grams[m, k, 0] = entry(grams[k], m) + added
+        of_strip = problem._replace(gram=grams, product=product.starting_at(0, -i))
         for _ in loop(rounds):
-            coordinate.one_round(problem._replace(gram=grams), X, free, i)
+            coordinate.one_round(of_strip, X, free, i)
         for k in loop(rank):
-            whole, shared = (combinations(X, i, M, [k])[0] for M in (grams, problem.gram))
-            out[k, i] = whole - shared
+            (whole,) = combinations(X, i, grams, [k])
+            (given,) = combinations(X, i, problem.gram, [k]) if problem.gram else (0.0,)
+            out[k, i] = (whole - given) * 0.5 - strip(prior.pull, k, i) * strength
 
 
 class Incomplete(NamedTuple):
@@ -137,15 +157,14 @@ class Incomplete(NamedTuple):
     """
 
     grams: Grams
-    squares: Any  # the diagonal of the Gram matrix of all the features
+    whole: Any  # the Gram matrix of all the features
     quadratic: Any
-    prior: Any  # what is added to that, times the item's `prior_weights`
-    prior_weights: Any
+    faint: Any  # for each item, the weight of its missing cells
     product: Any
     lowest: Any
 
 
-def _improve(problem: Incomplete, i: Value, gram: _Gram, model: Quadratic, X: Array) -> Value:
+def _improve(problem: Incomplete, i: Value, gram: Gram, model: Quadratic, X: Array) -> Value:
     """Solve from the present coefficients, and tell whether they moved."""
     free, size, moved = problem.product.shape[0], Variable(0.0), Variable(False)
     for k in loop(free):
@@ -158,7 +177,7 @@ def _improve(problem: Incomplete, i: Value, gram: _Gram, model: Quadratic, X: Ar
             model.matrix[k, m] = gram[k, m]
         model.slopes[k], model.room[k] = slope, X[k, i] - problem.lowest
         # A component that has only a floor at the known cells would need an absurd coefficient.
-        seen = diagonal > NEGLIGIBLE**2 * problem.squares[k]
+        seen = diagonal > NEGLIGIBLE**2 * problem.whole[k, k]
         rounding = SLACK * (size * sqrt(diagonal) + abs(problem.product[k, i])) + TINY
         model.least_slope[k] = where(seen, rounding, np.inf)
         model.least_pivot[k] = WEAK_PIVOT * diagonal
@@ -175,13 +194,15 @@ def least_squares(
 ) -> None:
     """Set the free components of X for each item, and mark the items that settled."""
     free, steps, moved = problem.product.shape[0], Variable(0), Variable(True)
-    model, gram = Quadratic(free), _Gram(problem.grams, X.shape[0])
+    model, gram = Quadratic(free), Gram(problem.grams, X.shape[0])
     for i in loop(block.first, block.last):
         gram.form(i)
-        for k in loop(free):
+        for k in loop(X.shape[0]):
             for m in loop(k + 1):
-                added = fma(problem.prior[k, m], problem.prior_weights[i], problem.quadratic[k, m])
-                gram.matrix[k, m] = gram.matrix[k, m] + added
+                known = gram.matrix[k, m]
+                gram.matrix[k, m] = fma(problem.whole[k, m] - known, problem.faint[i], known)
+                with when(k < free):
+                    gram.matrix[k, m] = gram.matrix[k, m] + problem.quadratic[k, m]
         steps.set(0)
         moved.set(True)
         with repeat_while(lambda: moved & (steps < most_steps)):

@@ -12,9 +12,9 @@ from pynmfr.kernels.jit import (
     Call,
     Value,
     block_kernel,
+    fma,
     loop,
     maximum,
-    minimum,
     scratch,
     sqrt,
     when,
@@ -22,6 +22,14 @@ from pynmfr.kernels.jit import (
 
 # A difference below this share of its terms is rounding. Raising it only shortens the step.
 _TRUSTED = 1e-13
+
+
+class Attraction(NamedTuple):
+    """The slope of a further term of the objective: ``strength[0] * (push - pull)``."""
+
+    strength: Any
+    pull: Any  # laid out like the factor, and never negative
+    push: Any  # likewise
 
 
 class Quotient(NamedTuple):
@@ -40,11 +48,13 @@ class Quotient(NamedTuple):
     missing: Any = None  # likewise: the missing cells' share of the other parts
     ridge: Any = None  # a number
     lasso: Any = None  # likewise
-    ceiling: Any = None  # for each component: the most that a new value may be
+    prior: Attraction | None = None  # it adds to the product, and pushes as a lasso does
 
 
 def _new_values(rule: Quotient, X: Array, product: Array, k: Value, i: Value, below: Any) -> Value:
-    above = strip(X, k, i) * strip(product, k, i)
+    pull, prior = strip(product, k, i), rule.prior
+    pull = fma(strip(prior.pull, k, i), prior.strength[0], pull) if prior else pull
+    above = strip(X, k, i) * pull
     above = maximum(above, rule.floor[k]) if rule.floor else above
     if rule.totals:
         below = below + rule.totals[k]
@@ -54,26 +64,23 @@ def _new_values(rule: Quotient, X: Array, product: Array, k: Value, i: Value, be
         below = maximum(below - strip(rule.missing, k, i), below * _TRUSTED)
     divisor: Value = below + rule.guard[k]
     bends = [] if rule.ridge is None else [above * (4 * rule.ridge)]
-    bends += [] if rule.lasso is None else [strip(product, k, i) * (4 * rule.lasso)]
+    bends += [] if rule.lasso is None else [pull * (4 * rule.lasso)]
+    bends += [pull * (4 * prior.strength[0]) * strip(prior.push, k, i)] if prior else []
     if bends:
         divisor = (divisor + sqrt(sum(bends, divisor * divisor))) * 0.5 + TINY
-    return _capped(above / divisor, rule, k)
-
-
-def _capped(values: Value, rule: Quotient, k: Value) -> Value:
-    return minimum(values, rule.ceiling[k]) if rule.ceiling else values
+    return above / divisor
 
 
 @block_kernel
 def _multiply(block: Block, X: Array, free: Array, product: Array, rule: Quotient) -> None:
     rank = X.shape[0]
-    by_item = rule.gram, rule.added, rule.missing, rule.floor, rule.ridge, rule.lasso
+    by_item = rule.gram, rule.added, rule.missing, rule.floor, rule.ridge, rule.lasso, rule.prior
     if all(part is None for part in by_item):  # then all items share the divisor
         for k in loop(rank):
             with when(free[k]):
                 inverse = 1 / (rule.totals[k] + rule.guard[k])
                 for i in loop(block.first, block.last, STRIP):
-                    X[k, i] = _capped(strip(X, k, i) * strip(product, k, i) * inverse, rule, k)
+                    X[k, i] = strip(X, k, i) * strip(product, k, i) * inverse
         return
     new = scratch(rank, STRIP)  # every component needs the old values of the others
     for i in loop(block.first, block.last, STRIP):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pynmfr.kernels.blocks import padded
 from pynmfr.kernels.factor import TINY, group_from
+from pynmfr.kernels.incomplete import Gram, Grams
 from pynmfr.kernels.jit import (
     LANES,
     Array,
@@ -43,6 +44,14 @@ _MOST_FALL = 0.9
 _LEAST_SHARE = 1e-60  # of a step, which can be vast where the model is not convex
 
 
+class Drawn(NamedTuple):
+    """What a prior adds for the item i: ``weights[i] * x @ gram @ x / 2 - x @ pull[:, i]``."""
+
+    grams: Grams  # of which that of each item is made
+    weights: Any
+    pull: Any
+
+
 class Problem(NamedTuple):
     """Lower ``linear[i] @ x + x @ quadratic @ x / 2 - v @ log(basis @ x)`` for each item i of V."""
 
@@ -50,6 +59,7 @@ class Problem(NamedTuple):
     basis: Any  # a row for each feature, padded with zeros to whole vectors
     linear: Any  # positive, with a column for each free component. These come before the fixed.
     quadratic: Any  # or None
+    prior: Drawn | None = None
 
 
 class Sample:
@@ -66,6 +76,8 @@ class Sample:
         self.chosen, self.model = scratch(rank, dtype=int), Quadratic(self.free)
         self.count, self.total = Variable(0), Variable(1.0)
         self.worth = Variable(1.0)  # about ``x @ cost``, which the scaling makes 1 under KL
+        self.gram = problem.prior and Gram(problem.prior.grams, rank)
+        self.weight, self.drawn = Variable(0.0), scratch(rank)  # the prior's weight and pull
 
     def along(self) -> Iterator[Value]:
         """Go through the vectors of cells."""
@@ -102,6 +114,18 @@ class Sample:
         for k in loop(self.free):
             self.x[k], self.linear[k] = 1.0, self.problem.linear[i, k]
 
+    def load_prior(self, i: Value) -> None:
+        if prior := self.problem.prior:
+            self.gram.form(i)
+            self.weight.set(prior.weights[i])
+            for k in loop(self.free):
+                self.drawn[k] = prior.pull[k, i]
+
+    def bend(self, k: Value, m: Value) -> Any:
+        """Return an entry of the matrix of the penalty and the prior, on the sample's scale."""
+        of_penalty = self.problem.quadratic[k, m] if self.problem.quadratic else 0.0
+        return (of_penalty + (self.gram[k, m] * self.weight if self.gram else 0.0)) * self.total
+
     def combine(self, x: Array, count: Value, out: Array) -> None:
         """Form ``basis @ x`` over the first components, four at a time."""
         for c in self.along():
@@ -116,10 +140,10 @@ class Sample:
                 out[c] = total
 
     def penalty(self, k: Value, x: Array) -> Value:
-        """Return ``quadratic[k] @ x``, on the sample's scale."""
+        """Multiply x by the row k of that matrix."""
         total = Variable(0.0)
-        for m in loop(self.free) if self.problem.quadratic else ():
-            total += self.problem.quadratic[k, m] * self.total * x[m]
+        for m in loop(self.free) if self.problem.quadratic or self.gram else ():
+            total += self.bend(k, m) * x[m]
         return total.get()
 
     def add_up(self, weights: Array, out: Array) -> None:
@@ -145,6 +169,8 @@ class Sample:
         self.find_slopes()
         excess = Variable(0.0)
         for k in loop(self.free):
+            if self.gram:
+                self.pull[k] = self.pull[k] + self.drawn[k]
             self.cost[k] = cost = self.linear[k] + self.penalty(k, self.x)
             excess += abs(minimum(1 - self.pull[k] / cost, self.x[k] * cost / self.worth))
         mean: Value = excess / self.free
@@ -175,8 +201,8 @@ class Sample:
         for k in loop(size):
             for m in loop(k + 1):
                 entry = matrix[k, m]
-                if quadratic := self.problem.quadratic:
-                    entry = entry + quadratic[chosen[k], chosen[m]] * self.total
+                if self.problem.quadratic or self.gram:
+                    entry = entry + self.bend(chosen[k], chosen[m])
                 matrix[k, m] = matrix[m, k] = entry
 
     def find_step(self, damping: Value) -> None:
@@ -239,6 +265,7 @@ def minimise(
     steps, unmet = Variable(0), Variable(1.0)
     for i in loop(block.first, block.last):
         sample.load(i, X)
+        sample.load_prior(i)
         steps.set(0)
         unmet.set(1.0)
         # The first multiplicative steps cost about as much as two of Newton's.

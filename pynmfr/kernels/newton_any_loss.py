@@ -19,7 +19,7 @@ from pynmfr.kernels.jit import (
     spread,
     where,
 )
-from pynmfr.kernels.newton import Sample
+from pynmfr.kernels.newton import Drawn, Sample
 from pynmfr.kernels.sparse import Rows
 
 # Where the loss of a cell is concave, its curvature is at first taken as this share of a convex
@@ -37,6 +37,7 @@ class Problem(NamedTuple):
     basis: Any  # a row for each feature, padded with zeros to whole vectors
     linear: Any  # for each free component. These come before the fixed.
     quadratic: Any  # or None
+    prior: Drawn | None = None
     known: Rows | None = None  # ones at the known cells
     missing: Rows | None = None  # or at the missing ones, or neither
     of_cells: Any = None  # these three are those of the `Loss`
@@ -124,7 +125,8 @@ class AnyLoss(Sample):
             by_cell += where(counts, of_cells(cells, moved) - of_cells(cells, fitted), 0.0)
         rise = Variable(lane_sum(by_cell) + bend * share * share / 2)
         for k in loop(self.free):
-            rise += (self.charges[k] + self.penalty(k, self.x)) * self.step[k] * share
+            cost = self.charges[k] + self.penalty(k, self.x) - (self.drawn[k] if self.gram else 0.0)
+            rise += cost * self.step[k] * share
         # A model that is not convex may point uphill.
         too_far: Value = ~(rise <= minimum(slope, 0.0) * share / 100 + self.worth * _ROUNDING)
         return too_far

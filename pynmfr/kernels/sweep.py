@@ -109,6 +109,11 @@ class Storage(Protocol):
         """Add up the cells' losses. A sparse storage leaves out what a matrix of zeros costs."""
 
 
+def long_first(W: Factor, H: Factor) -> tuple[Factor, Factor]:
+    """Put the factors in the order in which a storage takes them."""
+    return (W, H) if W.long else (H, W)
+
+
 def step(
     V: Storage, X: Factor, Y: Factor, rule: Call, operand: Operand, ahead: bool, terms: int = 1
 ) -> Steps:
@@ -117,7 +122,7 @@ def step(
     `ahead` is a promise that the next step updates Y from the same operand, with both factors as
     this step leaves them.
     """
-    A, B = (X, Y) if X.long else (Y, X)
+    A, B = long_first(X, Y)
     for_short = B.products(terms)
     if X.long:
         update = V.sweep(A, B, Pass(operand, A.products(terms), rule, for_short if ahead else ()))

@@ -82,9 +82,9 @@ class NMFfit(_Result):
         The generator's state before the run; passing it as `seed` repeats the run.
     distance : str or callable
         The objective: the name of a loss, that of a method with its own, or a user's function.
-    loss : {"KL", "euclidean"} or None
+    loss : str or None
         The loss in the objective, by which `project` and cross-validation measure too. That of
-        a user's function is not known.
+        a user's function is not known. An extraction of counts has "KL", by which its H was fitted.
     track : dict
         The objective by iteration: the last one alone, unless tracking was on.
     converged : bool

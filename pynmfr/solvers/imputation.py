@@ -1,176 +1,262 @@
-"""What keeps the estimates of missing cells sane.
+"""The prior that keeps the estimates of missing cells from running away.
 
-The loss does not see those cells, so nothing in it stops a component from growing there without
-end. Two things do: a limit for every method, and under hals a weak prior.
+The loss does not see those cells, so a component could grow there without end. Each therefore
+counts as a faint observation of its *guess*: its value if V were the product of an effect of its
+row and one of its column. That decides what the known cells leave open, and little else. Beside 1
+for a known cell, it weighs
+
+    strength * min(1, q / n / missing cells in its row, q / p / missing cells in its column)
+
+for n rows, p columns and q parameters. So the guesses of a row or a column count for no more cells
+than it has parameters. The strength follows the noise, and vanishes with it: see `Prior.review`.
+
+The prior's slope at a cell is that weight times ``fitted / variance(guess) - guess /
+variance(fitted)``, with the variance that the loss assumes. The second term is a known cell's, and
+keeps the estimate of a count from zero. The first is a normal observation's, which grows with the
+estimate: a known cell's would level off, and hold back too little.
 """
 
-from functools import partial
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pynmfr.common.types import Flags, Floats
-from pynmfr.kernels.factor import TINY, Factor
-from pynmfr.kernels.jit import Array, Value, Variable, kernel, loop
+from pynmfr.common.types import Floats
+from pynmfr.kernels.factor import STRIP, TINY, Factor, combinations, weighted
+from pynmfr.kernels.incomplete import Grams
+from pynmfr.kernels.jit import Array, Block, Value, block_kernel, kernel, loop, minimum, where
+from pynmfr.kernels.newton import Drawn
 from pynmfr.kernels.program import Steps
-from pynmfr.kernels.sums import totals
-from pynmfr.solvers.losses import Loss
-from pynmfr.solvers.losses.squares import centred_gram
-from pynmfr.solvers.run import Run
-from pynmfr.target.cells import nonzero_cells
+from pynmfr.kernels.sparse import Rows
+from pynmfr.kernels.sums import Sums, gram, inner_products
+from pynmfr.kernels.sweep import CellLoss, bind, long_first, product_for, times_fitted
+from pynmfr.kernels.threads import Threads
 from pynmfr.target.target import Target
 
-# As multiples of the largest known cell: the most that an estimate may be; above what a run is
-# restrained, which leaves it room to settle; and the most that one component may then add.
-_MOST, _WILD, _MOST_OF_ONE = 2.0, 1.9, 1.5
-_TIGHTENING = 0.85  # what is kept of a limit each time that it is lowered
-_EXACT = 1e-6  # a share of the size of the loss. Data without noise determine their missing cells.
-_LEAST_FREEDOM = 0.25  # with less `Run.freedom`, the residuals say little about the noise
-_CELLS_AT_ONCE = 2**20
+if TYPE_CHECKING:
+    from pynmfr.solvers.losses import Loss
+
+LEAST_FREEDOM = 0.25  # with less `Run.freedom`, the residuals say little about the noise
+ByAxis = tuple[Floats, Floats]  # a number for each row, and one for each column
+Variance = Callable[[Floats], Floats]
 
 
-def _culprits(w: Floats, h: Floats, bound: float) -> Flags:
-    """Mark the components that make up some of the cells of ``w @ h`` above the bound, if any are.
+def _ratio(above: Any, below: Floats) -> Floats:
+    return np.asarray(np.divide(above, below, np.zeros(len(below)), where=below > TINY))
 
-    No cell exceeds the product of the lengths of its row and its column, so few need forming.
+
+def _most_weight(target: Target, axis: int, parameters: float) -> Floats:
+    """Return what a missing cell of each row (axis 0) or column with these `parameters` weighs."""
+    missing = target.shape[1 - axis] - target.known_counts(axis)
+    return _ratio(parameters, np.maximum(missing, parameters))
+
+
+def _precisions(effects: ByAxis, variance: Variance) -> ByAxis:
+    """Split ``1 / variance(guess)`` into a factor for the row and one for the column.
+
+    That is exact if the variance is a power of the mean.
     """
-    sizes = [np.linalg.norm(X, axis=0) + np.sqrt(TINY) for X in (w, h.T)]
-    balance = np.sqrt(sizes[1] / sizes[0])
-    heights, widths = np.linalg.norm(w * balance, axis=1), np.linalg.norm(h.T / balance, axis=1)
-    rows, columns = np.argsort(-heights), np.argsort(-widths)
-    while len(rows) and len(columns := columns[heights[rows[0]] * widths[columns] > bound]):
-        part, rows = np.split(rows, [_CELLS_AT_ONCE // len(columns) + 1])
-        cells = w[part] @ h[:, columns]
-        if (above := cells.max(axis=1) > bound).any():
-            shares = w[part[above]] * h.T[columns[cells[above].argmax(axis=1)]]
-            return np.asarray((2 * shares >= shares.max(axis=1, keepdims=True)).any(axis=0))
-    return np.zeros(len(h), bool)
-
-
-class _Limit:
-    """Holds a run's estimates to twice the largest known cell, unless it fits exactly.
-
-    Until an estimate nears that, it changes nothing. Then the components that make up the estimate
-    get a limit on what they add to any one cell, and that is lowered for as long as needed.
-    """
-
-    def __init__(self, run: Run) -> None:
-        self.run, self.last = run, (0, np.inf)
-
-    def _culprits(self, multiple: float) -> Flags:
-        return _culprits(*self.run.model().as_product(), multiple * self.run.largest)
-
-    def _tighten(self, culprits: Flags) -> None:
-        run = self.run
-        peaks = run.W.values.max(axis=1) * run.H.values.max(axis=1)
-        lowered = np.minimum(
-            _TIGHTENING * np.minimum(peaks, run.limits), _MOST_OF_ONE * run.largest
-        )
-        run.limits[culprits] = lowered[culprits]
-
-    def review(self, iterations: int) -> None:
-        if not (culprits := self._culprits(_WILD)).any():
-            return
-        (earlier, before), loss = self.last, self.run.objective()
-        self.last = iterations, loss
-        # A loss that falls faster than the iterations grow may be on its way to an exact fit.
-        still_falls = not earlier or loss * iterations < before * earlier
-        if not self._has_no_noise(0.0 if still_falls else loss):
-            self._tighten(culprits)
-
-    def _has_no_noise(self, loss: float) -> bool:
-        """A model with as many parameters as there are known cells fits noise exactly too."""
-        return loss <= _EXACT * self.run.loss_size and self.run.freedom > _LEAST_FREEDOM
-
-    def enforce(self) -> None:
-        """Cut down what a run that has ended still has too much, in its more peaked factor."""
-        run = self.run
-        if not run.done or self._has_no_noise(run.objective()):
-            return
-        run.hooks.resolved["largest_known"] = run.largest
-        while (culprits := self._culprits(_MOST) & (run.W.free | run.H.free)).any():
-            self._tighten(culprits)
-            for k in np.flatnonzero(culprits).tolist():
-                X, Y = sorted((run.W, run.H), key=partial(_peakedness, k), reverse=True)
-                np.minimum(X.values[k], run.limits[k] / Y.values[k].max(), out=X.values[k])
-
-
-def _peakedness(k: int, X: Factor) -> float:
-    return float(X.free[k] * X.items[k].max() / (X.items[k].mean() + TINY))
-
-
-def limit_estimates(run: Run) -> None:
-    """Keep the estimates of a run with missing cells within twice the largest known cell."""
-    limit = _Limit(run)
-    run.hooks.reviews.append(limit.review)
-    run.hooks.after_last.insert(0, limit.enforce)
-
-
-def limit_projection(w: Floats, h: Floats, target: Target, largest: float) -> None:
-    """Do as much for new samples with missing cells, given the `largest` cell that the fit knew.
-
-    A sample whose own largest cell is larger goes by that.
-    """
-    known, peaks = np.full(target.shape[1], largest), w.max(axis=0)[:, None] + TINY
-    for _, columns, values in nonzero_cells(target.table):
-        above = values > largest
-        np.maximum.at(known, columns[above], values[above])
-    incomplete = target.known_counts(1) < target.shape[0]
-    suspects = np.flatnonzero(incomplete & ((peaks * h).sum(axis=0) > _MOST * known))
-    for samples in np.array_split(suspects, len(suspects) * len(w) // _CELLS_AT_ONCE + 1):
-        share = _MOST_OF_ONE
-        while len(samples := samples[(w @ h[:, samples]).max(axis=0) > _MOST * known[samples]]):
-            h[:, samples] = np.minimum(h[:, samples], share * known[samples] / peaks)
-            share *= _TIGHTENING
+    (rows, columns), mean = effects, effects[0].mean()
+    return _ratio(1, variance(rows)), _ratio(variance(mean), variance(mean * columns))
 
 
 @kernel
-def _prior_terms(
-    strength: Array,
-    gram: Array,
-    sums: tuple[Array, Array],
-    lengths: tuple[Value, Value],
-    out: tuple[Array, Array],
-) -> None:
-    (own, other), (matrix, linear) = sums, out
-    for k in loop(gram.shape[0]):
-        pull = Variable(0.0)
-        for m in loop(gram.shape[0]):
-            matrix[k, m] = entry = (gram[k, m] - other[k] * other[m] / lengths[1]) * strength[0]
-            pull += entry * own[m] / lengths[0]
-        linear[k] = -pull
+def _fill(pattern: Rows, combine: Any, of_items: Array, of_others: Array, out: Array) -> None:
+    for i in loop(of_items.shape[0]):
+        for cell in loop(pattern.pointers[i], pattern.pointers[i + 1]):
+            value = combine(of_items[i], of_others[pattern.indices[cell]])
+            out[cell] = value * pattern.values[cell]
 
 
-class WeakPrior:
-    """Draws each item of a least-squares fit toward the mean item, as far as the noise warrants.
+def _filled(pattern: Rows, by_sample: bool, combine: Any, parts: ByAxis) -> Rows:
+    """Multiply each cell of a pattern by a function of its row's part and its column's."""
+    values = np.empty(len(pattern.values))
+    _fill(pattern, combine, parts[by_sample], parts[not by_sample], values).run()
+    return pattern._replace(values=values)
 
-    It adds ``strength / 2`` times the squares of what is left of WH once the means of its rows and
-    columns are taken out: the g-prior of Zellner (1986), in Bayesian Inference and Decision
-    Techniques, 233-243. The strength is the ratio of the noise to that variation, times the
-    parameters for each cell, times the share of cells that are missing. So it vanishes with the
-    noise, and it matters only to an item that has hardly more known cells than the rank.
+
+def _product(a: Value, b: Value) -> Value:
+    return a * b
+
+
+class Guesses:
+    """The guesses of a target's missing cells, and their weights at strength 1.
+
+    Runs with as many `parameters` share them. `scales` are any weights of the rows in the loss.
     """
 
-    def __init__(self, run: Run, loss: Loss) -> None:
-        self.run, self.loss, self.strength = run, loss, np.zeros(1)
-        self._set(noise_share=0.1)
-        run.hooks.reviews.append(self._review)
+    def __init__(self, target: Target, parameters: int, scales: Floats | None = None) -> None:
+        self.target, self.scales, (n, p), sums = target, scales, target.shape, target.sums
+        # Each side's effects are set in turn, so that its guesses add up to its known cells.
+        rows = _ratio(sums[0], target.known_counts(0))
+        columns = _ratio(sums[1], target.known_sums(1, rows))
+        self.effects = _ratio(sums[0], target.known_sums(0, columns)), columns
+        self.mean_weight = min(parameters / target.missing, 1.0)
+        self._most = (
+            _most_weight(target, 0, parameters / n),
+            _most_weight(target, 1, parameters / p),
+        )
+        self._weights: dict[bool, Rows] = {}
 
-    def _set(self, noise_share: float) -> None:
-        (n, p), missing = self.run.target.shape, self.run.target.missing
-        self.strength[0] = noise_share * self.run.W.rank * (1 / n + 1 / p) * missing / (n * p)
-        self.run.hooks.resolved["prior_strength"] = float(self.strength[0])
+    def mean_loss(self, loss: "Loss", threads: Threads) -> float:
+        """Return that of the known cells about their guesses."""
+        rows, columns = self.effects
+        total = loss.screened(None).total(self.target, rows[:, None], columns[None], threads)
+        return total / self.target.known
 
-    def _review(self, iterations: int) -> None:
-        run, (n, p) = self.run, self.run.target.shape
-        known, W, H = run.target.known, run.W.items, run.H.items
-        squares = 2 * self.loss.total(run.target, W.T, H, run.threads)
-        noise = squares / known / max(run.freedom, _LEAST_FREEDOM)
-        variation = float(np.vdot(centred_gram(W), centred_gram(H))) / (n * p)
-        self._set(noise / (noise + variation + TINY))
+    def relative_size(self, variance: Variance) -> float:
+        """Return what an error of 1% costs at a missing cell, over its cost at a known one."""
+        precisions = _precisions(self.effects, variance)
+        rows, columns = (x * x * y for x, y in zip(self.effects, precisions, strict=True))
+        of_known = rows @ self.target.known_sums(0, columns)
+        of_missing = max(rows.sum() * columns.sum() - of_known, 0)
+        return float(of_missing / self.target.missing / (of_known / self.target.known + TINY))
 
-    def terms(self, X: Factor, Y: Factor, gram_of_y: Floats) -> tuple[Steps, Floats, Floats]:
-        """Return the steps to what it adds to X's Gram matrix and linear term, and those two."""
-        sums, out = (totals(X), totals(Y)), (np.zeros((X.rank, X.rank)), np.zeros(X.rank))
-        lengths = float(X.length), float(Y.length)
-        call = _prior_terms(self.strength, gram_of_y, (sums[0].out, sums[1].out), lengths, out)
-        return (sums, call), *out
+    def weights(self, by_sample: bool) -> Rows:
+        """Return the weight of each missing cell."""
+        if by_sample not in self._weights:
+            pattern = self.target.pattern(by_sample)
+            if self.scales is not None:
+                by_row = self.scales, np.ones(self.target.shape[1])
+                pattern = _filled(pattern, by_sample, _product, by_row)
+            self._weights[by_sample] = _filled(pattern, by_sample, minimum, self._most)
+        return self._weights[by_sample]
+
+    @cached_property
+    def values(self) -> Rows:
+        """The guess of each missing cell."""
+        return _filled(
+            self.target.pattern(self.target.wide), self.target.wide, _product, self.effects
+        )
+
+    @cached_property
+    def weighted(self) -> Rows:
+        """Each guess times its weight."""
+        return _filled(self.weights(self.target.wide), self.target.wide, _product, self.effects)
+
+
+def _about_guess(of_cells: CellLoss, guesses: Value, fitted: Value) -> Value:
+    return where(guesses > 0, of_cells(fitted, guesses), 0.0)
+
+
+@block_kernel
+def _outer(block: Block, of_components: Array, of_items: Array, out: Array) -> None:
+    for k in loop(out.shape[0]):
+        for i in loop(block.first, block.last, STRIP):
+            out[k, i] = of_items.vector(i, lanes=STRIP) * of_components[k]
+
+
+@block_kernel
+def _times_matrix(block: Block, X: Array, matrix: Array, of_items: Array, out: Array) -> None:
+    for i in loop(block.first, block.last, STRIP):
+        for k in loop(X.shape[0]):
+            out[k, i] = of_items.vector(i, lanes=STRIP) * combinations(X, i, matrix, [k])[0]
+
+
+class Prior:
+    """The prior of one run. Its slope in a factor is ``strength * (push - pull)``.
+
+    Where most cells are missing, going through them would take too long. Then every cell is drawn,
+    with the mean weight, and wholly as a normal observation: its slope is
+    ``(fitted - guess) / variance(guess)``. The sum of that needs only Gram matrices.
+
+    Attributes
+    ----------
+    strength : ndarray
+        One number, which kernels read, so that it can change during the run. It is zero until the
+        first `review`, since a start says nothing about the noise.
+    """
+
+    def __init__(self, guesses: Guesses, target: Target) -> None:
+        self.guesses, self.target, self.strength = guesses, target, np.zeros(1)
+        self.of_all_cells = self.target.known_cells is not None
+        self._of_guesses: tuple[float, float] | None = None
+        self._by_variance: Rows | None = None
+
+    def review(self, loss: "Loss", w: Floats, h: Floats, freedom: float, threads: Threads) -> None:
+        """Set the strength for the fit ``w @ h``, whose residuals keep this share of the noise.
+
+        An observation weighs in inverse proportion to its variance. A guess is off by the noise,
+        and by the spread of the true values about the guesses, so it weighs
+        ``noise / (noise + spread)``. The spread is that of the estimates, but no more than the
+        known cells show: else an estimate that ran away would weaken its own prior.
+        """
+        target, guesses = self.target, self.guesses
+        noise = loss.total(target, w, h, threads) / target.known / max(freedom, LEAST_FREEDOM)
+        if self._of_guesses is None:
+            self._of_guesses = (
+                guesses.mean_loss(loss, threads),
+                guesses.relative_size(loss.variance),
+            )
+        spread = (self._of_guesses[0] - noise) * self._of_guesses[1]
+        if not self.of_all_cells:
+            factors, function = long_first(*target.factors(w, h)), bind(_about_guess, loss.of_cells)
+            spread = min(guesses.values.loss(*factors, function, threads) / target.missing, spread)
+        share = noise / (noise + max(spread, 0) + TINY)
+        # Where the variance grows with the mean, a guess pulls without bound on a small estimate.
+        # Spare components then reproduce the guesses, unless those are nearly as good as the fit.
+        # On held-out cells of real data, the power 2 is best under KL, and 1 under least squares.
+        self.strength[0] = share if self.of_all_cells else share ** (3 - loss.degree)
+
+    def _precisions(self, loss: "Loss") -> Rows:
+        """Return the weight of each missing cell over the variance of its guess."""
+        if self._by_variance is None:
+            weights, variances = (
+                self.guesses.weights(self.target.wide),
+                loss.variance(self.guesses.values.values),
+            )
+            self._by_variance = weights._replace(values=_ratio(weights.values, variances))
+        return self._by_variance
+
+    def _weighed(self, Y: Factor, axis: int, variance: Variance) -> tuple[Steps, Factor, Floats]:
+        """Return the step to Y times its precisions, that product, and the precisions of `axis`."""
+        (rows, columns), scales = _precisions(self.guesses.effects, variance), self.guesses.scales
+        precisions = rows if scales is None else rows * scales, columns
+        return *weighted(Y, precisions[1 - axis]), precisions[axis] * self.guesses.mean_weight
+
+    def pull(self, X: Factor, Y: Factor, axis: int, loss: "Loss") -> Sums:
+        """Form the part of the slope that raises X, which lies along this axis of V."""
+        if not self.of_all_cells:
+            return product_for(self.guesses.weighted, X, Y, loss.pull, "pull")
+        weighing, other, own = self._weighed(Y, axis, loss.variance)
+        effects, out = self.guesses.effects, X.buffer("pull")
+        sums = inner_products(other, np.broadcast_to(Y.padded(effects[1 - axis]), Y.values.shape))
+        filling = X.each_block(_outer(sums.out, X.padded(own * effects[axis]), out))
+        return Sums((weighing, sums, filling), out)
+
+    def push(self, X: Factor, Y: Factor, axis: int, loss: "Loss") -> Sums:
+        """Form the part of the slope that lowers X."""
+        if not self.of_all_cells:
+            return product_for(self._precisions(loss), X, Y, times_fitted, "push")
+        weighing, other, own = self._weighed(Y, axis, loss.variance)
+        products, out = gram(Y, other.values), X.buffer("push")
+        filling = X.each_block(_times_matrix(X.values, products.out, X.padded(own), out))
+        return Sums((weighing, products, filling), out)
+
+
+class SamplePrior(NamedTuple):
+    """The prior of a fit, for new samples. Their guesses count as normal observations."""
+
+    strength: float
+    effects: Floats  # of the features
+    parameters: float  # of the fit, for each of its samples
+
+    def terms(self, target: Target, basis: Floats, variance: Variance) -> tuple[Floats, ...]:
+        """Return u, v and b, for ``sum(u[i] * v[j] * fitted[i, j]**2) / 2 - sum(b * H)``.
+
+        The first sum is over the missing cells.
+        """
+        depths = _ratio(target.sums[1], target.known_sums(1, self.effects))
+        u, v = _precisions((self.effects, depths), variance)
+        v *= self.strength * _most_weight(target, 1, self.parameters) * (depths > 0)
+        pulls = basis * (u * self.effects)[:, None]
+        of_missing = (pulls.sum(axis=0) - target.known_sums(1, pulls)).clip(0)
+        return u, v, of_missing.T * v * depths
+
+    def for_newton(self, target: Target, basis: Floats, variance: Variance) -> Drawn:
+        """Return those terms as the kernels of `newton` take them."""
+        u, v, pull = self.terms(target, basis, variance)
+        scaled = basis * np.sqrt(u)[:, None]
+        whole = None if target.known_cells is None else scaled.T @ scaled
+        return Drawn(Grams(target.pattern(by_sample=True), scaled, whole), v, pull)

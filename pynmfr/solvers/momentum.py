@@ -147,9 +147,10 @@ def with_momentum(run: Run, loss: Loss) -> Steps:
     loss.check(run.target)
     loss.lift_zeros(run)
     run.hooks.normalise = not any(run.penalties())  # else the penalties set the scale
-    # Under a beta below 1, zeros press hard on a limit. One factor then shrinks as the other grows,
-    # and the momentum would keep that going until they overflow. At 0 there are no zeros.
-    run.hooks.rescale = run.hooks.normalise and run.has_limits and 0 < loss.degree < 1
+    # Under a beta below 1, zeros shrink one factor as the other grows, and the momentum would keep
+    # that going until they overflow.
+    has_zeros = run.target.nonzeros < run.target.known
+    run.hooks.rescale = run.hooks.normalise and has_zeros and loss.degree < 1
     if any(run.penalties()) and not loss.screen:  # a robust start has its scale already
         run.hooks.before_first = partial(match_start, run, 0.5, 2, run.H.free)
     if all(run.penalties()) and run.column_sum == 1:  # fixed basis terms set the scale themselves

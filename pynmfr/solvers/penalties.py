@@ -1,7 +1,7 @@
 """Penalties on a factor. Steps, objectives and `project` all read them from here."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -39,13 +39,6 @@ class Penalty:
 
     def __bool__(self) -> bool:
         return bool(self.l1 or self.l2 or self.overlap)
-
-
-class Prior(NamedTuple):
-    """What drew the samples of a fit with missing cells toward their `mean`; see `imputation`."""
-
-    strength: float
-    mean: Floats
 
 
 def no_penalties() -> tuple[Penalty, Penalty]:

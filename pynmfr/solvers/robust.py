@@ -20,13 +20,14 @@ from pynmfr.common.arguments import flag
 from pynmfr.common.types import Flags
 from pynmfr.errors import NMFValueError
 from pynmfr.models.standard import NMFstd
+from pynmfr.solvers.imputation import Guesses, Prior
 from pynmfr.solvers.losses import KL
 from pynmfr.solvers.momentum import with_momentum
 from pynmfr.solvers.outliers import Screen, SoftScreen
 from pynmfr.solvers.rare_components import with_rare_component
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.stopping import components, relative_moves
-from pynmfr.target.cells import Cells, cells_where
+from pynmfr.target.cells import Cells, cells_where, with_cells
 from pynmfr.target.target import Target
 
 _BULK = 0.9  # the quantile of the non-zero cells that they are cut down to
@@ -105,11 +106,12 @@ def _review(run: Run, screen: Screen, sample: Cells, iterations: int) -> None:
     run.hooks.resolved["variance"] = screen.noise.tolist()
 
 
-def _find_largest(run: Run, screen: Screen, bulk: float, iterations: int) -> None:
-    """A spike says nothing about how large the missing cells may be."""
-    above_bulk = partial(cells_where, run.target.table, lambda cells: cells.values > bulk)
-    top = run.target.derived("top", above_bulk)
-    run.largest = float(top.values[~screen.marks(top, *run.as_product())].max(initial=bulk))
+def _guess_without_outliers(run: Run, screen: Screen) -> None:
+    """A spike says nothing about the missing cells of its row and its column."""
+    cells = _outliers(run, screen)
+    cells = cells._replace(values=cells.estimates(*run.as_product()))
+    cleaned = Target(with_cells(run.target.table, cells), **run.target.reading)
+    run.prior = Prior(Guesses(cleaned, run.parameters), run.target)
 
 
 def _report(run: Run, screen: Screen) -> None:
@@ -141,5 +143,5 @@ def screen_for(run: Run, robust: bool) -> Screen | None:
         run.hooks.reviews.append(review := partial(_review, run, screen, sample))
         review(0)
         if target.missing:
-            run.hooks.reviews.append(partial(_find_largest, run, screen, bulk))
+            _guess_without_outliers(run, screen)
     return screen

@@ -3,22 +3,27 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pynmfr.common.types import Floats, Integers
 from pynmfr.kernels.clusters import find_strongest, renumber
-from pynmfr.kernels.factor import Factor, ceilings, divide, multiply, rescale
+from pynmfr.kernels.factor import Factor, divide, multiply, rescale
 from pynmfr.kernels.jit import Call
+from pynmfr.kernels.multiplicative import Attraction
 from pynmfr.kernels.program import Program, Steps, set_flag
 from pynmfr.kernels.sums import NO_SUMS, Sums, totals
 from pynmfr.kernels.sweep import Operand, product_for
 from pynmfr.kernels.threads import ONE_THREAD, Threads
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.variants import NMFOffset
-from pynmfr.solvers.penalties import Penalty, Prior, no_penalties
+from pynmfr.solvers.imputation import Prior
+from pynmfr.solvers.penalties import Penalty, no_penalties
 from pynmfr.target.target import Target
+
+if TYPE_CHECKING:
+    from pynmfr.solvers.losses import Loss
 
 
 @dataclass
@@ -67,12 +72,8 @@ class Run:
     column_sum : float
         What free columns of W are scaled to: beside fixed ones their mean sum, so that the rows
         of H can be compared, and otherwise 1.
-    limits : ndarray
-        The most that each component may add to a cell. With missing cells, `imputation` lowers it.
-    largest : float
-        The largest known cell that is not set aside, by which those limits go.
     prior : Prior or None
-        That of the fit, in a projection.
+        What holds the estimates of missing cells; see `imputation`.
     penalties, score, loss_size, steps
         What `NMFStrategy.begin` fills in from the method.
     """
@@ -85,7 +86,7 @@ class Run:
         self.unit = self.loss_unit = 1.0
         self.penalties: Callable[[], tuple[Penalty, Penalty]] = no_penalties
         self.score: Callable[[NMFstd], float] = lambda _: np.nan
-        self.loss_size, self.largest = 0.0, target.largest
+        self.loss_size = 0.0
         self.prior: Prior | None = None
         self.steps: Steps = None
         self.done, self._next_review = 0, stretch(0)
@@ -97,7 +98,7 @@ class Run:
     def load(self, w: Floats, h: Floats) -> None:
         """Lay out the factors. A component beyond the model's rank is its offset, and is fixed."""
         self.W, self.H = self.target.factors(w, h)
-        rank, self.limits = self.start.shape[2], np.full(len(h), np.inf)
+        rank = self.start.shape[2]
         for factor, name in (self.W, "W"), (self.H, "H"):
             factor.free[:rank], factor.free[rank:] = self.start.free(name), False
 
@@ -118,17 +119,12 @@ class Run:
         pattern = self.target.known_storage
         return NO_SUMS if pattern is None else product_for(pattern, X, Y, operand, "known")
 
-    @property
-    def has_limits(self) -> bool:
-        """Whether any of the `limits` is finite, or may become so."""
-        return bool(self.target.missing or np.isfinite(self.limits).any())
-
-    def ceiling(self, Y: Factor) -> Sums:
-        """Find the most that the other factor's loadings may be, if the run has `limits`."""
-        if not self.has_limits:
-            return NO_SUMS
-        out = np.zeros(Y.rank)
-        return Sums(ceilings(self.limits, Y, out), out)
+    def attraction(self, X: Factor, Y: Factor, loss: "Loss") -> tuple[Steps, Attraction | None]:
+        """Return the steps to the prior's slope in X, and that slope, if there is a prior."""
+        if not (prior := self.prior):
+            return None, None
+        pull, push = (part(X, Y, X is not self.W, loss) for part in (prior.pull, prior.push))
+        return (pull, push), Attraction(prior.strength, pull.out, push.out)
 
     def forget_products(self) -> Steps:
         """Return the steps that must follow any change to a factor other than by a `step`."""
@@ -166,11 +162,15 @@ class Run:
             self.advance(self.done, min(self.done + 5, iteration))
 
     @property
+    def parameters(self) -> int:
+        """The number of loadings that the fit is free to choose."""
+        (n, p), W, H = self.target.shape, self.W.free, self.H.free
+        return int(n * W.sum() + p * H.sum() - (W & H).sum() ** 2)
+
+    @property
     def freedom(self) -> float:
         """The share of the noise that is left in the residuals: the parameters take up the rest."""
-        (n, p), W, H = self.target.shape, self.W.free, self.H.free
-        parameters = n * W.sum() + p * H.sum() - (W & H).sum() ** 2
-        return 1 - float(parameters) / self.target.known
+        return 1 - self.parameters / self.target.known
 
     def as_product(self) -> tuple[Floats, Floats]:
         """Return W and H as they stand, each with an item's loadings side by side in memory."""

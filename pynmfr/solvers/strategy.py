@@ -3,7 +3,7 @@
 import inspect
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from pynmfr.common.arguments import (
@@ -19,7 +19,7 @@ from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.threads import ONE_THREAD, Threads
 from pynmfr.models.factory import model_class
 from pynmfr.models.standard import NMFstd
-from pynmfr.solvers.imputation import limit_estimates
+from pynmfr.solvers.imputation import Guesses, Prior
 from pynmfr.solvers.losses import LOSSES, Loss
 from pynmfr.solvers.objectives import Objective, score
 from pynmfr.solvers.penalties import elastic_net, no_penalties
@@ -43,6 +43,13 @@ def find_algorithm(name: str) -> "NMFStrategy":
     is_whole = not isinstance(name, str) or name.lower() in map(str.lower, ALGORITHMS)
     of_r = [] if is_whole else starting_with(name, filter(NAMES_IN_R.__contains__, ALGORITHMS))
     return ALGORITHMS[match_name(name, of_r or ALGORITHMS, "algorithm")]
+
+
+def _review_prior(run: Run, family: Loss, arguments: dict[str, Any], iterations: int) -> None:
+    assert run.prior
+    loss, (w, h) = family.given(arguments | run.hooks.resolved), run.model().as_product()
+    run.prior.review(loss, w, h, run.freedom, run.threads)
+    run.hooks.resolved["prior_strength"] = float(run.prior.strength[0])
 
 
 class NMFStrategy:
@@ -231,9 +238,12 @@ class NMFStrategy:
             run = Run(target, start, threads, literal)
             resolved = run.hooks.resolved
             run.penalties = cache(lambda: bound(solver.penalties, 0, arguments | resolved)())
+            if target.missing:
+                guesses = partial(Guesses, target, run.parameters)
+                run.prior = Prior(target.derived(("guesses", run.parameters), guesses), target)
             run.steps = bound(solver.update, 1, arguments)(run)
             if target.missing:
-                limit_estimates(run)
+                run.hooks.reviews.append(partial(_review_prior, run, solver.loss, arguments))
         else:
             run = self._begin_function(UsersRun(target, start, threads), arguments)
         settings = ChainMap(run.hooks.resolved, arguments)

@@ -59,8 +59,8 @@ class Target:
     missing : int
         The number of missing cells.
     missing_cells, known_cells : sparse matrix or None
-        Ones at the missing cells, unless they are the absent ones; and ones at the known cells,
-        if those are absent or most are missing.
+        Ones at the missing cells, unless most cells are absent; and ones at the known cells, if
+        most are missing.
     missing_storage, known_storage : Storage or None
         The one of these patterns that the kernels go through.
     stores_zeros : bool
@@ -124,16 +124,22 @@ class Target:
         self.maximum = highest if highest > 0 else self.largest
 
     def _find_known_cells(self) -> None:
-        """Where few cells are known, list those, so that a fit takes time in proportion to them."""
+        """List the known cells if they are the fewer, so that a fit takes time in proportion."""
         cells, self.known_cells = self.shape[0] * self.shape[1], None
-        self.missing = 0 if self.missing_cells is None else self.missing_cells.nnz
         if self.absent == "missing":
-            self.missing_cells, self.known_cells = None, stored_cells(self.table.cells)
-            self.missing = cells - self.known_cells.nnz
-        elif 2 * self.missing > cells and not self.sparse:
-            self.known_cells = type(self.missing_cells)(~self.missing_cells.toarray())
-            self.dtype = np.float64
-            self.storage = Rows.of_dense(self.matrix.T if self.wide else self.matrix)
+            known = stored_cells(self.table.cells)
+            self.missing, self.missing_cells = cells - known.nnz, None
+            if 2 * self.missing > cells:
+                self.known_cells = known
+            elif self.missing:
+                self.missing_cells = _complement(known)
+            return
+        self.missing = 0 if self.missing_cells is None else self.missing_cells.nnz
+        if 2 * self.missing > cells:
+            self.known_cells = _complement(self.missing_cells)
+            if not self.sparse:
+                self.dtype = np.float64
+                self.storage = Rows.of_dense(self.matrix.T if self.wide else self.matrix)
 
     def pattern(self, by_sample: bool) -> Rows:
         """Return ones at the known cells if they are listed, and otherwise at the missing ones."""
@@ -142,17 +148,23 @@ class Target:
             ("pattern", by_sample), lambda: Rows.of(cells.T if by_sample else cells)
         )
 
+    def known_sums(self, axis: int, others: Floats) -> Floats:
+        """For each row (axis 0) or column, add up the `others` that meet it in a known cell."""
+        if self.known_cells is not None:
+            return np.asarray((self.known_cells.T if axis else self.known_cells) @ others)
+        sums = np.full((self.shape[axis], *others.shape[1:]), others.sum(axis=0))
+        if self.missing:
+            sums -= (self.missing_cells.T if axis else self.missing_cells) @ others
+        return sums
+
     def known_counts(self, axis: int) -> Floats:
         """Count the known cells of each row (axis 0) or column."""
-        if self.known_cells is not None:
-            return np.asarray(self.known_cells.sum(axis=1 - axis), float)
-        missing = self.missing_cells.sum(axis=1 - axis) if self.missing else 0
-        return np.full(self.shape[axis], self.shape[1 - axis] - missing, float)
+        return self.known_sums(axis, np.ones(self.shape[1 - axis]))
 
     @property
     def known(self) -> int:
         """The number of cells that are not missing."""
-        return self.shape[0] * self.shape[1] - self.missing
+        return int(self.shape[0] * self.shape[1] - self.missing)
 
     def means(self, axis: int) -> Floats:
         """Return the mean known cell of each row (axis 0) or column, or 0 if it has none."""
@@ -259,6 +271,10 @@ class Target:
         values = np.asarray(np.nan_to_num(cells) if self.missing else cells, np.float64).view()
         values.flags.writeable = False
         return values
+
+
+def _complement(pattern: Any) -> Any:
+    return type(pattern)(~pattern.toarray())
 
 
 def _if_missing(table: Table) -> str:

@@ -49,18 +49,27 @@ def _spikes() -> Iterator[Row]:
 
 
 def _imputation() -> Iterator[Row]:
-    cells = data.pbmc()
-    cells = cells[np.argsort(-cells.sum(axis=1))[:300]][:, :400].toarray()
+    """Each error is a multiple of that of row-by-column means."""
+    cells = data.pbmc()[:, -400:]
+    by_count = np.argsort(-cells.sum(axis=1))
     for name, V, rank in (
-        ("pbmc3k, 300 x 400", cells, 9),
-        ("catalogue", data.catalogue(1, 10)[0], 7),
+        ("pbmc3k, its 300 commonest genes", cells[by_count[:300]].toarray(), 6),
+        ("pbmc3k, a fifth of its 3,000 commonest", cells[by_count[:3000:5]].toarray(), 4),
+        ("catalogue", data.catalogue(101, 10)[0], 7),
     ):
-        worst = 0.0
-        for (method, own), times, seed in product(_WITH_MISSING.items(), (1, 2), (1, 2)):
-            holed = np.where(np.random.default_rng(seed).random(V.shape) < 0.1, np.nan, V)
-            fit = nmf(holed, times * rank, method, seed, na_rm=True, maxIter=1000, **own)
-            worst = max(worst, fitted(fit).max() / np.nanmax(holed))
-        yield Row(f"Largest estimate over the largest known cell, {name}", worst, unit="")
+        errors: dict[str, list[float]] = {method: [] for method in _WITH_MISSING}
+        largest = 0.0
+        for (method, own), times, seed in product(_WITH_MISSING.items(), (1, 2), _SEEDS[:2]):
+            hidden = np.random.default_rng(seed).random(V.shape) < 0.1
+            holed = np.where(hidden, np.nan, V)
+            means = np.outer(np.nanmean(holed, 1), np.nanmean(holed, 0)) / np.nanmean(holed)
+            F = fitted(nmf(holed, times * rank, method, seed, na_rm=True, maxIter=1000, **own))
+            errors[method].append(((F - V)[hidden] ** 2).sum() / ((means - V)[hidden] ** 2).sum())
+            largest = max(largest, F.max() / V.max())
+        for method in "poisson", "hals":
+            yield Row(f"Worst squared error of {method}, {name}", max(errors[method]), unit="")
+        yield Row(f"Worst of any method, {name}", max(map(max, errors.values())), unit="")
+        yield Row(f"Largest estimate over the largest cell, {name}", largest, unit="")
 
 
 def _beta() -> Iterator[Row]:

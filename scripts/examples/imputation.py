@@ -74,6 +74,6 @@ plt.show()
 
 # %%
 # The error on the fitted cells falls with every component. That on the held-out cells levels
-# off, and then rises as further components describe noise: too high a rank estimates worse than one
-# component does. The best rank is the lowest whose error is within a standard error of the least.
+# off, as further components describe noise. The best rank is the lowest whose error is within a
+# standard error of the least.
 # :doc:`/noise` has more on missing cells.

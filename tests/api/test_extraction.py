@@ -202,3 +202,32 @@ def test_if_every_rank_fails_the_cause_is_named(ranks):
         pytest.raises(p.NMFValueError, match="These ranks failed"),
     ):
         p.nmfExtract(COUNTS, ranks, "hals", seed="nndsvd", nrun=2, repeats=1)
+
+
+@pytest.mark.parametrize("method", [None, "negbin", "hals"])
+def test_the_amounts_of_counts_add_up_to_each_samples_total(method, tmp_path):
+    V = COUNTS.copy()
+    V[0] = np.random.default_rng(0).poisson(2000 * np.arange(40) % 7 * 500)  # like no other sample
+    found = p.nmfExtract(V, 3, method, **QUICK)
+    p.save(found, tmp_path / "found.nmf")
+    for H in found.H, p.project(found, V), p.project(p.load(tmp_path / "found.nmf"), V):
+        np.testing.assert_allclose(H.sum(), V.sum(), rtol=1e-6)
+
+
+def test_the_scale_of_known_components_changes_nothing():
+    shares, others = (
+        p.nmfExtract(COUNTS, 1, known=TRUTH[["S0", "S1"]] * scale, **QUICK)
+        for scale in (1, [100, 3])
+    )
+    np.testing.assert_allclose(others.W, shares.W, atol=1e-4)
+    np.testing.assert_allclose(others.H, shares.H, rtol=1e-3, atol=0.1)
+
+
+def test_runs_with_no_free_basis_are_not_warned_of_for_starting_alike():
+    model = p.nmfModel(0, COUNTS, bterms=TRUTH)
+    assert p.nrun(p.nmf(COUNTS, model, "hals", seed="nndsvd", nrun=2)) == 2
+
+
+def test_signed_data_are_sent_to_a_call_that_takes_them():
+    with pytest.raises(p.NMFValueError, match=r'nmf\(x, rank, "semi"\)'):
+        p.nmfExtract(COUNTS - 5, [2, 3], "semi")

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 
@@ -184,6 +185,20 @@ def test_a_checkpoint_of_format_1_is_reused(renamed, tmp_path, done, request):
     for method in "brunet", "offset":
         expected = p.nmf("V ~ g", 2, method, **call)
         np.testing.assert_allclose(p.fitted(resumed[method]), p.fitted(expected), 1e-9)
+
+
+@pytest.mark.parametrize("groups", ["aaaabbbb", "abababab"])
+def test_a_checkpoint_of_format_2_is_reused_for_its_own_terms_alone(groups, tmp_path, done):
+    shutil.copytree(Path(__file__).parent / "samples" / "checkpoint2", tmp_path / "runs")
+    data = {"V": LABELLED, "g": pd.Series(list(groups), list("ABCDEFGH"))}
+    call = partial(p.nmf, "V ~ g", 2, data=data, nrun=2, seed=1, stopconv=5)
+    if groups == "abababab":
+        with pytest.raises(p.NMFValueError, match="holds the runs of another call"):
+            call(checkpoint=tmp_path / "runs")
+        return
+    resumed = call(checkpoint=tmp_path / "runs")
+    assert len(done) == 1
+    np.testing.assert_allclose(p.fitted(resumed), p.fitted(call()), 1e-9)
 
 
 def test_a_place_that_is_no_folder_is_refused(tmp_path):

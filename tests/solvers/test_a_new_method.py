@@ -9,6 +9,7 @@ import pynmfr as p
 from pynmfr.data import stored
 from pynmfr.solvers import EVERYTHING, KL, Solver, elastic_net
 from tests.matrices import planted
+from tests.solvers import prior
 
 
 def update(run):
@@ -44,12 +45,16 @@ def test_it_fits_projects_and_cross_validates_by_its_own_objective(storage, tmp_
     assert p.deviance(res) == pytest.approx(kl_div(V, W @ H)[seen].sum() + penalty)
     assert p.deviance(res, x) == pytest.approx(p.deviance(res))
 
-    def unmet(H):
-        ratios = V / np.where(seen & (V > 0), W @ H, 1)  # other cells may be fitted as exactly zero
-        return np.abs(np.minimum(H, W.T @ (seen * (1 - ratios)) + 2 + 0.5 * H)).max()
+    def unmet(H, slopes):
+        return np.abs(np.minimum(H, W.T @ slopes + 2 + 0.5 * H)).max()
 
-    assert unmet(H) < 0.05
-    assert unmet(p.project(res, x)) < 1e-8
+    def variance(mean):
+        return mean + 1e-300  # a cell of zero may be fitted as exactly zero
+
+    pull, cost = prior.slopes_of_a_fit(res, V, seen, variance)
+    assert unmet(H, cost - pull) < 0.05
+    (guesses, weights), H = prior.of_new_samples(res, V, seen, variance), p.project(res, x)
+    assert unmet(H, seen * (1 - V / variance(W @ H)) + weights * (W @ H - guesses)) < 1e-8
     errors = p.nmfCrossValidate(x, [1, 3], na_rm=True, repeats=1, **CALL)
     assert (errors.metric, errors.best) == ("KL", 3)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.optimize import nnls
+from scipy.special import kl_div
 
 import pynmfr as p
 from tests.matrices import counts, planted
@@ -21,19 +22,90 @@ def only(V, known):
     return sp.csr_array((V[known], np.nonzero(known)), V.shape)
 
 
+def row_by_column_means(V):
+    return np.outer(np.nanmean(V, axis=1), np.nanmean(V, axis=0)) / np.nanmean(V)
+
+
 @pytest.mark.parametrize("method", WITH_MISSING)
-@pytest.mark.parametrize(
-    ("share", "rank", "iterations"), [(0.15, 8, 300), (0.7, 4, 300), (0.7, 8, 7), (0.85, 8, 600)]
-)
-def test_no_estimate_exceeds_twice_the_largest_known_cell(method, share, rank, iterations):
+@pytest.mark.parametrize(("share", "rank"), [(0.15, 8), (0.45, 12), (0.7, 4), (0.85, 8)])
+def test_no_estimate_runs_away_at_too_high_a_rank(method, share, rank):
+    """Without the prior, most of these fits exceed the largest cell a hundredfold."""
     for seed in range(3):
         V = counts(50, 40 + seed, 4, level=5, size=0.5)[0]
+        most = 3 * V.max()
         V[p.rmatrix(V) < share] = np.nan
-        arguments = needs(method, V, rank) | {"maxIter": iterations, "na_rm": True}
-        res = p.nmf(V, method=method, seed=seed, **arguments)
-        assert p.fitted(res).max() <= 2 * np.nanmax(V)
+        res = p.nmf(V, method=method, seed=seed, maxIter=500, na_rm=True, **needs(method, V, rank))
+        assert p.fitted(res)[np.isnan(V)].max() < most
         if type(res.fit) is p.NMFstd:
-            assert (res.W @ p.project(res, V)).max() <= 2 * np.nanmax(V)
+            assert (res.W @ p.project(res, V))[np.isnan(V)].max() < most
+
+
+@pytest.mark.parametrize("method", ["brunet", "lee", "hals", "poisson", "negbin"])
+def test_known_cells_are_fitted_as_well_when_the_largest_cells_are_missing(method):
+    draw = np.random.default_rng(5)
+    W, H = draw.lognormal(0, 1.6, (200, 3)), draw.gamma(0.6, 40, (3, 50))
+    whole = draw.poisson(W @ H).astype(float)
+    known = whole < np.sort(whole, axis=None)[-10]
+    complete, gapped = (
+        np.square(p.fitted(p.nmf(V, 3, method, seed=1, nrun=2, na_rm=True)) - whole)[known].sum()
+        for V in (whole, np.where(known, whole, np.nan))
+    )
+    assert gapped < 1.2 * complete
+
+
+@pytest.mark.parametrize("method", ["brunet", "lee", "hals", "poisson", "negbin"])
+@pytest.mark.parametrize("rank", [4, 8])
+def test_sparse_counts_are_imputed_better_than_by_row_by_column_means(method, rank):
+    draw = np.random.default_rng(2)
+    W = draw.lognormal(-1.5, 1.2, (200, 1)) * draw.gamma(0.5, 2, (200, 4))
+    V = draw.poisson(W[:, np.arange(150) % 4] * draw.gamma(4, 0.25, (200, 150))).astype(float)
+    hidden = draw.random(V.shape) < 0.1
+    holed = np.where(hidden, np.nan, V)
+    estimates = p.fitted(p.nmf(holed, rank, method, seed=1, na_rm=True, maxIter=500))
+    ours, of_means = (
+        np.square(F - V)[hidden].mean() for F in (estimates, row_by_column_means(holed))
+    )
+    assert ours < of_means
+
+
+@pytest.mark.parametrize("rank", [5, 10])
+def test_the_prior_costs_deep_counts_next_to_nothing(rank):
+    """A spare component would make matters far worse by reproducing the guesses."""
+    draw = np.random.default_rng(3)
+    truth = draw.dirichlet([0.2] * 96, 5).T @ draw.lognormal(6, 1.5, (5, 150))
+    hidden = draw.random(truth.shape) < 0.1
+    V = np.where(hidden, np.nan, draw.poisson(truth))
+    F = p.fitted(p.nmf(V, rank, "poisson", seed=1, nrun=2, na_rm=True, maxIter=500))
+    # The estimates of maximum likelihood are off by half a unit of KL for each parameter.
+    assert kl_div(truth, F)[hidden].mean() < 3 * 0.5 * rank * (96 + 150) / (~hidden).sum()
+
+
+@pytest.mark.parametrize("method", ["hals", "poisson"])
+def test_a_sample_with_few_known_cells_among_complete_ones_keeps_its_own_profile(method):
+    V, W = counts(600, 40, 3, level=2)
+    V[:, 0], holed = np.round(20 * W[:, 0]), V.copy()
+    holed[:, 0] = np.where(np.arange(600) < 120, V[:, 0], np.nan)
+    estimates = p.fitted(p.nmf(holed, 3, method, seed=1, na_rm=True))[120:, 0]
+    assert np.corrcoef(estimates, W[120:, 0])[0, 1] > 0.95
+
+
+def test_ls_nmf_imputes_alike_whatever_the_unit_of_its_weights():
+    V = counts(40, 30, 3, level=5, size=1)[0]
+    V[p.rmatrix(V) < 0.2] = np.nan
+    call = {"seed": 1, "na_rm": True, "stop": 100, "eps": 0}
+    small, large = (
+        p.nmf(V, 5, "ls-nmf", weight=scale * np.arange(1, 41), **call) for scale in (1, 1e4)
+    )
+    np.testing.assert_allclose(p.fitted(small), p.fitted(large), rtol=1e-6, atol=1e-6)
+
+
+def test_one_high_cell_does_not_change_the_rank_that_cross_validation_picks():
+    draw = np.random.default_rng(4)
+    W, H = draw.gamma(0.5, 1, (60, 3)), draw.gamma(0.5, 1, (3, 80))
+    W[5] = H[:, 7] = 50
+    V = draw.poisson(40 * W @ H)
+    picks = [p.nmfCrossValidate(V, [2, 3, 4, 5], "poisson", seed=seed).best for seed in range(8)]
+    assert picks.count(3) >= 7
 
 
 @pytest.mark.parametrize("method", ["brunet", "lee", "hals", "poisson"])
@@ -70,7 +142,7 @@ def test_with_few_ratings_for_each_item_hals_still_beats_the_means():
     V, known = np.abs(truth + draw.normal(0, 0.5, truth.shape)), draw.random(truth.shape) < 0.05
     known[np.arange(600), np.arange(600) % 200] = True
     holed = np.where(known, V, np.nan)
-    means = np.outer(np.nanmean(holed, 1), np.nanmean(holed, 0)) / np.nanmean(holed)
+    means = row_by_column_means(holed)
     res = p.nmf(only(V, known), 8, "hals", seed=1, absent="missing", maxIter=200)
     assert np.std(p.fitted(res) - truth) < np.std(means - truth)
 

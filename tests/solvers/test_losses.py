@@ -12,6 +12,7 @@ from sklearn.decomposition._nmf import _beta_divergence
 import pynmfr as p
 from pynmfr.solvers.methods import negbin
 from tests.matrices import LABELLED, counts, worst_match
+from tests.solvers import prior
 
 # Each method with its arguments, and the variance of the noise that its loss suits.
 FAMILIES = {
@@ -53,8 +54,7 @@ def test_a_converged_fit_meets_the_conditions_for_a_minimum(family, penalty, mis
     (method, own, variance), V = FAMILIES[family], counts(50, 60, 2, size=8)[0] + 1
     known = p.rmatrix(V) >= missing
     res = p.nmf(np.where(known, V, np.nan), 2, method, 1, na_rm=True, tol=1e-11, **own, **penalty)
-    F, l1 = p.fitted(res), penalty.get("l1", (0, 0))
-    pull, cost = known * V / variance(F), known * F / variance(F)
+    (pull, cost), l1 = prior.slopes_of_a_fit(res, V, known, variance), penalty.get("l1", (0, 0))
     assert res.converged
     for X, up, down in (
         (res.W, pull @ res.H.T, cost @ res.H.T + l1[0]),
@@ -150,7 +150,7 @@ def test_a_spectrogram_whose_notes_tower_over_its_hiss_is_fitted_down_to_the_his
 def test_a_projection_is_as_good_as_scipys_minimum(family, form):
     (method, own, variance), V = FAMILIES[family], counts(40, 30, 3, level=9, size=4)[0]
     V = V + (own.get("beta", 1) < 1)
-    known = p.rmatrix(V) > (0.3 if form in ("missing", "absent") else 0)
+    known = p.rmatrix(V) > {"missing": 0.3, "absent": 0.6}.get(form, 0)
     given = {
         "sparse": sp.csr_array(V),
         "absent": sp.csr_array((V[known], np.nonzero(known)), V.shape),
@@ -158,18 +158,19 @@ def test_a_projection_is_as_good_as_scipys_minimum(family, form):
     reading = {"absent": "missing"} if form == "absent" else {"na_rm": True}
     res = p.nmf(given, 3, method, seed=1, maxIter=40, l1=0.1, l2=0.01, **own, **reading)
     H = p.project(res, given)
+    guesses, weights = prior.of_new_samples(res, V, known, variance)
     for j in range(4):
         v, W = V[known[:, j], j], res.W[known[:, j]]
 
-        def objective(h, v=v, W=W):
-            f = W @ h
+        def objective(h, v=v, W=W, j=j):
+            f, misses = W @ h, res.W @ h - guesses[:, j]
             if method == "negbin":
                 loss = nb_loss(v, f, 4).sum()
             else:
                 loss = _beta_divergence(v[:, None], W, h[:, None], own.get("beta", 1))
-            return loss + 0.1 * h.sum() + 0.005 * h @ h, W.T @ (
-                (f - v) / variance(f)
-            ) + 0.1 + h / 100
+            slope = W.T @ ((f - v) / variance(f)) + res.W.T @ (weights[:, j] * misses)
+            loss += weights[:, j] @ misses**2 / 2
+            return loss + 0.1 * h.sum() + 0.005 * h @ h, slope + 0.1 + h / 100
 
         best = minimize(
             objective, res.H[:, j] + 0.1, jac=True, bounds=[(1e-9, None)] * 3, tol=1e-14
@@ -249,7 +250,7 @@ def test_a_beta_near_zero_descends_to_the_end_among_many_zeros(seed, beta, missi
 
 @pytest.mark.filterwarnings("ignore:.*all zero")
 @pytest.mark.parametrize("seed", [20, 28, 38])
-def test_zeros_that_press_on_the_limit_of_missing_cells_overflow_no_factor(seed):
+def test_a_low_beta_on_zeros_and_missing_cells_overflows_no_factor(seed):
     draw = np.random.default_rng(seed)
     V = draw.gamma(1, 5, (40, 30)) * (draw.random((40, 30)) < 0.03)
     V[draw.random(V.shape) < 0.6] = np.nan

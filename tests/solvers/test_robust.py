@@ -63,12 +63,14 @@ def test_on_clean_data_it_costs_nothing(name):
     assert worst_match(TRUTH, robust.W) > worst_match(TRUTH, plain.W) - 0.005
 
 
-def test_the_fit_is_the_one_with_its_outliers_missing():
+def test_a_robust_fit_is_the_best_for_the_cells_that_are_no_outliers():
     res = p.nmf(SPIKED, 4, "poisson", seed=1, robust=True)
-    holed = np.where(p.misc(res)["outliers"], np.nan, SPIKED)
-    further = p.nmf(holed, res, "poisson", na_rm=True)
-    np.testing.assert_allclose(p.fitted(further), p.fitted(res), rtol=0.01, atol=0.1)
-    assert "outliers" not in p.misc(further)
+    kept, W, H = ~p.misc(res)["outliers"], res.W, res.H
+    for _ in range(200):
+        H = H * (W.T @ (kept * SPIKED / (W @ H + 1e-300))) / (W.T @ kept)
+        W = W * ((kept * SPIKED / (W @ H + 1e-300)) @ H.T) / (kept @ H.T)
+    np.testing.assert_allclose(W @ H, p.fitted(res), rtol=0.01, atol=0.1)
+    assert "outliers" not in p.misc(p.nmf(SPIKED, res, "poisson", maxIter=1))
 
 
 @pytest.mark.parametrize("name", ["hals", "poisson"])
@@ -155,7 +157,7 @@ def test_a_spike_that_is_alone_in_its_row_leaves_that_row_empty(name):
 
 
 @pytest.mark.parametrize("name", ["hals", "poisson"])
-def test_a_spike_does_not_loosen_the_limit_on_missing_cells(name):
+def test_a_spike_does_not_raise_the_estimates_of_missing_cells(name):
     V = counts(80, 60, 4, level=5, size=0.5)[0]
     V[np.random.default_rng(0).random(V.shape) < 0.7] = np.nan
     largest, V[0, 0] = np.nanmax(V), 1e6

@@ -22,6 +22,10 @@ from pynmfr.target.target import Target
 # The formula divides by the distance of beta from 0 and from 1. Nearer than this, it loses more to
 # rounding than the limit differs from it.
 _AT_THE_LIMIT = 1e-7
+# Under a low beta, overshooting a few cells vastly can pay, since it lowers the estimates of zeros.
+# This cost for each unit of an estimate ends that at about 1e100, far above any cell that is
+# allowed and far below overflow.
+_LEAST_COST = 1e-100
 
 
 def _power(x: Value, exponent: Value) -> Value:
@@ -44,7 +48,7 @@ def _of_cells(power: Any, beta: Value, cells: Value, fitted: Value) -> Value:
 
 def _slopes(beta: Value, cells: Value, fitted: Value) -> tuple[Value, Value]:
     cost = _power(fitted, beta - 1)
-    return cells / fitted * cost, cost
+    return cells / fitted * cost, cost + _LEAST_COST
 
 
 def _slopes_by_root(is_above_one: bool, cells: Value, fitted: Value) -> tuple[Value, Value]:

@@ -13,7 +13,7 @@ from pynmfr.kernels.newton import Problem, Sample, minimise
 from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.sums import totals
-from pynmfr.kernels.sweep import over_fitted, step
+from pynmfr.kernels.sweep import Operand, over_fitted, step
 from pynmfr.solvers.losses.loss import Loss
 from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
@@ -34,6 +34,10 @@ class Divergence(Loss):
     def of_zeros(W: Factor, H: Factor) -> float:
         return float(np.vdot(totals(W).now(), totals(H).now()))
 
+    @property
+    def pull(self) -> Operand:
+        return over_fitted
+
     def costs(self, run: Run, X: Factor) -> None:
         return None
 
@@ -46,9 +50,9 @@ class Divergence(Loss):
         return sums, step(run.V, X, Y, rule, self.operand(over_fitted), ahead)
 
     def solver_of_samples(self, run: Run, cells: Rows, *objective: Any) -> Callable[..., Call]:
-        basis, l1, quadratic = objective
+        basis, l1, *more = objective
         linear = _known_totals(run.target, basis[:, : len(l1)]) + l1
-        return partial(minimise, Sample, Problem(cells, basis, linear, quadratic))
+        return partial(minimise, Sample, Problem(cells, basis, linear, *more))
 
 
 KL = Divergence()

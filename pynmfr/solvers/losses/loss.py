@@ -19,8 +19,9 @@ from pynmfr.kernels.newton_any_loss import AnyLoss, Problem
 from pynmfr.kernels.program import Program, Stage, Steps
 from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.sums import Sums
-from pynmfr.kernels.sweep import CellLoss, Operand, apply, bind, product_for, step
+from pynmfr.kernels.sweep import CellLoss, Operand, apply, bind, long_first, product_for, step
 from pynmfr.kernels.threads import MOST_BLOCKS, ONE_THREAD, Threads
+from pynmfr.solvers.imputation import SamplePrior
 from pynmfr.solvers.outliers import Screen
 from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
@@ -47,11 +48,6 @@ def _pull(slopes: Any, cells: Value, fitted: Value) -> Any:
 
 def _cost(slopes: Any, ones: Value, fitted: Value) -> Any:
     return ones * slopes(ones, fitted)[1]
-
-
-def long_first(W: Factor, H: Factor) -> tuple[Factor, Factor]:
-    """Put the factors in the order in which a storage takes them."""
-    return (W, H) if W.long else (H, W)
 
 
 def _ones(W: Factor, H: Factor) -> Tiles:
@@ -127,22 +123,32 @@ class Loss:
     def check(self, target: Target) -> None:
         """Refuse a target on which the loss means nothing."""
 
+    def variance(self, mean: Floats) -> Floats:
+        """Return that of the noise that the loss suits, up to a constant factor."""
+        return mean ** (2 - self.degree)
+
+    @property
+    def pull(self) -> Operand:
+        """The first of the `slopes`, as an operand."""
+        return bind(_pull, self.slopes)
+
     def operand(self, function: Operand) -> Any:
         """Make the operand of a step ignore the outliers."""
         return self.screen.operand(function) if self.screen else function
 
     def quotient(self, run: Run, X: Factor, Y: Factor, **parts: Sums) -> tuple[Steps, Call]:
         """Return the multiplicative rule with these parts of its divisor, and the steps to them."""
-        penalty, parts = run.penalty_on(X), parts | {"ceiling": run.ceiling(Y)}
+        penalty, (drawing, prior) = run.penalty_on(X), run.attraction(X, Y, self)
         is_steep = self.degree < 1 and penalty.l1 > 0
         rule = Quotient(
             guard=np.full(X.rank, TINY if is_steep else penalty.l1 + TINY),
             lasso=float(penalty.l1) if is_steep else None,
             gram=penalty.quadratic(X.rank) if penalty.overlap else None,
             ridge=float(penalty.l2) if penalty.l2 and not penalty.overlap else None,
+            prior=prior,
             **{name: sums.out for name, sums in parts.items()},
         )
-        return list(parts.values()), multiplicative(X, rule)
+        return [*parts.values(), drawing], multiplicative(X, rule)
 
     def costs(self, run: Run, X: Factor) -> tuple[Floats, Floats | None] | None:
         """Return where `step` leaves the cost of each loading, and the missing cells' share of it.
@@ -160,13 +166,13 @@ class Loss:
         if target.stores_zeros:
             operand, terms, below = self.slopes, 2, Sums(None, X.product(1))
         else:  # the divisor does not depend on the cells, so V need not be made dense for it
-            operand, terms = bind(_pull, self.slopes), 1
+            operand, terms = self.pull, 1
             below = product_for(target.known_storage or _ones(X, Y), X, Y, cost, ("product", 1))
         sums, rule = self.quotient(run, X, Y, added=below, missing=run.over_missing(X, Y, cost))
         return sums, step(run.V, X, Y, rule, self.operand(operand), ahead, terms)
 
     def solver_of_samples(self, run: Run, cells: Rows, *objective: Any) -> Callable[..., Call]:
-        """Return `minimise` for a basis, and the linear and the quadratic penalty on its scale."""
+        """Return `minimise` for a basis, and on its scale the two penalties and the prior."""
         target = run.target
         patterns = (
             x and target.pattern(True) for x in (target.known_storage, target.missing_storage)
@@ -174,7 +180,7 @@ class Loss:
         functions = self.of_cells, self.slopes, self.elasticity
         return partial(minimise, AnyLoss, Problem._make([cells, *objective, *patterns, *functions]))
 
-    def project(self, run: Run) -> None:
+    def project(self, run: Run, prior: SamplePrior | None = None) -> None:
         """Set the free components of H to the best for the run's W and its penalty on H."""
         H, penalty, rank = run.H, run.penalty_on(run.H), int(run.H.free.sum())
         # With columns that peak at 1, no product in the kernel can overflow.
@@ -184,7 +190,10 @@ class Loss:
         if (quadratic := penalty.quadratic(rank)) is not None:
             quadratic = quadratic / peaks[:rank] / peaks[:rank, None]
         cells, X = run.target.by_sample(), H.items * peaks[:, None]
-        solver = self.solver_of_samples(run, cells, basis, penalty.l1 / peaks[:rank], quadratic)
+        drawn = prior.for_newton(run.target, basis, self.variance) if prior else None
+        solver = self.solver_of_samples(
+            run, cells, basis, penalty.l1 / peaks[:rank], quadratic, drawn
+        )
         solve_each_sample(run, cells, partial(solver, X))
         H.items[:rank] = X[:rank] / peaks[:rank, None]
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pynmfr.common.arguments import is_number
+from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.jit import Array, Value, log1p, where
 from pynmfr.kernels.sweep import bind
@@ -57,6 +58,9 @@ class NegativeBinomial(Loss):
                 "variance of a count is its mean plus the square of that over the size."
             )
         return NegativeBinomial(min(size, MOST_SIZE))
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean + mean * mean / float(self.parameter[0])
 
     def check(self, target: Target) -> None:
         target.derived("counts", lambda: _require_counts(target))

@@ -14,6 +14,7 @@ from pynmfr.kernels.program import Program, Steps
 from pynmfr.kernels.sparse import by_item
 from pynmfr.kernels.sums import NO_SUMS, gram, plus
 from pynmfr.kernels.sweep import apply, product_for, step, times_fitted
+from pynmfr.solvers.imputation import SamplePrior
 from pynmfr.solvers.losses.loss import Loss, solve_each_sample
 from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
@@ -33,6 +34,10 @@ class Squares(Loss):
     def of_zeros(W: Factor, H: Factor) -> float:
         return float(np.vdot(gram(W).now(), gram(H).now())) / 2
 
+    @property
+    def pull(self) -> None:
+        return None
+
     def costs(self, run: Run, X: Factor) -> None:
         return None
 
@@ -46,24 +51,25 @@ class Squares(Loss):
         weighted: Factor | None = None,
     ) -> Steps:
         """`eps` is R's floor. If Y's items have weights, `weighted` is Y times those."""
-        penalty, other, ceiling = run.penalty_on(X), weighted or Y, run.ceiling(Y)
+        penalty, other = run.penalty_on(X), weighted or Y
+        drawing, prior = run.attraction(X, Y, self)
         known = run.over_known(X, other, times_fitted)
         missing = run.over_missing(X, other, times_fitted)
         products = NO_SUMS if known.steps else gram(Y, other.values)
         penalised = plus(products.out, penalty.quadratic(X.rank))
         rule = floored(X, Y, eps, penalty.l1)._replace(
-            gram=penalised.out, added=known.out, missing=missing.out, ceiling=ceiling.out
+            gram=penalised.out, added=known.out, missing=missing.out, prior=prior
         )
         update = step(run.V, X, other, multiplicative(X, rule), self.operand(None), ahead)
-        return products, penalised, known, missing, ceiling, update
+        return products, penalised, known, missing, drawing, update
 
-    def project(self, run: Run) -> None:
+    def project(self, run: Run, prior: SamplePrior | None = None) -> None:
         W, H, penalty, rank = run.W, run.H, run.penalty_on(run.H), int(run.H.free.sum())
         whole, product = gram(W).now(run.threads), H.product()[:rank]
         product[:] = product_for(run.V, H, W, None).now(run.threads)[:rank] - penalty.l1
         H.values[:rank] = 0
         if run.target.missing:
-            _project_incomplete(run, whole, product)
+            _project_incomplete(run, whole, product, prior)
             return
         product -= whole[:rank, rank:] @ H.values[rank:]
         system = plus(whole[:rank, :rank].copy(), penalty.quadratic(rank)).now()
@@ -88,31 +94,25 @@ def grams_of_items(run: Run, X: Factor, Y: Factor, whole: Floats) -> tuple[Steps
     return other, Grams(pattern, other.out, None if run.target.known_storage else whole)
 
 
-def _project_incomplete(run: Run, whole: Floats, product: Floats) -> None:
+def _project_incomplete(
+    run: Run, whole: Floats, product: Floats, prior: SamplePrior | None
+) -> None:
     target, penalty, rank = run.target, run.penalty_on(run.H), len(product)
     copying, grams = grams_of_items(run, run.H, run.W, whole)
     Program(copying).run()
-    prior, weights = np.zeros((rank, rank)), np.zeros(target.shape[1])
-    if run.prior:  # a sample that is complete, or empty, has no need of it
-        weights[(target.known_counts(1) < target.shape[0]) & (target.sums[1] != 0)] = 1
-        prior = run.prior.strength * centred_gram(run.W.items)
-        product[:, : len(weights)] += np.outer(prior @ run.prior.mean, weights)
+    faint = np.zeros(target.shape[1])
+    if prior:
+        _, faint, pull = prior.terms(target, run.W.items.T, EUCLIDEAN.variance)
+        product[:, : len(faint)] += pull[:rank]
     problem = Incomplete(
         grams=grams,
-        squares=whole.diagonal(),
+        whole=whole,
         quadratic=plus(np.zeros((rank, rank)), penalty.quadratic(rank)).now(),
-        prior=prior,
-        prior_weights=weights,
+        faint=faint,
         product=product,
         lowest=-np.inf if penalty.signed else 0.0,
     )
     solve_each_sample(run, grams.pattern, partial(least_squares, problem, run.H.values))
-
-
-def centred_gram(X: Floats) -> Floats:
-    """Return the Gram matrix of a factor's differences from its mean item."""
-    centred = X - X.mean(axis=1, keepdims=True)
-    return np.asarray(centred @ centred.T)
 
 
 def floored(X: Factor, Y: Factor, eps: float, l1: float = 0) -> Quotient:

@@ -11,16 +11,10 @@ from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import EVERYTHING, SINGLE, Solver
 
-# Under a low beta, a fit gains by overshooting a few cells vastly, to lower its estimates of the
-# zeros. Against overflow, a component adds to a cell at most so many times the largest one.
-_LOW_BETA, _MOST_OVERSHOOT = 0.1, 1e30
-
 
 def update(run: Run, beta: float, robust: bool = False) -> Steps:
     """`beta` lies from 0 to 2. With `robust`, outlying cells are set aside."""
     loss = BETA_DIVERGENCE.with_parameters({"beta": beta})
-    if 0 < loss.degree < _LOW_BETA and run.target.nonzeros:
-        run.limits[:] = _MOST_OVERSHOOT * run.target.largest
     return with_momentum(run, loss.screened(screen_for(run, robust)))
 
 

@@ -31,7 +31,6 @@ from pynmfr.kernels.program import Steps, unless
 from pynmfr.kernels.sums import Sums, gram, inner_products, plus, sums_of, totals
 from pynmfr.kernels.sweep import product_for, step
 from pynmfr.rbase.random import runif
-from pynmfr.solvers.imputation import WeakPrior
 from pynmfr.solvers.losses import EUCLIDEAN, Loss
 from pynmfr.solvers.losses.squares import grams_of_items
 from pynmfr.solvers.penalties import elastic_net
@@ -98,34 +97,28 @@ def _judge(objective: Any, uphill: Any, rounding: Value, state: Array, accepted:
     state[_STREAK] = where(undone, 0.0, state[_STREAK] + 1)
 
 
-def _step(
-    run: Run,
-    loss: Loss,
-    prior: WeakPrior | None,
-    X: Factor,
-    Y: Factor,
-    gram_of_y: Sums,
-    ahead: bool,
-) -> Steps:
+def _step(run: Run, loss: Loss, X: Factor, Y: Factor, gram_of_y: Sums, ahead: bool) -> Steps:
     penalty = run.penalty_on(X)
     rounds = min(
         rounds_worth_making(1 + (run.target.nonzeros + Y.items.size) / (X.items.size + X.length)),
         _MOST_ROUNDS,
     )
-    if prior is None:
+    if (prior := run.prior) is None:
         sums: Steps = (system := plus(gram_of_y.out, penalty.quadratic(X.rank)))
         problem = Problem(system.out, X.product(), penalty.l1)
         rule = coordinate_descent(X.values, X.free, problem, rounds)
     else:  # each item has a Gram matrix of its own, which costs more than many rounds
-        terms, matrix, linear = prior.terms(X, Y, gram_of_y.out)
-        system = plus(matrix, penalty.quadratic(X.rank))
-        cost = plus(linear, np.full(X.rank, float(penalty.l1)))
-        (copying, grams), ceiling = grams_of_items(run, X, Y, gram_of_y.out), run.ceiling(Y)
-        problem = Problem(system.out, X.product(), cost.out, ceiling.out)
+        copying, grams = grams_of_items(run, X, Y, gram_of_y.out)
+        pull, guesses = prior.pull(X, Y, X is run.H, loss), prior.guesses
+        drawn = incomplete.Drawn(prior.strength, pull.out, guesses.mean_weight, gram_of_y.out)
+        if not prior.of_all_cells:
+            drawn = drawn._replace(gram=None)
+            grams = grams._replace(faint=(prior.strength, guesses.weights(X is run.H).values))
+        problem = Problem(penalty.quadratic(X.rank), X.product(), penalty.l1)
         rule = incomplete.coordinate_descent(
-            X.values, X.free, grams, problem, _MOST_ROUNDS, X.buffer("known")
+            X.values, X.free, grams, problem, drawn, _MOST_ROUNDS, X.buffer("known")
         )
-        sums = terms, system, cost, copying, ceiling
+        sums = pull, copying
     return gram_of_y, sums, step(run.V, X, Y, rule, loss.operand(None), ahead)
 
 
@@ -144,9 +137,8 @@ def _revive(run: Run, lives: Any, state: Any, iteration: int) -> int:
 def update(run: Run, robust: bool = False) -> Steps:
     """With `robust`, outlying cells are set aside."""
     factors = X, Y = run.longer_first()
-    loss, prior = EUCLIDEAN.screened(screen_for(run, robust)), None
+    loss = EUCLIDEAN.screened(screen_for(run, robust))
     if run.target.missing:
-        prior = WeakPrior(run, loss)
         run.W.empty, run.H.empty = (np.flatnonzero(sums == 0) for sums in run.target.sums)
     state, accepted = np.array([0, np.inf]), np.zeros(1, np.int64)
     lives, sums, grams = _LIVES * (X.free & Y.free), [totals(X), totals(Y)], [gram(X), gram(Y)]
@@ -163,15 +155,10 @@ def update(run: Run, robust: bool = False) -> Steps:
     overlap = inner_products(Y, last.out)
     objective = [(-1.0, np.ones(Y.rank), overlap.out)]
     scoring: list[Steps] = [grams[1], last, overlap, turns]
-    if prior:
+    if run.prior:
         squares = inner_products(Y, Y.buffer("known"))
-        terms, matrix, linear = prior.terms(X, Y, grams[1].out)
-        objective += [
-            (0.5, np.ones(Y.rank), squares.out),
-            (0.5, matrix, grams[0].out),
-            (0.5, linear, sums[0].out),
-        ]
-        scoring += [squares, terms]
+        objective.append((1.0, np.ones(Y.rank), squares.out))
+        scoring.append(squares)
     else:
         objective.append((0.5, grams[0].out, grams[1].out))
     for Z, products, total in zip(factors, grams, sums, strict=True):
@@ -180,7 +167,7 @@ def update(run: Run, robust: bool = False) -> Steps:
         (1.0, turn.out, other.out.diagonal())
         for turn, other in zip(turns, grams[::-1], strict=True)
     ]
-    if run.hooks.reviews:  # they change the prior or the outliers, and so the objective
+    if robust or run.prior:  # reviews change the outliers or the prior, and so the objective
         run.hooks.reviews.append(lambda _: state.put(_OBJECTIVE, np.inf))
     rounding = 10 * float(np.finfo(run.target.dtype).eps) * run.target.sum_of_squares
     judge = _judge(
@@ -194,9 +181,9 @@ def update(run: Run, robust: bool = False) -> Steps:
         sums,
         _interrupt_if_dead(sums[0].out, sums[1].out, lives),
         [Z.each_block(_extrapolate(Z.values, *own, state)) for Z, *own in buffers],
-        _step(run, loss, prior, X, Y, grams[1], ahead=True),
-        _step(run, loss, prior, Y, X, grams[0], ahead=False),
-        [scoring, sums if prior or any(run.penalties()) else None, judge],
+        _step(run, loss, X, Y, grams[1], ahead=True),
+        _step(run, loss, Y, X, grams[0], ahead=False),
+        [scoring, sums if any(run.penalties()) else None, judge],
         unless(
             accepted, [Z.each_block(_go_back(Z.values, previous)) for Z, previous, _ in buffers]
         ),

@@ -12,8 +12,6 @@ from pynmfr.common.types import Floats
 from pynmfr.data.table import as_table
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels import factor
-from pynmfr.kernels.factor import STRIP, strip
-from pynmfr.kernels.jit import Array, Block, block_kernel, loop
 from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sums import totals
 from pynmfr.solvers.losses import EUCLIDEAN
@@ -57,21 +55,12 @@ def sample_weights(weight: Any, samples: int) -> Floats | None:
     return np.resize(weights, samples)
 
 
-@block_kernel
-def _weigh(block: Block, H: Array, weights: Array, out: Array) -> None:
-    for k in loop(H.shape[0]):
-        for j in loop(block.first, block.last, STRIP):
-            out[k, j] = strip(H, k, j) * weights.vector(j, lanes=STRIP)
-
-
 def basis_step(run: Run, weights: Floats | None, eps: float, ahead: bool) -> Steps:
     """Update W, with each sample weighted if there are `weights`."""
     W, H = run.W, run.H
     if weights is None:
         return EUCLIDEAN.step(run, W, H, ahead, eps)
-    weighted, padded = H.stand_in("weighted"), H.buffer("weights", H.values.shape[1])
-    padded[: H.length] = weights
-    weigh = H.each_block(_weigh(H.values, padded, weighted.values))
+    weigh, weighted = factor.weighted(H, weights)
     return weigh, EUCLIDEAN.step(run, W, H, ahead, eps, weighted)
 
 

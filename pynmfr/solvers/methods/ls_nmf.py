@@ -14,12 +14,12 @@ from pynmfr.data.table import as_table, open_table
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.multiplicative import multiplicative
 from pynmfr.kernels.program import Steps
-from pynmfr.kernels.sweep import product_for, step, times_fitted
+from pynmfr.kernels.sweep import long_first, product_for, step, times_fitted
 from pynmfr.kernels.threads import Threads
 from pynmfr.models.factory import is_matrix
 from pynmfr.models.standard import NMFstd
+from pynmfr.solvers.imputation import Guesses, Prior
 from pynmfr.solvers.losses import EUCLIDEAN
-from pynmfr.solvers.losses.loss import long_first
 from pynmfr.solvers.losses.squares import floored
 from pynmfr.solvers.methods.lee import DELTA, LEE, is_swamped, prepare_floor
 from pynmfr.solvers.run import Run
@@ -60,14 +60,18 @@ def _weighted(target: Target, weight: Any) -> tuple[Target, Target]:
 
 def update(run: Run, weight: Any, eps: float = DELTA) -> Steps:
     """The steps lower ``sum(Z * (V - WH)**2)``."""
-    eps, (ZV, Z) = prepare_floor(run, eps), _weighted(run.target, weight)
+    target = run.target
+    eps, (ZV, Z) = prepare_floor(run, eps), _weighted(target, weight)
     if Z.mean and is_swamped(run, eps, Z.mean):  # by tiny weights, as by tiny data
         eps, run.loss_unit = eps * Z.mean, run.loss_unit * Z.mean**2
+    if run.prior:
+        run.prior = Prior(Guesses(target, run.parameters, Z.means(0)), target)
     steps: list[Steps] = []
     for X, Y in (run.H, run.W), (run.W, run.H):
-        below, ceiling = product_for(Z.storage, X, Y, times_fitted), run.ceiling(Y)
-        rule = multiplicative(X, floored(X, Y, eps)._replace(added=below.out, ceiling=ceiling.out))
-        steps += [below, ceiling, step(ZV.storage, X, Y, rule, None, ahead=True)]
+        below = product_for(Z.storage, X, Y, times_fitted)
+        drawing, prior = run.attraction(X, Y, EUCLIDEAN)
+        rule = multiplicative(X, floored(X, Y, eps)._replace(added=below.out, prior=prior))
+        steps += [below, drawing, step(ZV.storage, X, Y, rule, None, ahead=True)]
     return steps
 
 

@@ -12,6 +12,7 @@ from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sweep import bind
 from pynmfr.kernels.threads import Threads
 from pynmfr.models.standard import NMFstd
+from pynmfr.solvers.imputation import LEAST_FREEDOM
 from pynmfr.solvers.losses import NEGATIVE_BINOMIAL
 from pynmfr.solvers.losses.loss import sum_over_cells
 from pynmfr.solvers.losses.negative_binomial import LEAST_SIZE, MOST_SIZE, NegativeBinomial
@@ -43,7 +44,7 @@ def _squares(size: Value, cells: Value, fitted: Value) -> Value:
 
 def _size_of_residuals(run: Run, loss: NegativeBinomial) -> float:
     """Regress the variance beyond Poisson's on the square of the mean, with its own weights."""
-    target, size, freedom = run.target, float(loss.parameter[0]), max(run.freedom, 0.25)
+    target, size, freedom = run.target, float(loss.parameter[0]), max(run.freedom, LEAST_FREEDOM)
     most = _AS_POISSON * max(target.largest, 1)
     for _ in range(2):
         excess, squares = (
@@ -66,7 +67,7 @@ def _thinned(run: Run) -> tuple[Target, NMFstd]:
         target.nonzeros // _ENOUGH_NONZEROS,
         max(n, p) // (_ENOUGH_ITEMS * rank),
     )
-    if step < 2 or target.known_cells is not None:
+    if step < 2 or target.known_cells is not None or target.absent == "missing":
         return target, run.start
     from scipy.sparse import csr_array  # slow to import
 
