@@ -72,7 +72,7 @@ def _iterate(run: Run, plan: Plan, report: Callable[[int], None]) -> tuple[dict[
             converged = False
             break
     track[i] = run.objective() if run.finish() or i not in track else track[i]
-    return track, converged and not run.hooks.given_up
+    return track, converged and not run.given_up
 
 
 def _rounding_decides_stop(run: Run, plan: Plan, track: dict[int, float], converged: bool) -> bool:
@@ -136,5 +136,5 @@ def fit_once(
     runtime = Timing(threads.cpu_time() - cpu, time.perf_counter() - clock)
     checksum = zlib.crc32(start.h.tobytes(), zlib.crc32(start.w.tobytes()))
     return Outcome(
-        model, track, converged, run.hooks.resolved, runtime, rng, stream.state, warnings, checksum
+        model, track, converged, run.resolved, runtime, rng, stream.state, warnings, checksum
     )

@@ -32,8 +32,9 @@ from pynmfr.kernels.jit import (
 from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sums import sums_of, totals
 from pynmfr.solvers.losses import Loss
+from pynmfr.solvers.penalties import Scaling
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.scale import match_start
+from pynmfr.solvers.units import match_start
 
 # A floor lets an entry come back from near zero: a component keeps this much of an even share of
 # each item's total, over the square of the iteration. It keeps no more than that share of the
@@ -122,39 +123,16 @@ def _restart_if_overshot(block: Block, products: Any, other_sums: Any, state: Ar
         state[_MOST_FLOOR] = whole / total * 100
 
 
-def _balance(run: Run, iterations: int) -> None:
-    """Share each component's scale between W and H so that the penalties are least.
-
-    That leaves the loss as it is, and the steps alone would take very long over it.
-    """
-    factors = run.W, run.H
-    (a, b), (c, d) = (
-        (penalty.l1 * X.values.sum(axis=1), penalty.l2 * np.square(X.values).sum(axis=1))
-        for X, penalty in zip(factors, run.penalties(), strict=True)
-    )
-    # Multiplying W by t is best where ``a t + b t**2 = c / t + d / t**2``. The logarithm of the
-    # ratio of those sides has a slope between 2 and 4 in log(t), so these steps close in on it.
-    chosen, t = run.W.free & run.H.free & (a + b > 0) & (c + d > 0), np.ones(len(a))
-    for _ in range(30):
-        t *= np.cbrt(np.divide(c / t + d / t**2, t * (a + b * t), np.ones(len(t)), where=chosen))
-    for X, multiplier in zip(factors, (t, 1 / t), strict=True):
-        for values in X.values, X.buffer("previous"):
-            values *= multiplier[:, None]
-
-
 def with_momentum(run: Run, loss: Loss) -> Steps:
     """Return the steps of one iteration."""
     loss.check(run.target)
     loss.lift_zeros(run)
-    run.hooks.normalise = not any(run.penalties())  # else the penalties set the scale
-    # Under a beta below 1, zeros shrink one factor as the other grows, and the momentum would keep
-    # that going until they overflow.
-    has_zeros = run.target.nonzeros < run.target.known
-    run.hooks.rescale = run.hooks.normalise and has_zeros and loss.degree < 1
+    run.loss, run.scale.of_method = loss, Scaling.FREE
+    if loss.degree < 1 and run.target.nonzeros < run.target.known and not any(run.penalties()):
+        # Zeros shrink one factor as the other grows, which the momentum carries on to overflow.
+        run.scale.of_method = Scaling.HELD
     if any(run.penalties()) and not loss.screen:  # a robust start has its scale already
         run.hooks.before_first = partial(match_start, run, 0.5, 2, run.H.free)
-    if all(run.penalties()) and run.column_sum == 1:  # fixed basis terms set the scale themselves
-        run.hooks.reviews.append(partial(_balance, run))
     state, steps, products, weights = np.zeros(3), [], [], []
     if loss.costs(run, run.W) and run.target.nonzeros:
         state[_HARMLESS] = min(run.target.smallest / run.target.mean, 1)

@@ -1,6 +1,7 @@
 """Penalties on a factor. Steps, objectives and `project` all read them from here."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,15 @@ import numpy as np
 from pynmfr.common.arguments import is_number, number
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
+
+
+class Scaling(IntEnum):
+    """What is done about the scale of W and H. Of several wishes, the highest wins."""
+
+    FREE = 0  # nothing depends on it, so the columns of the result's W sum to 1
+    KEPT = 1  # it stays as the steps leave it
+    HELD = 2  # the columns of W sum to 1 after each iteration
+    CONSTRAINED = 3  # a constraint sets it, and nothing else may
 
 
 @dataclass(frozen=True)
@@ -37,8 +47,23 @@ class Penalty:
             return 0.0
         return float(sum(c * np.vdot(a, b) for c, a, b in self.terms(X @ X.T, X.sum(axis=1))))
 
+    is_constant = True
+
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling.KEPT if self else Scaling.FREE
+
+    def review(self, run: Any) -> None:
+        """Learn from the fit so far."""
+
+    def by_component(self, X: Floats) -> tuple[Floats, Floats]:
+        return self.l1 * X.sum(axis=1), self.l2 * np.square(X).sum(axis=1)
+
     def __bool__(self) -> bool:
         return bool(self.l1 or self.l2 or self.overlap)
+
+
+Penalties = tuple[Penalty, Penalty]  # on W and on H
 
 
 def no_penalties() -> tuple[Penalty, Penalty]:

@@ -101,9 +101,9 @@ def _prepare_start(run: Run, sample: Cells, bulk: float) -> None:
     run.W.items[:], run.H.items[:] = pilot.W.items / ratios, pilot.H.items * ratios
 
 
-def _review(run: Run, screen: Screen, sample: Cells, iterations: int) -> None:
+def _review(run: Run, screen: Screen, sample: Cells) -> None:
     screen.learn(sample, *run.as_product(), run.freedom)
-    run.hooks.resolved["variance"] = screen.noise.tolist()
+    run.resolved["variance"] = screen.noise.tolist()
 
 
 def _guess_without_outliers(run: Run, screen: Screen) -> None:
@@ -120,7 +120,7 @@ def _report(run: Run, screen: Screen) -> None:
     target, (rows, columns, _) = run.target, _outliers(run, screen)
     marks = csr_array((np.ones(len(rows), bool), (rows, columns)), target.shape)
     is_large = target.sparse or target.streamed
-    run.hooks.misc["outliers"] = marks if is_large else target.table.relabel(marks.toarray())
+    run.misc["outliers"] = marks if is_large else target.table.relabel(marks.toarray())
 
 
 def screen_for(run: Run, robust: bool) -> Screen | None:
@@ -133,15 +133,15 @@ def screen_for(run: Run, robust: bool) -> Screen | None:
             "cannot tell which are outliers. Lower the rank, or fit more cells."
         )
     screen, target = Screen((0, 0, 0)), run.target
-    run.hooks.after_last.append(partial(_report, run, screen))
-    run.hooks.resolved.update(variance=screen.noise.tolist(), bulk=0.0)
+    run.hooks.after_last = partial(_report, run, screen)
+    run.resolved.update(variance=screen.noise.tolist(), bulk=0.0)
     if target.nonzeros:
         sample = target.derived("sample", lambda: _sample(target))
-        run.hooks.resolved["bulk"] = bulk = float(np.quantile(sample.values, _BULK))
+        run.resolved["bulk"] = bulk = float(np.quantile(sample.values, _BULK))
         if "outliers" not in run.start.misc:  # else it is a robust fit, which is carried on
             _prepare_start(run, sample, bulk)
-        run.hooks.reviews.append(review := partial(_review, run, screen, sample))
-        review(0)
+        run.hooks.review = partial(_review, run, screen, sample)
+        run.hooks.review()
         if target.missing:
             _guess_without_outliers(run, screen)
     return screen

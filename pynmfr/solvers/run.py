@@ -1,7 +1,7 @@
 """The state of one run: what a method builds its steps from, and what the loop advances."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,17 +9,18 @@ import numpy as np
 
 from pynmfr.common.types import Floats, Integers
 from pynmfr.kernels.clusters import find_strongest, renumber
-from pynmfr.kernels.factor import Factor, divide, multiply, rescale
+from pynmfr.kernels.factor import Factor
 from pynmfr.kernels.jit import Call
 from pynmfr.kernels.multiplicative import Attraction
 from pynmfr.kernels.program import Program, Steps, set_flag
-from pynmfr.kernels.sums import NO_SUMS, Sums, totals
+from pynmfr.kernels.sums import NO_SUMS, Sums
 from pynmfr.kernels.sweep import Operand, product_for
 from pynmfr.kernels.threads import ONE_THREAD, Threads
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.variants import NMFOffset
 from pynmfr.solvers.imputation import Prior
 from pynmfr.solvers.penalties import Penalty, no_penalties
+from pynmfr.solvers.scale import Scale
 from pynmfr.target.target import Target
 
 if TYPE_CHECKING:
@@ -28,26 +29,19 @@ if TYPE_CHECKING:
 
 @dataclass
 class Hooks:
-    """What a method may ask for beside its steps."""
+    """What a method may ask for beside its steps, in the order in which a run comes to them."""
 
     before_first: Callable[[], object] | None = None  # not called if there is no iteration
     # For a kernel that interrupts the iteration i: returns how many then count as done.
     on_interruption: Callable[[int], int] = lambda i: i
+    review: Callable[[], object] | None = None  # comes first in each of `Run._review`
     # Decides when to stop, as a `StopRule` does, for a method that takes no other rule.
     watch: Callable[[], Iterator[int]] | None = None
-    # Each is called with the iterations done, at the end of every `stretch`. It may change
-    # settings that the steps read, and the scale of components.
-    reviews: list[Callable[[int], object]] = field(default_factory=list)
-    after_last: list[Callable[[], object]] = field(default_factory=list)
-    resolved: dict[str, Any] = field(default_factory=dict)  # arguments that the data decide
-    misc: dict[str, Any] = field(default_factory=dict)  # for the model
-    normalise: bool = False  # whether the result's free columns of W are to sum to `column_sum`
-    rescale: bool = False  # whether they are scaled so after each iteration too
-    given_up: bool = False
+    after_last: Callable[[], object] | None = None
 
 
 def stretch(done: int, shortest: int = 10) -> int:
-    """Return the iterations until the next look at a run. They grow, so that looking is cheap."""
+    """Return the iterations until a run is next checked. They grow, so that checks cost little."""
     return max(shortest, done // 8)
 
 
@@ -68,15 +62,20 @@ class Run:
     V : Storage
     W, H : Factor
     unit, loss_unit : float
-        The units in which V and the objective are measured; see `scale`.
-    column_sum : float
-        What free columns of W are scaled to: beside fixed ones their mean sum, so that the rows
-        of H can be compared, and otherwise 1.
+        The units in which V and the objective are measured; see `units`.
+    scale : Scale
+        How each component's size is shared between W and H.
+    resolved, misc : dict
+        The arguments that the data decide, for the fit's `parameters`; and notes for its model.
+    changed : ndarray
+        A flag that each review sets, since it may change the objective. A step may clear it.
     prior : Prior or None
         What holds the estimates of missing cells; see `imputation`.
-    penalties, score, loss_size, steps
-        What `NMFStrategy.begin` fills in from the method.
+    loss, penalties, score, loss_size, steps
+        What `NMFStrategy.begin` and the method fill in.
     """
+
+    loss: "Loss"
 
     def __init__(
         self, target: Target, start: NMFstd, threads: Threads = ONE_THREAD, literal: bool = False
@@ -90,9 +89,10 @@ class Run:
         self.prior: Prior | None = None
         self.steps: Steps = None
         self.done, self._next_review = 0, stretch(0)
-        fixed = start.w[:, start.bterms.positions]
-        self._beside_fixed = bool(fixed.any()) and not literal
-        self.column_sum = float(fixed.sum()) / fixed.shape[1] if self._beside_fixed else 1.0
+        self.resolved: dict[str, Any] = {}
+        self.misc: dict[str, Any] = {}
+        self.given_up, self.changed = False, np.zeros(1, np.int64)
+        self.scale = Scale(start.w[:, [] if literal else start.bterms.positions])
         self.load(start.w, start.h)
 
     def load(self, w: Floats, h: Floats) -> None:
@@ -132,14 +132,8 @@ class Run:
 
     @cached_property
     def _program(self) -> Program:
-        if not (self._beside_fixed or self.hooks.rescale):
-            return Program(self.steps, self.threads)
-        sums, chosen = totals(self.W), self.W.free & self.H.free
-        rescaling = [
-            rescale(X, sums.out, chosen, how, self.column_sum)
-            for X, how in ((self.W, divide), (self.H, multiply))
-        ]
-        return Program((self.steps, sums, rescaling, self.forget_products()), self.threads)
+        holding = self.scale.steps(self.W, self.H, self.penalties())
+        return Program((self.steps, holding and (holding, self.forget_products())), self.threads)
 
     def advance(self, done: int, upto: int) -> None:
         """Do the iterations numbered from ``done + 1`` to `upto`."""
@@ -147,13 +141,30 @@ class Run:
             self.hooks.before_first()
         self.done = upto
         while done < upto:
-            pause = min(upto, self._next_review) if self.hooks.reviews else upto
+            pause = min(upto, self._next_review) if self._is_reviewed else upto
             while (interrupted := self._program.run(done, pause)) is not None:
                 done = self.hooks.on_interruption(interrupted)
             if (done := pause) == self._next_review:
                 self._next_review += stretch(done)
-                for review in self.hooks.reviews:
-                    review(done)
+                self._review()
+
+    @cached_property
+    def _is_reviewed(self) -> bool:
+        return bool(self.hooks.review or self.prior or any(self.penalties()))
+
+    def _review(self) -> None:
+        """Learn from the fit so far. Each part may depend on those before it."""
+        if not self._is_reviewed:
+            return
+        if self.hooks.review:
+            self.hooks.review()
+        if self.prior:
+            self.prior.review(self.loss, *self.model().as_product(), self.freedom, self.threads)
+            self.resolved["prior_strength"] = float(self.prior.strength[0])
+        for penalty in self.penalties():
+            penalty.review(self)
+        self.scale.balance(self.W, self.H, self.penalties())
+        self.changed[0] = True
 
     def go_to(self, iteration: int) -> None:
         """Advance a run that only prepares another, a little at a time so that Ctrl-C is heard."""
@@ -178,21 +189,22 @@ class Run:
 
     def finish(self) -> bool:
         """Do what is left after the last iteration, and tell whether there was anything."""
-        for task in self.hooks.after_last:
-            task()
+        if self.hooks.after_last:
+            self.hooks.after_last()
         return bool(self.hooks.after_last)
 
     def model(self) -> NMFstd:
         """Return a copy of the current model."""
         rank = self.start.shape[2]
         W, H = self.W.items[:rank].T.copy(), self.H.items[:rank].copy()
-        if self.hooks.normalise and self.done:
-            excess = self.W.values.sum(axis=1) / self.column_sum
-            excess[~(self.W.free & self.H.free & (excess > 0))] = 1
+        if (
+            self.done
+            and (excess := self.scale.excess(self.W, self.H, self.penalties())) is not None
+        ):
             W, H = W / excess, H * excess[:, None]
         model = self.start.with_factors(W, H)
         model.misc.pop("outliers", None)  # those of a start say nothing about this run
-        model.misc |= self.hooks.misc
+        model.misc |= self.misc
         if isinstance(model, NMFOffset) and self.W.rank > rank:
             model.baseline = self.W.items[rank].copy()
         return model

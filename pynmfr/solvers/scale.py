@@ -1,44 +1,69 @@
-"""Data and starts whose scale is far from 1.
+"""How each component's size is shared between its column of W and its row of H.
 
-R's floors and thresholds are absolute, so they swamp tiny data. A run therefore has a unit, in
-which all of those are measured. No copy of V is ever scaled.
+Multiplying the one and dividing the other leaves the fitted matrix as it is. R's methods scale
+their factors in their own steps, as R does. All other scaling is here.
 """
 
 import numpy as np
 
-from pynmfr.common.types import Flags
-from pynmfr.kernels.sums import gram, inner_products
-from pynmfr.kernels.sweep import product_for
-from pynmfr.solvers.losses.loss import Loss
-from pynmfr.solvers.run import Run
+from pynmfr.common.types import Floats
+from pynmfr.kernels.factor import Factor, divide, multiply, rescale
+from pynmfr.kernels.program import Steps
+from pynmfr.kernels.sums import totals
+from pynmfr.solvers.penalties import Penalties, Scaling
 
 
-def measure_in(run: Run, unit: float, loss: Loss, move_start: bool = True) -> None:
-    """Take V to be measured in this unit, which is the same as fitting ``V / unit``.
+class Scale:
+    """The scaling of one run: the highest that its method, its fixed terms or a penalty wants.
 
-    H carries the unit, and W is brought near 1, except in components whose H is fixed.
+    Attributes
+    ----------
+    of_method : Scaling
+        A method whose steps do not depend on the scale sets this to `FREE`.
+    column_sum : float
+        What the free columns of W are scaled to. Beside `fixed` ones it is their mean sum, so that
+        the rows of H can be compared, and otherwise 1.
     """
-    if run.literal or not unit:
-        return
-    W, H = run.W, run.H
-    run.unit, run.loss_unit = unit, unit**loss.degree
-    H.unit[H.free], W.unit[~H.free] = unit, unit
-    if move_start:
-        peaks = W.values.max(axis=1, keepdims=True)
-        peaks[(peaks[:, 0] == 0) | ~W.free | ~H.free] = 1
-        W.values /= peaks
-        H.values *= peaks
 
+    def __init__(self, fixed: Floats) -> None:
+        self.of_method, self._of_terms, self.column_sum = Scaling.KEPT, Scaling.FREE, 1.0
+        if fixed.any():
+            self._of_terms, self.column_sum = Scaling.HELD, float(fixed.sum()) / fixed.shape[1]
 
-def match_start(run: Run, low: float, high: float, free_in_h: Flags) -> None:
-    """Multiply the start by the number that fits V best, unless that lies between the bounds.
+    def _chosen(self, penalties: Penalties) -> Scaling:
+        return max(self.of_method, self._of_terms, *(penalty.scaling for penalty in penalties))
 
-    Coordinate steps would otherwise set most of a start that is far too large to zero. W and H
-    share the change, in the components in which both are free.
-    """
-    W, H, threads = run.W, run.H, run.threads
-    overlap = inner_products(H, product_for(run.V, H, W, None).now(threads)).now(threads).sum()
-    size = np.vdot(gram(W).now(threads), gram(H).now(threads))
-    if overlap > 0 and size > 0 and not low < overlap / size < high:
-        for X, own, other in (W, W.free, free_in_h), (H, free_in_h, W.free):
-            X.values[own] *= (overlap / size) ** np.where(other, 0.5, 1)[own, None]
+    def steps(self, W: Factor, H: Factor, penalties: Penalties) -> Steps:
+        """Return the steps that end each iteration, if there are any."""
+        if self._chosen(penalties) != Scaling.HELD:
+            return None
+        sums, chosen = totals(W), W.free & H.free
+        pairs = (W, divide), (H, multiply)
+        return sums, [rescale(X, sums.out, chosen, how, self.column_sum) for X, how in pairs]
+
+    def excess(self, W: Factor, H: Factor, penalties: Penalties) -> Floats | None:
+        """Return what the columns of W are divided by in the result, if by anything."""
+        if self._chosen(penalties) != Scaling.FREE:
+            return None
+        sums = W.values.sum(axis=1)
+        return np.where(W.free & H.free & (sums > 0), sums, 1)
+
+    def balance(self, W: Factor, H: Factor, penalties: Penalties) -> None:
+        """Move to the scale at which the penalties are least, which the steps near only slowly."""
+        is_open = self.of_method == Scaling.FREE and self._chosen(penalties) == Scaling.KEPT
+        if not (is_open and all(penalty and penalty.is_constant for penalty in penalties)):
+            return
+        (a, b), (c, d) = (
+            penalty.by_component(X.items) for X, penalty in zip((W, H), penalties, strict=True)
+        )
+        # Multiplying W by t is best where ``a t + b t**2 = c / t + d / t**2``. The logarithm of the
+        # ratio of those sides has a slope between 2 and 4 in log(t), so each of these steps leaves
+        # at most a third of the distance.
+        chosen, t = W.free & H.free & (a + b > 0) & (c + d > 0), np.ones(len(a))
+        for _ in range(30):
+            t *= np.cbrt(
+                np.divide(c / t + d / t**2, t * (a + b * t), np.ones(len(t)), where=chosen)
+            )
+        for X, multiplier in (W, t), (H, 1 / t):
+            for values in X.values, X.buffer("previous"):  # so that any momentum stays as it is
+                values *= multiplier[:, None]

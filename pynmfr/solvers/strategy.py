@@ -45,13 +45,6 @@ def find_algorithm(name: str) -> "NMFStrategy":
     return ALGORITHMS[match_name(name, of_r or ALGORITHMS, "algorithm")]
 
 
-def _review_prior(run: Run, family: Loss, arguments: dict[str, Any], iterations: int) -> None:
-    assert run.prior
-    loss, (w, h) = family.given(arguments | run.hooks.resolved), run.model().as_product()
-    run.prior.review(loss, w, h, run.freedom, run.threads)
-    run.hooks.resolved["prior_strength"] = float(run.prior.strength[0])
-
-
 class NMFStrategy:
     """An algorithm, ready to be passed to `nmf` as `method`, or to be registered.
 
@@ -236,17 +229,15 @@ class NMFStrategy:
         """Set up one run. The parameters are those of `Run`, and the arguments of `nmf`."""
         if solver := self.solver:
             run = Run(target, start, threads, literal)
-            resolved = run.hooks.resolved
-            run.penalties = cache(lambda: bound(solver.penalties, 0, arguments | resolved)())
+            run.loss = solver.loss
+            run.penalties = cache(lambda: bound(solver.penalties, 0, arguments | run.resolved)())
             if target.missing:
                 guesses = partial(Guesses, target, run.parameters)
                 run.prior = Prior(target.derived(("guesses", run.parameters), guesses), target)
             run.steps = bound(solver.update, 1, arguments)(run)
-            if target.missing:
-                run.hooks.reviews.append(partial(_review_prior, run, solver.loss, arguments))
         else:
             run = self._begin_function(UsersRun(target, start, threads), arguments)
-        settings = ChainMap(run.hooks.resolved, arguments)
+        settings = ChainMap(run.resolved, arguments)
         run.score = lambda model: score(self.scorer, model, target, dict(settings), threads)
         run.loss_size = self.loss.given(settings).size(target) if self.loss and not literal else 0.0
         return run

@@ -11,9 +11,9 @@ from pynmfr.kernels.jit import Array, Block, block_kernel
 from pynmfr.kernels.program import Steps, unless
 from pynmfr.solvers.losses import KL
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.scale import measure_in
 from pynmfr.solvers.solver import EVERYTHING, Solver
 from pynmfr.solvers.stopping import EPSILON
+from pynmfr.solvers.units import measure_in
 
 FLOOR_INTERVAL = 10  # iterations
 # With a mean below this, the floor is more than a millionth of a typical coefficient.

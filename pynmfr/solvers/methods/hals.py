@@ -33,11 +33,11 @@ from pynmfr.kernels.sweep import product_for, step
 from pynmfr.rbase.random import runif
 from pynmfr.solvers.losses import EUCLIDEAN, Loss
 from pynmfr.solvers.losses.squares import grams_of_items
-from pynmfr.solvers.penalties import elastic_net
+from pynmfr.solvers.penalties import Scaling, elastic_net
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.scale import match_start
 from pynmfr.solvers.solver import EVERYTHING, Solver
+from pynmfr.solvers.units import match_start
 
 # A penalty can kill a component for good, so each is drawn anew only so many times.
 _LIVES = 3
@@ -84,16 +84,19 @@ def _add_up(terms: Any) -> Value:
 
 
 @kernel
-def _judge(objective: Any, uphill: Any, rounding: Value, state: Array, accepted: Array) -> None:
+def _judge(
+    objective: Any, uphill: Any, rounding: Value, changed: Array, state: Array, accepted: Array
+) -> None:
     """Undo an iteration that overshot, and drop the momentum.
 
     Either the steps then went against the momentum, which shows in single precision too, or the
-    objective rose.
+    objective rose, which says nothing if a review has `changed` it.
     """
     value = _add_up(objective)
-    overshot = (_add_up(uphill) > 0) | (value > state[_OBJECTIVE] + rounding)
+    overshot = (_add_up(uphill) > 0) | ((value > state[_OBJECTIVE] + rounding) & (changed[0] == 0))
     undone = overshot & (state[_STREAK] > 0)
     accepted[0], state[_OBJECTIVE] = ~undone, where(undone, state[_OBJECTIVE], value)
+    changed[0] = (changed[0] != 0) & undone
     state[_STREAK] = where(undone, 0.0, state[_STREAK] + 1)
 
 
@@ -145,7 +148,7 @@ def update(run: Run, robust: bool = False) -> Steps:
     if not robust:  # its start has the right scale, which the outliers would spoil
         run.hooks.before_first = partial(match_start, run, 0.5, 2, run.H.free)
     run.hooks.on_interruption = partial(_revive, run, lives, state)
-    run.hooks.normalise = not any(run.penalties())  # else the penalties set the scale
+    run.loss, run.scale.of_method = loss, Scaling.FREE
     buffers = [(Z, Z.buffer("previous"), Z.buffer("start")) for Z in factors]
     turns = [sums_of(_against_momentum, Z, start, previous) for Z, previous, start in buffers]
     # The objective, less a constant, follows from the last step's product with no pass over V.
@@ -167,13 +170,12 @@ def update(run: Run, robust: bool = False) -> Steps:
         (1.0, turn.out, other.out.diagonal())
         for turn, other in zip(turns, grams[::-1], strict=True)
     ]
-    if robust or run.prior:  # reviews change the outliers or the prior, and so the objective
-        run.hooks.reviews.append(lambda _: state.put(_OBJECTIVE, np.inf))
     rounding = 10 * float(np.finfo(run.target.dtype).eps) * run.target.sum_of_squares
     judge = _judge(
         tuple((weight, a.ravel(), b.ravel()) for weight, a, b in objective),
         tuple(uphill),
         rounding,
+        run.changed,
         state,
         accepted,
     )

@@ -16,8 +16,8 @@ from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sums import totals
 from pynmfr.solvers.losses import EUCLIDEAN
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.scale import measure_in
 from pynmfr.solvers.solver import EVERYTHING, Solver
+from pynmfr.solvers.units import measure_in
 
 DELTA = 1e-9  # R's floor in its least-squares steps, and so the default `eps`
 
@@ -76,9 +76,11 @@ def update(run: Run, rescale: bool = True, eps: float = DELTA, weight: Any = Non
     steps = [EUCLIDEAN.step(run, H, W, weight is None, eps), basis_step(run, weights, eps, True)]
     if flag(rescale, "rescale"):
         sums = totals(W)
-        steps += [sums, factor.rescale(W, sums.out, W.free, factor.divide, run.column_sum)]
+        steps += [sums, factor.rescale(W, sums.out, W.free, factor.divide, run.scale.column_sum)]
         if W.long:  # the product for the next step was formed before W was rescaled
-            steps.append(factor.rescale(H, sums.out, W.free, factor.divide, run.column_sum, True))
+            steps.append(
+                factor.rescale(H, sums.out, W.free, factor.divide, run.scale.column_sum, True)
+            )
     return steps
 
 

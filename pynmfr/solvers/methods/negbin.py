@@ -126,9 +126,7 @@ def update(run: Run, size: float | None = None, robust: bool = False) -> Steps:
     if size is None:
         fixed = (X.items[~X.free].tobytes() for X in (run.W, run.H))
         key = "size", run.W.rank, robust, *fixed
-        size = run.hooks.resolved["size"] = run.target.derived(
-            key, lambda: _estimate_size(run, robust)
-        )
+        size = run.resolved["size"] = run.target.derived(key, lambda: _estimate_size(run, robust))
     loss = NEGATIVE_BINOMIAL.with_parameters({"size": size})
     return with_momentum(run, loss.screened(screen_for(run, robust)))
 

@@ -38,7 +38,7 @@ def update(run: Run) -> Steps:
         steps.append(Y.each_block(_smooth(Y.values, theta, smoothed.values)))
         steps.append(KL.step(run, X, smoothed, ahead=False))  # the next needs a smoothed X
     sums = totals(W)
-    return steps, sums, rescale(W, sums.out, W.free, divide, run.column_sum)
+    return steps, sums, rescale(W, sums.out, W.free, divide, run.scale.column_sum)
 
 
 NS_NMF = Solver(KL, update, supports=EVERYTHING)

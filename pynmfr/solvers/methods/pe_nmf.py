@@ -8,8 +8,8 @@ from pynmfr.kernels.program import Steps
 from pynmfr.solvers.losses import EUCLIDEAN
 from pynmfr.solvers.penalties import Penalty
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.scale import measure_in
 from pynmfr.solvers.solver import EVERYTHING, SINGLE, Solver
+from pynmfr.solvers.units import measure_in
 
 
 def penalties(alpha: float, beta: float) -> tuple[Penalty, Penalty]:

@@ -15,8 +15,8 @@ from pynmfr.solvers.losses import EUCLIDEAN
 from pynmfr.solvers.losses.squares import unconstrained
 from pynmfr.solvers.penalties import Penalty
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.scale import match_start, measure_in
 from pynmfr.solvers.solver import SINGLE, SPARSE, STREAMED, Solver
+from pynmfr.solvers.units import match_start, measure_in
 
 # A start that is this many times too large drowns V, and data this small meet the floor of AF-HALS.
 _FAR_OFF, _SMALL = 1e3, 1e-6

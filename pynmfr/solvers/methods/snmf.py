@@ -88,7 +88,7 @@ def _update(
         rule = exact(X.values, X.product(), system.out)
         return products, system, step(run.V, X, Y, rule, None, ahead=True)
 
-    run.hooks.resolved["eta"] = _resolved(eta, run.target)
+    run.resolved["eta"] = _resolved(eta, run.target)
     control = Control(run, sparse, small, *limits)
     run.hooks.on_interruption, run.hooks.watch = control.restart, control.watch
     sums = totals(sparse)

@@ -114,14 +114,14 @@ class Control:
             return None
         if self._replay is None:
             V = run.target.matrix if self.small is run.W else run.target.matrix.T
-            settings = run.hooks.resolved["eta"], run.penalty_on(self.sparse).l2, self.may_move
+            settings = run.resolved["eta"], run.penalty_on(self.sparse).l2, self.may_move
             self._replay = Replay(V, *self.origin, self.stream, *settings)
         return self._replay if self._replay.reach(iteration) else None
 
     def restart(self, i: int) -> int:
         """Draw the small factor anew, once the generator stands where R's does."""
         self._replayed(i)
-        self.run.hooks.misc["restarts"] = self.restarts = self.restarts + 1
+        self.run.misc["restarts"] = self.restarts = self.restarts + 1
         if self.restarts < _MOST_RESTARTS:
             shape = self.small.items.shape
             self._begin(self.stream.uniform(math.prod(shape)).reshape(shape).T, i)
@@ -164,7 +164,7 @@ class Control:
         return now.mean <= share * first.mean
 
     def _note_rounding(self) -> None:
-        self.run.hooks.misc[ROUNDING] = self.run.start.misc.get(ROUNDING, "stop")
+        self.run.misc[ROUNDING] = self.run.start.misc.get(ROUNDING, "stop")
 
     def watch(self) -> Iterator[int]:
         """Be the run's stopping rule."""
@@ -193,4 +193,4 @@ class Control:
             f"A component died {_MOST_RESTARTS} times, and the fit was given up. beta, "
             f"{self.run.penalty_on(self.sparse).l2:g}, or the rank is too large for these data."
         )
-        self.run.hooks.given_up = True
+        self.run.given_up = True
