@@ -35,7 +35,7 @@ def renumber(labels: Array, numbers: Array, out: Array) -> None:
 def strongest(values: Floats, free: Flags) -> Integers:
     """Return the position of each item's strongest free component; `values` has a row for each."""
     labels = np.zeros(values.shape[1], np.int64)
-    find_strongest(np.require(values, np.float64, "A"), free, labels).run()
+    find_strongest(np.asarray(values, np.float64), free, labels).run()
     return labels
 
 

@@ -62,7 +62,7 @@ class Tiles(NamedTuple):
 
     def fill(self, rows: Any, first: int = 0, measure: bool = True) -> Statistics:
         """Copy in whole rows from `first`, a multiple of PADDING, and look at each cell."""
-        if rows.dtype != np.float64 or not rows.flags.aligned or 8 not in rows.strides:
+        if rows.dtype != np.float64 or 8 not in rows.strides:
             rows = rows.astype(np.float64)
         by_column, count = rows.strides[1] != 8, len(rows)
         part = self._replace(start=-first, stop=count)
@@ -123,9 +123,11 @@ class Tiles(NamedTuple):
 
 def _from_item(V: Tiles, i: Value) -> Array:
     """Return the cells of the items from `i` on, by column: as many as the tile has left."""
-    lanes = V.cells.lanes
-    start = V.cells.address((i - V.start) // lanes, (i - V.start) % lanes)
-    return Array(start, V.cells.dtype, (V.columns, lanes), (lanes, 1))
+    lanes, size = V.cells.lanes, V.cells.dtype.itemsize
+    tile: Array = V.cells[(i - V.start) // lanes]
+    shape, strides = (tile.shape[0] // lanes, lanes), (lanes * size, size)
+    by_column = Array(tile.start, tile.dtype, shape, strides, tile.argument)
+    return by_column.starting_at(0, (i - V.start) % lanes)
 
 
 @block_kernel

@@ -103,7 +103,7 @@ def _unrolled(walk: _Walk, operand: Any, rank: int, first_is_one: bool = False) 
             if held:
                 whole = sum(fitted[1:], fitted[0])
                 walk.store(operands, step, operand(walk.cell(ahead, step), whole))
-                walk.upcoming.prefetch(fetched)
+                walk.upcoming.prefetch(0, fetched)
                 fetched.set(fetched + lanes)
         for term, k in itertools.product(terms, range(rank)):
             walk.add(term, k, line, None, [sums[term][k]])
@@ -157,10 +157,10 @@ def _in_groups(walk: _Walk, operand: Any, rank: Value, last_groups: Sequence[int
             walked = [walk.walked(k + c, step) for c in range(size)]
             for u in lines:
                 place = (step - first) * len(lines) + u
-                ready = operands.vector(term, place) if operand else walk.cell(line + u, step)
+                ready = operands.vector(term, place, 0) if operand else walk.cell(line + u, step)
                 for c in range(size):
                     sums[c][u].set(fma(ready, walked[c], sums[c][u]))
-            walk.upcoming.prefetch(fetched)
+            walk.upcoming.prefetch(0, fetched)
             fetched.set(fetched + pace)
         for c in range(size):
             walk.add(term, k + c, line, first, sums[c])
@@ -242,10 +242,10 @@ def product(
     if for_long:
         at_once = min(COLUMNS, PADDING // lanes)
         parts: tuple[Any, Any, Any, int] = by_tile(long), by_column(short), cell, len(outs)
-        walk = _Walk(tiles, V.columns, at_once, *parts, add_to_tiles, panel[at_once])
+        walk = _Walk(tiles, V.columns, at_once, *parts, add_to_tiles, panel.starting_at(at_once))
     else:
         parts = by_column(short), by_tile(long), lambda j, tile: cell(tile, j), len(outs)
-        walk = _Walk(V.columns, tiles, COLUMNS, *parts, add_to_columns, panel[tiles])
+        walk = _Walk(V.columns, tiles, COLUMNS, *parts, add_to_columns, panel.starting_at(tiles))
     if not isinstance(groups, Constant):
         _in_groups(walk, operand, rank, groups)
         return

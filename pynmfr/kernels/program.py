@@ -74,7 +74,7 @@ def _repeat(mailbox: Array, stages: Array, span: Array) -> None:
         for s in loop(stages.shape[0]):
             stage, flags = Array.at(stages[s]), Variable(0)
             for f in loop(stage[FLAGS]):
-                flags.set(flags | Array.at(stage[ADDRESSES + f])[0])
+                flags |= Array.at(stage[ADDRESSES + f])[0]
             with when(flags == 0):
                 status = lead(mailbox, stages[s], iteration)
                 with when(status != 0):

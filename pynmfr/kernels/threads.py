@@ -70,7 +70,7 @@ def _do_block(stage: Array, number: Value, iteration: Value) -> Value:
     for first in loop(cuts[number], last, stage[PANEL]):
         block = Block(number, first, minimum(first + stage[PANEL], last), iteration)
         for c in loop(stage[CALLS]):
-            status.set(status | call_at(calls[2 * c], calls[2 * c + 1], block))
+            status |= call_at(calls[2 * c], calls[2 * c + 1], block)
     return status
 
 
@@ -123,7 +123,7 @@ def lead(mailbox: Array, address: Value, iteration: Value) -> Value:
     alone = (count == 1) | (mailbox[_HELPERS] == 0)
     with when(alone):
         for number in loop(count):
-            status.set(status | _do_block(stage, number, iteration))
+            status |= _do_block(stage, number, iteration)
     with when(~alone):
         mailbox[_STAGE], mailbox[_ITERATION] = address, iteration
         mailbox[_DONE] = mailbox[_STATUS] = 0

@@ -13,6 +13,10 @@ and specialises the code. `loop`, `when` and `Variable` are their counterparts a
 
     add_up(np.ones(3), result := np.zeros(1)).run()
 
+The tracer refuses what it would get wrong, but it cannot see Python's own statements. So carry
+every running total in a `Variable`, and do not `return` or `continue` from inside `when`. With
+``PYNMFR_CHECK_BOUNDS=1`` in the environment, each index is checked as the kernel runs.
+
 A kernel takes some tens of milliseconds to compile. Compilers that infer types from bytecode, as
 numba does, take seconds over the same loops, which is longer than R takes for a whole fit.
 """
@@ -23,11 +27,14 @@ from pynmfr.kernels.jit.machine import LANES, REGISTERS
 from pynmfr.kernels.jit.values import Array, Value, Variable, maximum, minimum, where
 from pynmfr.kernels.jit.vectors import (
     exp,
+    exp_in_range,
     fma,
     lane_sum,
     lane_sums,
     log,
     log1p,
+    log1p_in_range,
+    log_in_range,
     spread,
     sqrt,
     transposed,
@@ -46,6 +53,7 @@ __all__ = [
     "block_kernel",
     "each",
     "exp",
+    "exp_in_range",
     "finish",
     "fma",
     "kernel",
@@ -53,6 +61,8 @@ __all__ = [
     "lane_sums",
     "log",
     "log1p",
+    "log1p_in_range",
+    "log_in_range",
     "loop",
     "maximum",
     "minimum",

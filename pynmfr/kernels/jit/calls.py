@@ -18,13 +18,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pynmfr.errors import NMFError
 from pynmfr.kernels.jit import machine
-from pynmfr.kernels.jit.flow import OUT_OF_MEMORY, finish
+from pynmfr.kernels.jit.flow import NO_JUMPS, finish
 from pynmfr.kernels.jit.values import (
     DOUBLE,
+    FAULTS,
     INTEGER,
+    INTERRUPTED,
     LISTING,
-    POINTER,
+    OUT_OF_MEMORY,
     Array,
     Value,
     converted,
@@ -62,17 +65,18 @@ def address_of(x: np.ndarray[Any, Any]) -> int:
     return _word_at(id(x) + _HEADER).value
 
 
-def _flatten(arguments: tuple[Any, ...], words: list[int]) -> tuple[Any, ...]:
-    """Add the run-time parts of some arguments to `words`, and return what is fixed about them."""
+def _flatten(arguments: tuple[Any, ...], words: list[int], arrays: list[Any]) -> tuple[Any, ...]:
+    """Add some arguments' run-time parts to `words` and `arrays`, and return what is fixed."""
     fixed: list[Any] = [type(arguments)]
     for x in arguments:
         if isinstance(x, np.ndarray):
             words.append(address_of(x))
             words += x.shape + x.strides
             contiguous = words[-1] == x.itemsize or x.shape[-1] < 2 or not x.size
-            fixed.append((np.ndarray, x.dtype, x.ndim, contiguous))
+            fixed.append((np.ndarray, x.dtype, x.ndim, contiguous, len(arrays)))
+            arrays.append(x)
         elif isinstance(x, tuple):
-            fixed.append(_flatten(x, words))
+            fixed.append(_flatten(x, words, arrays))
         elif isinstance(x, float):
             words += struct.unpack("q", struct.pack("d", x))
             fixed.append(float)
@@ -95,31 +99,34 @@ def _stand_in(fixed: Any, words: Iterator[Value]) -> Any:
     cls, *members = fixed
     if cls is not np.ndarray:
         return tuple.__new__(cls, [_stand_in(member, words) for member in members])
-    dtype, axes, contiguous = members
+    dtype, axes, contiguous, argument = members
     address, *sizes = itertools.islice(words, 1 + 2 * axes)
-    strides = [stride >> dtype.itemsize.bit_length() - 1 for stride in sizes[axes:]]  # in elements
-    if contiguous:
-        strides[-1] = 1
-    return Array(Array.at(address).start, dtype, sizes[:axes], strides)
+    strides = *sizes[axes:-1], dtype.itemsize if contiguous else sizes[-1]
+    return Array(Array.at(address).start, dtype, tuple(sizes[:axes]), strides, argument)
 
 
 def _traced(function: Callable[..., None], fixed: Any, on_block: bool) -> str:
     LISTING.begin()
-    given = Array(Value(POINTER, "%arguments"), np.int64, [None], [1])
+    given = Array.at(Value(INTEGER, "%arguments"))
     block = Block(*(Value(INTEGER, f"%{name}") for name in Block._fields))
     function(*[block] * on_block, *_stand_in(fixed, (given[i] for i in itertools.count())))
+    if len(LISTING.scopes) > 1:
+        raise TypeError(NO_JUMPS)
     finish(0)
-    head = f"define i64 @kernel({given.start}, {', '.join(map(str, block))}) nounwind {{"
+    head = f"define i64 @kernel(i64 %arguments, {', '.join(map(str, block))}) nounwind {{"
     ending = ["unreachable", "exit:", *LISTING.exit, "%result = load i64, ptr %status"]
     lines = [head, "%status = alloca i64", *LISTING.entry, *LISTING.body, *ending]
     return "\n".join([*LISTING.declarations, *lines, "ret i64 %result }"])
 
 
 @functools.cache
-def _entry(function: Callable[..., None], fixed: Any, on_block: bool) -> tuple[int, Any]:
+def _entry(function: Callable[..., None], fixed: Any, on_block: bool) -> tuple[int, Any, set[Any]]:
+    """Return the code's address, a function that runs it, and the arrays that it writes."""
+    if address_of(probe := np.zeros(2)[1:]) != probe.ctypes.data:
+        raise NMFError("pynmfr cannot find the cells of an array in this build of Python or NumPy.")
     with _TRACING:
         address = machine.load(_traced(function, fixed, on_block), function.__name__)
-    return address, _SIGNATURE(address)
+        return address, _SIGNATURE(address), LISTING.written - {None}
 
 
 class Call:
@@ -128,15 +135,20 @@ class Call:
     def __init__(self, kernel: "Kernel", arguments: tuple[Any, ...]) -> None:
         self.kernel, self.arguments = kernel, arguments
         words: list[int] = []
-        self.entry, self._function = _entry(
-            kernel.function, _flatten(arguments, words), kernel.on_block
-        )
+        arrays: list[Any] = []
+        fixed = _flatten(arguments, words, arrays)
+        self.entry, self._function, written = _entry(kernel.function, fixed, kernel.on_block)
+        for place in written:
+            if not arrays[place].flags.writeable:
+                raise ValueError(f"{kernel.function.__name__} would write to a read-only array.")
         self._words = array("q", words)
         self.address = self._words.buffer_info()[0]
 
     def run(self) -> bool:
         """Make the call on this thread, and tell whether the kernel ran to its end."""
         status = self._function(self.address, 0, 0, 0, 1)
+        if fault := status & ~(INTERRUPTED | OUT_OF_MEMORY):
+            raise IndexError(f"An index is out of bounds: {FAULTS.get(fault, 'in several lines')}.")
         if status & OUT_OF_MEMORY:
             raise MemoryError("A kernel could not allocate its workspace.")
         return not status
@@ -173,5 +185,4 @@ def block_kernel(function: Callable[..., None]) -> Kernel:
 def call_at(entry: Value, arguments: Value, block: Block) -> Value:
     """From one kernel, run the `Call` that has this `entry` and `address`; return its status."""
     fields = ", ".join(str(converted(field, INTEGER)) for field in block)
-    function, words = Array.at(entry).start, Array.at(arguments).start
-    return emit(INTEGER, f"call i64 {function.name}({words}, {fields})")
+    return emit(INTEGER, f"call i64 {Array.at(entry).start.name}({arguments}, {fields})")

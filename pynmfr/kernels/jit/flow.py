@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
 
 from pynmfr.kernels.jit.values import (
+    BOOL,
     INTEGER,
+    INTERRUPTED,
     LISTING,
+    OUT_OF_MEMORY,
     POINTER,
     Array,
     Value,
@@ -21,42 +24,45 @@ from pynmfr.kernels.jit.values import (
 
 CACHE_LINE = 64
 _MOST_ON_STACK = 1024  # bytes
-# What a kernel returns, beside 0. Those of several blocks are combined bit by bit.
-INTERRUPTED, OUT_OF_MEMORY = 1, 2
+NO_JUMPS = "`break`, `continue` and `return` act while tracing: use `repeat_while` or `finish`."
 
 
 def _begin(label: str) -> None:
     LISTING.body.append(f"{label[1:]}:")
 
 
-def _branch(condition: Value, then: str, otherwise: str) -> None:
-    LISTING.body.append(f"br {condition}, label {then}, label {otherwise}")
-
-
 @contextmanager
-def when(condition: Value) -> Iterator[None]:
+def _scope(condition: Callable[[], Any], repeats: bool) -> Iterator[None]:
+    inside, after = LISTING.name(), LISTING.name()
+
+    def branch(taken: Any) -> None:
+        LISTING.body.append(f"br {converted(taken, BOOL)}, label {inside}, label {after}")
+
+    branch(condition())
+    _begin(inside)
+    LISTING.scopes.append(inside)
+    yield
+    if LISTING.body[-1] == f"{inside[1:]}:" and not repeats:
+        raise TypeError(NO_JUMPS)
+    branch(condition()) if repeats else LISTING.body.append(f"br label {after}")
+    LISTING.scopes.pop()
+    _begin(after)
+
+
+def when(condition: Any) -> AbstractContextManager[None]:
     """Run the body of the ``with`` only if `condition` holds."""
-    inside, after = LISTING.name(), LISTING.name()
-    _branch(condition, inside, after)
-    _begin(inside)
-    yield
-    LISTING.body.append(f"br label {after}")
-    _begin(after)
+    return _scope(lambda: condition, repeats=False)
 
 
-@contextmanager
-def repeat_while(condition: Callable[[], Value]) -> Iterator[None]:
+def repeat_while(condition: Callable[[], Value]) -> AbstractContextManager[None]:
     """Repeat the body of the ``with`` for as long as `condition` holds."""
-    inside, after = LISTING.name(), LISTING.name()
-    _branch(condition(), inside, after)
-    _begin(inside)
-    yield
-    _branch(condition(), inside, after)
-    _begin(after)
+    return _scope(condition, repeats=True)
 
 
 def loop(start: Any, stop: Any = None, step: Any = 1) -> Iterator[Value]:
     """Count upward as `range` does. Python itself goes through the body once, to trace it."""
+    if not isinstance(step, Value) and step <= 0:
+        raise ValueError(f"A loop counts upward, so its step cannot be {step}.")
     start, stop = (0, start) if stop is None else (start, stop)
     counter, end = Variable(start), stop.get() if isinstance(stop, Variable) else stop
     with repeat_while(lambda: counter < end):
@@ -80,8 +86,9 @@ def scratch(*shape: Any, dtype: Any = np.float64) -> Array:
 
     A small array of a fixed size stays in registers, provided that its indices are fixed too.
     """
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    strides = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
+    dtype = np.dtype(dtype)
+    size = math.prod(shape) * dtype.itemsize
+    strides = tuple(math.prod(shape[i + 1 :]) * dtype.itemsize for i in range(len(shape)))
     if isinstance(size, int) and size <= _MOST_ON_STACK:
         # One array, and not a count of bytes, which LLVM would never move to registers.
         LISTING.entry.append(f"{(name := LISTING.name())} = alloca [{size} x i8], align 16")

@@ -9,6 +9,7 @@ import ctypes
 import functools
 import hashlib
 import os
+import re
 import sys
 import time
 from contextlib import suppress
@@ -154,6 +155,7 @@ def load(assembly: str, name: str) -> int:
     """Return the address of the function ``@kernel`` in `assembly`, which profilers call `name`."""
     machine, engine = _compiler()
     recipe = [assembly, machine.triple, llvm.get_host_cpu_name(), _FEATURES, llvmlite.__version__]
+    name = re.sub("[^A-Za-z_]", "", name)  # LLVM and file systems refuse "<lambda>"
     symbol = f"{name}_{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}"
     if not engine.get_function_address(symbol):
         code = _cached(assembly.replace("@kernel(", f"@{symbol}("), symbol)

@@ -1,11 +1,22 @@
 """Arithmetic beyond the operators, and work across the lanes of vectors."""
 
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pynmfr.kernels.jit.machine import LANES
-from pynmfr.kernels.jit.values import Type, Value, alike, call, converted, emit, where
+from pynmfr.kernels.jit.values import (
+    Type,
+    Value,
+    alike,
+    converted,
+    emit,
+    intrinsic,
+    maximum,
+    minimum,
+    where,
+)
 
 # log(m) = 2 atanh(s) with s = (m - 1) / (m + 1). As |s| < 0.172, ten terms reach rounding.
 _LOG_SERIES = tuple(2 / power for power in range(1, 20, 2))
@@ -21,21 +32,13 @@ def spread(number: Any, lanes: int = LANES, element: str = "double") -> Value:
     return converted(number, Type(element, lanes))
 
 
-def _intrinsic(name: str, *operands: Any) -> Value:
-    values = alike(*operands)
-    element, lanes = kind = values[0].type
-    suffix = f"v{lanes}" * (lanes > 1) + ("f64" if element == "double" else "f32")
-    result: Value = call(kind, f"llvm.{name}.{suffix}", *values)
-    return result
-
-
 def fma(a: Any, b: Any, c: Any) -> Value:
     """Return ``a * b + c``, in one instruction where the processor has it."""
-    return _intrinsic("fmuladd", a, b, c)
+    return intrinsic("fmuladd", a, b, c)
 
 
 def sqrt(x: Value) -> Value:
-    return _intrinsic("sqrt", x)
+    return intrinsic("sqrt", x)
 
 
 def _polynomial(coefficients: Sequence[Any], x: Value) -> Value:
@@ -47,35 +50,57 @@ def _polynomial(coefficients: Sequence[Any], x: Value) -> Value:
     return terms[0]  # type: ignore[no-any-return]
 
 
-def log(x: Value) -> Value:
-    """Return the logarithm of positive, normal doubles, and NaN for an infinite one."""
-    integers = x.type._replace(element="i64")
-    bits = emit(integers, f"bitcast {x} to {integers}")
+def _bits_as(element: str, x: Value) -> Value:
+    kind = x.type._replace(element=element)
+    return emit(kind, f"bitcast {x} to {kind}")
+
+
+def log_in_range(x: Value) -> Value:
+    """Return `log` sooner, for finite x from 2.3e-308 on. Zero gives -709, and infinity NaN."""
+    bits = _bits_as("i64", x := x.as_double())
     exponent = (bits - _BITS_OF_ROOT_HALF) >> _FRACTION_BITS
-    mantissa = emit(x.type, f"bitcast {bits - (exponent << _FRACTION_BITS)} to {x.type}")
+    mantissa = _bits_as("double", bits - (exponent << _FRACTION_BITS))
     s = (mantissa - 1) / (mantissa + 1)
     series = _polynomial(_LOG_SERIES, s * s) + (x - x)
     # Before AVX-512, only integers of 32 bits convert to doubles a vector at a time.
-    return fma(
-        converted(converted(exponent, integers._replace(element="i32")), x.type),
-        math.log(2),
-        series * s,
-    )
+    return fma(converted(exponent, Type("i32", x.type.lanes)).as_double(), math.log(2), series * s)
+
+
+def log1p_in_range(x: Value) -> Value:
+    """Return `log1p` sooner, for finite x above -1."""
+    rounded = (x := x.as_double()) + 1
+    return where(rounded == 1, x, log_in_range(rounded) * (x / (rounded - 1)))
+
+
+def exp_in_range(x: Value) -> Value:
+    """Return `exp` sooner, for x between -708 and 709."""
+    rounded = fma(x := x.as_double(), 1 / math.log(2), _ROUNDER)
+    series = _polynomial(_EXP_SERIES, fma(rounded - _ROUNDER, -math.log(2), x))
+    return _bits_as("double", _bits_as("i64", rounded) << _FRACTION_BITS) * series
+
+
+def _with_limits(logarithm: Value, x: Value) -> Value:
+    """Mend the logarithm of x where x is not positive, or is infinite."""
+    limit = where(x == 0, -math.inf, where(x > 0, x, math.nan))
+    return where((x > 0) & (x < math.inf), logarithm, limit)
+
+
+def log(x: Value) -> Value:
+    """Return the logarithm, in doubles."""
+    subnormal = (x := x.as_double()) < sys.float_info.min
+    scaled = log_in_range(where(subnormal, x * 2.0**_FRACTION_BITS, x))
+    return _with_limits(scaled - where(subnormal, _FRACTION_BITS * math.log(2), 0.0), x)
 
 
 def log1p(x: Value) -> Value:
-    """Return ``log(1 + x)``, to full precision also where x is tiny."""
-    rounded = x + 1
-    return where(rounded == 1, x, log(rounded) * (x / (rounded - 1)))
+    """Return ``log(1 + x)`` in doubles, to full precision also where x is tiny."""
+    return _with_limits(log1p_in_range(x), x + 1)
 
 
 def exp(x: Value) -> Value:
-    """Return the exponential of doubles between -700 and 700."""
-    integers, rounded = x.type._replace(element="i64"), fma(x, 1 / math.log(2), _ROUNDER)
-    rest = fma(rounded - _ROUNDER, -math.log(2), x)
-    bits = emit(integers, f"bitcast {rounded} to {integers}") << _FRACTION_BITS
-    power: Value = emit(x.type, f"bitcast {bits} to {x.type}") * _polynomial(_EXP_SERIES, rest)
-    return power
+    """Return the exponential, in doubles. It errs no more than a change in x's last bits would."""
+    root = exp_in_range(minimum(maximum(x.as_double() / 2, -700.0), 700.0))
+    return root * root
 
 
 def _pick(a: Value, b: Value, lanes: Iterable[int]) -> Value:
@@ -87,6 +112,8 @@ def _pick(a: Value, b: Value, lanes: Iterable[int]) -> Value:
 
 def _folded(x: Value, lanes: int) -> Value:
     """Add the halves of `x` until it has at most so many lanes."""
+    if x.type.lanes.bit_count() > 1 or lanes.bit_count() > 1:
+        raise TypeError("The lanes to add up, and the vectors, must number a power of two.")
     while (width := x.type.lanes) > lanes:
         x = _pick(x, x, range(width // 2)) + _pick(x, x, range(width // 2, width))
     return x
@@ -109,7 +136,7 @@ def lane_sums(vectors: Sequence[Value]) -> Value:
     """Return the `lane_sum` of each of one, two or four vectors, side by side."""
     if len(vectors) == 1:
         return lane_sum(vectors[0])
-    sums, run = [_folded(x, len(vectors)) for x in vectors], 1
+    sums, run = [_folded(x, len(vectors)) for x in alike(*vectors)], 1
     while len(sums) > 1:
         pairs = list(zip(sums[::2], sums[1::2], strict=True))
         if run < sums[0].type.lanes:
@@ -122,7 +149,9 @@ def lane_sums(vectors: Sequence[Value]) -> Value:
 
 def transposed(rows: Sequence[Value]) -> list[Value]:
     """Return the columns of a square of vectors."""
-    square = list(rows)
+    square = alike(*rows)
+    if len(square) != square[0].type.lanes or len(square).bit_count() > 1:
+        raise TypeError("A square has as many vectors as lanes, and these are a power of two.")
     for run in (1 << level for level in range(len(square).bit_length() - 1)):
         for i in (i for i in range(len(square)) if not i & run):
             square[i], square[i + run] = _interleaved(square[i], square[i + run], run)
