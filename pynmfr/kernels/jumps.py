@@ -17,10 +17,10 @@ from pynmfr.kernels.jit import (
     Value,
     Variable,
     block_kernel,
-    exp,
+    exp_in_range,
     fma,
     lane_sum,
-    log,
+    log_in_range,
     loop,
     maximum,
     minimum,
@@ -67,7 +67,7 @@ def _density(amount: Value, typical: Value) -> Value:
 
 
 def _logistic(z: Value) -> Value:
-    share: Value = 1 / (1 + exp(-minimum(maximum(z, -600.0), 600.0)))
+    share: Value = 1 / (1 + exp_in_range(-minimum(maximum(z, -600.0), 600.0)))
     return share
 
 
@@ -82,7 +82,7 @@ class _Proposal:
 
     def quantile(self, share: Value) -> Value:
         below = fma(share, self.mass, self.below)
-        return fma(log(below / (1 - below)), self.width, self.centre)
+        return fma(log_in_range(below / (1 - below)), self.width, self.centre)
 
     def density(self, amount: Value) -> Value:
         tail = _logistic(-abs(amount - self.centre) / self.width)
@@ -149,9 +149,9 @@ class _Chain(AnyLoss):
             for c in loop(first, minimum(first + _CELLS_A_LOG, self.count.get()), LANES):
                 fitted = self._moved(c, length)
                 both = fitted + self.size
-                total += self.cells.vector(c) * log(fitted / both)
+                total += self.cells.vector(c) * log_in_range(fitted / both)
                 product.set(product * where(self.reach.vector(c) > 0, both, 1.0))
-            total += log(product.get()) * -self.size
+            total += log_in_range(product.get()) * -self.size
         return lane_sum(total)
 
     def _aim(self, k: Value) -> _Proposal:
@@ -193,7 +193,7 @@ class _Chain(AnyLoss):
             odds.set(where(moved > 0, odds * change, 0.0))
         with when((odds > 0) & (amount >= 0)):
             likelihood = self._likelihood_after(length)
-            with when(likelihood - self.likelihood > log(chance / odds)):
+            with when(likelihood - self.likelihood > log_in_range(chance / odds)):
                 self.likelihood.set(likelihood)
                 jumps = (amount > 0) != (x[k] > 0)
                 for c in self.along():

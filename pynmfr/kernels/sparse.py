@@ -109,7 +109,7 @@ class Rows(NamedTuple):
         items, width = other.out.shape
 
         def call(out: Floats, for_long: bool) -> Call:
-            return _product(self, A.values, other.out, job.operand, out, for_long, vectors)
+            return _product(self, A.values, other.out.ravel(), job.operand, out, for_long, vectors)
 
         calls, sums = [call(out, True) for out in job.for_long], []
         calls += [job.rule] if job.rule else []
@@ -123,7 +123,7 @@ class Rows(NamedTuple):
 
     def loss(self, A: Factor, B: Factor, cell_loss: CellLoss, threads: Threads) -> float:
         other, shares = by_item(B), np.zeros(len(A.cuts) - 1)
-        call = _loss(self, A.values, other.out, cell_loss, shares, _vectors(A.rank))
+        call = _loss(self, A.values, other.out.ravel(), cell_loss, shares, _vectors(A.rank))
         Program((other, Stage([call], A.cuts, PADDING)), threads).run()
         return float(sum(shares.tolist()))
 
@@ -237,7 +237,7 @@ class _Panel:
         sums = [Variable(spread(0)) for _ in columns]
         for k in self.along():
             for total, column in zip(sums, columns, strict=True):
-                total.set(fma(self.own.vector(k), self.other.vector(0, column + k), total))
+                total.set(fma(self.own.vector(k), self.other.vector(column + k), total))
         return lane_sums(sums)
 
 
@@ -266,7 +266,7 @@ def _product(
             q = [spread(four[c] if operand else V.values[cell + c]) for c in range(_GROUP)]
             for k in panel.along():
                 if for_long:
-                    b = [other.vector(0, column + k) for column in columns]
+                    b = [other.vector(column + k) for column in columns]
                     four_terms = fma(b[0], q[0], b[1] * q[1]) + fma(b[2], q[2], b[3] * q[3])
                     sums[k] = sums.vector(k) + four_terms
                 else:

@@ -61,7 +61,7 @@ class _Search:
         self, uniform: Callable[[], Value], gram: Array, wanted: Array, X: Array, codes: Array
     ) -> None:
         self.uniform, self.gram, self.wanted, self.X, self.codes = uniform, gram, wanted, X, codes
-        count, self.rank = X.shape
+        count, self.rank = wanted.shape
         rank, width = self.rank, padded(self.rank, LANES)
         self.passive, self.feasible = scratch(count, rank, dtype=bool), scratch(count, rank)
         self.scores, self.members = scratch(rank), scratch(rank, dtype=np.int64)
@@ -174,4 +174,4 @@ def solve_as_r(stream: Stream, gram: Floats, wanted: Floats) -> Floats:
     """Minimise ``x @ gram @ x / 2 - x @ b`` over x >= 0 for each row b of `wanted`; a row each."""
     X = with_padded_rows(*wanted.shape)
     stream.feed(_in_step, gram, wanted, X, _codes(len(gram)))
-    return X
+    return X[:, : wanted.shape[1]]

@@ -105,7 +105,7 @@ def _by_rejection(uniform: Callable[[], Value], n: Value, p: Value) -> Value:
     count, accepted = Variable(0), Variable(False)
     with repeat_while(lambda: ~accepted):
         u, v = uniform() * (with_left_tail + height / right_rate), uniform()
-        count.set(middle - half_width * v + u)
+        count.set((middle - half_width * v + u).as_int())
         accepted.set(u <= half_width)
         with when(~accepted):
             x = Variable(left + (u - half_width) / height)
@@ -115,7 +115,7 @@ def _by_rejection(uniform: Callable[[], Value], n: Value, p: Value) -> Value:
                 rate = where(in_left, left_rate, right_rate)
                 x.set(where(in_left, left + log(v) / rate, right - log(v) / rate))
                 y.set(v * (u - where(in_left, body, with_left_tail)) * rate)
-            count.set(x)
+            count.set(x.as_int())
             with when((count >= 0) & (count <= n) & (y > 0) & ((y <= 1) | (u > body))):
                 accepted.set(_is_under_density(y, count, mode, n, p))
     return count.get()

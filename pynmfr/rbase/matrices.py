@@ -33,8 +33,8 @@ _ROWS_AT_ONCE, _TERMS_IN_CACHE = 8, 128
 
 
 def with_padded_rows(rows: int, columns: int) -> Floats:
-    """Return zeros whose rows a kernel can read and write in whole vectors."""
-    return np.zeros((rows, padded(columns, LANES)))[:, :columns]
+    """Return zeros with at least so many columns, so that a row is a number of whole vectors."""
+    return np.zeros((rows, padded(columns, LANES)))
 
 
 @kernel
@@ -57,11 +57,11 @@ def product(A: Any, B: Floats) -> Floats:
     out = with_padded_rows(A.shape[0], B.shape[1])
     if isinstance(A, np.ndarray):
         right = with_padded_rows(*B.shape)
-        right[:] = B
+        right[:, : B.shape[1]] = B
         _add_product(np.require(A, float, "A"), right, out).run()
     else:
-        out[:] = A @ B  # SciPy adds from first to last too
-    return out
+        out[:, : B.shape[1]] = A @ B  # SciPy adds from first to last too
+    return out[:, : B.shape[1]]
 
 
 def eliminate(table: Array, size: Value) -> None:

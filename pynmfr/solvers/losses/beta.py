@@ -11,7 +11,7 @@ import numpy as np
 from pynmfr.common.arguments import number
 from pynmfr.data.labels import label_at
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.jit import Value, exp, log, sqrt, where
+from pynmfr.kernels.jit import Value, exp, exp_in_range, log, log_in_range, sqrt, where
 from pynmfr.kernels.sweep import bind
 from pynmfr.solvers.losses.divergence import KL
 from pynmfr.solvers.losses.loss import Loss
@@ -47,7 +47,7 @@ def _of_cells(power: Any, beta: Value, cells: Value, fitted: Value) -> Value:
 
 
 def _slopes(beta: Value, cells: Value, fitted: Value) -> tuple[Value, Value]:
-    cost = _power(fitted, beta - 1)
+    cost = exp_in_range(log_in_range(fitted) * (beta - 1))
     return cells / fitted * cost, cost + _LEAST_COST
 
 
@@ -66,7 +66,7 @@ def _elasticity(beta: Value, cells: Value, fitted: Value) -> Value:
 def _itakura_saito(cells: Value, fitted: Value) -> Value:
     """A zero can only be padding, or stand for a missing cell."""
     ratio = where(cells > 0, cells / fitted, 1.0)
-    return ratio - log(ratio) - 1
+    return ratio - log_in_range(ratio) - 1
 
 
 def _slopes_at_zero(cells: Value, fitted: Value) -> tuple[Value, Value]:

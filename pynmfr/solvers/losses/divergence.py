@@ -8,7 +8,7 @@ import numpy as np
 
 from pynmfr.common.types import Floats
 from pynmfr.kernels.factor import NEGLIGIBLE, Factor
-from pynmfr.kernels.jit import Call, Value, fma, log, where
+from pynmfr.kernels.jit import Call, Value, fma, log_in_range, where
 from pynmfr.kernels.newton import Problem, Sample, minimise
 from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sparse import Rows
@@ -28,7 +28,7 @@ class Divergence(Loss):
 
     @staticmethod
     def of_cells(cells: Value, fitted: Value) -> Value:
-        return fma(cells, log(where(cells > 0, cells / fitted, 1.0)), fitted - cells)
+        return fma(cells, log_in_range(where(cells > 0, cells / fitted, 1.0)), fitted - cells)
 
     @staticmethod
     def of_zeros(W: Factor, H: Factor) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from pynmfr.common.arguments import is_number
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.jit import Array, Value, log1p, where
+from pynmfr.kernels.jit import Array, Value, log1p_in_range, where
 from pynmfr.kernels.sweep import bind
 from pynmfr.solvers.losses.loss import Loss
 from pynmfr.target.cells import first_fraction
@@ -21,8 +21,8 @@ LEAST_SIZE, MOST_SIZE = 1e-6, 1e15
 def _of_cells(size: Array, cells: Value, fitted: Value) -> Value:
     """The two logarithms are arranged so that neither a huge size nor a huge count cancels."""
     s, excess = size[0], cells - fitted
-    of_mean = log1p(where(cells > 0, excess * s / (fitted * (cells + s)), 0.0))
-    loss: Value = cells * of_mean - log1p(excess / (fitted + s)) * s
+    of_mean = log1p_in_range(where(cells > 0, excess * s / (fitted * (cells + s)), 0.0))
+    loss: Value = cells * of_mean - log1p_in_range(excess / (fitted + s)) * s
     return loss
 
 
