@@ -22,6 +22,7 @@ from pynmfr.kernels.jit import (
     when,
     where,
 )
+from pynmfr.kernels.terms import part_at
 
 ALPHA, EPS = 0.5, 0.1  # Gillis and Glineur's settings
 ALMOST_ZERO = 1e-16
@@ -33,11 +34,12 @@ def rounds_worth_making(rho: float, alpha: float = ALPHA) -> int:
 
 
 class Problem(NamedTuple):
-    """Lower ``x @ gram @ x / 2 - x @ product + x @ l1`` over x >= 0."""
+    """Lower ``x @ (gram + diag(diagonal)) @ x / 2 - x @ (product - linear)`` over x >= 0."""
 
     gram: Any  # for all items; or with a third axis, for each item of one strip
     product: Any
-    l1: Any
+    linear: Any = None  # these two are as in `Terms`
+    diagonal: Any = None
 
 
 def one_round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
@@ -53,9 +55,14 @@ def one_round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
         for c, k in enumerate(group):
             change = Variable(strip_of(0))
             with when((first + c < rank) & free[k]):
-                gain, old = strip(problem.product, k, i) - problem.l1, strip(X, k, i)
-                stepped = maximum(fma(gain - slopes[c], 1 / entry(G[k], k), old), 0.0)
-                X[k, i] = new = where(entry(G[k], k) > 0, stepped, 0.0)
+                gain, old, bend = strip(problem.product, k, i), strip(X, k, i), entry(G[k], k)
+                if problem.linear is not None:
+                    gain = gain - part_at(problem.linear, k, i)
+                if problem.diagonal:
+                    own = part_at(problem.diagonal, k, i)
+                    gain, bend = gain - old * own, bend + own
+                stepped = maximum(fma(gain - slopes[c], 1 / bend, old), 0.0)
+                X[k, i] = new = where(bend > 0, stepped, 0.0)
                 change.set(new - old)
             moved.set(fma(change, change, moved))
             for later in range(c + 1, len(group)):

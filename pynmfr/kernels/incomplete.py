@@ -159,6 +159,7 @@ class Incomplete(NamedTuple):
     grams: Grams
     whole: Any  # the Gram matrix of all the features
     quadratic: Any
+    diagonal: Any  # a column for each item, which adds to that of `quadratic`
     faint: Any  # for each item, the weight of its missing cells
     product: Any
     lowest: Any
@@ -202,7 +203,8 @@ def least_squares(
                 known = gram.matrix[k, m]
                 gram.matrix[k, m] = fma(problem.whole[k, m] - known, problem.faint[i], known)
                 with when(k < free):
-                    gram.matrix[k, m] = gram.matrix[k, m] + problem.quadratic[k, m]
+                    added = problem.quadratic[k, m] + where(k == m, problem.diagonal[k, i], 0.0)
+                    gram.matrix[k, m] = gram.matrix[k, m] + added
         steps.set(0)
         moved.set(True)
         with repeat_while(lambda: moved & (steps < most_steps)):

@@ -11,14 +11,15 @@ from pynmfr.kernels.jit import (
     Block,
     Call,
     Value,
+    Variable,
     block_kernel,
-    fma,
     loop,
     maximum,
     scratch,
     sqrt,
     when,
 )
+from pynmfr.kernels.terms import Terms, part_at
 
 # A difference below this share of its terms is rounding. Raising it only shortens the step.
 _TRUSTED = 1e-13
@@ -33,11 +34,9 @@ class Attraction(NamedTuple):
 
 
 class Quotient(NamedTuple):
-    """``max(x * product, floor) / (totals + gram @ x + added - missing + guard)``.
+    """``max(x * (product + pull), floor) / (totals + gram @ x + added - missing + guard + push)``.
 
-    A part that is None is left out. A `ridge` adds ``ridge * x`` to the divisor, for the new x:
-    with the old one, a step that the ridge dominates would swing to and fro. A `lasso` adds itself
-    times the new x over the old, for a product that falls with up to the square of x.
+    A part that is None is left out. ``push - pull`` is the slope of the penalty and of the prior.
     """
 
     guard: Any  # for each component, above zero
@@ -46,15 +45,42 @@ class Quotient(NamedTuple):
     gram: Any = None  # symmetric
     added: Any = None  # laid out like the factor
     missing: Any = None  # likewise: the missing cells' share of the other parts
-    ridge: Any = None  # a number
-    lasso: Any = None  # likewise
-    prior: Attraction | None = None  # it adds to the product, and pushes as a lasso does
+    penalty: Terms = Terms()
+    prior: Attraction | None = None
+    # If the product falls as x grows, a push that grows with x would make the steps swing to and
+    # fro. So it is taken at the new x, as ``push * new / x``. If the product falls with the square
+    # of x, so is a constant push.
+    falls: bool = False
+    falls_steeply: bool = False
+
+
+def _slope_of_penalty(rule: Quotient, X: Array, k: Value, i: Value) -> tuple[list[Any], ...]:
+    """List the parts of its pull, of its push that is constant, and of its push that grows."""
+    linear, diagonal, quadratic = rule.penalty
+    pulls, costs, pushes = (list[Value]() for _ in range(3))
+    if linear:
+        slope = part_at(linear, k, i)
+        pulls.append(maximum(-slope, 0.0))
+        (pushes if rule.falls_steeply else costs).append(maximum(slope, 0.0))
+    if diagonal:
+        pushes.append(strip(X, k, i) * part_at(diagonal, k, i))
+    if quadratic:  # Q is |Q| less twice its negative part, and the step descends under that split
+        pull, push = Variable(strip_of(0)), Variable(strip_of(0))
+        for m in loop(X.shape[0]):
+            push += strip(X, m, i) * abs(quadratic[k, m])
+            pull += strip(X, m, i) * (abs(quadratic[k, m]) - quadratic[k, m])
+        pulls.append(pull)
+        pushes.append(push)
+    if prior := rule.prior:
+        pulls.append(strip(prior.pull, k, i) * prior.strength[0])
+        pushes.append(strip(prior.push, k, i) * prior.strength[0])
+    return pulls, costs, pushes
 
 
 def _new_values(rule: Quotient, X: Array, product: Array, k: Value, i: Value, below: Any) -> Value:
-    pull, prior = strip(product, k, i), rule.prior
-    pull = fma(strip(prior.pull, k, i), prior.strength[0], pull) if prior else pull
-    above = strip(X, k, i) * pull
+    pulls, costs, pushes = _slope_of_penalty(rule, X, k, i)
+    pull = sum(pulls, strip(product, k, i))
+    above: Value = strip(X, k, i) * pull
     above = maximum(above, rule.floor[k]) if rule.floor else above
     if rule.totals:
         below = below + rule.totals[k]
@@ -62,19 +88,16 @@ def _new_values(rule: Quotient, X: Array, product: Array, k: Value, i: Value, be
         below = below + strip(rule.added, k, i)
     if rule.missing:
         below = maximum(below - strip(rule.missing, k, i), below * _TRUSTED)
-    divisor: Value = below + rule.guard[k]
-    bends = [] if rule.ridge is None else [above * (4 * rule.ridge)]
-    bends += [] if rule.lasso is None else [pull * (4 * rule.lasso)]
-    bends += [pull * (4 * prior.strength[0]) * strip(prior.push, k, i)] if prior else []
-    if bends:
-        divisor = (divisor + sqrt(sum(bends, divisor * divisor))) * 0.5 + TINY
-    return above / divisor
+    divisor: Value = sum(costs, below + rule.guard[k])
+    if pushes and rule.falls:  # the root of d = divisor + push * pull / d
+        return above / ((divisor + sqrt(divisor * divisor + pull * 4 * sum(pushes))) * 0.5 + TINY)
+    return above / sum(pushes, divisor)
 
 
 @block_kernel
 def _multiply(block: Block, X: Array, free: Array, product: Array, rule: Quotient) -> None:
     rank = X.shape[0]
-    by_item = rule.gram, rule.added, rule.missing, rule.floor, rule.ridge, rule.lasso, rule.prior
+    by_item = rule.gram, rule.added, rule.missing, rule.floor, *rule.penalty, rule.prior
     if all(part is None for part in by_item):  # then all items share the divisor
         for k in loop(rank):
             with when(free[k]):

@@ -44,12 +44,13 @@ _MOST_FALL = 0.9
 _LEAST_SHARE = 1e-60  # of a step, which can be vast where the model is not convex
 
 
-class Drawn(NamedTuple):
-    """What a prior adds for the item i: ``weights[i] * x @ gram @ x / 2 - x @ pull[:, i]``."""
+class Own(NamedTuple):
+    """For each item: ``x @ (weight * gram + diag(diagonal)) @ x / 2 - x @ pull``."""
 
-    grams: Grams  # of which that of each item is made
-    weights: Any
-    pull: Any
+    pull: Any  # these two have a column for each item, and are never negative
+    diagonal: Any
+    grams: Grams | None = None  # of which each item's is made
+    weights: Any = None
 
 
 class Problem(NamedTuple):
@@ -59,7 +60,7 @@ class Problem(NamedTuple):
     basis: Any  # a row for each feature, padded with zeros to whole vectors
     linear: Any  # positive, with a column for each free component. These come before the fixed.
     quadratic: Any  # or None
-    prior: Drawn | None = None
+    own: Own | None = None
 
 
 class Sample:
@@ -76,8 +77,8 @@ class Sample:
         self.chosen, self.model = scratch(rank, dtype=int), Quadratic(self.free)
         self.count, self.total = Variable(0), Variable(1.0)
         self.worth = Variable(1.0)  # about ``x @ cost``, which the scaling makes 1 under KL
-        self.gram = problem.prior and Gram(problem.prior.grams, rank)
-        self.weight, self.drawn = Variable(0.0), scratch(rank)  # the prior's weight and pull
+        self.gram = problem.own and problem.own.grams and Gram(problem.own.grams, rank)
+        self.weight, self.own_pull, self.diagonal = Variable(0.0), scratch(rank), scratch(rank)
 
     def along(self) -> Iterator[Value]:
         """Go through the vectors of cells."""
@@ -114,17 +115,20 @@ class Sample:
         for k in loop(self.free):
             self.x[k], self.linear[k] = 1.0, self.problem.linear[i, k]
 
-    def load_prior(self, i: Value) -> None:
-        if prior := self.problem.prior:
-            self.gram.form(i)
-            self.weight.set(prior.weights[i])
+    def load_own(self, i: Value) -> None:
+        if own := self.problem.own:
             for k in loop(self.free):
-                self.drawn[k] = prior.pull[k, i]
+                self.own_pull[k], self.diagonal[k] = own.pull[k, i], own.diagonal[k, i]
+            if self.gram:
+                self.gram.form(i)
+                self.weight.set(own.weights[i])
 
     def bend(self, k: Value, m: Value) -> Any:
-        """Return an entry of the matrix of the penalty and the prior, on the sample's scale."""
-        of_penalty = self.problem.quadratic[k, m] if self.problem.quadratic else 0.0
-        return (of_penalty + (self.gram[k, m] * self.weight if self.gram else 0.0)) * self.total
+        """Return an entry of the matrix of all the quadratic terms, on the sample's scale."""
+        parts = [self.problem.quadratic[k, m]] if self.problem.quadratic else []
+        parts += [where(k == m, self.diagonal[k], 0.0)] if self.problem.own else []
+        parts += [self.gram[k, m] * self.weight] if self.gram else []
+        return sum(parts) * self.total
 
     def combine(self, x: Array, count: Value, out: Array) -> None:
         """Form ``basis @ x`` over the first components, four at a time."""
@@ -142,7 +146,7 @@ class Sample:
     def penalty(self, k: Value, x: Array) -> Value:
         """Multiply x by the row k of that matrix."""
         total = Variable(0.0)
-        for m in loop(self.free) if self.problem.quadratic or self.gram else ():
+        for m in loop(self.free) if self.problem.quadratic or self.problem.own else ():
             total += self.bend(k, m) * x[m]
         return total.get()
 
@@ -169,8 +173,8 @@ class Sample:
         self.find_slopes()
         excess = Variable(0.0)
         for k in loop(self.free):
-            if self.gram:
-                self.pull[k] = self.pull[k] + self.drawn[k]
+            if self.problem.own:
+                self.pull[k] = self.pull[k] + self.own_pull[k]
             self.cost[k] = cost = self.linear[k] + self.penalty(k, self.x)
             excess += abs(minimum(1 - self.pull[k] / cost, self.x[k] * cost / self.worth))
         mean: Value = excess / self.free
@@ -201,7 +205,7 @@ class Sample:
         for k in loop(size):
             for m in loop(k + 1):
                 entry = matrix[k, m]
-                if self.problem.quadratic or self.gram:
+                if self.problem.quadratic or self.problem.own:
                     entry = entry + self.bend(chosen[k], chosen[m])
                 matrix[k, m] = matrix[m, k] = entry
 
@@ -265,7 +269,7 @@ def minimise(
     steps, unmet = Variable(0), Variable(1.0)
     for i in loop(block.first, block.last):
         sample.load(i, X)
-        sample.load_prior(i)
+        sample.load_own(i)
         steps.set(0)
         unmet.set(1.0)
         # The first multiplicative steps cost about as much as two of Newton's.

@@ -19,7 +19,7 @@ from pynmfr.kernels.jit import (
     spread,
     where,
 )
-from pynmfr.kernels.newton import Drawn, Sample
+from pynmfr.kernels.newton import Own, Sample
 from pynmfr.kernels.sparse import Rows
 
 # Where the loss of a cell is concave, its curvature is at first taken as this share of a convex
@@ -35,9 +35,9 @@ class Problem(NamedTuple):
 
     V: Rows
     basis: Any  # a row for each feature, padded with zeros to whole vectors
-    linear: Any  # for each free component. These come before the fixed.
+    linear: Any  # for each free component, or a row of them for each item. They come first.
     quadratic: Any  # or None
-    prior: Drawn | None = None
+    own: Own | None = None
     known: Rows | None = None  # ones at the known cells
     missing: Rows | None = None  # or at the missing ones, or neither
     of_cells: Any = None  # these three are those of the `Loss`
@@ -86,11 +86,14 @@ class AnyLoss(Sample):
         self.add_up(self.weights, self.charges)
         for k in loop(self.rank):
             self.x[k] = X[k, i]
+        linear = (
+            self.problem.linear[i] if len(self.problem.linear.shape) > 1 else self.problem.linear
+        )
         for k in loop(self.free):
             # A component that has only a floor at the known cells would need an absurd coefficient.
             seen = self.charges[k] > NEGLIGIBLE
             self.x[k] = where(seen, lane_sum(total) / lane_sum(reach), 0.0)
-            self.charges[k] = where(seen, self.problem.linear[k] + TINY, _PROHIBITIVE)
+            self.charges[k] = where(seen, linear[k] + TINY, _PROHIBITIVE)
 
     def _at(self, c: Value) -> tuple[Value, Value, Value]:
         return self.cells.vector(c), self.fitted.vector(c), self.reach.vector(c) > 0
@@ -125,7 +128,11 @@ class AnyLoss(Sample):
             by_cell += where(counts, of_cells(cells, moved) - of_cells(cells, fitted), 0.0)
         rise = Variable(lane_sum(by_cell) + bend * share * share / 2)
         for k in loop(self.free):
-            cost = self.charges[k] + self.penalty(k, self.x) - (self.drawn[k] if self.gram else 0.0)
+            cost = (
+                self.charges[k]
+                + self.penalty(k, self.x)
+                - (self.own_pull[k] if self.problem.own else 0.0)
+            )
             rise += cost * self.step[k] * share
         # A model that is not convex may point uphill.
         too_far: Value = ~(rise <= minimum(slope, 0.0) * share / 100 + self.worth * _ROUNDING)

@@ -1,7 +1,8 @@
 """What a method is made of, and the registry of methods."""
 
+from pynmfr.kernels.terms import Terms
 from pynmfr.solvers.losses import EUCLIDEAN, KL
-from pynmfr.solvers.penalties import Penalty, elastic_net
+from pynmfr.solvers.penalties import Penalty, Scaling, elastic_net
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import EVERYTHING, FIXED, MISSING, SINGLE, SPARSE, STREAMED, Solver
 
@@ -16,6 +17,8 @@ __all__ = [
     "STREAMED",
     "Penalty",
     "Run",
+    "Scaling",
     "Solver",
+    "Terms",
     "elastic_net",
 ]

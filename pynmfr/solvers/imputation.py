@@ -26,7 +26,7 @@ from pynmfr.common.types import Floats
 from pynmfr.kernels.factor import STRIP, TINY, Factor, combinations, weighted
 from pynmfr.kernels.incomplete import Grams
 from pynmfr.kernels.jit import Array, Block, Value, block_kernel, kernel, loop, minimum, where
-from pynmfr.kernels.newton import Drawn
+from pynmfr.kernels.newton import Own
 from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.sums import Sums, gram, inner_products
@@ -254,9 +254,10 @@ class SamplePrior(NamedTuple):
         of_missing = (pulls.sum(axis=0) - target.known_sums(1, pulls)).clip(0)
         return u, v, of_missing.T * v * depths
 
-    def for_newton(self, target: Target, basis: Floats, variance: Variance) -> Drawn:
-        """Return those terms as the kernels of `newton` take them."""
+    def added_to(self, own: Own, target: Target, basis: Floats, variance: Variance) -> Own:
+        """Add those terms to what each sample has of its own in the kernels of `newton`."""
         u, v, pull = self.terms(target, basis, variance)
         scaled = basis * np.sqrt(u)[:, None]
         whole = None if target.known_cells is None else scaled.T @ scaled
-        return Drawn(Grams(target.pattern(by_sample=True), scaled, whole), v, pull)
+        grams = Grams(target.pattern(by_sample=True), scaled, whole)
+        return own._replace(pull=own.pull + pull[: len(own.pull)], grams=grams, weights=v)

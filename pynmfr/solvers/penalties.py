@@ -1,14 +1,21 @@
-"""Penalties on a factor. Steps, objectives and `project` all read them from here."""
+"""Penalties and constraints on a factor: objects that steps, objectives and `project` all ask."""
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pynmfr.common.arguments import is_number, number
 from pynmfr.common.types import Floats
-from pynmfr.errors import NMFValueError
+from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.kernels.factor import Factor
+from pynmfr.kernels.program import InPython, Steps
+from pynmfr.kernels.sums import plus
+from pynmfr.kernels.terms import Terms
+
+if TYPE_CHECKING:
+    from pynmfr.solvers.run import Run
 
 
 class Scaling(IntEnum):
@@ -22,55 +29,145 @@ class Scaling(IntEnum):
 
 @dataclass(frozen=True)
 class Penalty:
-    """What each item's loadings x add to the objective: ``l1 * sum(x) + x @ quadratic @ x / 2``."""
+    """What a factor adds to the objective. Penalties add up with ``+``.
 
-    l1: float = 0.0
-    l2: float = 0.0  # on the square of each loading
-    overlap: float = 0.0  # on the product of each two
+    This class is the elastic net. For another, subclass it and define `value` and `bound`; for a
+    constraint, `enforce` too. Their X has a row for each component: it is H, or W transposed.
+    """
+
+    l1: float = 0.0  # on each loading
+    l2: float = 0.0  # on half its square
+    overlap: float = 0.0  # on the product of each two of an item
     signed: bool = False  # whether loadings may be negative
 
-    def quadratic(self, rank: int) -> Floats | None:
-        """Return what a least-squares step adds to its Gram matrix, unless that is zero."""
-        if not (self.l2 or self.overlap):
-            return None
-        return np.where(np.eye(rank, dtype=bool), float(self.l2), float(self.overlap))
-
-    def terms(self, gram: Floats, totals: Floats) -> list[tuple[float, Floats, Floats]]:
-        """Write the penalty on a factor as a sum of terms ``c * vdot(a, b)``."""
-        terms = [(float(self.l1), np.ones(len(totals)), totals)] if self.l1 else []
-        quadratic = self.quadratic(len(totals))
-        return terms if quadratic is None else [*terms, (0.5, quadratic, gram)]
-
     def value(self, X: Floats) -> float:
-        """Return the penalty on a factor that has a row for each component."""
+        """Return the penalty."""
         if not self:
             return 0.0
-        return float(sum(c * np.vdot(a, b) for c, a, b in self.terms(X @ X.T, X.sum(axis=1))))
+        squares, sums = float(np.vdot(X, X)), X.sum(axis=0)
+        overlaps = self.overlap * (sums @ sums - squares) if self.overlap else 0.0
+        return float(self.l1 * sums.sum() + (self.l2 * squares + overlaps) / 2)
 
-    is_constant = True
+    def bound(self, X: Floats) -> Terms:
+        """Return terms that have the penalty's slope at X, and rise at least as steeply from it.
+
+        Their `linear` and `diagonal` may be anything that broadcasts to X.
+        """
+        raise NMFTypeError(f"No step can lower {type(self).__name__}: give it a method `bound`.")
+
+    def enforce(self, X: Floats) -> None:
+        """Move X, in place, to where a constraint allows it. This follows each step."""
+
+    def prepare(self, run: "Run", X: Factor) -> None:
+        """Learn what is needed of a run before its first step, or refuse it."""
+
+    def review(self, run: "Run") -> None:
+        """Learn from the fit so far, at each of the run's reviews."""
 
     @property
     def scaling(self) -> Scaling:
+        """What it needs. On one factor alone, a penalty is escaped unless the scale is `HELD`."""
         return Scaling.KEPT if self else Scaling.FREE
 
-    def review(self, run: Any) -> None:
-        """Learn from the fit so far."""
+    @property
+    def is_constant(self) -> bool:
+        """Whether it is an elastic net, whose terms are the penalty itself and never change."""
+        return type(self) is Penalty
 
-    def by_component(self, X: Floats) -> tuple[Floats, Floats]:
-        return self.l1 * X.sum(axis=1), self.l2 * np.square(X).sum(axis=1)
+    def terms(self, X: Factor) -> tuple[Steps, Terms]:
+        """Return the steps that find the `bound` at the present X, and the arrays that they fill.
+
+        A subclass may define this in place of `bound`, with compiled steps.
+        """
+        if self.is_constant:
+            l1, l2 = (np.full(X.rank, float(x)) if x else None for x in (self.l1, self.l2))
+            return None, Terms(
+                l1, l2, self.overlap * (1 - np.eye(X.rank)) if self.overlap else None
+            )
+        *by_loading, quadratic = self.bound(X.items)
+        linear, diagonal = (None if x is None else np.zeros(X.values.shape) for x in by_loading)
+        out = Terms(linear, diagonal, None if quadratic is None else np.zeros((X.rank, X.rank)))
+
+        def fill(*_: object) -> None:
+            widths = X.length, X.length, X.rank
+            for array, part, width in zip(out, self.bound(X.items), widths, strict=True):
+                if array is not None:
+                    array[:, :width] = part
+
+        return InPython(fill), out
+
+    def after(self, X: Factor) -> Steps:
+        """Return the steps that follow each update of X: `enforce`, if there is a constraint."""
+        if type(self).enforce is Penalty.enforce:
+            return None
+
+        def enforce(*_: object) -> None:
+            fixed = X.values[~X.free]
+            self.enforce(X.items)
+            X.values[~X.free] = fixed
+
+        return InPython(enforce)
 
     def __bool__(self) -> bool:
-        return bool(self.l1 or self.l2 or self.overlap)
+        return bool(self.l1 or self.l2 or self.overlap or not self.is_constant)
+
+    def __add__(self, other: "Penalty") -> "Penalty":
+        return _Sum(self, other) if self and other else self or other
+
+
+class _Sum(Penalty):
+    def __init__(self, *parts: Penalty) -> None:
+        self.parts = parts
+
+    def value(self, X: Floats) -> float:
+        return sum(part.value(X) for part in self.parts)
+
+    def prepare(self, run: "Run", X: Factor) -> None:
+        for part in self.parts:
+            part.prepare(run, X)
+
+    def review(self, run: "Run") -> None:
+        for part in self.parts:
+            part.review(run)
+
+    @property
+    def scaling(self) -> Scaling:
+        return max(part.scaling for part in self.parts)
+
+    def terms(self, X: Factor) -> tuple[Steps, Terms]:
+        (first, a), (second, b) = (part.terms(X) for part in self.parts)
+        linear, diagonal = (
+            tuple(x for x in both if x is not None) for both in zip(a[:2], b[:2], strict=True)
+        )
+        quadratic = plus(a.quadratic, b.quadratic)
+        return (first, second, quadratic), Terms(linear or None, diagonal or None, quadratic.out)
+
+    def after(self, X: Factor) -> Steps:
+        return [steps for part in self.parts if (steps := part.after(X))] or None
 
 
 Penalties = tuple[Penalty, Penalty]  # on W and on H
 
 
-def no_penalties() -> tuple[Penalty, Penalty]:
+def spread_out(part: Any, X: Factor) -> Floats:
+    """Return `linear` or `diagonal` of some terms as one column, or a column for each item."""
+    if part is None:
+        return np.zeros((X.rank, 1))
+    if isinstance(part, tuple):
+        return np.asarray(sum(spread_out(one, X) for one in part))
+    return np.asarray(part[:, None] if part.ndim == 1 else part[:, : X.length])
+
+
+def matrix_of(terms: Terms, X: Factor) -> Floats:
+    """Return `quadratic` and `diagonal` as one matrix, for terms that all items share."""
+    return plus(np.diag(spread_out(terms.diagonal, X)[:, 0]), terms.quadratic).now()
+
+
+def no_penalties() -> Penalties:
     return Penalty(), Penalty()
 
 
-def elastic_net(l1: Any = 0, l2: Any = 0) -> tuple[Penalty, Penalty]:
+def elastic_net(l1: Any = 0, l2: Any = 0) -> Penalties:
     """Return the penalties on W and H. Each argument is a number, or a pair for (W, H)."""
     (l1_w, l1_h), (l2_w, l2_h) = _pair(l1, "l1"), _pair(l2, "l2")
     return Penalty(l1_w, l2_w), Penalty(l1_h, l2_h)

@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pynmfr.common.types import Floats, Integers
+from pynmfr.errors import NMFValueError
 from pynmfr.kernels.clusters import find_strongest, renumber
 from pynmfr.kernels.factor import Factor
 from pynmfr.kernels.jit import Call
 from pynmfr.kernels.multiplicative import Attraction
 from pynmfr.kernels.program import Program, Steps, set_flag
 from pynmfr.kernels.sums import NO_SUMS, Sums
-from pynmfr.kernels.sweep import Operand, product_for
+from pynmfr.kernels.sweep import Operand, product_for, step
+from pynmfr.kernels.terms import Terms
 from pynmfr.kernels.threads import ONE_THREAD, Threads
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.variants import NMFOffset
 from pynmfr.solvers.imputation import Prior
-from pynmfr.solvers.penalties import Penalty, no_penalties
+from pynmfr.solvers.penalties import Penalties, Penalty, no_penalties
 from pynmfr.solvers.scale import Scale
 from pynmfr.target.target import Target
 
@@ -83,11 +85,12 @@ class Run:
         self.target, self.start, self.threads, self.literal = target, start, threads, literal
         self.V, self.hooks = target.storage, Hooks()
         self.unit = self.loss_unit = 1.0
-        self.penalties: Callable[[], tuple[Penalty, Penalty]] = no_penalties
+        self.penalties: Callable[[], Penalties] = no_penalties
         self.score: Callable[[NMFstd], float] = lambda _: np.nan
         self.loss_size = 0.0
         self.prior: Prior | None = None
         self.steps: Steps = None
+        self._asked: list[Factor] = []  # the factors whose penalties some step has asked for
         self.done, self._next_review = 0, stretch(0)
         self.resolved: dict[str, Any] = {}
         self.misc: dict[str, Any] = {}
@@ -104,6 +107,30 @@ class Run:
 
     def penalty_on(self, X: Factor) -> Penalty:
         return self.penalties()[X is not self.W]
+
+    def terms(self, X: Factor) -> tuple[Steps, Terms]:
+        """Return the steps to the penalty's terms, and those, for a step that keeps X >= 0."""
+        if (penalty := self.penalty_on(X)).signed:
+            raise NMFValueError(
+                "This method keeps its factors non-negative, so none can be signed."
+            )
+        if X not in self._asked:
+            self._asked.append(X)
+            penalty.prepare(self, X)
+        return penalty.terms(X)
+
+    def step(
+        self, X: Factor, Y: Factor, rule: Call, operand: Operand, ahead: bool, terms: int = 1
+    ) -> Steps:
+        """Update X as `kernels.sweep.step` does, and then enforce any constraint on it."""
+        after = self.penalty_on(X).after(X)
+        return step(self.V, X, Y, rule, operand, ahead and not after, terms), after
+
+    def require_penalties_used(self, method: str) -> None:
+        """Refuse steps that have not asked for a penalty, and so would not lower it."""
+        for X, name in (self.W, "W"), (self.H, "H"):
+            if self.penalty_on(X) and X not in self._asked:
+                raise NMFValueError(f"The steps of {method} cannot honour a penalty on {name}.")
 
     def longer_first(self) -> tuple[Factor, Factor]:
         """Return the factors in the order in which their two steps share one pass over V."""

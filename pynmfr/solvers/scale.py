@@ -10,7 +10,13 @@ from pynmfr.common.types import Floats
 from pynmfr.kernels.factor import Factor, divide, multiply, rescale
 from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sums import totals
-from pynmfr.solvers.penalties import Penalties, Scaling
+from pynmfr.solvers.penalties import Penalties, Penalty, Scaling, spread_out
+
+
+def _by_component(penalty: Penalty, X: Factor) -> tuple[Floats, Floats]:
+    """Return each component's share of the linear term, and twice that of the diagonal."""
+    linear, diagonal = (spread_out(part, X) for part in penalty.terms(X)[1][:2])
+    return (linear * X.items).sum(axis=1), (diagonal * X.items**2).sum(axis=1)
 
 
 class Scale:
@@ -53,9 +59,7 @@ class Scale:
         is_open = self.of_method == Scaling.FREE and self._chosen(penalties) == Scaling.KEPT
         if not (is_open and all(penalty and penalty.is_constant for penalty in penalties)):
             return
-        (a, b), (c, d) = (
-            penalty.by_component(X.items) for X, penalty in zip((W, H), penalties, strict=True)
-        )
+        (a, b), (c, d) = _by_component(penalties[0], W), _by_component(penalties[1], H)
         # Multiplying W by t is best where ``a t + b t**2 = c / t + d / t**2``. The logarithm of the
         # ratio of those sides has a slope between 2 and 4 in log(t), so each of these steps leaves
         # at most a third of the distance.

@@ -235,6 +235,7 @@ class NMFStrategy:
                 guesses = partial(Guesses, target, run.parameters)
                 run.prior = Prior(target.derived(("guesses", run.parameters), guesses), target)
             run.steps = bound(solver.update, 1, arguments)(run)
+            run.require_penalties_used(self.name)
         else:
             run = self._begin_function(UsersRun(target, start, threads), arguments)
         settings = ChainMap(run.resolved, arguments)

@@ -143,7 +143,10 @@ class Target:
 
     def pattern(self, by_sample: bool) -> Rows:
         """Return ones at the known cells if they are listed, and otherwise at the missing ones."""
+        from scipy.sparse import csr_array  # slow to import
+
         cells = self.missing_cells if self.known_cells is None else self.known_cells
+        cells = csr_array(self.shape) if cells is None else cells
         return self.derived(
             ("pattern", by_sample), lambda: Rows.of(cells.T if by_sample else cells)
         )

@@ -36,7 +36,9 @@ STORAGES = {
 
 
 @pytest.mark.parametrize("storage", STORAGES)
-def test_it_fits_projects_and_cross_validates_by_its_own_objective(storage, tmp_path):
+def test_a_users_compiled_method_fits_projects_and_cross_validates_by_its_own_objective(
+    storage, tmp_path
+):
     x, seen = STORAGES[storage](tmp_path), ~MISSING | (storage != "missing")
     res = p.nmf(x, 3, na_rm=storage == "missing", stop=3000, **CALL)
     W, H = res.W, res.H

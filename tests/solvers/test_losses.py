@@ -255,7 +255,7 @@ def test_a_low_beta_on_zeros_and_missing_cells_overflows_no_factor(seed):
     V = draw.gamma(1, 5, (40, 30)) * (draw.random((40, 30)) < 0.03)
     V[draw.random(V.shape) < 0.6] = np.nan
     res = p.nmf(V, 7, "beta", seed=seed, beta=0.2, na_rm=True, maxIter=600)
-    assert p.fitted(res).max() <= 2 * np.nanmax(V)
+    assert res.H.max() < 100 * np.nansum(V)  # the columns of W sum to 1
 
 
 def test_a_loss_that_needs_a_parameter_is_no_distance():

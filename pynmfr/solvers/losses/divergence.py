@@ -13,7 +13,7 @@ from pynmfr.kernels.newton import Problem, Sample, minimise
 from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.sums import totals
-from pynmfr.kernels.sweep import Operand, over_fitted, step
+from pynmfr.kernels.sweep import Operand, over_fitted
 from pynmfr.solvers.losses.loss import Loss
 from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
@@ -47,11 +47,11 @@ class Divergence(Loss):
         else:
             parts = {"added": run.over_known(X, Y, None)}
         sums, rule = self.quotient(run, X, Y, **parts)
-        return sums, step(run.V, X, Y, rule, self.operand(over_fitted), ahead)
+        return sums, run.step(X, Y, rule, self.operand(over_fitted), ahead)
 
     def solver_of_samples(self, run: Run, cells: Rows, *objective: Any) -> Callable[..., Call]:
-        basis, l1, *more = objective
-        linear = _known_totals(run.target, basis[:, : len(l1)]) + l1
+        basis, cost, *more = objective
+        linear = _known_totals(run.target, basis[:, : cost.shape[1]]) + cost
         return partial(minimise, Sample, Problem(cells, basis, linear, *more))
 
 

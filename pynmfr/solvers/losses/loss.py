@@ -14,20 +14,23 @@ from pynmfr.kernels.dense import Tiles
 from pynmfr.kernels.factor import TINY, Factor, raise_to
 from pynmfr.kernels.jit import LANES, Call, Value, spread, where
 from pynmfr.kernels.multiplicative import Quotient, multiplicative
-from pynmfr.kernels.newton import minimise
+from pynmfr.kernels.newton import Own, minimise
 from pynmfr.kernels.newton_any_loss import AnyLoss, Problem
 from pynmfr.kernels.program import Program, Stage, Steps
 from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.sums import Sums
-from pynmfr.kernels.sweep import CellLoss, Operand, apply, bind, long_first, product_for, step
+from pynmfr.kernels.sweep import CellLoss, Operand, apply, bind, long_first, product_for
+from pynmfr.kernels.terms import Terms
 from pynmfr.kernels.threads import MOST_BLOCKS, ONE_THREAD, Threads
 from pynmfr.solvers.imputation import SamplePrior
 from pynmfr.solvers.outliers import Screen
+from pynmfr.solvers.penalties import spread_out
 from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
 from pynmfr.terminal import Progress
 
 _MOST_STEPS = 500  # for one sample of a projection
+_SETTLED = 1e-8  # the root of the rounding of a double: the objective then changes by rounding
 _BLOCK_WORK = 2**21  # multiply-adds, if each of a block's samples took one step
 _LIFT = 1e-9  # of a factor's largest entry
 _LEAST_PEAK = 1e-100  # a column far below this has died, and its penalty would overflow
@@ -138,17 +141,16 @@ class Loss:
 
     def quotient(self, run: Run, X: Factor, Y: Factor, **parts: Sums) -> tuple[Steps, Call]:
         """Return the multiplicative rule with these parts of its divisor, and the steps to them."""
-        penalty, (drawing, prior) = run.penalty_on(X), run.attraction(X, Y, self)
-        is_steep = self.degree < 1 and penalty.l1 > 0
+        (bounding, terms), (drawing, prior) = run.terms(X), run.attraction(X, Y, self)
         rule = Quotient(
-            guard=np.full(X.rank, TINY if is_steep else penalty.l1 + TINY),
-            lasso=float(penalty.l1) if is_steep else None,
-            gram=penalty.quadratic(X.rank) if penalty.overlap else None,
-            ridge=float(penalty.l2) if penalty.l2 and not penalty.overlap else None,
+            guard=np.full(X.rank, TINY),
+            penalty=terms,
             prior=prior,
+            falls=True,
+            falls_steeply=self.degree < 1,
             **{name: sums.out for name, sums in parts.items()},
         )
-        return [*parts.values(), drawing], multiplicative(X, rule)
+        return [*parts.values(), bounding, drawing], multiplicative(X, rule)
 
     def costs(self, run: Run, X: Factor) -> tuple[Floats, Floats | None] | None:
         """Return where `step` leaves the cost of each loading, and the missing cells' share of it.
@@ -169,10 +171,10 @@ class Loss:
             operand, terms = self.pull, 1
             below = product_for(target.known_storage or _ones(X, Y), X, Y, cost, ("product", 1))
         sums, rule = self.quotient(run, X, Y, added=below, missing=run.over_missing(X, Y, cost))
-        return sums, step(run.V, X, Y, rule, self.operand(operand), ahead, terms)
+        return sums, run.step(X, Y, rule, self.operand(operand), ahead, terms)
 
     def solver_of_samples(self, run: Run, cells: Rows, *objective: Any) -> Callable[..., Call]:
-        """Return `minimise` for a basis, and on its scale the two penalties and the prior."""
+        """Return `minimise` for a basis, and on its scale the other parts of a `Problem`."""
         target = run.target
         patterns = (
             x and target.pattern(True) for x in (target.known_storage, target.missing_storage)
@@ -182,20 +184,52 @@ class Loss:
 
     def project(self, run: Run, prior: SamplePrior | None = None) -> None:
         """Set the free components of H to the best for the run's W and its penalty on H."""
-        H, penalty, rank = run.H, run.penalty_on(run.H), int(run.H.free.sum())
+        H, penalty, run.loss = run.H, run.penalty_on(run.H), self
+        if not penalty.is_constant:  # its first bound is taken at the fit without it
+            self.solve(run, Terms(), prior)
+        penalty.prepare(run, H)
+        bounding, terms = penalty.terms(H)
+        before, after = Program(bounding, run.threads), Program(penalty.after(H), run.threads)
+        for _ in range(_MOST_STEPS):
+            previous = H.items.copy()
+            before.run()
+            self.solve(run, terms, prior)
+            solved = H.items.copy()
+            after.run()
+            moves = (np.abs(solved - other).max() for other in (previous, H.items))
+            if penalty.is_constant or max(moves) <= _SETTLED * np.abs(solved).max():
+                return
+        warn(f"The coefficients had not settled under their penalty after {_MOST_STEPS} rounds.")
+
+    def solve(self, run: Run, terms: Terms, prior: SamplePrior | None) -> None:
+        """Set the free components of H to the best for the run's W, under these terms."""
+        H, rank, target = run.H, int(run.H.free.sum()), run.target
         # With columns that peak at 1, no product in the kernel can overflow.
-        peaks = run.W.items.max(axis=1, initial=_LEAST_PEAK)
+        peaks = run.W.items.max(axis=1, initial=_LEAST_PEAK)[:, None]
         basis = np.zeros((run.W.length, padded(H.rank, LANES)))
-        basis[:, : H.rank] = run.W.items.T / peaks
-        if (quadratic := penalty.quadratic(rank)) is not None:
-            quadratic = quadratic / peaks[:rank] / peaks[:rank, None]
-        cells, X = run.target.by_sample(), H.items * peaks[:, None]
-        drawn = prior.for_newton(run.target, basis, self.variance) if prior else None
-        solver = self.solver_of_samples(
-            run, cells, basis, penalty.l1 / peaks[:rank], quadratic, drawn
+        basis[:, : H.rank] = (run.W.items / peaks).T
+        linear, diagonal = (spread_out(part, H) for part in terms[:2])
+        if (quadratic := terms.quadratic) is not None:
+            # Newton's steps need entries that are not negative. Adding a constant to all keeps the
+            # terms a bound, if the linear one makes up for its slope.
+            shift = max(-quadratic.min(), 0)
+            linear = linear - shift * H.items.sum(axis=0)
+            quadratic = ((quadratic + shift) / peaks / peaks.T)[:rank, :rank]
+        linear, diagonal = (
+            np.broadcast_to(x[:rank], (rank, H.length))
+            for x in (linear / peaks, diagonal / peaks / peaks)
         )
+        own = (
+            Own((-linear).clip(0), diagonal)
+            if prior or diagonal.any() or linear.min() < 0
+            else None
+        )
+        if own and prior:
+            own = prior.added_to(own, target, basis, self.variance)
+        cells, X = target.by_sample(), H.items * peaks
+        solver = self.solver_of_samples(run, cells, basis, linear.clip(0).T, quadratic, own)
         solve_each_sample(run, cells, partial(solver, X))
-        H.items[:rank] = X[:rank] / peaks[:rank, None]
+        H.items[:rank] = (X / peaks)[:rank]
 
     def lift_zeros(self, run: Run) -> None:
         """If zeros in the start leave a positive cell unfitted, as nndsvd's can, raise them.

@@ -12,10 +12,12 @@ from pynmfr.kernels.multiplicative import Quotient, multiplicative
 from pynmfr.kernels.nnls import exact
 from pynmfr.kernels.program import Program, Steps
 from pynmfr.kernels.sparse import by_item
-from pynmfr.kernels.sums import NO_SUMS, gram, plus
-from pynmfr.kernels.sweep import apply, product_for, step, times_fitted
+from pynmfr.kernels.sums import NO_SUMS, gram
+from pynmfr.kernels.sweep import apply, product_for, times_fitted
+from pynmfr.kernels.terms import Terms
 from pynmfr.solvers.imputation import SamplePrior
 from pynmfr.solvers.losses.loss import Loss, solve_each_sample
+from pynmfr.solvers.penalties import matrix_of, spread_out
 from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
 
@@ -51,29 +53,29 @@ class Squares(Loss):
         weighted: Factor | None = None,
     ) -> Steps:
         """`eps` is R's floor. If Y's items have weights, `weighted` is Y times those."""
-        penalty, other = run.penalty_on(X), weighted or Y
+        (bounding, terms), other = run.terms(X), weighted or Y
         drawing, prior = run.attraction(X, Y, self)
         known = run.over_known(X, other, times_fitted)
         missing = run.over_missing(X, other, times_fitted)
         products = NO_SUMS if known.steps else gram(Y, other.values)
-        penalised = plus(products.out, penalty.quadratic(X.rank))
-        rule = floored(X, Y, eps, penalty.l1)._replace(
-            gram=penalised.out, added=known.out, missing=missing.out, prior=prior
+        rule = floored(X, Y, eps)._replace(
+            gram=products.out, added=known.out, missing=missing.out, penalty=terms, prior=prior
         )
-        update = step(run.V, X, other, multiplicative(X, rule), self.operand(None), ahead)
-        return products, penalised, known, missing, drawing, update
+        update = run.step(X, other, multiplicative(X, rule), self.operand(None), ahead)
+        return products, bounding, known, missing, drawing, update
 
-    def project(self, run: Run, prior: SamplePrior | None = None) -> None:
-        W, H, penalty, rank = run.W, run.H, run.penalty_on(run.H), int(run.H.free.sum())
+    def solve(self, run: Run, terms: Terms, prior: SamplePrior | None) -> None:
+        W, H, signed, rank = run.W, run.H, run.penalty_on(run.H).signed, int(run.H.free.sum())
         whole, product = gram(W).now(run.threads), H.product()[:rank]
-        product[:] = product_for(run.V, H, W, None).now(run.threads)[:rank] - penalty.l1
+        product[:] = product_for(run.V, H, W, None).now(run.threads)[:rank]
+        product[:, : H.length] -= spread_out(terms.linear, H)[:rank]
         H.values[:rank] = 0
-        if run.target.missing:
-            _project_incomplete(run, whole, product, prior)
+        if run.target.missing or spread_out(terms.diagonal, H).shape[1] > 1:
+            _solve_one_by_one(run, whole, product, terms, prior)
             return
         product -= whole[:rank, rank:] @ H.values[rank:]
-        system = plus(whole[:rank, :rank].copy(), penalty.quadratic(rank)).now()
-        if penalty.signed:
+        system = (whole + matrix_of(terms, H))[:rank, :rank].copy()
+        if signed:
             H.values[:rank] = unconstrained(system, product)
         else:
             Program(H.each_block(exact(H.values, product, system)), run.threads).run()
@@ -94,10 +96,11 @@ def grams_of_items(run: Run, X: Factor, Y: Factor, whole: Floats) -> tuple[Steps
     return other, Grams(pattern, other.out, None if run.target.known_storage else whole)
 
 
-def _project_incomplete(
-    run: Run, whole: Floats, product: Floats, prior: SamplePrior | None
+def _solve_one_by_one(
+    run: Run, whole: Floats, product: Floats, terms: Terms, prior: SamplePrior | None
 ) -> None:
-    target, penalty, rank = run.target, run.penalty_on(run.H), len(product)
+    """Solve for samples that each have a matrix of their own."""
+    target, H, rank = run.target, run.H, len(product)
     copying, grams = grams_of_items(run, run.H, run.W, whole)
     Program(copying).run()
     faint = np.zeros(target.shape[1])
@@ -107,17 +110,18 @@ def _project_incomplete(
     problem = Incomplete(
         grams=grams,
         whole=whole,
-        quadratic=plus(np.zeros((rank, rank)), penalty.quadratic(rank)).now(),
+        quadratic=matrix_of(terms._replace(diagonal=None), H),
+        diagonal=np.broadcast_to(spread_out(terms.diagonal, H), H.items.shape),
         faint=faint,
         product=product,
-        lowest=-np.inf if penalty.signed else 0.0,
+        lowest=-np.inf if run.penalty_on(H).signed else 0.0,
     )
     solve_each_sample(run, grams.pattern, partial(least_squares, problem, run.H.values))
 
 
-def floored(X: Factor, Y: Factor, eps: float, l1: float = 0) -> Quotient:
+def floored(X: Factor, Y: Factor, eps: float) -> Quotient:
     """Begin a rule with R's `eps`, in the dimensions of a numerator and of a denominator."""
-    return Quotient(guard=eps * X.unit * Y.unit**2 + l1 + TINY, floor=eps * (X.unit * Y.unit) ** 2)
+    return Quotient(guard=eps * X.unit * Y.unit**2 + TINY, floor=eps * (X.unit * Y.unit) ** 2)
 
 
 def unconstrained(gram: Floats, product: Floats) -> Floats:

@@ -29,11 +29,11 @@ from pynmfr.kernels.jit import (
 )
 from pynmfr.kernels.program import Steps, unless
 from pynmfr.kernels.sums import Sums, gram, inner_products, plus, sums_of, totals
-from pynmfr.kernels.sweep import product_for, step
+from pynmfr.kernels.sweep import product_for
 from pynmfr.rbase.random import runif
 from pynmfr.solvers.losses import EUCLIDEAN, Loss
 from pynmfr.solvers.losses.squares import grams_of_items
-from pynmfr.solvers.penalties import Scaling, elastic_net
+from pynmfr.solvers.penalties import Scaling, elastic_net, matrix_of, spread_out
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import EVERYTHING, Solver
@@ -43,8 +43,8 @@ from pynmfr.solvers.units import match_start
 _LIVES = 3
 # The products cost far less here than the usual count assumes, and later rounds gain little.
 _MOST_ROUNDS = 8
-# The state of the momentum: the iterations since it was last dropped, and the objective.
-_STREAK, _OBJECTIVE = 0, 1
+# The state of the momentum: its age, in iterations since it was last dropped, and the objective.
+_AGE, _OBJECTIVE = 0, 1
 
 
 @kernel
@@ -56,7 +56,7 @@ def _interrupt_if_dead(of_w: Array, of_h: Array, lives: Array) -> None:
 
 @block_kernel
 def _extrapolate(block: Block, X: Array, previous: Array, start: Array, state: Array) -> None:
-    momentum = state[_STREAK] / (state[_STREAK] + 3)
+    momentum = state[_AGE] / (state[_AGE] + 3)
     for k in loop(X.shape[0]):
         for i in loop(block.first, block.last, STRIP):
             now = strip(X, k, i)
@@ -94,21 +94,21 @@ def _judge(
     """
     value = _add_up(objective)
     overshot = (_add_up(uphill) > 0) | ((value > state[_OBJECTIVE] + rounding) & (changed[0] == 0))
-    undone = overshot & (state[_STREAK] > 0)
+    undone = overshot & (state[_AGE] > 0)
     accepted[0], state[_OBJECTIVE] = ~undone, where(undone, state[_OBJECTIVE], value)
     changed[0] = (changed[0] != 0) & undone
-    state[_STREAK] = where(undone, 0.0, state[_STREAK] + 1)
+    state[_AGE] = where(undone, 0.0, state[_AGE] + 1)
 
 
 def _step(run: Run, loss: Loss, X: Factor, Y: Factor, gram_of_y: Sums, ahead: bool) -> Steps:
-    penalty = run.penalty_on(X)
+    bounding, terms = run.terms(X)
     rounds = min(
         rounds_worth_making(1 + (run.target.nonzeros + Y.items.size) / (X.items.size + X.length)),
         _MOST_ROUNDS,
     )
     if (prior := run.prior) is None:
-        sums: Steps = (system := plus(gram_of_y.out, penalty.quadratic(X.rank)))
-        problem = Problem(system.out, X.product(), penalty.l1)
+        sums: Steps = (system := plus(gram_of_y.out, terms.quadratic))
+        problem = Problem(system.out, X.product(), *terms[:2])
         rule = coordinate_descent(X.values, X.free, problem, rounds)
     else:  # each item has a Gram matrix of its own, which costs more than many rounds
         copying, grams = grams_of_items(run, X, Y, gram_of_y.out)
@@ -117,12 +117,12 @@ def _step(run: Run, loss: Loss, X: Factor, Y: Factor, gram_of_y: Sums, ahead: bo
         if not prior.of_all_cells:
             drawn = drawn._replace(gram=None)
             grams = grams._replace(faint=(prior.strength, guesses.weights(X is run.H).values))
-        problem = Problem(penalty.quadratic(X.rank), X.product(), penalty.l1)
+        problem = Problem(terms.quadratic, X.product(), *terms[:2])
         rule = incomplete.coordinate_descent(
             X.values, X.free, grams, problem, drawn, _MOST_ROUNDS, X.buffer("known")
         )
         sums = pull, copying
-    return gram_of_y, sums, step(run.V, X, Y, rule, loss.operand(None), ahead)
+    return gram_of_y, bounding, sums, run.step(X, Y, rule, loss.operand(None), ahead)
 
 
 def _revive(run: Run, lives: Any, state: Any, iteration: int) -> int:
@@ -133,8 +133,40 @@ def _revive(run: Run, lives: Any, state: Any, iteration: int) -> int:
         typical = sizes.max() / Y.length or np.sqrt(run.target.mean)
         X.values[k], Y.items[k] = 0, typical * runif(Y.length) ** 4
         lives[k] -= 1
-    state[_STREAK] = 0
+    state[_AGE] = 0
     return iteration - 1
+
+
+def _objective(
+    run: Run, loss: Loss, grams: list[Sums], sums: list[Sums]
+) -> tuple[Steps, list[Any]]:
+    """Return the steps to the objective, less a constant, and its terms ``c * vdot(a, b)``.
+
+    It follows from the last step's product, with no pass over V. There are no terms if a penalty
+    has only a bound.
+    """
+    factors = X, Y = run.longer_first()
+    last = Sums(None, Y.product())
+    if loss.screen:  # but that product has the outliers at their fitted values
+        last = product_for(run.V, Y, X, loss.screen.overlap())
+    overlap = inner_products(Y, last.out)
+    objective = [(-1.0, np.ones(Y.rank), overlap.out)]
+    scoring: list[Steps] = [last, overlap]
+    if run.prior:
+        squares = inner_products(Y, Y.buffer("known"))
+        objective.append((1.0, np.ones(Y.rank), squares.out))
+        scoring.append(squares)
+    else:
+        objective.append((0.5, grams[0].out, grams[1].out))
+    for Z, products, total in zip(factors, grams, sums, strict=True):
+        if not (penalty := run.penalty_on(Z)).is_constant:
+            return None, []
+        if penalty:
+            terms = penalty.terms(Z)[1]
+            objective.append((1.0, spread_out(terms.linear, Z), total.out))
+            objective.append((0.5, matrix_of(terms, Z), products.out))
+            scoring.append(total)
+    return scoring, [(weight, a.ravel(), b.ravel()) for weight, a, b in objective]
 
 
 def update(run: Run, robust: bool = False) -> Steps:
@@ -151,28 +183,14 @@ def update(run: Run, robust: bool = False) -> Steps:
     run.loss, run.scale.of_method = loss, Scaling.FREE
     buffers = [(Z, Z.buffer("previous"), Z.buffer("start")) for Z in factors]
     turns = [sums_of(_against_momentum, Z, start, previous) for Z, previous, start in buffers]
-    # The objective, less a constant, follows from the last step's product with no pass over V.
-    last = Sums(None, Y.product())
-    if loss.screen:  # but that product has the outliers at their fitted values
-        last = product_for(run.V, Y, X, loss.screen.overlap())
-    overlap = inner_products(Y, last.out)
-    objective = [(-1.0, np.ones(Y.rank), overlap.out)]
-    scoring: list[Steps] = [grams[1], last, overlap, turns]
-    if run.prior:
-        squares = inner_products(Y, Y.buffer("known"))
-        objective.append((1.0, np.ones(Y.rank), squares.out))
-        scoring.append(squares)
-    else:
-        objective.append((0.5, grams[0].out, grams[1].out))
-    for Z, products, total in zip(factors, grams, sums, strict=True):
-        objective += run.penalty_on(Z).terms(products.out, total.out)
+    scoring, objective = _objective(run, loss, grams, sums)
     uphill = [
         (1.0, turn.out, other.out.diagonal())
         for turn, other in zip(turns, grams[::-1], strict=True)
     ]
     rounding = 10 * float(np.finfo(run.target.dtype).eps) * run.target.sum_of_squares
     judge = _judge(
-        tuple((weight, a.ravel(), b.ravel()) for weight, a, b in objective),
+        tuple(objective),
         tuple(uphill),
         rounding,
         run.changed,
@@ -185,7 +203,7 @@ def update(run: Run, robust: bool = False) -> Steps:
         [Z.each_block(_extrapolate(Z.values, *own, state)) for Z, *own in buffers],
         _step(run, loss, X, Y, grams[1], ahead=True),
         _step(run, loss, Y, X, grams[0], ahead=False),
-        [scoring, sums if any(run.penalties()) else None, judge],
+        [grams[1], scoring, turns, judge],
         unless(
             accepted, [Z.each_block(_go_back(Z.values, previous)) for Z, previous, _ in buffers]
         ),

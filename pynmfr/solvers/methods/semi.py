@@ -18,7 +18,8 @@ from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import SINGLE, SPARSE, STREAMED, Solver
 from pynmfr.solvers.units import match_start, measure_in
 
-# A start that is this many times too large drowns V, and data this small meet the floor of AF-HALS.
+# From a start this many times too large, the first steps set most of W to zero. Data this small are
+# only 1e10 times the floor of AF-HALS.
 _FAR_OFF, _SMALL = 1e3, 1e-6
 
 
@@ -45,7 +46,7 @@ def update(run: Run) -> Steps:
         match_start(run, 1 / _FAR_OFF, np.inf, free_in_h=~H.free)  # W alone carries the scale
 
     run.hooks.before_first, coef_step = begin, (gram_of_w, for_h, InPython(solve))
-    problem = coordinate.Problem(gram_of_h.out, for_w.out, run.penalty_on(W).l1)
+    problem = coordinate.Problem(gram_of_h.out, for_w.out, run.terms(W)[1].linear)
     rounds = coordinate.rounds_worth_making(1 + (n * p + n * rank) / (p * rank + p))
     limits = rounds, coordinate.EPS, coordinate.ALMOST_ZERO * run.unit
     basis_step = coordinate.descend_until_settled(W.values, n, W.free, problem, *limits)

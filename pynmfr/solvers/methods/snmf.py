@@ -24,7 +24,7 @@ from pynmfr.kernels.threads import Threads
 from pynmfr.models.standard import NMFstd
 from pynmfr.solvers.losses import EUCLIDEAN
 from pynmfr.solvers.methods.snmf_control import Control
-from pynmfr.solvers.penalties import Penalty
+from pynmfr.solvers.penalties import Penalty, matrix_of
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import SINGLE, SPARSE, STREAMED, Solver
 from pynmfr.target.target import Target
@@ -84,7 +84,7 @@ def _update(
 
     def solve_for(X: Factor, Y: Factor) -> Steps:
         products = gram(Y)
-        system = plus(products.out, run.penalty_on(X).quadratic(X.rank))
+        system = plus(products.out, matrix_of(run.terms(X)[1], X))
         rule = exact(X.values, X.product(), system.out)
         return products, system, step(run.V, X, Y, rule, None, ahead=True)
 

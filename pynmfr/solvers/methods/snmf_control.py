@@ -15,12 +15,13 @@ from pynmfr.errors import warn
 from pynmfr.kernels.factor import Factor, divide_by_root, rescale
 from pynmfr.kernels.jit import Array, Variable, kernel, loop, maximum, minimum, where
 from pynmfr.kernels.program import Program
-from pynmfr.kernels.sums import gram, inner_products, plus
+from pynmfr.kernels.sums import gram, inner_products
 from pynmfr.kernels.sweep import product_for
 from pynmfr.models.rounding import ROUNDING
 from pynmfr.rbase.matrices import TIE
 from pynmfr.rbase.random import current_stream
 from pynmfr.solvers.methods.snmf_replay import CHECK_INTERVAL, Replay
+from pynmfr.solvers.penalties import matrix_of
 from pynmfr.solvers.run import Run
 
 _MOST_RESTARTS = 10
@@ -131,7 +132,7 @@ class Control:
     def _violation(self) -> _Violation:
         run, total, size, terms = self.run, 0.0, 0.0, 0
         for X, Y in (run.H, run.W), (run.W, run.H):
-            system = plus(gram(Y).now(run.threads), run.penalty_on(X).quadratic(X.rank)).now()
+            system = gram(Y).now(run.threads) + matrix_of(run.terms(X)[1], X)
             wanted = product_for(run.V, X, Y, None).now(run.threads)
             unmet = np.minimum(X.values, system @ X.values - wanted)
             total, size = total + np.abs(unmet).sum(), size + wanted.sum()
