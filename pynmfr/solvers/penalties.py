@@ -44,8 +44,8 @@ class Penalty:
         """Return the penalty."""
         if not self:
             return 0.0
-        squares, sums = float(np.vdot(X, X)), X.sum(axis=0)
-        overlaps = self.overlap * (sums @ sums - squares) if self.overlap else 0.0
+        squares, sums = np.square(X).sum(), X.sum(axis=0)
+        overlaps = self.overlap * (np.square(sums).sum() - squares) if self.overlap else 0.0
         return float(self.l1 * sums.sum() + (self.l2 * squares + overlaps) / 2)
 
     def bound(self, X: Floats) -> Terms:

@@ -62,9 +62,9 @@ class Scale:
         (a, b), (c, d) = _by_component(penalties[0], W), _by_component(penalties[1], H)
         # Multiplying W by t is best where ``a t + b t**2 = c / t + d / t**2``. The logarithm of the
         # ratio of those sides has a slope between 2 and 4 in log(t), so each of these steps leaves
-        # at most a third of the distance.
+        # at most a third of the distance. Five leave under 1% of it to the next review.
         chosen, t = W.free & H.free & (a + b > 0) & (c + d > 0), np.ones(len(a))
-        for _ in range(30):
+        for _ in range(5):
             t *= np.cbrt(
                 np.divide(c / t + d / t**2, t * (a + b * t), np.ones(len(t)), where=chosen)
             )
