@@ -19,8 +19,9 @@ from pynmfr.solvers.losses import Loss
 from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight
 from pynmfr.solvers.objectives import Objective, score
 from pynmfr.solvers.registry import objective_of, objectives
-from pynmfr.solvers.solver import Solver
+from pynmfr.solvers.solver import WEIGHTS, Solver
 from pynmfr.solvers.strategy import NMFStrategy
+from pynmfr.target.weights import paired_weights
 
 
 def _refuse_unknown(arguments: dict[str, Any], scorer: Objective) -> None:
@@ -94,6 +95,12 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
         arguments["weight"] = paired_weight(
             LS_NMF, arguments["weight"], labels, model.labels, as_in_r=True
         )
+    elif (
+        isinstance(scorer, Solver)
+        and WEIGHTS in scorer.supports
+        and arguments.get("weight") is not None
+    ):
+        arguments["weight"] = paired_weights(arguments["weight"], target.shape, *labels)
     return score(scorer, model, target, arguments)
 
 

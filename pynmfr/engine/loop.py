@@ -122,6 +122,7 @@ def fit_once(
     cpu, clock = threads.cpu_time(), time.perf_counter()
     with drawing_from(stream), holding_warnings() as warnings:
         target = plan.resample(target) if plan.resample else target
+        target = plan.weighed(target)
         start = plan.start.draw(target, strategy.mixed)
         if start.misc.get(ROUNDING) == "stop":  # of the fit that this one carries on from
             del start.misc[ROUNDING]

@@ -20,6 +20,7 @@ from pynmfr.solvers.solver import FIXED, MISSING, SPARSE
 from pynmfr.solvers.stopping import Iterations, NMFStop, SolversOwn, StopRule
 from pynmfr.solvers.strategy import ALGORITHMS, NAMES_IN_R, NMFStrategy
 from pynmfr.target.target import Target
+from pynmfr.target.weights import paired_weights, weighted
 
 _UNLIMITED = 2**61
 SLOTS = "W", "H", "ibterms", "icterms", "misc"  # of every model, and so arguments of `nmf`
@@ -67,6 +68,10 @@ class Plan:
     def rank(self) -> int:
         return self.start.template.shape[2]
 
+    def weighed(self, target: Target) -> Target:
+        """Return the target under the weights of its cells, if there are any."""
+        return weighted(target, self.strategy.weights_in(self.arguments))
+
 
 def stop_rule(strategy: NMFStrategy, stop: Any) -> StopRule:
     """Return the rule that `stop` names, or else the algorithm's."""
@@ -105,7 +110,7 @@ def _require_model(strategy: NMFStrategy, cls: type[NMFstd], is_ready_made: bool
 
 def _require_compatible(target: Target, method: Method) -> None:
     strategy = method.strategy
-    if target.lowest < 0 and not strategy.mixed:  # another method of the call allows it
+    if target.lowest < 0 and not strategy.takes_negative_cells(method.arguments):  # as another does
         target.refuse_unusable_cell(signed=False)
     for name, parameter in strategy.parameters.items():
         if parameter.default is parameter.empty and name not in method.arguments:
@@ -129,7 +134,10 @@ def make_plan(
     slots = {name: arguments.pop(name) for name in names}
     start = Start(target, rank, wanted.seeding, cls, slots | wanted.slots, strategy.starts_from)
     model = start.template
-    if "weight" in arguments:
+    if (weight := strategy.weights_in(arguments)) is not None:
+        arguments["weight"] = paired_weights(weight, target.shape, target.features, target.samples)
+        weighted(target, arguments["weight"])  # which checks them
+    elif "weight" in arguments:
         arguments["weight"] = paired_weight(
             strategy.solver, arguments["weight"], model.withheld, as_in_r=True
         )

@@ -58,15 +58,16 @@ def read_request(call: Mapping[str, Any]) -> Request:
     options = resolve_options(call["options"], call["pbackend"], nrun)
     _require_streams(wanted.seeding, options, nrun, call["checkpoint"])
     methods = _read_methods(call, wanted)
+    is_plain = all(strategy.weights_in(given) is None for _, strategy, given in methods)
     target = Target(
         x,
-        signed=any(method.strategy.mixed for method in methods),
+        signed=any(strategy.takes_negative_cells(given) for _, strategy, given in methods),
         na_rm=call["na_rm"],
         absent=call["absent"],
         client=options.client,
         dtype=call["dtype"],
-        can_stream=all(STREAMED in method.strategy.supports for method in methods),
-        can_be_single=all(SINGLE in method.strategy.supports for method in methods),
+        can_stream=is_plain and all(STREAMED in method.strategy.supports for method in methods),
+        can_be_single=is_plain and all(SINGLE in method.strategy.supports for method in methods),
     )
     _warn_of_faint_items(target)
     plans, refused = {}, {}

@@ -30,7 +30,7 @@ def _rounding_of_objective(target: Target, plan: Plan, run: NMFfit) -> tuple[flo
     settles, loss = isinstance(plan.stopping.rule, Settled), plan.strategy.loss
     share = 1e-7 if target.dtype is np.float32 else 1e-10 if settles else 1e-14
     # The loss of a sparse target is the difference of two sums of the size of V.
-    noise = 2e-14 if target.sparse or target.missing else 2e-15
+    noise = 2e-14 if not target.stores_zeros or target.missing else 2e-15
     return share, noise * loss.given(run.parameters).size(target) if loss else 0.0
 
 
@@ -43,7 +43,7 @@ class Runs:
         self.takes_streams = not is_settled
         self.stream = first_of_many(stream, self.nrun) if self.takes_streams else stream
         self.rng1 = self.stream.state
-        self.rounding = 0.0, 0.0
+        self.rounding, self.weighed = (0.0, 0.0), plan.weighed(request.target)
         self.kept: dict[int, NMFfit] = {}
         self.objectives: dict[int, float] = {}
         self.unconverged = 0
@@ -92,7 +92,7 @@ class Runs:
             runtime=outcome.runtime,
         )
         self.objectives[number] = run.residuals
-        self.rounding = _rounding_of_objective(self.request.target, plan, run)
+        self.rounding = _rounding_of_objective(self.weighed, plan, run)
         self.unconverged += not run.converged
         self.start_checksums.add(outcome.start)
         self.cpu, self.ended = self.cpu + run.runtime.cpu, time.perf_counter()

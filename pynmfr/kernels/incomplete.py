@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pynmfr.kernels import coordinate
-from pynmfr.kernels.factor import NEGLIGIBLE, STRIP, TINY, combinations, entry, group_from, strip
+from pynmfr.kernels.factor import (
+    NEGLIGIBLE,
+    STRIP,
+    TINY,
+    combinations,
+    entry,
+    group_from,
+    strip,
+    strip_of,
+)
 from pynmfr.kernels.jit import (
     LANES,
     Array,
@@ -37,10 +46,21 @@ _ROWS = 4  # of a Gram matrix, whose sums stay in registers
 class Grams(NamedTuple):
     """What each item's Gram matrix is made of: the other factor at the item's known cells."""
 
-    pattern: Rows  # ones at each item's known cells or, with `whole`, at its missing ones
+    pattern: Rows  # the weights of each item's known cells or, with `whole`, ones at its missing
     other: Any  # the other factor: a row for each item, padded with zeros to whole vectors
     whole: Any  # its Gram matrix, or None
-    faint: Any = None  # with `whole`: a strength, and what it multiplies at each missing cell
+    faint: Any = (
+        None  # a strength, and `Rows` of what it multiplies to give a missing cell's weight
+    )
+
+
+class Own(NamedTuple):
+    """For each item: ``x @ (weight * gram + diag(diagonal)) @ x / 2 - x @ pull``."""
+
+    pull: Any  # these two have a column for each item, and are never negative
+    diagonal: Any
+    grams: Grams | None = None  # of which each item's is made
+    weights: Any = None
 
 
 class Gram:
@@ -72,10 +92,15 @@ class Gram:
         first, last = pattern.pointers[i], pattern.pointers[i + 1]
 
         def kept(cell: Value) -> Any:
-            return faint[0][0] * faint[1][cell] if faint else 0.0
+            return faint[0][0] * faint[1].values[cell] if faint else 0.0
 
         def listed() -> Iterator[tuple[Any, Any]]:
-            return ((pattern.indices[c], pattern.values[c] - kept(c)) for c in loop(first, last))
+            for c in loop(first, last):
+                yield pattern.indices[c], pattern.values[c] - (kept(c) if whole else 0.0)
+            for c in (
+                loop(faint[1].pointers[i], faint[1].pointers[i + 1]) if faint and not whole else ()
+            ):
+                yield faint[1].indices[c], kept(c)
 
         def not_listed() -> Iterator[tuple[Any, Any]]:
             upcoming = Variable(first)
@@ -107,8 +132,8 @@ class Drawn(NamedTuple):
 
     strength: Any
     pull: Any  # laid out like the factor
-    weight: Any
-    gram: Any  # or None
+    gram: Any = None
+    weights: Any = None  # of that, for each item
 
 
 @block_kernel
@@ -118,7 +143,7 @@ def coordinate_descent(
     free: Array,
     parts: Grams,
     problem: coordinate.Problem,
-    prior: Drawn,
+    prior: Drawn | None,
     rounds: Value,
     out: Array,
 ) -> None:
@@ -128,7 +153,7 @@ def coordinate_descent(
     """
     rank, length = X.shape[0], parts.pattern.stop
     own, grams = Gram(parts, rank), scratch(rank, rank, STRIP)
-    strength, product = prior.strength[0], scratch(rank, STRIP)
+    product, pull = scratch(rank, STRIP), scratch(rank, STRIP)
     for i in loop(block.first, minimum(block.last, length), STRIP):
         for u in loop(STRIP):
             own.form(minimum(i + u, length - 1))
@@ -136,10 +161,13 @@ def coordinate_descent(
                 for m in loop(k + 1):
                     grams[k, m, u] = own.matrix[k, m]
         for k in loop(rank):
-            product[k, 0] = fma(strip(prior.pull, k, i), strength, strip(problem.product, k, i))
+            pull[k, 0] = strip(prior.pull, k, i) * prior.strength[0] if prior else strip_of(0)
+            product[k, 0] = strip(pull, k, 0) + strip(problem.product, k, i)
             for m in loop(k + 1):
                 added = problem.gram[k, m] if problem.gram else 0.0
-                added += prior.gram[k, m] * prior.weight * strength if prior.gram else 0.0
+                if prior and prior.gram:
+                    weights = prior.weights.vector(i, lanes=STRIP)
+                    added = weights * (prior.gram[k, m] * prior.strength[0]) + added
                 grams[k, m, 0] = grams[m, k, 0] = entry(grams[k], m) + added
         of_strip = problem._replace(gram=grams, product=product.starting_at(0, -i))
         for _ in loop(rounds):
@@ -147,7 +175,7 @@ def coordinate_descent(
         for k in loop(rank):
             (whole,) = combinations(X, i, grams, [k])
             (given,) = combinations(X, i, problem.gram, [k]) if problem.gram else (0.0,)
-            out[k, i] = (whole - given) * 0.5 - strip(prior.pull, k, i) * strength
+            out[k, i] = (whole - given) * 0.5 - strip(pull, k, 0)
 
 
 class Incomplete(NamedTuple):
@@ -157,10 +185,9 @@ class Incomplete(NamedTuple):
     """
 
     grams: Grams
-    whole: Any  # the Gram matrix of all the features
+    squares: Any  # the diagonal of the Gram matrix of all the features
     quadratic: Any
-    diagonal: Any  # a column for each item, which adds to that of `quadratic`
-    faint: Any  # for each item, the weight of its missing cells
+    own: Own  # whose pull is in `product` already
     product: Any
     lowest: Any
 
@@ -178,7 +205,7 @@ def _improve(problem: Incomplete, i: Value, gram: Gram, model: Quadratic, X: Arr
             model.matrix[k, m] = gram[k, m]
         model.slopes[k], model.room[k] = slope, X[k, i] - problem.lowest
         # A component that has only a floor at the known cells would need an absurd coefficient.
-        seen = diagonal > NEGLIGIBLE**2 * problem.whole[k, k]
+        seen = diagonal > NEGLIGIBLE**2 * problem.squares[k]
         rounding = SLACK * (size * sqrt(diagonal) + abs(problem.product[k, i])) + TINY
         model.least_slope[k] = where(seen, rounding, np.inf)
         model.least_pivot[k] = WEAK_PIVOT * diagonal
@@ -196,14 +223,17 @@ def least_squares(
     """Set the free components of X for each item, and mark the items that settled."""
     free, steps, moved = problem.product.shape[0], Variable(0), Variable(True)
     model, gram = Quadratic(free), Gram(problem.grams, X.shape[0])
+    own, of_prior = problem.own, problem.own.grams and Gram(problem.own.grams, X.shape[0])
     for i in loop(block.first, block.last):
         gram.form(i)
+        if of_prior:
+            of_prior.form(i)
         for k in loop(X.shape[0]):
             for m in loop(k + 1):
-                known = gram.matrix[k, m]
-                gram.matrix[k, m] = fma(problem.whole[k, m] - known, problem.faint[i], known)
+                if of_prior:
+                    gram.matrix[k, m] = fma(of_prior[k, m], own.weights[i], gram.matrix[k, m])
                 with when(k < free):
-                    added = problem.quadratic[k, m] + where(k == m, problem.diagonal[k, i], 0.0)
+                    added = problem.quadratic[k, m] + where(k == m, own.diagonal[k, i], 0.0)
                     gram.matrix[k, m] = gram.matrix[k, m] + added
         steps.set(0)
         moved.set(True)

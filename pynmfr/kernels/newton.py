@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pynmfr.kernels.blocks import padded
 from pynmfr.kernels.factor import TINY, group_from
-from pynmfr.kernels.incomplete import Gram, Grams
+from pynmfr.kernels.incomplete import Gram, Own
 from pynmfr.kernels.jit import (
     LANES,
     Array,
@@ -42,15 +42,6 @@ _DAMPING, _LEAST_DAMPING = 1e-4, 1e-14
 # The most that one step may take from a fitted value: Newton's steps can only double it again.
 _MOST_FALL = 0.9
 _LEAST_SHARE = 1e-60  # of a step, which can be vast where the model is not convex
-
-
-class Own(NamedTuple):
-    """For each item: ``x @ (weight * gram + diag(diagonal)) @ x / 2 - x @ pull``."""
-
-    pull: Any  # these two have a column for each item, and are never negative
-    diagonal: Any
-    grams: Grams | None = None  # of which each item's is made
-    weights: Any = None
 
 
 class Problem(NamedTuple):
@@ -103,7 +94,8 @@ class Sample:
         V, total = self.problem.V, Variable(spread(0))
         self.count.set(V.pointers[i + 1] - V.pointers[i])
         for c in loop(self.count):
-            self.cells[c] = V.values[V.pointers[i] + c]
+            cell = V.pointers[i] + c
+            self.cells[c] = V.values[cell] * V.weights[cell] if V.weights else V.values[cell]
         self.gather(V.indices.starting_at(V.pointers[i]))
         for c in self.along():
             total += self.cells.vector(c)

@@ -6,6 +6,7 @@ A cell that is zero now has a slope that depends on its fitted value, so all kno
 from typing import Any, NamedTuple
 
 from pynmfr.kernels.factor import NEGLIGIBLE, TINY
+from pynmfr.kernels.incomplete import Own
 from pynmfr.kernels.jit import (
     Array,
     Value,
@@ -19,7 +20,7 @@ from pynmfr.kernels.jit import (
     spread,
     where,
 )
-from pynmfr.kernels.newton import Own, Sample
+from pynmfr.kernels.newton import Sample
 from pynmfr.kernels.sparse import Rows
 
 # Where the loss of a cell is concave, its curvature is at first taken as this share of a convex
@@ -38,8 +39,8 @@ class Problem(NamedTuple):
     linear: Any  # for each free component, or a row of them for each item. They come first.
     quadratic: Any  # or None
     own: Own | None = None
-    known: Rows | None = None  # ones at the known cells
-    missing: Rows | None = None  # or at the missing ones, or neither
+    known: Rows | None = None  # the weights of the known cells
+    missing: Rows | None = None  # or ones at the missing ones, or neither
     of_cells: Any = None  # these three are those of the `Loss`
     slopes: Any = None
     elasticity: Any = None
@@ -53,6 +54,7 @@ class AnyLoss(Sample):
         columns = problem.V.columns
         self.features, self.by_feature = scratch(columns + 1, dtype=int), scratch(columns)
         self.charges, self.caution = scratch(rank + 4), Variable(1.0)
+        self.cell_weights = scratch(self.cells.shape[0])
         for j in loop(columns):
             self.by_feature[j] = 0
 
@@ -69,6 +71,8 @@ class AnyLoss(Sample):
         for place in loop(*span):
             j = known.indices[place] if known else place
             self.features[self.count], self.cells[self.count] = j, by_feature[j]
+            if known:
+                self.cell_weights[self.count] = known.values[place]
             self.count += known.values[place] > 0 if known else by_feature[j] >= 0
         for rows, _ in marked:
             for cell in loop(rows.pointers[i], rows.pointers[i + 1]):
@@ -95,15 +99,20 @@ class AnyLoss(Sample):
             self.x[k] = where(seen, lane_sum(total) / lane_sum(reach), 0.0)
             self.charges[k] = where(seen, linear[k] + TINY, _PROHIBITIVE)
 
-    def _at(self, c: Value) -> tuple[Value, Value, Value]:
-        return self.cells.vector(c), self.fitted.vector(c), self.reach.vector(c) > 0
+    def _counted(self, c: Value, x: Value) -> Value:
+        """Multiply something of each cell by its weight, which is 0 where no component reaches."""
+        weighted = x * self.cell_weights.vector(c) if self.problem.known else x
+        return where(self.reach.vector(c) > 0, weighted, 0.0)
+
+    def _at(self, c: Value) -> tuple[Value, Value]:
+        return self.cells.vector(c), self.fitted.vector(c)
 
     def find_slopes(self) -> None:
         # The rows for the step are free until it is taken.
         above, below = self.moves, self.changes
         for c in self.along():
-            cells, fitted, counts = self._at(c)
-            up, down = (where(counts, x, 0.0) for x in self.problem.slopes(cells, fitted))
+            cells, fitted = self._at(c)
+            up, down = (self._counted(c, x) for x in self.problem.slopes(cells, fitted))
             curvature = fma(self.problem.elasticity(cells, fitted), down - up, up)
             above[c], below[c] = up, down
             convex = maximum(curvature, up * _LEAST_CURVATURE)
@@ -123,9 +132,9 @@ class AnyLoss(Sample):
     def is_too_far(self, share: Value, slope: Value, bend: Value) -> Value:
         of_cells, by_cell = self.problem.of_cells, Variable(spread(0))
         for c in self.along():
-            cells, fitted, counts = self._at(c)
+            cells, fitted = self._at(c)
             moved = maximum(fma(self.moves.vector(c), share, fitted), TINY)
-            by_cell += where(counts, of_cells(cells, moved) - of_cells(cells, fitted), 0.0)
+            by_cell += self._counted(c, of_cells(cells, moved) - of_cells(cells, fitted))
         rise = Variable(lane_sum(by_cell) + bend * share * share / 2)
         for k in loop(self.free):
             cost = (

@@ -54,6 +54,7 @@ class Rows(NamedTuple):
     values: Any
     start: Any  # the first item, a multiple of PADDING
     columns: Any
+    weights: Any = None  # for each cell, what its operand and its loss are multiplied by
 
     @classmethod
     def of(cls, matrix: Any) -> Self:
@@ -241,6 +242,10 @@ class _Panel:
         return lane_sums(sums)
 
 
+def _weighed(V: Rows, cell: Value, four: Value) -> Value:
+    return four * V.weights.vector(cell, lanes=_GROUP) if V.weights else four
+
+
 @block_kernel
 def _product(
     block: Block,
@@ -263,7 +268,10 @@ def _product(
         for cell, columns in panel.groups(i):
             if operand:
                 four = operand(V.values.vector(cell, lanes=_GROUP), panel.fitted(columns) + TINY)
-            q = [spread(four[c] if operand else V.values[cell + c]) for c in range(_GROUP)]
+            if V.weights:
+                four = _weighed(V, cell, four if operand else V.values.vector(cell, lanes=_GROUP))
+            is_read = not (operand or V.weights)
+            q = [spread(V.values[cell + c] if is_read else four[c]) for c in range(_GROUP)]
             for k in panel.along():
                 if for_long:
                     b = [other.vector(column + k) for column in columns]
@@ -287,5 +295,5 @@ def _loss(
         total = Variable(zero)
         for cell, columns in panel.groups(i):
             cells, fitted = V.values.vector(cell, lanes=_GROUP), panel.fitted(columns)
-            total += cell_loss(cells, fitted) - cell_loss(zero, fitted)
+            total += _weighed(V, cell, cell_loss(cells, fitted) - cell_loss(zero, fitted))
         out[block.number] = out[block.number] + lane_sum(total)

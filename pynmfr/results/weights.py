@@ -7,7 +7,7 @@ import pandas as pd
 
 from pynmfr.common.types import Integers
 from pynmfr.data.labels import pick, real_labels
-from pynmfr.data.table import as_table
+from pynmfr.data.table import as_table, is_sparse
 from pynmfr.models.factory import is_matrix
 from pynmfr.models.standard import NMFstd
 
@@ -17,6 +17,8 @@ def as_matrix(weight: Any, shape: tuple[int, int], by_sample: bool) -> Any:
 
     A vector has a weight for each feature, or for each sample if `by_sample`, or for each cell.
     """
+    if is_sparse(weight):
+        return weight
     if is_matrix(weight):
         table = as_table(weight, "weight")
         return table.relabel(table.numbers())
@@ -32,7 +34,8 @@ def subset(matrix: Any, model: NMFstd, features: Integers, samples: Integers) ->
         if matrix is None or matrix.shape[axis] != model.shape[axis]:
             continue
         is_numbered = isinstance(matrix, pd.DataFrame) and real_labels(matrix.axes[axis]) is None
-        matrix = matrix.take(chosen, axis=axis)
+        key = (slice(None), chosen) if axis else chosen
+        matrix = getattr(matrix, "iloc", matrix)[key]
         if is_numbered:  # in another order, pandas' default numbers would pass for labels
             names = pick(model.labels[axis], chosen)
             matrix = matrix.set_axis(range(len(chosen)) if names is None else names, axis=axis)

@@ -4,7 +4,16 @@ from pynmfr.kernels.terms import Terms
 from pynmfr.solvers.losses import EUCLIDEAN, KL
 from pynmfr.solvers.penalties import Penalty, Scaling, elastic_net
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.solver import EVERYTHING, FIXED, MISSING, SINGLE, SPARSE, STREAMED, Solver
+from pynmfr.solvers.solver import (
+    EVERYTHING,
+    FIXED,
+    MISSING,
+    SINGLE,
+    SPARSE,
+    STREAMED,
+    WEIGHTS,
+    Solver,
+)
 
 __all__ = [
     "EUCLIDEAN",
@@ -15,6 +24,7 @@ __all__ = [
     "SINGLE",
     "SPARSE",
     "STREAMED",
+    "WEIGHTS",
     "Penalty",
     "Run",
     "Scaling",

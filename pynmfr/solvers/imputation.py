@@ -24,9 +24,8 @@ import numpy as np
 
 from pynmfr.common.types import Floats
 from pynmfr.kernels.factor import STRIP, TINY, Factor, combinations, weighted
-from pynmfr.kernels.incomplete import Grams
+from pynmfr.kernels.incomplete import Grams, Own
 from pynmfr.kernels.jit import Array, Block, Value, block_kernel, kernel, loop, minimum, where
-from pynmfr.kernels.newton import Own
 from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.sums import Sums, gram, inner_products
@@ -80,18 +79,27 @@ def _product(a: Value, b: Value) -> Value:
     return a * b
 
 
+def _typical_weights(target: Target) -> ByAxis:
+    """Return factors for the rows and the columns, whose product a missing cell would weigh."""
+    if target.weights is None:
+        return np.ones(target.shape[0]), np.ones(target.shape[1])
+    rows = _ratio(target.weights.sum(axis=1), target.known_counts(0))
+    return rows, _ratio(target.weights.T @ _ratio(1, rows), target.known_counts(1))
+
+
 class Guesses:
     """The guesses of a target's missing cells, and their weights at strength 1.
 
-    Runs with as many `parameters` share them. `scales` are any weights of the rows in the loss.
+    Runs with as many `parameters` share them.
     """
 
-    def __init__(self, target: Target, parameters: int, scales: Floats | None = None) -> None:
-        self.target, self.scales, (n, p), sums = target, scales, target.shape, target.sums
-        # Each side's effects are set in turn, so that its guesses add up to its known cells.
-        rows = _ratio(sums[0], target.known_counts(0))
-        columns = _ratio(sums[1], target.known_sums(1, rows))
-        self.effects = _ratio(sums[0], target.known_sums(0, columns)), columns
+    def __init__(self, target: Target, parameters: int) -> None:
+        self.target, self.scales, (n, p) = target, _typical_weights(target), target.shape
+        # Each side's effects are set in turn, so that its guesses add up to its known cells. A sum
+        # of signed cells may be negative, and the factors then give no better guess than zero.
+        of_rows, of_columns = (sums.clip(0) for sums in target.sums)
+        columns = _ratio(of_columns, target.known_sums(1, _ratio(of_rows, target.known_counts(0))))
+        self.effects = _ratio(of_rows, target.known_sums(0, columns)), columns
         self.mean_weight = min(parameters / target.missing, 1.0)
         self._most = (
             _most_weight(target, 0, parameters / n),
@@ -108,27 +116,32 @@ class Guesses:
     def relative_size(self, variance: Variance) -> float:
         """Return what an error of 1% costs at a missing cell, over its cost at a known one."""
         precisions = _precisions(self.effects, variance)
-        rows, columns = (x * x * y for x, y in zip(self.effects, precisions, strict=True))
+        parts = zip(self.effects, precisions, self.scales, strict=True)
+        rows, columns = (effect * effect * precision * scale for effect, precision, scale in parts)
         of_known = rows @ self.target.known_sums(0, columns)
         of_missing = max(rows.sum() * columns.sum() - of_known, 0)
         return float(of_missing / self.target.missing / (of_known / self.target.known + TINY))
 
+    def _scaled(self, by_sample: bool) -> Rows:
+        ones = self.target.ones(by_sample)
+        return (
+            ones if self.target.weights is None else _filled(ones, by_sample, _product, self.scales)
+        )
+
     def weights(self, by_sample: bool) -> Rows:
         """Return the weight of each missing cell."""
         if by_sample not in self._weights:
-            pattern = self.target.pattern(by_sample)
-            if self.scales is not None:
-                by_row = self.scales, np.ones(self.target.shape[1])
-                pattern = _filled(pattern, by_sample, _product, by_row)
-            self._weights[by_sample] = _filled(pattern, by_sample, minimum, self._most)
+            self._weights[by_sample] = _filled(
+                self._scaled(by_sample), by_sample, minimum, self._most
+            )
         return self._weights[by_sample]
 
     @cached_property
     def values(self) -> Rows:
-        """The guess of each missing cell."""
-        return _filled(
-            self.target.pattern(self.target.wide), self.target.wide, _product, self.effects
-        )
+        """The guess of each missing cell, with the weight that it would have if it were known."""
+        wide = self.target.wide
+        guesses = _filled(self.target.ones(wide), wide, _product, self.effects)
+        return guesses._replace(weights=self._scaled(wide).values)
 
     @cached_property
     def weighted(self) -> Rows:
@@ -211,8 +224,8 @@ class Prior:
 
     def _weighed(self, Y: Factor, axis: int, variance: Variance) -> tuple[Steps, Factor, Floats]:
         """Return the step to Y times its precisions, that product, and the precisions of `axis`."""
-        (rows, columns), scales = _precisions(self.guesses.effects, variance), self.guesses.scales
-        precisions = rows if scales is None else rows * scales, columns
+        parts = zip(_precisions(self.guesses.effects, variance), self.guesses.scales, strict=True)
+        precisions = [precision * scale for precision, scale in parts]
         return *weighted(Y, precisions[1 - axis]), precisions[axis] * self.guesses.mean_weight
 
     def pull(self, X: Factor, Y: Factor, axis: int, loss: "Loss") -> Sums:
@@ -225,14 +238,25 @@ class Prior:
         filling = X.each_block(_outer(sums.out, X.padded(own * effects[axis]), out))
         return Sums((weighing, sums, filling), out)
 
+    def gram_of_all_cells(self, Y: Factor, axis: int, loss: "Loss") -> tuple[Sums, Floats]:
+        """Return the Gram matrix that the push of all cells has, and its weight for each item."""
+        weighing, other, own = self._weighed(Y, axis, loss.variance)
+        products = gram(Y, other.values)
+        return Sums((weighing, products), products.out), own
+
     def push(self, X: Factor, Y: Factor, axis: int, loss: "Loss") -> Sums:
         """Form the part of the slope that lowers X."""
         if not self.of_all_cells:
             return product_for(self._precisions(loss), X, Y, times_fitted, "push")
-        weighing, other, own = self._weighed(Y, axis, loss.variance)
-        products, out = gram(Y, other.values), X.buffer("push")
+        (products, own), out = self.gram_of_all_cells(Y, axis, loss), X.buffer("push")
         filling = X.each_block(_times_matrix(X.values, products.out, X.padded(own), out))
-        return Sums((weighing, products, filling), out)
+        return Sums((products, filling), out)
+
+
+def prior_of(target: Target, parameters: int) -> Prior:
+    """Return a new prior for a run with so many parameters."""
+    guesses = target.derived(("guesses", parameters), lambda: Guesses(target, parameters))
+    return Prior(guesses, target)
 
 
 class SamplePrior(NamedTuple):
@@ -242,22 +266,16 @@ class SamplePrior(NamedTuple):
     effects: Floats  # of the features
     parameters: float  # of the fit, for each of its samples
 
-    def terms(self, target: Target, basis: Floats, variance: Variance) -> tuple[Floats, ...]:
-        """Return u, v and b, for ``sum(u[i] * v[j] * fitted[i, j]**2) / 2 - sum(b * H)``.
-
-        The first sum is over the missing cells.
-        """
-        depths = _ratio(target.sums[1], target.known_sums(1, self.effects))
-        u, v = _precisions((self.effects, depths), variance)
-        v *= self.strength * _most_weight(target, 1, self.parameters) * (depths > 0)
-        pulls = basis * (u * self.effects)[:, None]
-        of_missing = (pulls.sum(axis=0) - target.known_sums(1, pulls)).clip(0)
-        return u, v, of_missing.T * v * depths
-
     def added_to(self, own: Own, target: Target, basis: Floats, variance: Variance) -> Own:
-        """Add those terms to what each sample has of its own in the kernels of `newton`."""
-        u, v, pull = self.terms(target, basis, variance)
-        scaled = basis * np.sqrt(u)[:, None]
+        """Add it to what each sample has of its own, given a basis padded to whole vectors."""
+        depths = _ratio(target.sums[1].clip(0), target.known_sums(1, self.effects))
+        parts = zip(
+            _precisions((self.effects, depths), variance), _typical_weights(target), strict=True
+        )
+        of_rows, weights = (precision * scale for precision, scale in parts)
+        weights *= self.strength * _most_weight(target, 1, self.parameters) * (depths > 0)
+        pulls, scaled = basis * (of_rows * self.effects)[:, None], basis * np.sqrt(of_rows)[:, None]
+        pull = (pulls.sum(axis=0) - target.known_sums(1, pulls)).clip(0).T * weights * depths
         whole = None if target.known_cells is None else scaled.T @ scaled
-        grams = Grams(target.pattern(by_sample=True), scaled, whole)
-        return own._replace(pull=own.pull + pull[: len(own.pull)], grams=grams, weights=v)
+        grams = Grams(target.ones(by_sample=True), scaled, whole)
+        return own._replace(pull=own.pull + pull[: len(own.pull)], grams=grams, weights=weights)

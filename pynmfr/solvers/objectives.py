@@ -12,8 +12,9 @@ from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.results.accessors import fit_parameters
 from pynmfr.solvers.losses import LOSSES, Loss
-from pynmfr.solvers.solver import Solver
+from pynmfr.solvers.solver import WEIGHTS, Solver
 from pynmfr.target.target import Target
+from pynmfr.target.weights import weighted
 
 Objective = Loss | Solver | Callable[..., float]
 
@@ -31,6 +32,9 @@ def score(
     if isinstance(objective, Solver):
         if objective.reported:
             return float(bound(objective.reported, 3, arguments)(model, target, threads))
+        target = weighted(
+            target, arguments.get("weight") if WEIGHTS in objective.supports else None
+        )
         on_w, on_h = bound(objective.penalties, 0, arguments)()
         penalty: float = on_w.value(model.w.T) + on_h.value(model.h)
         return score(objective.loss, model, target, arguments, threads) + penalty

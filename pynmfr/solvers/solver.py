@@ -11,7 +11,8 @@ from pynmfr.solvers.penalties import Penalty, no_penalties
 FIXED, SPARSE, MISSING = "fixed terms", "a sparse target", "missing cells"
 STREAMED = "a target outside memory"  # without this, such a target is read whole
 SINGLE = "single precision"  # without this, the fit is in double precision
-EVERYTHING = frozenset({FIXED, SPARSE, MISSING, STREAMED, SINGLE})
+EVERYTHING = frozenset({FIXED, SPARSE, MISSING, STREAMED, SINGLE})  # that a target or model has
+WEIGHTS = "weights"  # with this, the method takes the argument `weight`, which its target then has
 
 
 @dataclass(frozen=True)

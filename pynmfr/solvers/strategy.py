@@ -3,7 +3,7 @@
 import inspect
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from pynmfr.common.arguments import (
@@ -19,18 +19,19 @@ from pynmfr.errors import NMFTypeError
 from pynmfr.kernels.threads import ONE_THREAD, Threads
 from pynmfr.models.factory import model_class
 from pynmfr.models.standard import NMFstd
-from pynmfr.solvers.imputation import Guesses, Prior
+from pynmfr.solvers.imputation import prior_of
 from pynmfr.solvers.losses import LOSSES, Loss
 from pynmfr.solvers.objectives import Objective, score
 from pynmfr.solvers.penalties import elastic_net, no_penalties
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.solver import FIXED, SINGLE, SPARSE, Solver
+from pynmfr.solvers.solver import FIXED, SINGLE, SPARSE, WEIGHTS, Solver
 from pynmfr.solvers.stopping import Settled
 from pynmfr.solvers.users_functions import UsersRun
 from pynmfr.target.target import Target
 
 MAX_ITER_OF_R = 2000
 _MAX_ITER_TO_SETTLE = 10_000
+_WEIGHT = inspect.Parameter("weight", inspect.Parameter.KEYWORD_ONLY, default=None)
 
 Function = Callable[..., Any]
 # The registered algorithms by name. `registry` fills it, and a strategy may copy from it.
@@ -165,6 +166,7 @@ class NMFStrategy:
             self.Stop, self.max_iter = Settled(), _MAX_ITER_TO_SETTLE
             # An objective that is more than a loss goes by the method's name.
             is_plain = method.penalties is no_penalties and method.reported is None
+            is_plain = is_plain and WEIGHTS not in method.supports
             self.objective = method.loss.name if is_plain else name
             self._own_objective = method
         else:
@@ -187,7 +189,17 @@ class NMFStrategy:
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:
         """The algorithm's own arguments."""
-        return {k: v for part, skip in self._callables() for k, v in keywords(part, skip).items()}
+        own = {k: v for part, skip in self._callables() for k, v in keywords(part, skip).items()}
+        return own | {"weight": _WEIGHT} if WEIGHTS in self.supports else own
+
+    def weights_in(self, arguments: Mapping[str, Any]) -> Any:
+        """Return the weights of the cells, if it takes such and the arguments have any."""
+        return arguments.get("weight") if WEIGHTS in self.supports else None
+
+    def takes_negative_cells(self, arguments: Mapping[str, Any]) -> bool:
+        """Tell whether V may have them. Readings with an uncertainty can lie below zero."""
+        is_weighted = self.weights_in(arguments) is not None
+        return self.mixed or bool(is_weighted and self.loss and self.loss.signed)
 
     @property
     def takes_anything(self) -> bool:
@@ -212,10 +224,13 @@ class NMFStrategy:
         return scorer.loss if isinstance(scorer, Solver) else LOSSES.get(self.objective)
 
     def distance(self, arguments: dict[str, Any]) -> Any:
-        """Return the `objective` of a fit with these arguments: without penalties, the loss."""
+        """Return the `objective` of a fit with these arguments: the loss, if that is all."""
         own = self.scorer
         if isinstance(own, Solver) and own.reported is None and own.penalties is elastic_net:
-            return self.objective if any(bound(elastic_net, 0, arguments)()) else own.loss.name
+            is_plain = self.weights_in(arguments) is None and not any(
+                bound(elastic_net, 0, arguments)()
+            )
+            return own.loss.name if is_plain else self.objective
         return self.objective
 
     def begin(
@@ -232,8 +247,7 @@ class NMFStrategy:
             run.loss = solver.loss
             run.penalties = cache(lambda: bound(solver.penalties, 0, arguments | run.resolved)())
             if target.missing:
-                guesses = partial(Guesses, target, run.parameters)
-                run.prior = Prior(target.derived(("guesses", run.parameters), guesses), target)
+                run.prior = prior_of(target, run.parameters)
             run.steps = bound(solver.update, 1, arguments)(run)
             run.require_penalties_used(self.name)
         else:

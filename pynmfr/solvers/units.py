@@ -8,7 +8,7 @@ import numpy as np
 
 from pynmfr.common.types import Flags
 from pynmfr.kernels.sums import gram, inner_products
-from pynmfr.kernels.sweep import product_for
+from pynmfr.kernels.sweep import product_for, times_fitted
 from pynmfr.solvers.losses.loss import Loss
 from pynmfr.solvers.run import Run
 
@@ -38,7 +38,10 @@ def match_start(run: Run, low: float, high: float, free_in_h: Flags) -> None:
     """
     W, H, threads = run.W, run.H, run.threads
     overlap = inner_products(H, product_for(run.V, H, W, None).now(threads)).now(threads).sum()
-    size = np.vdot(gram(W).now(threads), gram(H).now(threads))
+    if run.target.weights is None:
+        size = np.vdot(gram(W).now(threads), gram(H).now(threads))
+    else:
+        size = inner_products(H, run.over_known(H, W, times_fitted).now(threads)).now(threads).sum()
     if overlap > 0 and size > 0 and not low < overlap / size < high:
         for X, own, other in (W, W.free, free_in_h), (H, free_in_h, W.free):
             X.values[own] *= (overlap / size) ** np.where(other, 0.5, 1)[own, None]

@@ -67,6 +67,8 @@ class Target:
         Whether a pass over the storage visits the cells that are zero.
     """
 
+    weights: Any = None  # see `Weighted`
+
     def __init__(
         self,
         x: Any,
@@ -114,9 +116,9 @@ class Target:
             raise NMFValueError(f"Every cell of {self.table.name} is missing.")
         self.missing_storage = self.known_storage = None
         if self.known_cells is not None:
-            self.known_storage, size = self.pattern(self.wide), self.nonzeros
+            self.known_storage, size = self.ones(self.wide), self.nonzeros
         elif self.missing:
-            self.missing_storage = self.pattern(self.wide)
+            self.missing_storage = self.ones(self.wide)
         self.stores_zeros = not self.sparse and self.known_cells is None
         self.listed = self.missing if self.known_cells is None else self.known
         self.work = size + self.listed + n + p  # the numbers that one pass reads
@@ -142,14 +144,18 @@ class Target:
                 self.storage = Rows.of_dense(self.matrix.T if self.wide else self.matrix)
 
     def pattern(self, by_sample: bool) -> Rows:
-        """Return ones at the known cells if they are listed, and otherwise at the missing ones."""
+        """Return the weights of the known cells if they are listed, or ones at the missing."""
+        if self.weights is None:
+            return self.ones(by_sample)
+        return self.derived(("weights", by_sample), lambda: _by_item(self.weights, by_sample))
+
+    def ones(self, by_sample: bool) -> Rows:
+        """Return ones at the `known_cells` if there are such, and else at the missing cells."""
         from scipy.sparse import csr_array  # slow to import
 
         cells = self.missing_cells if self.known_cells is None else self.known_cells
         cells = csr_array(self.shape) if cells is None else cells
-        return self.derived(
-            ("pattern", by_sample), lambda: Rows.of(cells.T if by_sample else cells)
-        )
+        return self.derived(("ones", by_sample), lambda: _by_item(cells, by_sample))
 
     def known_sums(self, axis: int, others: Floats) -> Floats:
         """For each row (axis 0) or column, add up the `others` that meet it in a known cell."""
@@ -168,6 +174,11 @@ class Target:
     def known(self) -> int:
         """The number of cells that are not missing."""
         return int(self.shape[0] * self.shape[1] - self.missing)
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether all cells count, and alike."""
+        return not self.missing and self.weights is None
 
     def means(self, axis: int) -> Floats:
         """Return the mean known cell of each row (axis 0) or column, or 0 if it has none."""
@@ -274,6 +285,10 @@ class Target:
         values = np.asarray(np.nan_to_num(cells) if self.missing else cells, np.float64).view()
         values.flags.writeable = False
         return values
+
+
+def _by_item(cells: Any, by_sample: bool) -> Rows:
+    return Rows.of(cells.T if by_sample else cells)
 
 
 def _complement(pattern: Any) -> Any:

@@ -62,7 +62,9 @@ def _known_totals(target: Target, basis: Floats) -> Floats:
     """Add up the rows at each sample's known cells, of a basis whose columns peak at 1."""
     whole = basis.sum(axis=0)
     known = np.tile(whole, (target.shape[1], 1))
-    if target.known_cells is not None:
+    if target.weights is not None:
+        known = target.weights.T @ basis
+    elif target.known_cells is not None:
         known = target.known_cells.T @ basis
     elif target.missing:
         missing = target.missing_cells.T.tocsr()
@@ -72,4 +74,5 @@ def _known_totals(target: Target, basis: Floats) -> Floats:
             known[i] = np.delete(basis, absent, axis=0).sum(axis=0)
     # A component with only a floor at the known cells would need an absurd coefficient.
     # Charged for its peak, it gets none.
-    return np.where(known > NEGLIGIBLE, known, 1.0)
+    unit = 1.0 if target.weights is None else target.weights.data.min()
+    return np.where(known > NEGLIGIBLE * unit, known, unit)

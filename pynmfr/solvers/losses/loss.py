@@ -12,9 +12,10 @@ from pynmfr.errors import warn
 from pynmfr.kernels.blocks import padded
 from pynmfr.kernels.dense import Tiles
 from pynmfr.kernels.factor import TINY, Factor, raise_to
+from pynmfr.kernels.incomplete import Own
 from pynmfr.kernels.jit import LANES, Call, Value, spread, where
 from pynmfr.kernels.multiplicative import Quotient, multiplicative
-from pynmfr.kernels.newton import Own, minimise
+from pynmfr.kernels.newton import minimise
 from pynmfr.kernels.newton_any_loss import AnyLoss, Problem
 from pynmfr.kernels.program import Program, Stage, Steps
 from pynmfr.kernels.sparse import Rows

@@ -5,9 +5,17 @@ from functools import partial
 import numpy as np
 
 from pynmfr.common.types import Floats
+from pynmfr.kernels.coordinate import Problem
 from pynmfr.kernels.factor import TINY, Factor
-from pynmfr.kernels.incomplete import Grams, Incomplete, least_squares
-from pynmfr.kernels.jit import Value
+from pynmfr.kernels.incomplete import (
+    Drawn,
+    Grams,
+    Incomplete,
+    Own,
+    coordinate_descent,
+    least_squares,
+)
+from pynmfr.kernels.jit import Call, Value
 from pynmfr.kernels.multiplicative import Quotient, multiplicative
 from pynmfr.kernels.nnls import exact
 from pynmfr.kernels.program import Program, Steps
@@ -70,7 +78,7 @@ class Squares(Loss):
         product[:] = product_for(run.V, H, W, None).now(run.threads)[:rank]
         product[:, : H.length] -= spread_out(terms.linear, H)[:rank]
         H.values[:rank] = 0
-        if run.target.missing or spread_out(terms.diagonal, H).shape[1] > 1:
+        if not run.target.is_uniform or spread_out(terms.diagonal, H).shape[1] > 1:
             _solve_one_by_one(run, whole, product, terms, prior)
             return
         product -= whole[:rank, rank:] @ H.values[rank:]
@@ -90,33 +98,57 @@ class Squares(Loss):
 EUCLIDEAN = Squares()
 
 
-def grams_of_items(run: Run, X: Factor, Y: Factor, whole: Floats) -> tuple[Steps, Grams]:
+def _grams_of_items(run: Run, X: Factor, Y: Factor, whole: Floats) -> tuple[Steps, Grams]:
     """Describe each item's Gram matrix over its known cells, given that of the `whole` of Y."""
     other, pattern = by_item(Y), run.target.pattern(by_sample=X is run.H)
     return other, Grams(pattern, other.out, None if run.target.known_storage else whole)
+
+
+def descent_by_item(
+    run: Run, X: Factor, Y: Factor, whole: Floats, terms: Terms, rounds: int
+) -> tuple[Steps, Call]:
+    """Return the rule of coordinate descent for items that each have a Gram matrix of their own.
+
+    Return the steps to it too. It leaves its share of the objective in the buffer "known" of X.
+    """
+    (copying, grams), axis, drawn = _grams_of_items(run, X, Y, whole), X is run.H, None
+    steps = [copying]
+    if prior := run.prior:
+        steps.append(pull := prior.pull(X, Y, axis, EUCLIDEAN))
+        drawn = Drawn(prior.strength, pull.out)
+        if prior.of_all_cells:
+            products, weights = prior.gram_of_all_cells(Y, axis, EUCLIDEAN)
+            drawn = drawn._replace(gram=products.out, weights=X.padded(weights))
+            steps.append(products)
+        else:
+            grams = grams._replace(faint=(prior.strength, prior.guesses.weights(axis)))
+    problem = Problem(terms.quadratic, X.product(), *terms[:2])
+    return steps, coordinate_descent(
+        X.values, X.free, grams, problem, drawn, rounds, X.buffer("known")
+    )
 
 
 def _solve_one_by_one(
     run: Run, whole: Floats, product: Floats, terms: Terms, prior: SamplePrior | None
 ) -> None:
     """Solve for samples that each have a matrix of their own."""
-    target, H, rank = run.target, run.H, len(product)
-    copying, grams = grams_of_items(run, run.H, run.W, whole)
+    target, H = run.target, run.H
+    copying, grams = _grams_of_items(run, H, run.W, whole)
     Program(copying).run()
-    faint = np.zeros(target.shape[1])
+    diagonal = np.broadcast_to(spread_out(terms.diagonal, H), H.items.shape)
+    own = Own(np.zeros((len(product), H.length)), diagonal)
     if prior:
-        _, faint, pull = prior.terms(target, run.W.items.T, EUCLIDEAN.variance)
-        product[:, : len(faint)] += pull[:rank]
+        own = prior.added_to(own, target, grams.other[: run.W.length], EUCLIDEAN.variance)
+        product[:, : H.length] += own.pull
     problem = Incomplete(
         grams=grams,
-        whole=whole,
+        squares=whole.diagonal() * (1 if target.weights is None else target.weights.data.min()),
         quadratic=matrix_of(terms._replace(diagonal=None), H),
-        diagonal=np.broadcast_to(spread_out(terms.diagonal, H), H.items.shape),
-        faint=faint,
+        own=own,
         product=product,
         lowest=-np.inf if run.penalty_on(H).signed else 0.0,
     )
-    solve_each_sample(run, grams.pattern, partial(least_squares, problem, run.H.values))
+    solve_each_sample(run, grams.pattern, partial(least_squares, problem, H.values))
 
 
 def floored(X: Factor, Y: Factor, eps: float) -> Quotient:

@@ -9,7 +9,7 @@ from pynmfr.solvers.momentum import with_momentum
 from pynmfr.solvers.penalties import elastic_net
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.solver import EVERYTHING, SINGLE, Solver
+from pynmfr.solvers.solver import EVERYTHING, SINGLE, WEIGHTS, Solver
 
 
 def update(run: Run, beta: float, robust: bool = False) -> Steps:
@@ -19,4 +19,4 @@ def update(run: Run, beta: float, robust: bool = False) -> Steps:
 
 
 # A low beta makes the smallest cells count as much as any, beyond the range of single precision.
-BETA = Solver(BETA_DIVERGENCE, update, elastic_net, EVERYTHING - {SINGLE})
+BETA = Solver(BETA_DIVERGENCE, update, elastic_net, EVERYTHING - {SINGLE} | {WEIGHTS})

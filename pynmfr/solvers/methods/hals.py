@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.kernels import incomplete
 from pynmfr.kernels.coordinate import Problem, coordinate_descent, rounds_worth_making
 from pynmfr.kernels.factor import STRIP, Factor, strip
 from pynmfr.kernels.jit import (
@@ -32,11 +31,11 @@ from pynmfr.kernels.sums import Sums, gram, inner_products, plus, sums_of, total
 from pynmfr.kernels.sweep import product_for
 from pynmfr.rbase.random import runif
 from pynmfr.solvers.losses import EUCLIDEAN, Loss
-from pynmfr.solvers.losses.squares import grams_of_items
+from pynmfr.solvers.losses.squares import descent_by_item
 from pynmfr.solvers.penalties import Scaling, elastic_net, matrix_of, spread_out
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.solver import EVERYTHING, Solver
+from pynmfr.solvers.solver import EVERYTHING, WEIGHTS, Solver
 from pynmfr.solvers.units import match_start
 
 # A penalty can kill a component for good, so each is drawn anew only so many times.
@@ -106,22 +105,12 @@ def _step(run: Run, loss: Loss, X: Factor, Y: Factor, gram_of_y: Sums, ahead: bo
         rounds_worth_making(1 + (run.target.nonzeros + Y.items.size) / (X.items.size + X.length)),
         _MOST_ROUNDS,
     )
-    if (prior := run.prior) is None:
+    if run.target.is_uniform:
         sums: Steps = (system := plus(gram_of_y.out, terms.quadratic))
         problem = Problem(system.out, X.product(), *terms[:2])
         rule = coordinate_descent(X.values, X.free, problem, rounds)
     else:  # each item has a Gram matrix of its own, which costs more than many rounds
-        copying, grams = grams_of_items(run, X, Y, gram_of_y.out)
-        pull, guesses = prior.pull(X, Y, X is run.H, loss), prior.guesses
-        drawn = incomplete.Drawn(prior.strength, pull.out, guesses.mean_weight, gram_of_y.out)
-        if not prior.of_all_cells:
-            drawn = drawn._replace(gram=None)
-            grams = grams._replace(faint=(prior.strength, guesses.weights(X is run.H).values))
-        problem = Problem(terms.quadratic, X.product(), *terms[:2])
-        rule = incomplete.coordinate_descent(
-            X.values, X.free, grams, problem, drawn, _MOST_ROUNDS, X.buffer("known")
-        )
-        sums = pull, copying
+        sums, rule = descent_by_item(run, X, Y, gram_of_y.out, terms, _MOST_ROUNDS)
     return gram_of_y, bounding, sums, run.step(X, Y, rule, loss.operand(None), ahead)
 
 
@@ -152,7 +141,7 @@ def _objective(
     overlap = inner_products(Y, last.out)
     objective = [(-1.0, np.ones(Y.rank), overlap.out)]
     scoring: list[Steps] = [last, overlap]
-    if run.prior:
+    if not run.target.is_uniform:
         squares = inner_products(Y, Y.buffer("known"))
         objective.append((1.0, np.ones(Y.rank), squares.out))
         scoring.append(squares)
@@ -210,4 +199,4 @@ def update(run: Run, robust: bool = False) -> Steps:
     ]
 
 
-HALS = Solver(EUCLIDEAN, update, elastic_net, EVERYTHING)
+HALS = Solver(EUCLIDEAN, update, elastic_net, EVERYTHING | {WEIGHTS})

@@ -18,13 +18,14 @@ from pynmfr.kernels.sweep import long_first, product_for, step, times_fitted
 from pynmfr.kernels.threads import Threads
 from pynmfr.models.factory import is_matrix
 from pynmfr.models.standard import NMFstd
-from pynmfr.solvers.imputation import Guesses, Prior
+from pynmfr.solvers.imputation import prior_of
 from pynmfr.solvers.losses import EUCLIDEAN
 from pynmfr.solvers.losses.squares import floored
 from pynmfr.solvers.methods.lee import DELTA, LEE, is_swamped, prepare_floor
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import FIXED, MISSING, SINGLE, Solver
 from pynmfr.target.target import Target
+from pynmfr.target.weights import weighted
 
 
 def weight_matrix(weight: Any, shape: tuple[int, int]) -> Floats:
@@ -65,7 +66,7 @@ def update(run: Run, weight: Any, eps: float = DELTA) -> Steps:
     if Z.mean and is_swamped(run, eps, Z.mean):  # by tiny weights, as by tiny data
         eps, run.loss_unit = eps * Z.mean, run.loss_unit * Z.mean**2
     if run.prior:
-        run.prior = Prior(Guesses(target, run.parameters, Z.means(0)), target)
+        run.prior = prior_of(weighted(target, weight_matrix(weight, target.shape)), run.parameters)
     steps: list[Steps] = []
     for X, Y in (run.H, run.W), (run.W, run.H):
         below = product_for(Z.storage, X, Y, times_fitted)

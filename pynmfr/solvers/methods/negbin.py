@@ -20,7 +20,7 @@ from pynmfr.solvers.momentum import with_momentum
 from pynmfr.solvers.penalties import elastic_net
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.solver import EVERYTHING, SINGLE, Solver
+from pynmfr.solvers.solver import EVERYTHING, SINGLE, WEIGHTS, Solver
 from pynmfr.target.cells import cells_where
 from pynmfr.target.target import Target
 
@@ -132,4 +132,4 @@ def update(run: Run, size: float | None = None, robust: bool = False) -> Steps:
 
 
 # The variance of a random start is beyond the range of single precision.
-NEGBIN = Solver(NEGATIVE_BINOMIAL, update, elastic_net, EVERYTHING - {SINGLE})
+NEGBIN = Solver(NEGATIVE_BINOMIAL, update, elastic_net, EVERYTHING - {SINGLE} | {WEIGHTS})

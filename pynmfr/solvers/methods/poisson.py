@@ -9,7 +9,7 @@ from pynmfr.solvers.momentum import with_momentum
 from pynmfr.solvers.penalties import elastic_net
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.solver import EVERYTHING, Solver
+from pynmfr.solvers.solver import EVERYTHING, WEIGHTS, Solver
 
 
 def update(run: Run, robust: bool = False) -> Steps:
@@ -17,4 +17,4 @@ def update(run: Run, robust: bool = False) -> Steps:
     return with_momentum(run, KL.screened(screen_for(run, robust)))
 
 
-POISSON = Solver(KL, update, elastic_net, EVERYTHING)
+POISSON = Solver(KL, update, elastic_net, EVERYTHING | {WEIGHTS})
