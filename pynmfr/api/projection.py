@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pynmfr.common.arguments import bound, match_name, on_best_fit
-from pynmfr.common.types import Floats, Integers
+from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, Names, labelled, listed, real_labels, share_labels
 from pynmfr.data.selection import as_projected
 from pynmfr.data.stored import SLAB_CELLS
@@ -24,19 +25,14 @@ from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.imputation import SamplePrior
 from pynmfr.solvers.losses import KL, LOSSES, Loss
 from pynmfr.solvers.methods.ls_nmf import weight_matrix
-from pynmfr.solvers.outliers import Screen, SoftScreen
 from pynmfr.solvers.penalties import Penalty, no_penalties
 from pynmfr.solvers.registry import objective_of
+from pynmfr.solvers.robust import project_robustly
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import Solver
-from pynmfr.target.cells import Cells
 from pynmfr.target.remote import client_for, on_workers
 from pynmfr.target.target import Target, read_like
 from pynmfr.terminal import Progress
-
-# Each later phase of a robust projection solves for a sample again, at most so many times, while
-# any of its cells still changes by this share. So its result does not depend on the other samples.
-_ROBUST_ROUNDS, _ROBUST_TOLERANCE = 15, 1e-3
 
 
 def _matched(table: Table, features: Names, count: int) -> Table:
@@ -85,7 +81,11 @@ class _Problem:
         self.loss.check(target)
         with ThreadPool(most_threads, 1, target.blocks(self.basis.shape[1])) as threads:
             if self.loss.screen:
-                H = self._without_outliers(self.loss.screen, target, threads)
+                by_kl, by_own = (
+                    partial(problem._best, basis=self.basis, threads=threads)
+                    for problem in (replace(self, loss=KL, penalty=Penalty()), self)
+                )
+                H = project_robustly(target, self.basis, self.parameters, by_kl, by_own)
             elif self.weights is None:
                 H = self._best(target, self.basis, threads)
             else:  # weighted least squares is plain on rows that are scaled by the roots
@@ -101,40 +101,6 @@ class _Problem:
         run.penalties = lambda: (Penalty(), self.penalty)
         self.loss.screened(None).project(run, self.prior if target.missing else None)
         return run.H.items[: self.rank].copy()
-
-    def _without_outliers(self, screen: Screen, target: Target, threads: Threads) -> Floats:
-        """Go through the phases of a robust fit, with the noise that the fit learnt."""
-        from scipy.sparse import csc_array  # slow to import
-
-        V = csc_array(target.table.cells if target.sparse else target.table.numbers(), dtype=float)
-        H, every_sample = np.zeros((self.rank, V.shape[1])), np.arange(V.shape[1])
-        columns = every_sample.repeat(np.diff(V.indptr))
-        every_cell = Cells(V.indices.astype(np.int64), columns, V.data)
-        values = np.minimum(V.data, self.parameters["bulk"])  # as the cells are taken to be
-
-        def solve(problem: _Problem, samples: Integers) -> None:
-            matrix = csc_array((values, V.indices, V.indptr), V.shape)[:, samples]
-            part = Target(matrix, na_rm=True, absent=target.absent)
-            H[:, samples] = problem._best(part, self.basis, threads)
-
-        preparing = replace(self, loss=KL, penalty=Penalty())
-        with Progress(2) as progress:
-            for problem, phase in (preparing, SoftScreen(screen.noise)), (self, screen):
-                solve(problem, every_sample)
-                unsettled = np.flatnonzero(V.data > 0)  # the cells of samples that may still change
-                for _ in range(_ROBUST_ROUNDS):
-                    cells, before = every_cell.chosen(unsettled), values[unsettled]
-                    cleaned = phase.cleaned(cells, self.basis, H)
-                    moved = np.abs(cleaned - before) > _ROBUST_TOLERANCE * before
-                    has_moved = np.bincount(cells.columns[moved], minlength=V.shape[1]) > 0
-                    if not has_moved.any():
-                        break
-                    going_on = has_moved[cells.columns]
-                    unsettled = unsettled[going_on]
-                    values[unsettled] = cleaned[going_on]
-                    solve(problem, np.flatnonzero(has_moved))
-                progress.update()
-        return H
 
 
 def own_objective(x: NMF) -> tuple[Loss, Penalty]:

@@ -12,12 +12,14 @@ In a large matrix both can miss such a component. Its cells are then a block amo
 which is tried in place of another component.
 """
 
+from collections.abc import Callable, Mapping
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
 from pynmfr.common.arguments import flag
-from pynmfr.common.types import Flags
+from pynmfr.common.types import Flags, Floats, Integers
 from pynmfr.errors import NMFValueError
 from pynmfr.models.standard import NMFstd
 from pynmfr.solvers.imputation import Guesses, Prior
@@ -29,6 +31,7 @@ from pynmfr.solvers.run import Run
 from pynmfr.solvers.stopping import components, relative_moves
 from pynmfr.target.cells import Cells, cells_where, with_cells
 from pynmfr.target.target import Target
+from pynmfr.terminal import Progress
 
 _BULK = 0.9  # the quantile of the non-zero cells that they are cut down to
 _CUT_ITERATIONS = 50  # of the first phase
@@ -38,6 +41,11 @@ _LOOKS, _BETWEEN_LOOKS = 6, 25  # the second learns the noise so often, so many 
 _LARGE, _STILL = 10**6, 0.03
 _LEAST_FREEDOM = 0.2  # with less `Run.freedom`, a model can fit nearly any spike
 _SAMPLE_CELLS = 10_000  # from which the noise is learnt
+# Each later phase of a robust projection solves for a sample again, at most so many times, while
+# any of its cells still changes by this share. So its result does not depend on the other samples.
+_ROBUST_ROUNDS, _ROBUST_TOLERANCE = 15, 1e-3
+
+Projector = Callable[[Target], Floats]  # returns the best H for some samples, with W held
 
 
 def _sample(target: Target) -> Cells:
@@ -145,3 +153,43 @@ def screen_for(run: Run, robust: bool) -> Screen | None:
         if target.missing:
             _guess_without_outliers(run, screen)
     return screen
+
+
+def project_robustly(
+    target: Target,
+    basis: Floats,
+    parameters: Mapping[str, Any],
+    by_kl: Projector,
+    by_own_loss: Projector,
+) -> Floats:
+    """Return H by the phases of a robust fit with these `parameters`, and the noise it learnt."""
+    from scipy.sparse import csc_array  # slow to import
+
+    V = csc_array(target.table.cells if target.sparse else target.table.numbers(), dtype=float)
+    H, every_sample = np.zeros((basis.shape[1], V.shape[1])), np.arange(V.shape[1])
+    columns = every_sample.repeat(np.diff(V.indptr))
+    every_cell = Cells(V.indices.astype(np.int64), columns, V.data)
+    values = np.minimum(V.data, parameters["bulk"])  # as the cells are taken to be
+
+    def solve(projector: Projector, samples: Integers) -> None:
+        matrix = csc_array((values, V.indices, V.indptr), V.shape)[:, samples]
+        H[:, samples] = projector(Target(matrix, na_rm=True, absent=target.absent))
+
+    noise = parameters["variance"]
+    with Progress(2) as progress:
+        for projector, phase in (by_kl, SoftScreen(noise)), (by_own_loss, Screen(noise)):
+            solve(projector, every_sample)
+            unsettled = np.flatnonzero(V.data > 0)  # the cells of samples that may still change
+            for _ in range(_ROBUST_ROUNDS):
+                cells, before = every_cell.chosen(unsettled), values[unsettled]
+                cleaned = phase.cleaned(cells, basis, H)
+                moved = np.abs(cleaned - before) > _ROBUST_TOLERANCE * before
+                has_moved = np.bincount(cells.columns[moved], minlength=V.shape[1]) > 0
+                if not has_moved.any():
+                    break
+                going_on = has_moved[cells.columns]
+                unsettled = unsettled[going_on]
+                values[unsettled] = cleaned[going_on]
+                solve(projector, np.flatnonzero(has_moved))
+            progress.update()
+    return H
