@@ -12,7 +12,7 @@ from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, Names, labelled, listed, real_labels, share_labels
 from pynmfr.data.selection import as_projected
 from pynmfr.data.stored import SLAB_CELLS
-from pynmfr.data.table import Table, as_columns, open_table
+from pynmfr.data.table import Table, as_columns, is_sparse, open_table
 from pynmfr.engine.options import Options, resolve_options
 from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import NMFValueError
@@ -24,14 +24,15 @@ from pynmfr.models.variants import NMFns
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.imputation import SamplePrior
 from pynmfr.solvers.losses import KL, LOSSES, Loss
-from pynmfr.solvers.methods.ls_nmf import weight_matrix
+from pynmfr.solvers.methods.ls_nmf import LS_NMF, weight_matrix
 from pynmfr.solvers.penalties import Penalty, no_penalties
 from pynmfr.solvers.registry import objective_of
 from pynmfr.solvers.robust import project_robustly
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.solver import Solver
+from pynmfr.solvers.solver import WEIGHTS, Solver
 from pynmfr.target.remote import client_for, on_workers
 from pynmfr.target.target import Target, read_like
+from pynmfr.target.weights import paired_weights, weighted
 from pynmfr.terminal import Progress
 
 
@@ -72,12 +73,13 @@ class _Problem:
     prior: SamplePrior | None
     parameters: dict[str, Any]  # of the fit
     na_rm: bool
-    weights: Floats | None  # of the features, as a column
+    weights: Any  # in the order of the basis and of the samples, or None
 
     def solve(self, table: Table, most_threads: int | None = 1) -> Floats:
         table = _matched(table, self.features, len(self.basis))
         reading = read_like(self.parameters, table, self.na_rm)
         target = Target(table, "newdata", signed=self.loss.signed, **reading)
+        target = weighted(target, self.weights)
         self.loss.check(target)
         with ThreadPool(most_threads, 1, target.blocks(self.basis.shape[1])) as threads:
             if self.loss.screen:
@@ -86,12 +88,8 @@ class _Problem:
                     for problem in (replace(self, loss=KL, penalty=Penalty()), self)
                 )
                 H = project_robustly(target, self.basis, self.parameters, by_kl, by_own)
-            elif self.weights is None:
+            else:
                 H = self._best(target, self.basis, threads)
-            else:  # weighted least squares is plain on rows that are scaled by the roots
-                roots = np.sqrt(self.weights)
-                cells = table.cells.multiply(roots) if table.is_sparse else table.numbers() * roots
-                H = self._best(Target(cells, signed=True, **reading), self.basis * roots, threads)
         return H
 
     def _best(self, target: Target, basis: Floats, threads: Threads) -> Floats:
@@ -112,12 +110,31 @@ def own_objective(x: NMF) -> tuple[Loss, Penalty]:
     return LOSSES[name].given(parameters), bound(penalties, 0, parameters)()[1]
 
 
-def _feature_weights(x: NMF) -> Floats | None:
-    """Return the weights of ls-nmf if they belong to the features. Others end with the samples."""
-    if not isinstance(x, Fit) or minfit(x).distance != "ls-nmf":
+def _own_weights(x: NMF, is_penalised: bool) -> Floats | None:
+    """Return the weights of a fit's features, as a column. Others end with its samples."""
+    if not isinstance(x, Fit) or (weight := minfit(x).parameters.get("weight")) is None:
         return None
-    Z = weight_matrix(minfit(x).parameters.get("weight", 1), x.shape[:2])
-    return Z[:, :1] if len(Z) > 1 and (Z[:, :1] == Z).all() else None
+    solver = objective_of(minfit(x).distance)
+    if not (isinstance(solver, Solver) and (solver == LS_NMF or WEIGHTS in solver.supports)):
+        return None
+    if not is_sparse(weight):
+        Z = weight_matrix(weight, x.shape[:2])
+        if (Z[:, :1] == Z).all():
+            return Z[:, :1]
+        if (Z[:1] == Z).all() and not is_penalised:  # a sample's own weight then changes nothing
+            return None
+    raise NMFValueError(
+        "The fit weighed the cells of its own samples, which says nothing about new ones. Give "
+        "their weights as weight=, or weight=1 to weigh them alike."
+    )
+
+
+def _new_weights(weight: Any, table: Table, model: NMFstd) -> Any:
+    """Pair weights with the new data, and move their rows as its own are moved."""
+    Z = open_table(paired_weights(weight, table.shape, table.rows, table.columns), "weight")
+    if Z.shape[0] > 1:
+        Z = _matched(Table("weight", Z.cells, table.rows), model.features, model.shape[0])
+    return Z.cells if Z.is_sparse else Z.numbers()
 
 
 def _joined(parts: Iterable[Floats], count: int) -> Floats:
@@ -154,6 +171,7 @@ def project(
     newdata: Any,
     loss: str | None = None,
     *,
+    weight: Any = None,
     na_rm: bool = False,
     layer: str | None = None,
     mask_var: Any = None,
@@ -174,6 +192,9 @@ def project(
         are ignored.
     loss : {"KL", "euclidean"}, optional
         By default the fit's own. A bare model needs it.
+    weight : number, vector or matrix, optional
+        The weights of the new cells, as for `nmf`. A fit's own carry over if they belong to the
+        features. If they belong to its cells, give the new ones, or 1 to weigh all alike.
     na_rm : bool, default False
         Leave NaN cells out, as is done anyway if the fit left some out.
     layer, mask_var : optional
@@ -199,10 +220,10 @@ def project(
     [[2.0], [3.0]]
     """
     model, basis = fit(x), _effective_basis(fit(x))
-    parameters, prior, weights = minfit(x).parameters if isinstance(x, Fit) else {}, None, None
+    parameters, prior = minfit(x).parameters if isinstance(x, Fit) else {}, None
     if loss is None:
-        (chosen, penalty), weights = own_objective(x), _feature_weights(x)
-        if strength := parameters.get("prior_strength"):
+        chosen, penalty = own_objective(x)
+        if (strength := parameters.get("prior_strength")) and not penalty.signed:
             (n, p, rank), (w, h) = model.shape, model.as_product()
             prior = SamplePrior(strength, w @ h.mean(axis=1), rank * (n + p - rank) / p)
     else:
@@ -212,11 +233,16 @@ def project(
     # A feature that the fit never saw has at most a floor, whose proportions mean nothing.
     unseen = (np.abs(basis) <= NEGLIGIBLE * np.abs(basis).max(axis=0, initial=0)).all(axis=1)
     basis = np.where(unseen[:, None], 0, basis)
-    problem = _Problem(
-        basis, model.shape[2], model.features, chosen, penalty, prior, parameters, na_rm, weights
-    )
     newdata = as_projected(newdata, "newdata", parameters, layer, mask_var)
     table, settings = as_columns(newdata, "newdata", open_table), resolve_options(options, None)
+    if weight is not None:
+        weight = _new_weights(weight, table, model)
+        table = table.loaded() if weight.shape[1] > 1 else table
+    elif loss is None:
+        weight = _own_weights(x, bool(penalty))
+    problem = _Problem(
+        basis, model.shape[2], model.features, chosen, penalty, prior, parameters, na_rm, weight
+    )
     with Progress(1, "project", verbose=settings.verbose) as progress:
         if table.is_stored:
             values = _by_slabs(problem, table, settings)

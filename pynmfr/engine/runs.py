@@ -17,6 +17,7 @@ from pynmfr.rbase.generators import LEcuyer, Stream, first_of_many
 from pynmfr.results.accessors import Fit
 from pynmfr.results.consensus_counts import ConsensusCounts
 from pynmfr.results.fits import NMFfit, NMFfitX1, NMFfitXn, Timing, sample_groups
+from pynmfr.solvers.methods.ls_nmf import LS_NMF, warn_of_better_run, weighted_loss
 from pynmfr.solvers.stopping import Settled
 from pynmfr.target.target import Target
 
@@ -46,6 +47,7 @@ class Runs:
         self.rounding, self.weighed = (0.0, 0.0), plan.weighed(request.target)
         self.kept: dict[int, NMFfit] = {}
         self.objectives: dict[int, float] = {}
+        self.weighted_losses: dict[int, float] = {}  # of ls-nmf, which reports something else
         self.unconverged = 0
         self.start_checksums: set[int | None] = set()
         self.callback_results: dict[int, Any] = {}
@@ -93,6 +95,10 @@ class Runs:
         )
         self.objectives[number] = run.residuals
         self.rounding = _rounding_of_objective(self.weighed, plan, run)
+        if plan.strategy.solver == LS_NMF and self.nrun > 1:
+            self.weighted_losses[number] = weighted_loss(
+                run.fit, self.weighed, plan.arguments["weight"]
+            )
         self.unconverged += not run.converged
         self.start_checksums.add(outcome.start)
         self.cpu, self.ended = self.cpu + run.runtime.cpu, time.perf_counter()
@@ -123,6 +129,7 @@ class Runs:
         best = self.kept[tied[0]]
         warn_of_dead_components(best, self.plan, self.request.target)
         warn_of_unconverged_runs(self.plan, self.unconverged, self.nrun)
+        warn_of_better_run(self.weighted_losses, tied[0], self.weighed.known)
         if errors := [e for e in self.callback_results.values() if isinstance(e, Exception)]:
             warn(f"The callback failed on {len(errors)} of {self.nrun} runs: {errors[0]!r}.")
         if self.nrun == 1:

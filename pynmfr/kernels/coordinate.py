@@ -25,6 +25,9 @@ from pynmfr.kernels.jit import (
 from pynmfr.kernels.terms import part_at
 
 ALPHA, EPS = 0.5, 0.1  # Gillis and Glineur's settings
+# The products cost far less here than Gillis and Glineur's count assumes. Of limits from 1 to 12,
+# this one did best over the benchmarks of hals.
+MOST_ROUNDS = 8
 ALMOST_ZERO = 1e-16
 
 
@@ -40,6 +43,7 @@ class Problem(NamedTuple):
     product: Any
     linear: Any = None  # these two are as in `Terms`
     diagonal: Any = None
+    signed: bool = False  # whether x may be negative after all
 
 
 def one_round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
@@ -61,7 +65,8 @@ def one_round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
                 if problem.diagonal:
                     own = part_at(problem.diagonal, k, i)
                     gain, bend = gain - old * own, bend + own
-                stepped = maximum(fma(gain - slopes[c], 1 / bend, old), 0.0)
+                stepped = fma(gain - slopes[c], 1 / bend, old)
+                stepped = stepped if problem.signed else maximum(stepped, 0.0)
                 X[k, i] = new = where(bend > 0, stepped, 0.0)
                 change.set(new - old)
             moved.set(fma(change, change, moved))

@@ -23,7 +23,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pynmfr.common.types import Floats
-from pynmfr.kernels.factor import STRIP, TINY, Factor, combinations, weighted
+from pynmfr.kernels.factor import NEGLIGIBLE, STRIP, TINY, Factor, combinations, weighted
 from pynmfr.kernels.incomplete import Grams, Own
 from pynmfr.kernels.jit import Array, Block, Value, block_kernel, kernel, loop, minimum, where
 from pynmfr.kernels.program import Steps
@@ -90,16 +90,17 @@ def _typical_weights(target: Target) -> ByAxis:
 class Guesses:
     """The guesses of a target's missing cells, and their weights at strength 1.
 
-    Runs with as many `parameters` share them.
+    Runs with as many `parameters` share them. For a `signed` model they are all but zero.
     """
 
-    def __init__(self, target: Target, parameters: int) -> None:
+    def __init__(self, target: Target, parameters: int, signed: bool = False) -> None:
         self.target, self.scales, (n, p) = target, _typical_weights(target), target.shape
-        # Each side's effects are set in turn, so that its guesses add up to its known cells. A sum
-        # of signed cells may be negative, and the factors then give no better guess than zero.
+        # Each side's effects are set in turn, so that its guesses add up to its known cells.
         of_rows, of_columns = (sums.clip(0) for sums in target.sums)
         columns = _ratio(of_columns, target.known_sums(1, _ratio(of_rows, target.known_counts(0))))
         self.effects = _ratio(of_rows, target.known_sums(0, columns)), columns
+        if signed:
+            self.effects = np.full(n, NEGLIGIBLE * target.largest), np.ones(p)
         self.mean_weight = min(parameters / target.missing, 1.0)
         self._most = (
             _most_weight(target, 0, parameters / n),

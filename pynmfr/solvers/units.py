@@ -7,9 +7,11 @@ which all of those are measured. No copy of V is ever scaled.
 import numpy as np
 
 from pynmfr.common.types import Flags
+from pynmfr.kernels.factor import Factor
+from pynmfr.kernels.jit import Value
 from pynmfr.kernels.sums import gram, inner_products
-from pynmfr.kernels.sweep import product_for, times_fitted
-from pynmfr.solvers.losses.loss import Loss
+from pynmfr.kernels.sweep import product_for
+from pynmfr.solvers.losses.loss import Loss, sum_over_cells
 from pynmfr.solvers.run import Run
 
 
@@ -30,6 +32,14 @@ def measure_in(run: Run, unit: float, loss: Loss, move_start: bool = True) -> No
         H.values *= peaks
 
 
+def _square(cells: Value, fitted: Value) -> Value:
+    return fitted * fitted
+
+
+def _squares_of_all(W: Factor, H: Factor) -> float:
+    return float(np.vdot(gram(W).now(), gram(H).now()))
+
+
 def match_start(run: Run, low: float, high: float, free_in_h: Flags) -> None:
     """Multiply the start by the number that fits V best, unless that lies between the bounds.
 
@@ -38,10 +48,10 @@ def match_start(run: Run, low: float, high: float, free_in_h: Flags) -> None:
     """
     W, H, threads = run.W, run.H, run.threads
     overlap = inner_products(H, product_for(run.V, H, W, None).now(threads)).now(threads).sum()
-    if run.target.weights is None:
+    if run.target.is_uniform:
         size = np.vdot(gram(W).now(threads), gram(H).now(threads))
     else:
-        size = inner_products(H, run.over_known(H, W, times_fitted).now(threads)).now(threads).sum()
+        size = sum_over_cells(_square, run.target, W.items.T, H.items, threads, _squares_of_all)
     if overlap > 0 and size > 0 and not low < overlap / size < high:
         for X, own, other in (W, W.free, free_in_h), (H, free_in_h, W.free):
             X.values[own] *= (overlap / size) ** np.where(other, 0.5, 1)[own, None]

@@ -47,7 +47,7 @@ def paired_weights(weight: Any, shape: tuple[int, int], features: Names, samples
     return table.relabel(np.array(table.block(), float))
 
 
-def _candidates(target: Target, Z: Any) -> tuple[Integers, Integers]:
+def _candidates(target: Target, Z: Any) -> tuple[Any, Any]:
     """Return the rows and columns of the cells that may count."""
     from scipy.sparse import csr_array  # slow to import
 

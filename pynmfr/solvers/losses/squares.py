@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from pynmfr.common.types import Floats
-from pynmfr.kernels.coordinate import Problem
+from pynmfr.kernels.coordinate import MOST_ROUNDS, Problem
 from pynmfr.kernels.factor import TINY, Factor
 from pynmfr.kernels.incomplete import (
     Drawn,
@@ -105,7 +105,7 @@ def _grams_of_items(run: Run, X: Factor, Y: Factor, whole: Floats) -> tuple[Step
 
 
 def descent_by_item(
-    run: Run, X: Factor, Y: Factor, whole: Floats, terms: Terms, rounds: int
+    run: Run, X: Factor, Y: Factor, whole: Floats, terms: Terms
 ) -> tuple[Steps, Call]:
     """Return the rule of coordinate descent for items that each have a Gram matrix of their own.
 
@@ -122,9 +122,9 @@ def descent_by_item(
             steps.append(products)
         else:
             grams = grams._replace(faint=(prior.strength, prior.guesses.weights(axis)))
-    problem = Problem(terms.quadratic, X.product(), *terms[:2])
+    problem = Problem(terms.quadratic, X.product(), *terms[:2], run.penalty_on(X).signed)
     return steps, coordinate_descent(
-        X.values, X.free, grams, problem, drawn, rounds, X.buffer("known")
+        X.values, X.free, grams, problem, drawn, MOST_ROUNDS, X.buffer("known")
     )
 
 

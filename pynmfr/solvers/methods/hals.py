@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.kernels.coordinate import Problem, coordinate_descent, rounds_worth_making
+from pynmfr.kernels.coordinate import MOST_ROUNDS, Problem, coordinate_descent, rounds_worth_making
 from pynmfr.kernels.factor import STRIP, Factor, strip
 from pynmfr.kernels.jit import (
     Array,
@@ -40,8 +40,6 @@ from pynmfr.solvers.units import match_start
 
 # A penalty can kill a component for good, so each is drawn anew only so many times.
 _LIVES = 3
-# The products cost far less here than the usual count assumes, and later rounds gain little.
-_MOST_ROUNDS = 8
 # The state of the momentum: its age, in iterations since it was last dropped, and the objective.
 _AGE, _OBJECTIVE = 0, 1
 
@@ -103,14 +101,14 @@ def _step(run: Run, loss: Loss, X: Factor, Y: Factor, gram_of_y: Sums, ahead: bo
     bounding, terms = run.terms(X)
     rounds = min(
         rounds_worth_making(1 + (run.target.nonzeros + Y.items.size) / (X.items.size + X.length)),
-        _MOST_ROUNDS,
+        MOST_ROUNDS,
     )
     if run.target.is_uniform:
         sums: Steps = (system := plus(gram_of_y.out, terms.quadratic))
         problem = Problem(system.out, X.product(), *terms[:2])
         rule = coordinate_descent(X.values, X.free, problem, rounds)
     else:  # each item has a Gram matrix of its own, which costs more than many rounds
-        sums, rule = descent_by_item(run, X, Y, gram_of_y.out, terms, _MOST_ROUNDS)
+        sums, rule = descent_by_item(run, X, Y, gram_of_y.out, terms)
     return gram_of_y, bounding, sums, run.step(X, Y, rule, loss.operand(None), ahead)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Names, in_order, share_labels
 from pynmfr.data.table import as_table, open_table
-from pynmfr.errors import NMFValueError
+from pynmfr.errors import NMFValueError, warn
 from pynmfr.kernels.multiplicative import multiplicative
 from pynmfr.kernels.program import Steps
 from pynmfr.kernels.sweep import long_first, product_for, step, times_fitted
@@ -80,6 +80,23 @@ def reported(model: NMFstd, target: Target, threads: Threads, weight: Any) -> fl
     """R reports ``sum((Z * (V - WH))**2) / 2``, in which the weights are squared."""
     (ZV, Z), (A, B) = _weighted(target, weight), long_first(*target.factors(*model.as_product()))
     return float(ZV.storage.loss(A, B, EUCLIDEAN.of_cells, threads, Z.storage))
+
+
+def weighted_loss(model: NMFstd, target: Target, weight: Any) -> float:
+    """Return ``sum(Z * (V - WH)**2) / 2``, which the steps lower."""
+    return EUCLIDEAN.total(
+        weighted(target, weight_matrix(weight, target.shape)), *model.as_product()
+    )
+
+
+def warn_of_better_run(losses: dict[int, float], chosen: int, cells: int) -> None:
+    """Tell if R's choice is worse than another run, by more than one cell's share of the loss."""
+    if losses and losses[chosen] > (1 + 1 / cells) * (least := min(losses.values())):
+        warn(
+            "As in R, ls-nmf chooses its best run with the weights squared. By the loss that it "
+            f"lowers, that run has {losses[chosen]:.6g}, and another has {least:.6g}. The method "
+            '"hals" takes the same weight, and chooses by that loss.'
+        )
 
 
 LS_NMF = Solver(EUCLIDEAN, update, supports=frozenset({FIXED, MISSING, SINGLE}), reported=reported)

@@ -8,14 +8,17 @@ import numpy as np
 
 from pynmfr.common.arguments import number
 from pynmfr.kernels import coordinate
+from pynmfr.kernels.factor import divide_by_root, multiply_by_root, rescale
 from pynmfr.kernels.program import InPython, Program, Steps
-from pynmfr.kernels.sums import gram
+from pynmfr.kernels.sums import gram, inner_products
 from pynmfr.kernels.sweep import product_for
+from pynmfr.kernels.terms import Terms
+from pynmfr.solvers.imputation import Guesses, Prior
 from pynmfr.solvers.losses import EUCLIDEAN
-from pynmfr.solvers.losses.squares import unconstrained
+from pynmfr.solvers.losses.squares import descent_by_item, unconstrained
 from pynmfr.solvers.penalties import Penalty
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.solver import SINGLE, SPARSE, STREAMED, Solver
+from pynmfr.solvers.solver import MISSING, SINGLE, SPARSE, STREAMED, WEIGHTS, Solver
 from pynmfr.solvers.units import match_start, measure_in
 
 # From a start this many times too large, the first steps set most of W to zero. Data this small are
@@ -28,9 +31,25 @@ def penalties(sparsity: float = 0) -> tuple[Penalty, Penalty]:
     return Penalty(l1=number(sparsity, "sparsity")), Penalty(signed=True)
 
 
+def _by_item(run: Run) -> Steps:
+    """With weights or missing cells each item has a matrix of its own, so both factors descend."""
+    W, H = run.W, run.H
+    if run.prior:
+        run.prior = Prior(Guesses(run.target, run.parameters, signed=True), run.target)
+    steps: list[Steps] = []
+    for X, Y, terms in (H, W, Terms()), (W, H, run.terms(W)[1]):
+        whole = gram(Y)
+        sums, rule = descent_by_item(run, X, Y, whole.out, terms)
+        steps.append((whole, sums, run.step(X, Y, rule, None, ahead=False)))
+    squares, hows = inner_products(H, H.values), ((H, divide_by_root), (W, multiply_by_root))
+    return steps[0], squares, [rescale(X, squares.out, H.free, how) for X, how in hows], steps[1]
+
+
 def update(run: Run) -> Steps:
     """H is the least-squares solution with its rows scaled to unit length."""
     W, H, (n, p, rank) = run.W, run.H, run.start.shape
+    if not run.target.is_uniform:
+        return _by_item(run)
     if run.target.largest < _SMALL:
         measure_in(run, run.target.largest, EUCLIDEAN, move_start=False)
     gram_of_w, for_h = gram(W), product_for(run.V, H, W, None)
@@ -53,4 +72,4 @@ def update(run: Run) -> Steps:
     return gram_of_h, for_w, basis_step, coef_step
 
 
-SEMI = Solver(EUCLIDEAN, update, penalties, frozenset({SPARSE, STREAMED, SINGLE}))
+SEMI = Solver(EUCLIDEAN, update, penalties, frozenset({SPARSE, MISSING, STREAMED, SINGLE, WEIGHTS}))
