@@ -90,7 +90,7 @@ def _typical_weights(target: Target) -> ByAxis:
 class Guesses:
     """The guesses of a target's missing cells, and their weights at strength 1.
 
-    Runs with as many `parameters` share them. For a `signed` model they are all but zero.
+    Runs with as many `parameters` share them. For `signed` data they are all but zero.
     """
 
     def __init__(self, target: Target, parameters: int, signed: bool = False) -> None:

@@ -49,7 +49,7 @@ def match_start(run: Run, low: float, high: float, free_in_h: Flags) -> None:
     W, H, threads = run.W, run.H, run.threads
     overlap = inner_products(H, product_for(run.V, H, W, None).now(threads)).now(threads).sum()
     if run.target.is_uniform:
-        size = np.vdot(gram(W).now(threads), gram(H).now(threads))
+        size = float(np.vdot(gram(W).now(threads), gram(H).now(threads)))
     else:
         size = sum_over_cells(_square, run.target, W.items.T, H.items, threads, _squares_of_all)
     if overlap > 0 and size > 0 and not low < overlap / size < high:

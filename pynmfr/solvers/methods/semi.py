@@ -34,7 +34,7 @@ def penalties(sparsity: float = 0) -> tuple[Penalty, Penalty]:
 def _by_item(run: Run) -> Steps:
     """With weights or missing cells each item has a matrix of its own, so both factors descend."""
     W, H = run.W, run.H
-    if run.prior:
+    if run.prior and run.target.lowest < 0:
         run.prior = Prior(Guesses(run.target, run.parameters, signed=True), run.target)
     steps: list[Steps] = []
     for X, Y, terms in (H, W, Terms()), (W, H, run.terms(W)[1]):
