@@ -223,9 +223,11 @@ def project(
     parameters, prior = minfit(x).parameters if isinstance(x, Fit) else {}, None
     if loss is None:
         chosen, penalty = own_objective(x)
-        if (strength := parameters.get("prior_strength")) and not penalty.signed:
+        if strength := parameters.get("prior_strength"):
             (n, p, rank), (w, h) = model.shape, model.as_product()
-            prior = SamplePrior(strength, w @ h.mean(axis=1), rank * (n + p - rank) / p)
+            means = w @ h.mean(axis=1)
+            effects = means if means.min() >= 0 else np.ones(n)
+            prior = SamplePrior(strength, effects, rank * (n + p - rank) / p)
     else:
         chosen = LOSSES[match_name(loss, LOSSES, "loss")].with_parameters(parameters)
         penalty = Penalty()

@@ -72,20 +72,24 @@ class Gram:
 
     def _add_up(self, cells: Callable[[], Iterator[tuple[Any, Any]]]) -> None:
         """Sum over some items of the other factor with their weights, a few rows at a time."""
-        other, rows = self.parts.other, range(_ROWS)
         for k in loop(0, self.rank, _ROWS):
             down = group_from(k, self.rank, _ROWS)
             for m in loop(0, down[-1] + 1, 2 * LANES):
-                across = m, minimum(m + LANES, other.shape[1] - LANES)
-                sums = [[Variable(spread(0)) for _ in rows] for _ in across]
-                for j, weight in cells():
-                    for place, column in zip(across, sums, strict=True):
-                        weighted = other[j].vector(place) * weight
-                        for row, total in zip(down, column, strict=True):
-                            total.set(fma(weighted, other[j][row], total))
-                for place, column in zip(across, sums, strict=True):
-                    for row, total in zip(down, column, strict=True):
-                        self.matrix[row, place] = total
+                with when(m + LANES <= down[-1]):
+                    self._add_block(cells(), down, [m, m + LANES])
+                with when(m + LANES > down[-1]):
+                    self._add_block(cells(), down, [m])
+
+    def _add_block(self, cells: Iterator[Any], down: list[Value], across: list[Value]) -> None:
+        other, sums = self.parts.other, [[Variable(spread(0)) for _ in down] for _ in across]
+        for j, weight in cells:
+            for place, column in zip(across, sums, strict=True):
+                weighted = other[j].vector(place) * weight
+                for row, total in zip(down, column, strict=True):
+                    total.set(fma(weighted, other[j][row], total))
+        for place, column in zip(across, sums, strict=True):
+            for row, total in zip(down, column, strict=True):
+                self.matrix[row, place] = total
 
     def form(self, i: Value) -> None:
         pattern, _, whole, faint = self.parts

@@ -274,7 +274,7 @@ class SamplePrior(NamedTuple):
             _precisions((self.effects, depths), variance), _typical_weights(target), strict=True
         )
         of_rows, weights = (precision * scale for precision, scale in parts)
-        weights *= self.strength * _most_weight(target, 1, self.parameters) * (depths > 0)
+        weights *= self.strength * _most_weight(target, 1, self.parameters)
         pulls, scaled = basis * (of_rows * self.effects)[:, None], basis * np.sqrt(of_rows)[:, None]
         pull = (pulls.sum(axis=0) - target.known_sums(1, pulls)).clip(0).T * weights * depths
         whole = None if target.known_cells is None else scaled.T @ scaled

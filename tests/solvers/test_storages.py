@@ -100,7 +100,7 @@ def test_a_sparse_target_is_never_made_dense(method):
     arguments |= {"beta": 0.5, "maxIter": 1} if method == "beta" else {}
     # The working arrays of a run grow with the vectors: at the smaller shape, only one set fits.
     arguments |= {"options": "-p"} if method in ("negbin", "beta") else {}
-    p.nmf(V, **arguments)  # compiling does not count
+    p.summary(p.minfit(p.nmf(V, **arguments)), target=V)  # compiling does not count
     tracemalloc.start()
     res = p.nmf(V, **arguments)
     measures = p.summary(p.minfit(res), target=V)
