@@ -20,7 +20,7 @@ PAGES = {
     "Fitting": ["api"],
     "Models": ["models"],
     "Fits": ["results"],
-    "Measures and clusters": ["analysis"],
+    "Measures and clusters": ["analysis", "ranks", "attribution"],
     "Plots": ["plots"],
     "Algorithms and stopping rules": ["solvers", "api.extension"],
     "Single updates": ["updates"],

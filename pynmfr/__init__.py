@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 # Each line is one public name. "as" tells type checkers that it is exported.
 from pynmfr import parity as parity
 from pynmfr import text as text
-from pynmfr.analysis.attribution import Attribution as Attribution
 from pynmfr.analysis.catalogues import matchBasis as matchBasis
 from pynmfr.analysis.clusters import entropy as entropy
 from pynmfr.analysis.clusters import predict as predict
@@ -18,10 +17,8 @@ from pynmfr.analysis.consensus import dispersion as dispersion
 from pynmfr.analysis.deviance import deviance as deviance
 from pynmfr.analysis.deviance import objective as objective
 from pynmfr.analysis.equality import nmf_equal as nmf_equal
-from pynmfr.analysis.extraction import Extraction as Extraction
 from pynmfr.analysis.features import extractFeatures as extractFeatures
 from pynmfr.analysis.features import featureScore as featureScore
-from pynmfr.analysis.held_out import CrossValidation as CrossValidation
 from pynmfr.analysis.measures import basiscor as basiscor
 from pynmfr.analysis.measures import evar as evar
 from pynmfr.analysis.measures import profcor as profcor
@@ -60,6 +57,7 @@ from pynmfr.api.options import nmf_printOptions as nmf_printOptions
 from pynmfr.api.options import nmf_resetOptions as nmf_resetOptions
 from pynmfr.api.projection import project as project
 from pynmfr.api.validation import nmfCrossValidate as nmfCrossValidate
+from pynmfr.attribution.amounts import Attribution as Attribution
 from pynmfr.data.expression_set import ExpressionSet as ExpressionSet
 from pynmfr.data.table import Table as Table
 from pynmfr.datasets.golub import esGolub as esGolub
@@ -128,6 +126,8 @@ from pynmfr.plots.maps import consensusmap as consensusmap
 from pynmfr.plots.maps import metaHeatmap as metaHeatmap
 from pynmfr.plots.profiles import profplot as profplot
 from pynmfr.plots.report import nmfReport as nmfReport
+from pynmfr.ranks.extraction import Extraction as Extraction
+from pynmfr.ranks.held_out import CrossValidation as CrossValidation
 from pynmfr.rbase.counts import rmultinom as rmultinom
 from pynmfr.rbase.hclust import Dendrogram as Dendrogram
 from pynmfr.rbase.random import rnorm as rnorm

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pynmfr.analysis.attribution import Attribution
 from pynmfr.analysis.catalogues import as_components, paired_catalogue
-from pynmfr.analysis.cohort import Cohort, count_sweeps
+from pynmfr.attribution.amounts import Attribution, measures, usable_components
+from pynmfr.attribution.cohort import Cohort, count_sweeps
 from pynmfr.common.arguments import match_name, number, on_best_fit
-from pynmfr.common.types import Floats, Integers
+from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, component_names, labelled, listed, pairing, preferred
 from pynmfr.data.selection import as_fitted
 from pynmfr.data.table import Table, as_columns, unusable
@@ -82,22 +81,6 @@ def _proportions(known: Table) -> Floats:
     return W
 
 
-def _usable_components(W: Floats) -> Integers:
-    """Put them in an order that follows from their values, as the chains' draws then do."""
-    usable = np.flatnonzero(W.any(axis=0))
-    # Unlike the sums that scaled them, rounded and sorted values ignore the order of the features.
-    return usable[np.lexsort(np.sort(W[:, usable].round(9), axis=0))]
-
-
-def _measures(V: Any, model: NMFstd, sizes: Floats) -> pd.DataFrame:
-    W, H = model.w, model.h
-    lengths = np.sqrt(V.power(2).sum(axis=1) * (H * (W.T @ W @ H)).sum(axis=0))
-    with np.errstate(invalid="ignore"):
-        cosine = np.minimum((H.T * (V @ W)).sum(axis=1) / lengths, 1)
-    columns = {"total": V.sum(axis=1), "components": np.count_nonzero(H, axis=0)}
-    return pd.DataFrame(columns | {"cosine": cosine, "size": sizes}, model.samples)
-
-
 @on_best_fit
 def nmfAttribute(
     V: Any,
@@ -165,7 +148,7 @@ def nmfAttribute(
     table = _with_absent_features(table, given, absent)
     counts, known = _counts_by_sample(table), paired_catalogue(given, table)
     W = _proportions(known)
-    features, components = np.flatnonzero(W.any(axis=1)), _usable_components(W)
+    features, components = np.flatnonzero(W.any(axis=1)), usable_components(W)
     samples = np.flatnonzero(counts[:, features].sum(axis=1))
     H, probability, lower, upper = (np.zeros((W.shape[1], table.shape[1])) for _ in range(4))
     sizes, used = np.full(table.shape[1], np.nan), np.ix_(components, samples)
@@ -198,5 +181,5 @@ def nmfAttribute(
         None if level is None else like_H(np.minimum(lower, H)),
         None if level is None else like_H(np.maximum(upper, H)),
         level,
-        _measures(counts, model, sizes),
+        measures(counts, model, sizes),
     )

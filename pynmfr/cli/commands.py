@@ -12,7 +12,6 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from cyclopts import App, CycloptsError, Parameter
 
-from pynmfr.analysis.extraction import Extraction
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.api.attribution import nmfAttribute
 from pynmfr.api.extraction import nmfExtract
@@ -36,6 +35,7 @@ from pynmfr.io.store.archive import load
 from pynmfr.parity.capture import captured_calls, run_script
 from pynmfr.parity.checking import TOLERANCE, check
 from pynmfr.parity.migration import DIFFERS, NOT_PORTED, Migration
+from pynmfr.ranks.extraction import Extraction
 from pynmfr.results.accessors import fit_parameters
 
 _PRINTED = ["rank", "residuals", "niter", "evar", "cophenetic", "dispersion"]

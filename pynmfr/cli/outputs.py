@@ -10,11 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from pynmfr.analysis.attribution import Attribution
 from pynmfr.analysis.clusters import predict
-from pynmfr.analysis.extraction import Extraction
 from pynmfr.analysis.summaries import available_measures
 from pynmfr.analysis.survey import NMFRank
+from pynmfr.attribution.amounts import Attribution
 from pynmfr.common.files import locking
 from pynmfr.data.table import Table, open_table
 from pynmfr.errors import NMFError, NMFValueError, warn
@@ -22,6 +21,7 @@ from pynmfr.io.delimited import write_table
 from pynmfr.io.store.archive import save
 from pynmfr.plots.generic import plot
 from pynmfr.plots.report import usual_plots
+from pynmfr.ranks.extraction import Extraction
 from pynmfr.results.accessors import Fit
 from pynmfr.target.cells import Cells, nonzero_cells
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.analysis.extraction import STABLE, Extraction
 from pynmfr.common.types import Floats
 from pynmfr.plots.canvas import font_for, shortened, size_in_points, thinning
 from pynmfr.plots.charts import grid_of, label_ranks, panel
 from pynmfr.plots.graphical import Style
+from pynmfr.ranks.extraction import STABLE, Extraction
 
 _ALL_FEATURES, _TOP_FEATURES = 200, 30  # beyond the first, a component shows only its largest
 

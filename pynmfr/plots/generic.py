@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pynmfr.analysis.extraction import Extraction
-from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.summaries import named_fits
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.common.arguments import flag, match_name, number, whole_number
@@ -16,6 +14,8 @@ from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.plots.heatmap import read_labels
 from pynmfr.plots.maps import consensusmap
 from pynmfr.plots.switches import is_na
+from pynmfr.ranks.extraction import Extraction
+from pynmfr.ranks.held_out import CrossValidation
 from pynmfr.rbase.hclust import Dendrogram
 from pynmfr.results.accessors import Fit, hasTrack, minfit, residuals
 from pynmfr.results.collections import NMFList

@@ -10,11 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.analysis.attribution import Attribution
-from pynmfr.analysis.extraction import Extraction
-from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.analysis.stability import ConsensusBasis
 from pynmfr.analysis.survey import NMFRank
+from pynmfr.attribution.amounts import Attribution
 from pynmfr.data.table import Table
 from pynmfr.errors import NMFTypeError, warn
 from pynmfr.io.store.values import VALUES, Codec, attributes
@@ -66,7 +64,7 @@ def _kept_runs(
 
 
 _RUN = "model method seed rng distance loss track converged parameters runtime"
-# A subclass comes before its base.
+# A subclass comes before its base. The results in `pynmfr.ranks`, a higher layer, add their own.
 CODECS: dict[str, Codec] = {
     "timing": attributes(Timing, "cpu elapsed"),
     "terms": attributes(Terms, "variables positions"),
@@ -77,10 +75,8 @@ CODECS: dict[str, Codec] = {
     "kept runs": attributes(NMFfitXn, "runs runtime_all callback tied", _kept_runs),
     "list of fits": attributes(NMFList, "fits"),
     "survey": attributes(NMFRank, "ranks measures fit"),
-    "cross-validation": attributes(CrossValidation, "errors metric covariance"),
     "consensus basis": attributes(ConsensusBasis, "basis stability matches"),
     "attribution": attributes(Attribution, "fit probability lower upper level measures"),
-    "extraction": attributes(Extraction, "best fit stabilities spreads validation notes"),
     "tree": attributes(Dendrogram, "children height labels"),
     "table": attributes(Table, "name cells rows columns fData pData"),
     "least squares": attributes(NNLSFit, "design target x pseudo"),

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pynmfr as p
-from pynmfr.analysis.extraction import recommended
+from pynmfr.ranks.extraction import recommended
 
 
 def validation(errors):

@@ -10,10 +10,10 @@ from pynmfr.api.fitting import request_of
 from pynmfr.api.options import nmf_getOption
 from pynmfr.engine.batch import run_request
 from pynmfr.engine.checkpoint import Checkpoint
-from pynmfr.engine.replicates import LEAST_SQUARES_START
 from pynmfr.engine.request import choose_strategy, is_several, require_paired_weight
 from pynmfr.engine.start import read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings, warn
+from pynmfr.ranks.replicates import LEAST_SQUARES_START
 from pynmfr.rbase.random import drawing_from
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.losses import EUCLIDEAN, KL, NEGATIVE_BINOMIAL

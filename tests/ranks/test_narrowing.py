@@ -1,7 +1,7 @@
 import numpy as np
 
 import pynmfr as p
-from pynmfr.analysis.narrowing import narrowed
+from pynmfr.ranks.narrowing import narrowed
 
 DRAW = np.random.default_rng(0)
 W = DRAW.dirichlet(np.ones(30), 3).T

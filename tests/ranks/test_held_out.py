@@ -88,7 +88,7 @@ def test_a_fit_in_a_poor_optimum_is_tried_again(monkeypatch):
         model.W, model.H = 1, 1
         return model
 
-    monkeypatch.setattr("pynmfr.api.trials.LEAST_SQUARES_START", p.NMFSeed("merged", merged))
+    monkeypatch.setattr("pynmfr.ranks.trials.LEAST_SQUARES_START", p.NMFSeed("merged", merged))
     V = np.random.default_rng(0).poisson(100 * planted(50, 40, 2, noise=0)[0])
     errors = p.nmfCrossValidate(V, [2], "poisson", seed=1).errors
     np.testing.assert_allclose(errors["train"], 0.45, atol=0.1)  # half a χ², less the parameters

@@ -1,10 +1,12 @@
 """The known components that each sample holds, and how sure that is."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Matrix
 from pynmfr.models.standard import NMFstd
 from pynmfr.results.display import html_table, text_table
@@ -83,3 +85,19 @@ class Attribution:
     def __repr__(self) -> str:
         title, table = self._shown()
         return text_table(title, table) if len(table) else f"<{title}>"
+
+
+def usable_components(W: Floats) -> Integers:
+    """Put them in an order that follows from their values, as the chains' draws then do."""
+    usable = np.flatnonzero(W.any(axis=0))
+    # Unlike the sums that scaled them, rounded and sorted values ignore the order of the features.
+    return usable[np.lexsort(np.sort(W[:, usable].round(9), axis=0))]
+
+
+def measures(V: Any, model: NMFstd, sizes: Floats) -> pd.DataFrame:
+    W, H = model.w, model.h
+    lengths = np.sqrt(V.power(2).sum(axis=1) * (H * (W.T @ W @ H)).sum(axis=0))
+    with np.errstate(invalid="ignore"):
+        cosine = np.minimum((H.T * (V @ W)).sum(axis=1) / lengths, 1)
+    columns = {"total": V.sum(axis=1), "components": np.count_nonzero(H, axis=0)}
+    return pd.DataFrame(columns | {"cosine": cosine, "size": sizes}, model.samples)

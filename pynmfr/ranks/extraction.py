@@ -6,9 +6,11 @@ from html import escape
 
 import pandas as pd
 
-from pynmfr.analysis.held_out import CrossValidation
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix
+from pynmfr.io.store.encoding import CODECS
+from pynmfr.io.store.values import attributes
+from pynmfr.ranks.held_out import CrossValidation
 from pynmfr.results.display import html_table, text_table
 from pynmfr.results.fits import NMFfitX1
 
@@ -149,3 +151,6 @@ class Extraction:
 
     def __repr__(self) -> str:
         return "\n".join([text_table(self._title, self.measures), *self.notes])
+
+
+CODECS["extraction"] = attributes(Extraction, "best fit stabilities spreads validation notes")

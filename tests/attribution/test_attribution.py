@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import gamma
 
 import pynmfr as p
-from pynmfr.analysis import cohort
+from pynmfr.attribution import cohort
 from pynmfr.cli.commands import main
 
 _DRAW = np.random.default_rng(1)
