@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from pynmfr.analysis.catalogues import as_components, paired_catalogue
-from pynmfr.attribution.amounts import Attribution, measures, usable_components
-from pynmfr.attribution.cohort import Cohort, count_sweeps
+from pynmfr.attribution.amounts import Attribution, attribute
 from pynmfr.common.arguments import match_name, number, on_best_fit
 from pynmfr.common.types import Floats
-from pynmfr.data.labels import Matrix, component_names, labelled, listed, pairing, preferred
+from pynmfr.data.labels import component_names, listed, pairing, preferred
 from pynmfr.data.selection import as_fitted
 from pynmfr.data.table import Table, as_columns, unusable
 from pynmfr.engine.options import resolve_options
@@ -17,9 +16,7 @@ from pynmfr.engine.start import random_seeding
 from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import NMFValueError
 from pynmfr.models.standard import NMFstd
-from pynmfr.rbase.random import drawing_from, reserving, runif
 from pynmfr.results.accessors import fit_parameters
-from pynmfr.terminal import Progress
 
 MOST_COMPONENTS = 1000  # the work for each sample grows with the cube of their number
 _MOST_COUNT = 1e12  # beyond it, rounding hides the differences between likelihoods
@@ -147,39 +144,8 @@ def nmfAttribute(
     table = as_columns(as_fitted(V, "V", fit_parameters(catalogue), layer), "V")
     table = _with_absent_features(table, given, absent)
     counts, known = _counts_by_sample(table), paired_catalogue(given, table)
-    W = _proportions(known)
-    features, components = np.flatnonzero(W.any(axis=1)), usable_components(W)
-    samples = np.flatnonzero(counts[:, features].sum(axis=1))
-    H, probability, lower, upper = (np.zeros((W.shape[1], table.shape[1])) for _ in range(4))
-    sizes, used = np.full(table.shape[1], np.nan), np.ix_(components, samples)
-    if len(samples):
-        cells, basis = counts[samples][:, features], W[np.ix_(features, components)]
-        sweeps = len(samples) * count_sweeps(level)
-        with (
-            ThreadPool(settings.threads, 1, len(samples)) as pool,
-            Progress(sweeps, "nmfAttribute", verbose=settings.verbose) as progress,
-        ):
-            cohort = Cohort(cells, basis, pool, progress)
-            H[used] = cohort.attribute()
-            probability[used], sizes[samples] = cohort.probability, cohort.size
-            if level is not None:
-                with reserving(stream) as own, drawing_from(own):
-                    generator = np.random.default_rng(int(runif(1)[0] * 2**32))
-                lower[used], upper[used] = cohort.intervals(level, generator)
-    model = NMFstd().with_factors(W, H)
+    model = NMFstd().with_factors(_proportions(known), np.zeros((known.shape[1], table.shape[1])))
     model.features, model.samples = preferred(table.rows, known.rows), table.columns
     model.components = component_names(known.columns)
-
-    def like_H(values: Floats) -> Matrix:
-        return (
-            labelled(values, model.component_labels, model.samples) if model.is_labelled else values
-        )
-
-    return Attribution(
-        model,
-        like_H(probability),
-        None if level is None else like_H(np.minimum(lower, H)),
-        None if level is None else like_H(np.maximum(upper, H)),
-        level,
-        measures(counts, model, sizes),
-    )
+    with ThreadPool(settings.threads, 1, table.shape[1]) as threads:
+        return attribute(counts, model, level, stream, threads, settings.verbose)

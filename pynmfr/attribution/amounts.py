@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pynmfr.attribution.cohort import Cohort, count_sweeps
 from pynmfr.common.types import Floats, Integers
-from pynmfr.data.labels import Matrix
+from pynmfr.data.labels import Matrix, labelled
+from pynmfr.kernels.threads import Threads
 from pynmfr.models.standard import NMFstd
+from pynmfr.rbase.generators import Stream
+from pynmfr.rbase.random import drawing_from, reserving, runif
 from pynmfr.results.display import html_table, text_table
+from pynmfr.terminal import Progress
 
 
 @dataclass(eq=False, repr=False)
@@ -87,17 +92,48 @@ class Attribution:
         return text_table(title, table) if len(table) else f"<{title}>"
 
 
-def usable_components(W: Floats) -> Integers:
+def _usable_components(W: Floats) -> Integers:
     """Put them in an order that follows from their values, as the chains' draws then do."""
     usable = np.flatnonzero(W.any(axis=0))
     # Unlike the sums that scaled them, rounded and sorted values ignore the order of the features.
     return usable[np.lexsort(np.sort(W[:, usable].round(9), axis=0))]
 
 
-def measures(V: Any, model: NMFstd, sizes: Floats) -> pd.DataFrame:
+def _measures(V: Any, model: NMFstd, sizes: Floats) -> pd.DataFrame:
     W, H = model.w, model.h
     lengths = np.sqrt(V.power(2).sum(axis=1) * (H * (W.T @ W @ H)).sum(axis=0))
     with np.errstate(invalid="ignore"):
         cosine = np.minimum((H.T * (V @ W)).sum(axis=1) / lengths, 1)
     columns = {"total": V.sum(axis=1), "components": np.count_nonzero(H, axis=0)}
     return pd.DataFrame(columns | {"cosine": cosine, "size": sizes}, model.samples)
+
+
+def attribute(
+    V: Any,
+    model: NMFstd,
+    level: float | None,
+    stream: Stream,
+    threads: Threads,
+    verbose: bool,
+) -> Attribution:
+    """Fill in the H of a model, from zeros. V is sparse, and samples by features."""
+    W, H = model.w, model.h
+    features, components = np.flatnonzero(W.any(axis=1)), _usable_components(W)
+    samples = np.flatnonzero(V[:, features].sum(axis=1))
+    probability, lower, upper = np.zeros((3, *H.shape))
+    sizes, used = np.full(V.shape[0], np.nan), np.ix_(components, samples)
+    if len(samples):
+        counts, basis = V[samples][:, features], W[np.ix_(features, components)]
+        with Progress(len(samples) * count_sweeps(level), "nmfAttribute", verbose=verbose) as bar:
+            cohort = Cohort(counts, basis, threads, bar)
+            H[used] = cohort.attribute()
+            probability[used], sizes[samples] = cohort.probability, cohort.size
+            if level is not None:
+                with reserving(stream) as own, drawing_from(own):
+                    generator = np.random.default_rng(int(runif(1)[0] * 2**32))
+                lower[used], upper[used] = cohort.intervals(level, generator)
+    tables: list[Any] = [probability, np.minimum(lower, H), np.maximum(upper, H)]
+    if model.is_labelled:
+        tables = [labelled(table, model.component_labels, model.samples) for table in tables]
+    limits = (None, None) if level is None else tables[1:]
+    return Attribution(model, tables[0], limits[0], limits[1], level, _measures(V, model, sizes))

@@ -1,8 +1,8 @@
 """Which known components each sample holds, under a prior that the other samples supply.
 
 Rounds of draws from `jumps` alternate with estimates of that prior: how often each component is
-present, and the dispersion of the counts. A sample's prior leaves that sample out, so that no
-component can vouch for itself.
+present, and the dispersion of the counts. A sample's prior leaves that sample out, so that its
+counts are not used twice.
 """
 
 from collections.abc import Iterator
@@ -20,19 +20,27 @@ from pynmfr.kernels.sparse import Rows
 from pynmfr.kernels.threads import MOST_BLOCKS, Threads
 from pynmfr.terminal import Progress
 
-# The sweeps of each round. The last round decides which components are present.
+# The sweeps of each round. The short ones learn the prior, and the last decides which components
+# are present: 64 draws give a probability a standard error of 0.5 / sqrt(64), if independent.
 _ROUNDS = [6] * 11 + [64]
-# An interval takes so many sweeps, or else enough to leave so many draws outside it.
-_FEWEST_SWEEPS, _DRAWS_OUTSIDE = 1200, 30
-# A component has an upper limit if its probability exceeds this share of 1 - level.
+# The draws beyond each limit of an interval. Their number is a Poisson count, so the share that a
+# limit leaves out is known to 1 / sqrt(30), about a fifth of itself.
+_DRAWS_A_TAIL = 30
+# A component has an upper limit if its probability exceeds this share of 1 - level. Measured on
+# simulated tumours: at 0.5, the 95% intervals cover up to 0.9 points fewer of the true amounts.
 _RULED_OUT = 0.1
 
-# Before any sample is seen, each is expected to hold so many components, of about this share.
-_USUAL_NUMBER, _USUAL_SHARE = 4, 0.18
-# That expectation weighs as much as this many samples. So little, because most components of a
-# catalogue are in hardly any sample of a cohort, and the others are in many.
+# Before any sample is seen, each is expected to hold this many components: Jiang's simulated
+# tumours have 3.8 of indels and 4.5 of substitutions. If their shares are uniform on the simplex,
+# each is Beta(1, number - 1), whose median is the usual share.
+_USUAL_NUMBER = 4
+_USUAL_SHARE = 1 - 0.5 ** (1 / (_USUAL_NUMBER - 1))
+# That expectation weighs as much as this many samples. It is below 1 since most components of a
+# catalogue are in hardly any sample of a cohort, and the others in many. Measured on simulated
+# cohorts of ten signatures: at 1, F1 is up to 0.004 lower.
 _PRIOR_SAMPLES = 0.3
-# Faint signs of a component add up by chance. Those of up to about so many samples count for less.
+# Small probabilities add up by chance, so m samples with a component count as m² / (m + this).
+# Measured on simulated tumours of 50 mutations: at 0, F1 is 0.005 to 0.02 lower.
 _DOUBTED_SAMPLES = 2.0
 # The sizes that a sample's negative binomial may have. The last is as good as Poisson's.
 _SIZES = 2.0 ** np.array([*range(-1, 13), 14, 17, 27])
@@ -43,7 +51,7 @@ _LEAST_SHARE = 1e-9  # Newton's method may stop this far short of zero
 
 
 def _sweeps_of_intervals(level: float) -> int:
-    return max(_FEWEST_SWEEPS, round(_DRAWS_OUTSIDE / (1 - level)))
+    return round(2 * _DRAWS_A_TAIL / (1 - level))
 
 
 def count_sweeps(level: float | None) -> int:
@@ -111,7 +119,7 @@ class Cohort:
         Program(Stage([call], cuts), self.threads).run()
 
     def _fitted(self, H: Floats) -> Floats:
-        """Return samples by features. A rounding of BLAS's threads could turn a chain aside."""
+        """Return samples by features. Not by BLAS, whose rounding depends on its threads."""
         fitted: Floats = np.einsum("ki,ck->ic", H, self.W)
         return fitted
 
@@ -138,7 +146,11 @@ class Cohort:
             yield span, draws
 
     def _learn_odds(self, others: int) -> None:
-        """Set each sample's prior odds from what is known of so many other samples."""
+        """Set each sample's prior odds from what is known of so many other samples.
+
+        They are ``(present + a * usual) / (absent + a * (1 - usual))``, as under a beta prior of
+        weight a. `present` is the sum of the component's probabilities in the other samples.
+        """
         usual, present = min(_USUAL_NUMBER / len(self.X), 0.5), _of_others(self.probability)
         trusted, absent = present**2 / (present + _DOUBTED_SAMPLES), np.maximum(others - present, 0)
         self.odds = (trusted + usual * _PRIOR_SAMPLES) / (absent + (1 - usual) * _PRIOR_SAMPLES)
@@ -164,7 +176,7 @@ class Cohort:
             weights = 1 / (1 + self._fitted(self.centre[:, span]) / self.size[span, None])
             costs = np.where(chosen.T[span], np.einsum("ic,ck->ik", weights, self.W), _PROHIBITIVE)
             H[:, span] = self._best(csr_array(self.V[span].multiply(weights)), costs)
-        # Few counts may show no sign of a component that the cohort vouches for.
+        # Few counts may show no sign of a component that is likely because the others hold it.
         is_seen = H / self.totals > _LEAST_SHARE
         amounts: Floats = np.where(chosen, np.where(is_seen, H, self.centre), 0)
         amounts *= self.totals / amounts.sum(axis=0)
@@ -204,7 +216,8 @@ class Cohort:
 def _likely(probability: Floats) -> Flags:
     """Choose as many of a sample's likeliest components as give the best F1 score on average.
 
-    That takes those above about one half, and goes lower where few counts leave all in doubt.
+    The first m of the sorted probabilities p score about ``2 * sum(p[:m]) / (m + sum(p))``. That
+    takes those above about one half, and goes lower where few counts leave all in doubt.
     """
     ranked = -np.sort(-probability, axis=0)
     taken = np.arange(1, len(ranked) + 1)[:, None]

@@ -8,6 +8,7 @@ therefore follows the line along which the other present components make up for 
 quadratic model of `newton`. That model only proposes: the true likelihood accepts or rejects.
 """
 
+import math
 from typing import Any, NamedTuple
 
 from pynmfr.kernels.jit import (
@@ -32,18 +33,19 @@ from pynmfr.kernels.jit import (
 from pynmfr.kernels.newton_any_loss import AnyLoss, Problem
 
 DRAWS_A_TURN = 4  # the uniform numbers for one component in one sweep
-# The counts in a sample that belong to no component, so that one stray count cannot force one in.
+# The expected counts in a sample that belong to no component, spread evenly over the features. So
+# no fitted count is zero, and one count at an odd feature cannot force a component in. Measured on
+# Jiang's simulations: 0.1 and 1 score the same.
 _STRAY = 0.1
-_HEAVY_TAIL = 0.2  # the weight of the broader part of the prior
+# The weight of the broader part of the prior. Measured on Jiang's simulated substitutions: without
+# that part, their score is 2.801 for 2.809.
+_HEAVY_TAIL = 0.2
 _RIDGE = 1e-7  # keeps the pivots of components that repeat each other from being mere rounding
-_WIDTH = 0.65  # of a logistic distribution that covers a normal one of deviation 1
+# The scale s of a logistic density that peaks as high as the standard normal: 1 / 4s = 1 / √(2π).
+_WIDTH = math.sqrt(2 * math.pi) / 4
 _FAR = 1e30
 # Logarithms take most of the time, so one serves a product: of as many counts as cannot overflow.
 _CELLS_A_LOG = 16 * LANES
-# An absent component is tried in a share of the sweeps: so many times its odds, or at least this.
-_TRIES, _FEWEST_TRIES = 4.0, 0.04
-# Added to each fitted count in the quadratic model, which else would forbid any move near zero.
-_LEAST_VARIANCE = 0.1
 
 
 class Chains(NamedTuple):
@@ -59,7 +61,10 @@ class Chains(NamedTuple):
 
 
 def _density(amount: Value, typical: Value) -> Value:
-    """Return the prior of an amount: a mixture of log-logistic densities of shapes 2 and 1."""
+    """Return the prior of an amount: a mixture of log-logistic densities of shapes 2 and 1.
+
+    In units u of the median, those are ``2u / (1 + u²)²`` and ``1 / (1 + u)²``.
+    """
     u = amount / typical
     narrow, broad = fma(u, u, 1.0), u + 1
     mixed: Value = 2 * (1 - _HEAVY_TAIL) * u / (narrow * narrow) + _HEAVY_TAIL / (broad * broad)
@@ -99,10 +104,10 @@ class _Chain(AnyLoss):
         self.typical, self.size, self.likelihood = (Variable(1.0) for _ in range(3))
         self.present = Variable(0)  # how many; they are listed in `chosen`
 
-    def _set_fitted(self, least: Any) -> None:
+    def _set_fitted(self) -> None:
         self.combine(self.x, self.rank, self.fitted)
         for c in self.along():
-            self.fitted[c] = self.fitted.vector(c) + least
+            self.fitted[c] = self.fitted.vector(c) + self.stray
 
     def start(self, i: Value) -> None:
         """Load sample i, form its quadratic model, and take up its chain."""
@@ -112,7 +117,7 @@ class _Chain(AnyLoss):
         self.typical.set(chains.typical[i])
         for k in loop(self.rank):
             self.x[k], self.chosen[k] = chains.centre[k, i], k
-        self._set_fitted(_LEAST_VARIANCE)
+        self._set_fitted()
         for c in self.along():
             share = self.size / (self.fitted.vector(c) + self.size)
             self.weights[c] = where(self.reach.vector(c) > 0, share, 0.0)
@@ -127,7 +132,7 @@ class _Chain(AnyLoss):
                 model.aim(k)
                 model.release(k)
         self._list_present()
-        self._set_fitted(self.stray)
+        self._set_fitted()
         for c in self.along():
             self.moves[c] = spread(0)
         self.likelihood.set(self._likelihood_after(0.0))
@@ -178,8 +183,8 @@ class _Chain(AnyLoss):
             weighted = self.moves.vector(c) * self.weights.vector(c)
             slope += weighted * (self.cells.vector(c) - self.fitted.vector(c))
             curvature += weighted * self.moves.vector(c)
-        # The prior counts here as a normal distribution, twice as wide as its median.
-        of_data, of_prior = lane_sum(curvature), 0.25 / (typical * typical)
+        # The prior counts here as a normal distribution whose mean and deviation are its median.
+        of_data, of_prior = lane_sum(curvature), 1 / (typical * typical)
         centre = (fma(of_data, x[k], lane_sum(slope)) + of_prior * typical) / (of_data + of_prior)
         return _Proposal(centre, _WIDTH / sqrt(of_data + of_prior), lowest.get(), highest.get())
 
@@ -212,8 +217,9 @@ class _Chain(AnyLoss):
 
     def turn(self, k: Value, odds: Value, uniform: Array) -> None:
         """Draw a new amount for a present component, and then try to take it out or bring it in."""
-        # An unlikely component is seldom tried, and is then all the more readily accepted.
-        tries = minimum(maximum(odds * _TRIES, _FEWEST_TRIES), 1.0)
+        # An absent component is tried in this share of the sweeps, which saves time on unlikely
+        # ones. The ratio of acceptance is divided by it, so the posterior stays the same.
+        tries = minimum(sqrt(odds), 1.0)
         with when((self.x[k] > 0) | (uniform[0] < tries)):
             proposal = self._aim(k)
 
