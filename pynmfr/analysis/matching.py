@@ -7,12 +7,13 @@ import numpy as np
 from pynmfr.common.types import Floats, Integers
 
 ABSENT = -1  # the position of a component in a fit that does not have it
-_MOST_ROUNDS = 20
+_MOST_ROUNDS = 20  # a guard, since pairings by cosine and medians by cell could cycle
 # Two components are alike within this share of the usual distance between those of one fit. A
 # fixed cosine would not do, since components may share a baseline, and then all be similar.
 _ALIKE = 0.5
 # A run's component is outlying if its cosine distance from the median exceeds both this many times
-# the usual one, and this least one.
+# the median distance, and this least one. Normal noise in ten directions gives χ² distances, of
+# which 0.2% are beyond three medians. The least one keeps runs that differ only in their last steps.
 _FAR, _LEAST_FAR = 3.0, 0.02
 
 
@@ -36,7 +37,10 @@ def median(rows: Floats) -> Floats:
 
 
 def reaches(own: Floats) -> Floats:
-    """Return the cosine distance within which another component is like each of a fit's own."""
+    """Return the cosine distance within which another component is like each of a fit's own.
+
+    For component k that is ``_ALIKE * median(1 - cos(k, j))``, over the fit's other components j.
+    """
     if len(own) == 1:
         return np.array([_ALIKE])
     to_others = np.sort(1 - own @ own.T, axis=1)[:, 1:]

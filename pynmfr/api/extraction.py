@@ -12,27 +12,20 @@ from pynmfr.common.arguments import as_fit, whole_number
 from pynmfr.data.labels import already_paired, component_names
 from pynmfr.data.selection import selected
 from pynmfr.data.table import as_table
-from pynmfr.engine.options import is_verbose, resolve_options
+from pynmfr.engine.options import is_verbose
 from pynmfr.engine.request import MAX_RUNS, ranks_to_try
-from pynmfr.errors import NMFValueError, warn
-from pynmfr.ranks.consensus import of_each_rank
-from pynmfr.ranks.extraction import Extraction, has_structure, recommended
-from pynmfr.ranks.held_out import HOLDOUT, MOST_REPEATS, cross_validate
-from pynmfr.ranks.replicates import draw_seed, resampled, without_huge_samples
+from pynmfr.errors import NMFValueError
+from pynmfr.ranks.extraction import Extraction, extract
+from pynmfr.ranks.held_out import MOST_REPEATS, REPEATS
+from pynmfr.ranks.replicates import without_huge_samples
 from pynmfr.ranks.trials import holds_counts, trials_of
 from pynmfr.target.target import Target
 from pynmfr.terminal import Progress
 
-# Looser than a single fit's: what the steps would still change is less than the runs differ by.
-_TOL_OF_ERRORS, _TOL_OF_RUNS, _MAX_ITER = 1e-4, 1e-5, 500
+# From this many cells, one repeat holds out 100,000, whose mean squared error has a relative
+# standard error of sqrt(2 / 100,000), or 0.4%, under normal noise.
+_LARGE = 10**6
 _STAGES = 0.25, 0.7, 0.05  # the shares of the progress bar: held-out errors, runs and consensus
-_REPEATS = (10**4, 8), (10**6, 3), (math.inf, 1)  # by default, up to so many cells
-
-
-def _repeats(given: int | None, target: Target) -> int:
-    if given is None:
-        return next(count for most, count in _REPEATS if math.prod(target.shape) <= most)
-    return whole_number(given, "repeats", 1, MOST_REPEATS)
 
 
 def _known_terms(known: Any, target: Target) -> pd.DataFrame:
@@ -97,8 +90,7 @@ def nmfExtract(
         Features by components that are held fixed, on any scale: each is scaled to a sum of 1.
         Features are matched by name if both have names.
     repeats : int, optional
-        How many sets of cells to hold out; by default 8 if `x` has up to 10,000 cells, 3 up to a
-        million, and else 1.
+        How many sets of cells to hold out; by default 3, or 1 if `x` has over a million cells.
     rng, na_rm, absent, layer, mask_var : optional
         As for `nmf`.
     **arguments
@@ -136,41 +128,13 @@ def nmfExtract(
         target = Target(table, na_rm=na_rm, absent=absent)
         if not target.largest:
             raise NMFValueError("x is all zero, so it has no components.")
-        repeats = _repeats(repeats, target)
+        if repeats is None:
+            repeats = REPEATS if math.prod(target.shape) <= _LARGE else 1
+        repeats = whole_number(repeats, "repeats", 1, MOST_REPEATS)
         if known is not None:
             arguments["model"] = [arguments.get("model"), {"bterms": _known_terms(known, target)}]
         counts, baseline = holds_counts(target), int(known is None)
-        evened = without_huge_samples(target, counts)
-        with trials_of(evened, method, seed, rng, arguments) as trials:
-            seed_of_runs, tested = draw_seed(), sorted({baseline, *sizes})
-            validation = cross_validate(
-                trials.loosely(_TOL_OF_ERRORS, _MAX_ITER), tested, HOLDOUT, repeats
-            )
-            if not validation.test.index.isin(sizes).any():
-                raise NMFValueError(f"These ranks failed, as the warnings explain: {sizes}.")
-            if len(sizes) > 1 and not has_structure(validation, baseline):
-                sizes = tested
-            progress.update()
-            fits, _ = trials.loosely(_TOL_OF_RUNS, _MAX_ITER).fits(
-                "runs",
-                evened.table,
-                [rank for rank in sizes if rank in validation.test],  # a warning names any other
-                seed_of_runs,
-                resampled if counts else None,
-                **of_runs,
-            )
-            progress.update()
-            threads = resolve_options(options, arguments.get("pbackend")).threads
-            found = of_each_rank(fits, target, counts, threads)
-    weakest = {rank: own.stability.min() for rank, own in found.items()}
-    best, notes = recommended(validation, weakest, baseline)
-    for note in notes:
-        warn(note)
-    return Extraction(
-        best,
-        {rank: own.fit for rank, own in found.items()},
-        {rank: own.stability for rank, own in found.items()},
-        {rank: own.spread for rank, own in found.items()},
-        validation,
-        notes,
-    )
+        with trials_of(
+            without_huge_samples(target, counts), method, seed, rng, arguments
+        ) as trials:
+            return extract(trials, target, counts, sizes, baseline, repeats, progress, **of_runs)

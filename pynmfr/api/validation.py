@@ -7,12 +7,10 @@ from pynmfr.data.selection import selected
 from pynmfr.data.table import as_table
 from pynmfr.engine.options import is_verbose
 from pynmfr.engine.request import ranks_to_try
-from pynmfr.ranks.held_out import HOLDOUT, MOST_REPEATS, CrossValidation, cross_validate
+from pynmfr.ranks.held_out import HOLDOUT, MOST_REPEATS, REPEATS, CrossValidation, cross_validate
 from pynmfr.ranks.trials import trials_of
 from pynmfr.target.target import Target
 from pynmfr.terminal import Progress
-
-_TOL, _MAX_ITER = 1e-5, 1000  # looser than a single fit's, since only the errors are wanted
 
 
 def nmfCrossValidate(
@@ -21,7 +19,7 @@ def nmfCrossValidate(
     method: Any = None,
     *,
     holdout: float = HOLDOUT,
-    repeats: int = 3,
+    repeats: int = REPEATS,
     seed: Any = None,
     rng: Any = None,
     na_rm: bool = False,
@@ -77,4 +75,4 @@ def nmfCrossValidate(
         table = as_table(selected(x, "x", layer, mask_var), "x")
         target = Target(table, signed=True, na_rm=na_rm, absent=absent)
         with trials_of(target, method, seed, rng, arguments) as trials:
-            return cross_validate(trials.loosely(_TOL, _MAX_ITER), sizes, share, count)
+            return cross_validate(trials, sizes, share, count)

@@ -1,6 +1,6 @@
 """One fit from the many runs of a rank: the components that they agree on."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,23 +12,20 @@ from pynmfr.api.projection import own_objective, project
 from pynmfr.common.types import Floats
 from pynmfr.models.standard import NMFstd
 from pynmfr.ranks.narrowing import narrowed
-from pynmfr.results.accessors import Fit
 from pynmfr.results.fits import NMFfitX1
 from pynmfr.solvers.losses import KL
 from pynmfr.target.target import Target
-from pynmfr.terminal import Progress
 
 _SPREAD = 0.1, 0.9
 
 
-class _Consensus(NamedTuple):
-    fit: NMFfitX1
-    stability: "pd.Series[float]"
-    spread: Floats
+def consensus_fit(
+    runs: Any, target: Target, counts: bool, threads: int | None
+) -> tuple[NMFfitX1, "pd.Series[float]", Floats]:
+    """Take the median of the components that are not outlying, and fit H to the real data.
 
-
-def _consensus(runs: Any, target: Target, counts: bool, threads: int | None) -> _Consensus:
-    """Take the median of the components that are not outlying, and fit H to the real data."""
+    Return that fit, the stability of its components, and the percentiles of W over the runs.
+    """
     best = runs.best
     # A penalty on H has its meaning only on the scale that the runs gave to W.
     is_penalised = best.loss is not None and own_objective(best)[1]
@@ -59,19 +56,5 @@ def _consensus(runs: Any, target: Target, counts: bool, threads: int | None) -> 
     result.track = {best.niter: deviance(result, target.table)}
     spread = [np.quantile(members(bases, at), _SPREAD, axis=0) for at in found.matches.T]
     stability = (found.stability * found.support).to_numpy()[order]
-    return _Consensus(
-        result,
-        pd.Series(stability, model.component_labels, name="stability"),
-        (np.stack(spread, axis=-1) * sums)[..., order],
-    )
-
-
-def of_each_rank(
-    fits: dict[int, Fit], target: Target, counts: bool, threads: int | None
-) -> dict[int, _Consensus]:
-    found = {}
-    with Progress(len(fits), unit="ranks combined") as progress:
-        for rank, runs in fits.items():
-            found[rank] = _consensus(runs, target, counts, threads)
-            progress.update()
-    return found
+    labelled = pd.Series(stability, model.component_labels, name="stability")
+    return result, labelled, (np.stack(spread, axis=-1) * sums)[..., order]

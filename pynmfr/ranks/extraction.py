@@ -1,18 +1,26 @@
-"""The result of an extraction, and how it chooses a rank."""
+"""An extraction: its stages, how it chooses a rank, and its result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 import pandas as pd
 
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix
+from pynmfr.engine.options import resolve_options
+from pynmfr.errors import NMFValueError, warn
 from pynmfr.io.store.encoding import CODECS
 from pynmfr.io.store.values import attributes
-from pynmfr.ranks.held_out import CrossValidation
+from pynmfr.ranks.consensus import consensus_fit
+from pynmfr.ranks.held_out import HOLDOUT, CrossValidation, cross_validate
+from pynmfr.ranks.replicates import draw_seed, resampled
+from pynmfr.ranks.trials import Trials
 from pynmfr.results.display import html_table, text_table
 from pynmfr.results.fits import NMFfitX1
+from pynmfr.target.target import Target
+from pynmfr.terminal import Progress
 
 STABLE = 0.4  # the least stability of a component that counts as found
 
@@ -154,3 +162,43 @@ class Extraction:
 
 
 CODECS["extraction"] = attributes(Extraction, "best fit stabilities spreads validation notes")
+
+
+def extract(
+    trials: Trials,
+    target: Target,
+    counts: bool,
+    ranks: list[int],
+    baseline: int,
+    repeats: int,
+    progress: Progress,
+    **of_runs: Any,
+) -> Extraction:
+    """Cross-validate the ranks, take the consensus of each one's runs, and recommend one.
+
+    H is fitted to `target`, and all else to that of the trials. `progress` has a step for each of
+    the first three stages, and `of_runs` are arguments of `nmf` for the runs alone.
+    """
+    seed, tested = draw_seed(), sorted({baseline, *ranks})
+    validation = cross_validate(trials, tested, HOLDOUT, repeats)
+    if not validation.test.index.isin(ranks).any():
+        raise NMFValueError(f"These ranks failed, as the warnings explain: {ranks}.")
+    if len(ranks) > 1 and not has_structure(validation, baseline):
+        ranks = tested
+    ranks = [rank for rank in ranks if rank in validation.test]  # a warning names any other
+    progress.update()
+    resample = resampled if counts else None
+    by_rank, _ = trials.fits("runs", trials.target.table, ranks, seed, resample, **of_runs)
+    progress.update()
+    threads = resolve_options(of_runs["options"], trials.arguments.get("pbackend")).threads
+    fits, stabilities, spreads = {}, {}, {}
+    with Progress(len(by_rank), unit="ranks combined") as combined:
+        for k, runs in by_rank.items():
+            fits[k], stabilities[k], spreads[k] = consensus_fit(runs, target, counts, threads)
+            combined.update()
+    best, notes = recommended(
+        validation, {k: own.min() for k, own in stabilities.items()}, baseline
+    )
+    for note in notes:
+        warn(note)
+    return Extraction(best, fits, stabilities, spreads, validation, notes)

@@ -20,11 +20,15 @@ from pynmfr.target.cells import Cells, with_cells
 from pynmfr.target.target import Target
 from pynmfr.terminal import Progress
 
-HOLDOUT, MOST_REPEATS = 0.1, 10_000
+HOLDOUT, REPEATS, MOST_REPEATS = 0.1, 3, 10_000  # a tenth, as in ten-fold cross-validation
 # The share of the held-out cells whose errors are cut to the next largest. It is a share of those
-# that are not zero, or in a sparse matrix it would take in all of them.
+# that are not zero, or in a sparse matrix it would take in all of them. Of normal noise, the cut
+# takes 3.6% off the mean squared error.
 _CAPPED = 0.02
-_POOR = 1.02  # other hidden cells move a fit's own error by less than this factor
+# Other hidden cells move a fit's own error by less than this factor, so a fit beyond it is in a
+# poor optimum. Measured on Liu's simulated indels: with neither a second kind of start nor a
+# second try, 9 of the 11 signatures are found and not 10.
+_POOR = 1.02
 
 
 @dataclass(eq=False, repr=False)

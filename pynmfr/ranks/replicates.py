@@ -46,7 +46,7 @@ def resampled(target: Target) -> Target:
 
 
 def without_huge_samples(target: Target, counts: bool) -> Target:
-    """Scale samples whose totals dwarf the rest to an ordinary one, lest they decide the fit."""
+    """Scale huge samples down to the upper quartile: the loss weighs a sample by its total."""
     means = target.means(1)
     ordinary = np.quantile(means[means > 0], 0.75)
     if not (huge := means > _HUGE * ordinary).any():

@@ -18,18 +18,20 @@ from pynmfr.rbase.random import drawing_from
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.losses import EUCLIDEAN, KL, NEGATIVE_BINOMIAL
 from pynmfr.solvers.stopping import Settled
-from pynmfr.solvers.strategy import NMFStrategy
 from pynmfr.target.cells import first_fraction
 from pynmfr.target.target import Target
 
 _LARGEST_COUNT = 2**53  # beyond it every double is a whole number
-# With fewer non-zeros than this share, counts are too small for their dispersion to matter much,
-# and negbin, which visits every zero, would take many times as long as poisson.
+# With fewer non-zeros than this share, the mean of a Poisson count is below -log(0.75) = 0.29: too
+# small for dispersion to matter much. And negbin, which visits every zero, has four times the work.
 _MOSTLY_ZEROS = 0.25
-_SLIGHT_EXCESS = 0.1  # variance beyond Poisson's, as a share of it, that is not worth modelling
-PILOT_RANK = 16
-# With fewer non-zeros, a look at a run costs more than ten iterations, so looks are spaced wider.
-_SMALL, _SELDOM = 10**5, 30
+# Variance beyond Poisson's, as a share of it, that is not worth modelling: it widens a count's
+# standard deviation by sqrt(1.1), or 5%.
+_SLIGHT_EXCESS = 0.1
+PILOT_RANK = 16  # of the fit that estimates the size; see `_common_size`
+# Looser than a single fit's limits: more steps would change a fit by less than the fits of one
+# rank differ. At too high a rank the components never stand still, so many end at the second.
+_TOL, _MAX_ITER = 1e-4, 500
 
 
 def holds_counts(target: Target) -> bool:
@@ -37,14 +39,6 @@ def holds_counts(target: Target) -> bool:
     if target.lowest < 0 or target.absent == "missing" or target.largest > _LARGEST_COUNT:
         return False
     return first_fraction(target.table) is None
-
-
-def _strategy(method: Any) -> NMFStrategy:
-    return choose_strategy(method, None, {})
-
-
-def _settles(method: Any) -> bool:
-    return bool(_strategy(method).Stop == Settled())
 
 
 def _common_size(target: Target, arguments: dict[str, Any]) -> float:
@@ -63,21 +57,21 @@ def _common_size(target: Target, arguments: dict[str, Any]) -> float:
     return float(f"{minfit(fits[0]).parameters['size']:.2g}")
 
 
-def _suited(target: Target, method: Any, arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """Choose the method if none is given, and settle the size of a negative binomial."""
-    if method is None and "size" not in arguments:
-        if not holds_counts(target):
-            return "hals", {}
-        if target.nonzeros < _MOSTLY_ZEROS * target.known:
-            return "poisson", {}
+def _default_method(target: Target, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Choose the method that suits the data, with any size that was estimated for it.
+
+    A count of mean m has the variance ``m * (1 + m / size)``, so m / size is the excess over
+    Poisson's. It is taken at the mean cell, weighted by the counts.
+    """
+    if "size" in arguments:
+        return "negbin", arguments
+    if not holds_counts(target):
+        return "hals", arguments
+    if target.nonzeros >= _MOSTLY_ZEROS * target.known:
         size = _common_size(target, arguments)
-        usual_count = target.sum_of_squares / target.sums[0].sum()
-        is_overdispersed = usual_count > _SLIGHT_EXCESS * size
-        return ("negbin", {"size": size}) if is_overdispersed else ("poisson", {})
-    method = "negbin" if method is None else method
-    if _strategy(method).loss is NEGATIVE_BINOMIAL and arguments.get("size") is None:
-        return method, {"size": _common_size(target, arguments)}
-    return method, {}
+        if target.sum_of_squares / target.sums[0].sum() > _SLIGHT_EXCESS * size:
+            return "negbin", arguments | {"size": size}
+    return "poisson", arguments
 
 
 @dataclass
@@ -89,28 +83,12 @@ class Trials:
     start: list[Any]
     folder: Any  # of the checkpoint, or None
     arguments: dict[str, Any]
-
-    @property
-    def metric(self) -> str:
-        """The name of the error of a cell."""
-        return (_strategy(self.method).loss or EUCLIDEAN).metric
+    metric: str  # the name of the error of a cell
 
     def by_start(self) -> list["Trials"]:
         """Return these trials, and the same from random starts if they have those of hals."""
         has_other = self.start == [LEAST_SQUARES_START]
         return [self, replace(self, start=["random"])] if has_other else [self]
-
-    def loosely(self, tol: float, max_iter: int) -> "Trials":
-        """Stop at these, unless the call says how to stop or the method has no `tol`.
-
-        At too high a rank the components never stand still, so many runs end at `max_iter`.
-        """
-        if "stop" in self.arguments or not _settles(self.method):
-            return self
-        limits = {"tol": tol, "maxIter": nmf_getOption("maxIter", max_iter)}
-        if self.target.nonzeros < _SMALL:
-            limits["check_interval"] = _SELDOM
-        return replace(self, arguments=limits | self.arguments)
 
     def fits(
         self,
@@ -165,10 +143,20 @@ def trials_of(
     with seeding.reserved() as stream, drawing_from(stream), _each_warning_once():
         if folder is not None:  # a resumed call must draw the same, even if nobody seeded it
             Checkpoint(folder, target, [], stream)
-        method, settled = _suited(target, method, arguments)
+        if method is None:
+            method, arguments = _default_method(target, arguments)
+        strategy = choose_strategy(method, None, {})
+        loss, start = strategy.loss or EUCLIDEAN, [seeding.method, seeding.arguments]
+        if loss is NEGATIVE_BINOMIAL and arguments.get("size") is None:
+            arguments["size"] = _common_size(target, arguments)
         require_paired_weight(method, arguments, target.table)
-        start, loss = [seeding.method, seeding.arguments], _strategy(method).loss
-        is_plain = seeding.method.name == "random" and not arguments.get("robust")
-        if is_plain and loss in (KL, NEGATIVE_BINOMIAL) and _settles(method):
-            start = [LEAST_SQUARES_START]
-        yield Trials(target, method, start, folder, arguments | settled)
+        if strategy.Stop == Settled():  # R's methods keep R's starts and stopping rules
+            is_plain = seeding.method.name == "random" and not arguments.get("robust")
+            if is_plain and loss in (KL, NEGATIVE_BINOMIAL):
+                start = [LEAST_SQUARES_START]
+            if "stop" not in arguments:
+                arguments = {
+                    "tol": _TOL,
+                    "maxIter": nmf_getOption("maxIter", _MAX_ITER),
+                } | arguments
+        yield Trials(target, method, start, folder, arguments, loss.metric)

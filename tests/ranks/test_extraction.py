@@ -106,7 +106,7 @@ def test_neither_threads_nor_other_ranks_change_a_result(found):
     assert other.validation.test[3] == found.validation.test[3]
 
 
-def test_pbackend_limits_the_threads_of_the_last_projection_too(monkeypatch):
+def test_pbackend_limits_the_threads_of_the_last_projection(monkeypatch):
     asked, pool = [], projection.ThreadPool
     monkeypatch.setattr(
         projection, "ThreadPool", lambda n, *more: asked.append(n) or pool(n, *more)
@@ -142,7 +142,7 @@ def test_a_checkpoint_is_extended_and_refuses_another_call(found, tmp_path):
         p.nmfExtract(COUNTS + 1, 3, checkpoint=tmp_path, **QUICK)
 
 
-def test_it_is_saved_whole(found, tmp_path):
+def test_an_extraction_is_saved_whole(found, tmp_path):
     p.save(found, tmp_path / "found.nmf")
     loaded = p.load(tmp_path / "found.nmf")
     assert (repr(loaded), loaded._repr_html_()) == (repr(found), found._repr_html_())
@@ -153,7 +153,7 @@ def test_it_is_saved_whole(found, tmp_path):
 @pytest.mark.parametrize(
     "read", [p.basis, p.coef, p.fitted, p.predict, p.consensus, p.nbasis, p.profcor, p.sparseness]
 )
-def test_accessors_take_it_as_its_best_fit(found, read):
+def test_accessors_take_an_extraction_as_its_best_fit(found, read):
     np.testing.assert_array_equal(read(found), read(found.fit[3]))
 
 
@@ -185,7 +185,7 @@ def test_bad_input_is_refused(arguments, message):
         p.nmfExtract(**{"x": COUNTS, "ranks": [2, 3]} | arguments)
 
 
-def test_it_can_start_a_fit(found):
+def test_an_extraction_can_start_a_fit(found):
     assert p.nmf_equal(*(p.nmf(COUNTS, start, maxIter=2) for start in (found, found.fit[3])))
 
 
