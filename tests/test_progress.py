@@ -8,6 +8,7 @@ import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
 from types import SimpleNamespace
 
 import numpy as np
@@ -68,15 +69,14 @@ def test_a_cross_validation_fills_one_bar(bars):
 @pytest.mark.parametrize(
     ("slow", "call"),
     [
-        ("fitting.read_request", lambda: p.nmf(X, 2)),
-        ("fitting.available_measures", lambda: p.nmf(X, [2], nrun=2)),
-        ("trials._common_size", lambda: p.nmfCrossValidate(COUNTS, 2, "negbin", repeats=1)),
-        ("trials._common_size", lambda: p.nmfExtract(COUNTS, 2, "negbin", nrun=2, repeats=1)),
+        ("api.fitting.read_request", lambda: p.nmf(X, 2)),
+        ("api.fitting.available_measures", lambda: p.nmf(X, [2], nrun=2)),
+        ("ranks.trials._common_size", lambda: p.nmfCrossValidate(COUNTS, 2, "negbin", repeats=1)),
+        ("ranks.trials._common_size", lambda: p.nmfExtract(COUNTS, 2, "negbin", nrun=2, repeats=1)),
     ],
 )
 def test_the_bar_is_redrawn_in_work_that_counts_no_steps(slow, call, bars, monkeypatch):
-    module, name = slow.split(".")
-    work = getattr(getattr(p.api, module), name)
+    work = attrgetter(slow)(p)
 
     def until_redrawn(*arguments):
         ((_, shares),) = bars
@@ -89,7 +89,7 @@ def test_the_bar_is_redrawn_in_work_that_counts_no_steps(slow, call, bars, monke
 
     monkeypatch.setattr(sys, "stderr", Terminal())
     monkeypatch.setattr(terminal, "_SECONDS_BETWEEN_TICKS", 0.01)
-    monkeypatch.setattr(f"pynmfr.api.{slow}", until_redrawn)
+    monkeypatch.setattr(f"pynmfr.{slow}", until_redrawn)
     call()
 
 

@@ -13,7 +13,7 @@ _MOST_ROUNDS = 20  # a guard, since pairings by cosine and medians by cell could
 _ALIKE = 0.5
 # A run's component is outlying if its cosine distance from the median exceeds both this many times
 # the median distance, and this least one. Normal noise in ten directions gives χ² distances, of
-# which 0.2% are beyond three medians. The least one keeps runs that differ only in their last steps.
+# which 0.2% are beyond three medians. Within the least one, runs agree at a cosine of 0.98.
 _FAR, _LEAST_FAR = 3.0, 0.02
 
 
