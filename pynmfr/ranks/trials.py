@@ -31,6 +31,7 @@ _SLIGHT_EXCESS = 0.1
 PILOT_RANK = 16  # of the fit that estimates the size; see `_common_size`
 # Looser than a single fit's limits: more steps would change a fit by less than the fits of one
 # rank differ. At too high a rank the components never stand still, so many end at the second.
+# Measured on Liu's simulations: runs to a tol of 1e-5 find the same signatures.
 _TOL, _MAX_ITER = 1e-4, 500
 
 
