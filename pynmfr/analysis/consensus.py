@@ -53,11 +53,10 @@ def connectivity(x: Any, no_attrib: bool = False) -> Matrix:
     [[1.0, 0.0, 1.0], [0.0, 1.0, 0.0], [1.0, 0.0, 1.0]]
     """
     if isinstance(x, NMF):
-        groups, names = sample_groups(x.fit), x.fit.samples
-    else:
-        groups, names = as_factor(x, "x").codes, x.index if isinstance(x, pd.Series) else None
-        if (groups < 0).any():
-            raise NMFValueError(f"The label at position {groups.argmin()} is missing.")
+        return consensus(x.fit)
+    groups, names = as_factor(x, "x").codes, x.index if isinstance(x, pd.Series) else None
+    if (groups < 0).any():
+        raise NMFValueError(f"The label at position {groups.argmin()} is missing.")
     return labelled(ConsensusCounts(len(groups), [groups]).matrix(), names, names)
 
 

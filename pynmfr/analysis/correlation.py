@@ -31,9 +31,8 @@ def deviations(values: Floats) -> Floats:
 
 def correlations(left: Floats, right: Floats, method: Any = "pearson") -> Floats:
     """Correlate each column of `left` with each of `right`, over the rows where both are known."""
-    if method == "kendall" or not (
-        len(left) and np.isfinite(left).all() and np.isfinite(right).all()
-    ):
+    is_complete = len(left) and np.isfinite(left).all() and np.isfinite(right).all()
+    if method == "kendall" or not is_complete:
         both, width = pd.DataFrame(np.hstack([left, right])), left.shape[1]
         return both.corr(method).to_numpy()[:width, width:].copy()
     if method == "spearman":

@@ -96,13 +96,11 @@ def rss(x: Any, target: Any, na_rm: bool = False) -> float:
     """
     V = as_target(target, "target", x, na_rm)
     if isinstance(x, NMF):
-        return 2 * EUCLIDEAN.total(
-            V, *x.fit.following("x", V.features, V.samples, as_in_r=True).as_product()
-        )
+        model = x.fit.following("x", V.features, V.samples, as_in_r=True)
+        return 2 * EUCLIDEAN.total(V, *model.as_product())  # the loss is half the sum
     x = x.fitted if isinstance(x, Regression) else x
-    estimate = Target(
-        open_table(x, "x").following(V.features, V.samples, as_in_r=True), signed=True
-    )
+    paired = open_table(x, "x").following(V.features, V.samples, as_in_r=True)
+    estimate = Target(paired, signed=True)
     if estimate.shape != V.shape:
         raise NMFValueError(f"The shapes do not match: {estimate.shape} and {V.shape}.")
     squares = (estimate.matrix - V.matrix) ** 2

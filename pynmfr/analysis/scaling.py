@@ -19,10 +19,8 @@ Model = TypeVar("Model", bound=NMF)
 
 
 def _per_component(given: Any, name: str, model: NMFstd) -> Floats:
-    given, rank = (
-        in_order(given, name, "components", model.component_labels, as_in_r=True),
-        model.shape[2],
-    )
+    rank = model.shape[2]
+    given = in_order(given, name, "components", model.component_labels, as_in_r=True)
     values = as_columns(np.atleast_1d(given), name).checked()[:, 0]
     if len(values) not in (1, rank) or not values.all():
         raise NMFValueError(f"{name} needs one positive number, or one for each component.")

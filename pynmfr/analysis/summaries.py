@@ -166,12 +166,11 @@ def named_fits(given: tuple[Any, ...]) -> dict[Any, Fit]:
 def _provenance(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     """Say how each fit was made. Best runs that began from one state share an "rng" code."""
     runs = [minfit(x) for x in fits.values()]
-    digests = [rng_digest(run.rng) for run in runs]
-    codes = {digest: code for code, digest in enumerate(sorted(set(digests)), 1)}
+    _, codes = np.unique([rng_digest(run.rng) for run in runs], return_inverse=True)
     columns = {
         "method": [run.method for run in runs],
         "seed": [run.seed for run in runs],
-        "rng": [codes[digest] for digest in digests],
+        "rng": codes + 1,
         "metric": [run.distance if isinstance(run.distance, str) else "<function>" for run in runs],
     }
     return pd.DataFrame(columns, list(fits))

@@ -99,11 +99,10 @@ def _use_number_types(V: Any, rank: int) -> None:
 def _use_single_updates(V: Any, rank: int) -> None:
     W, H = np.ones((V.shape[0], rank)), np.ones((rank, V.shape[1]))
     offset = np.ones(len(W))
-    for update in (
-        *(p.nmf_update_KL_h, p.nmf_update_KL_w),
-        *(p.nmf_update_euclidean_h, p.nmf_update_euclidean_w),
-    ):
-        update(V, W, H)
+    p.nmf_update_KL_h(V, W, H)
+    p.nmf_update_KL_w(V, W, H)
+    p.nmf_update_euclidean_h(V, W, H)
+    p.nmf_update_euclidean_w(V, W, H)
     p.nmf_update_euclidean_offset_h(V, W, H, offset)
     p.nmf_update_euclidean_offset_w(V, W, H, offset)
     p.nmf_update_brunet(10, V, p.NMFstd(W, H))

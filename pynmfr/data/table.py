@@ -326,10 +326,8 @@ def layer_table(x: Any, name: str, layer: str | None = None) -> Table:
 
 def in_memory(annotation: Any) -> pd.DataFrame:
     """Return the `obs` or `var` of an AnnData, which is no DataFrame if it was read lazily."""
-    frame: pd.DataFrame = (
-        annotation if isinstance(annotation, pd.DataFrame) else annotation.to_memory()
-    )
-    return frame
+    is_lazy = not isinstance(annotation, pd.DataFrame)
+    return cast(pd.DataFrame, annotation.to_memory() if is_lazy else annotation)
 
 
 def annotations(x: Any) -> tuple[pd.DataFrame, pd.DataFrame]:

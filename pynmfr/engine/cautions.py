@@ -24,13 +24,10 @@ def warn_of_dead_components(run: NMFfit, plan: Plan, target: Target) -> None:
     is_free = model.free("W") & model.free("H")
     dead = np.flatnonzero((sizes <= NEGLIGIBLE * target.typical_total) & is_free)
     if len(dead) and run.niter and "restarts" not in model.misc:  # snmf has its own warning
-        causes = [
-            *(name for name in _penalties(plan) if np.any(plan.arguments.get(name))),
-            "the rank",
-        ]
+        in_use = [name for name in _penalties(plan) if np.any(plan.arguments.get(name))]
         warn(
             f"At rank {plan.rank}, {run.method} left these components all zero: "
-            f"{listed(model.component_labels, dead)}. Lower {' or '.join(causes)}."
+            f"{listed(model.component_labels, dead)}. Lower {' or '.join([*in_use, 'the rank'])}."
         )
 
 

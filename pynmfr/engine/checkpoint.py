@@ -150,9 +150,8 @@ class Checkpoint:
             index, stored, lineage = samples[i]
             plan = self._plans[index]
             if not is_same_run(outcome, stored, plan, self._target):
-                if not users_functions(plan) or is_same_run(
-                    outcome, redone([i])[i], plan, self._target
-                ):
+                is_ours = not users_functions(plan)  # our own code always repeats a run
+                if is_ours or is_same_run(outcome, redone([i])[i], plan, self._target):
                     raise self._refuse(
                         f"it differs in the method or the stop of {plan.label}, since a stored run "
                         f"at rank {plan.rank} now ends otherwise. Your code or pynmfr has changed"

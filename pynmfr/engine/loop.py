@@ -81,10 +81,9 @@ def _rounding_decides_stop(run: Run, plan: Plan, track: dict[int, float], conver
     if isinstance(rule, Connectivity) and last > rule.check_interval * rule.stopconv:
         H = run.H.items[run.H.free]
         peaks = H.max(axis=0, initial=0)
-        rivals = H[:, peaks > NEGLIGIBLE * peaks.max()]
-        return bool(
-            ((rivals >= (1 - 10 * _NOISE) * rivals.max(axis=0, initial=0)).sum(0) > 1).any()
-        )
+        # A sample's cluster is decided by rounding if two of its coefficients tie for the largest.
+        tied = ((1 - 10 * _NOISE) * peaks <= H).sum(axis=0) > 1
+        return bool(tied[peaks > NEGLIGIBLE * peaks.max()].any())
     noise = _NOISE * (abs(track[last]) + run.loss_size)
     if not isinstance(rule, Stationary) or last < rule.check_niter or rule.stationary_th > noise:
         return False

@@ -77,6 +77,7 @@ class Runs:
         # A run from a worker or a checkpoint has not moved the call's generator, so do that here.
         if self.nrun == 1 and (self.stream.state == outcome.rng).all():
             self.stream.restore(outcome.rng_after)
+        selection = dict(self.request.target.table.selection)
         self.kept[number] = run = NMFfit(
             model=plan.start.labelled(outcome.model),
             method=plan.strategy.name,
@@ -86,9 +87,7 @@ class Runs:
             loss=plan.strategy.loss.name if plan.strategy.loss else None,
             track=outcome.track,
             converged=outcome.converged,
-            parameters=plan.arguments
-            | outcome.resolved
-            | dict(self.request.target.table.selection),
+            parameters=plan.arguments | outcome.resolved | selection,
             runtime=outcome.runtime,
         )
         self.objectives[number] = run.residuals

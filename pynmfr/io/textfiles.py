@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -100,15 +100,10 @@ def split_lines(
 
 def _spanning(first: str, following: Iterator[str], sep: str) -> list[str]:
     """Read a record that has a line break in a quoted cell."""
-    taken = [first]
-
-    def lines() -> Iterator[str]:
-        yield first
-        for text in following:
-            taken.append(text)
-            yield text
-
-    cells = next(csv.reader(lines(), delimiter=sep, skipinitialspace=True, strict=True))
+    lines, again = tee(chain([first], following))
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
+    cells = next(reader)
+    taken = islice(again, reader.line_num)
     if sum(text.count(sep) >= max(len(cells) - 1, 1) for text in taken) > 1:
         raise csv.Error("they would join whole rows into one")
     return cells

@@ -173,8 +173,8 @@ def rnmf(
         largest, ceiling = float(np.nanmax(cells)), float(np.nanmax(np.abs(cells)))
     if dist is None:
         dist = {"max": max(largest, 1)} if table else runif
-    draws = {name: _drawer(dist, name) for name in ("basis", "coef")}
-    draw_factors(model, draws["basis"] if W is None else None, draws["coef"] if H is None else None)
+    basis, coef = _drawer(dist, "basis"), _drawer(dist, "coef")
+    draw_factors(model, basis if W is None else None, coef if H is None else None)
     clip(model, ceiling)
     if table and use_dimnames:
         model.features, model.samples = table.rows, table.columns

@@ -252,11 +252,8 @@ def _cut(factor: Table, rows: int, columns: int, force: bool) -> Table:
             raise NMFValueError(f"{message}.")
         if have > want:
             warn(f"{message}; the first {want} are used.")
-    kept_rows, kept_columns = np.arange(wanted[0]), np.arange(wanted[1])
-    values = factor.numbers()[: wanted[0], : wanted[1]]
-    return Table(
-        factor.name, values, pick(factor.rows, kept_rows), pick(factor.columns, kept_columns)
-    )
+    names = pick(factor.rows, np.arange(wanted[0])), pick(factor.columns, np.arange(wanted[1]))
+    return Table(factor.name, factor.numbers()[: wanted[0], : wanted[1]], *names)
 
 
 def _append_terms(

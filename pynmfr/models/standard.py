@@ -129,8 +129,14 @@ class NMF(ABC):
         return self.subset(*(np.arange(n) if order is None else order for order, n in sides))
 
     def smoothing(self, theta: float | None = None) -> Floats:
-        """Return the smoothing matrix; see `pynmfr.smoothing`."""
-        return self.fit.smoothing_matrix(theta)
+        """Return ``S = (1 - theta) I + theta / rank``; see `pynmfr.smoothing`."""
+        theta = getattr(self.fit, "theta", None) if theta is None else theta
+        if theta is None:
+            raise NMFValueError(
+                f"An {type(self.fit).__name__} has no theta of its own; pass theta=."
+            )
+        rank, share = self.shape[2], number(theta, "theta", 0, 1)
+        return (1 - share) * np.eye(rank) + share / max(rank, 1)
 
     def copy(self) -> Self:
         """Return a copy that shares no memory with this one."""
@@ -202,11 +208,13 @@ class NMFstd(NMF):
         self.h: Floats = np.array(coef.numbers())
         self.features: Names = basis.rows
         self.samples: Names = coef.columns
-        self.components: Names = None
+        of_w, of_h = component_names(basis.columns), component_names(coef.rows)
+        if of_w is not None and of_h is not None and not of_w.equals(of_h):
+            warn("W and H name the components differently; the names of W are kept.")
+        self.components: Names = of_h if of_w is None else of_w
         self.misc: dict[str, Any] = {}
         self.bterms: Terms = NO_TERMS
         self.cterms: Terms = NO_TERMS
-        self._name_components(basis.columns, coef.rows)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in AXES:
@@ -214,12 +222,6 @@ class NMFstd(NMF):
         elif name in ("bterms", "cterms") and not isinstance(value, Terms):
             raise NMFTypeError(f"Fixed terms are set by nmfModel(..., {name}=) or by a formula.")
         super().__setattr__(name, value)
-
-    def _name_components(self, of_w: Names, of_h: Names) -> None:
-        of_w, of_h = component_names(of_w), component_names(of_h)
-        self.components = of_h if of_w is None else of_w
-        if of_w is not None and of_h is not None and not of_w.equals(of_h):
-            warn("W and H name the components differently; the names of W are kept.")
 
     @property
     def fit(self) -> "NMFstd":
@@ -314,13 +316,6 @@ class NMFstd(NMF):
         if slots:
             raise NMFValueError(f"An {type(self).__name__} has no {', '.join(slots)}.")
         return self.w, self.h
-
-    def smoothing_matrix(self, theta: float | None) -> Floats:
-        """Blend the identity with a uniform matrix, `theta` being the share of the latter."""
-        if theta is None:
-            raise NMFValueError(f"An {type(self).__name__} has no theta of its own; pass theta=.")
-        rank, share = len(self.h), number(theta, "theta", 0, 1)
-        return (1 - share) * np.eye(rank) + share / max(rank, 1)
 
     def assign(self, value: Any, factor: str) -> None:
         """Replace "W" or "H", or only its free components. Fixed terms stay as they are."""

@@ -106,12 +106,10 @@ def coded(variables: pd.DataFrame) -> pd.DataFrame:
         if column.dtype == object and not all(map(pd.api.types.is_hashable, column)):
             raise NMFTypeError(f"The term {name!r} must hold one number or label for each item.")
         if column.dtype.kind == "b":
-            column = pd.Series(
-                pd.Categorical.from_codes(column.astype(int), pd.Index(["FALSE", "TRUE"]))
-            )
-        indicators = pd.get_dummies(
-            pd.Series(as_factor(column, "A term")), prefix=str(name), prefix_sep=""
-        )
+            factor = pd.Categorical.from_codes(column.astype(int), pd.Index(["FALSE", "TRUE"]))
+        else:
+            factor = as_factor(column, "A term")
+        indicators = pd.get_dummies(pd.Series(factor), prefix=str(name), prefix_sep="")
         columns += [indicator for _, indicator in indicators.iloc[:, first_level:].items()]
         first_level = 1
     if not columns:

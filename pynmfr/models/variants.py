@@ -54,9 +54,6 @@ class NMFns(NMFstd):
     def theta(self, value: float) -> None:
         self._theta = number(value, "theta", 0, 1)
 
-    def smoothing_matrix(self, theta: float | None) -> Floats:
-        return super().smoothing_matrix(self.theta if theta is None else theta)
-
     def as_product(
         self, S: Any = None, theta: float | None = None, **slots: Any
     ) -> tuple[Floats, Floats]:

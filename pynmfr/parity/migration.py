@@ -142,10 +142,8 @@ class Migration:
         imported = ", ".join(name for name in _IMPORTED if name in self._used)
         imports = ["import pytest"] if "pytest" in self._used else []
         if imported:
-            imports += [
-                f"from pynmfr import {imported}",
-                "from pynmfr.parity import assert_reproduces",
-            ]
+            imports.append(f"from pynmfr import {imported}")
+            imports.append("from pynmfr.parity import assert_reproduces")
         opening = [
             '"""The calls of an R script give R\'s answers. Written by pynmfr migrate."""',
             "from pathlib import Path",

@@ -47,24 +47,18 @@ class _Part(NamedTuple):
     fit: Fit
 
 
-def _parts(result: Any, method: str | None = None) -> list[_Part]:
-    if isinstance(result, NMFRank):
-        return [_Part(method, rank, fit) for rank, fit in result.fit.items()]
-    return [_Part(method, 0, result)]
-
-
 def _fits_by_name(result: Any) -> dict[str, _Part]:
     """List the fits in any result, under names such as "lee, rank 3", as answers.R does."""
     results = result.fits if isinstance(result, NMFList) else result
     results = results if isinstance(results, dict) else {None: result}
-    groups = [_parts(one, method) for method, one in results.items()]
-    algorithms = unique_names([minfit(parts[0].fit).method for parts in groups])
+    by_rank = [one.fit if isinstance(one, NMFRank) else {0: one} for one in results.values()]
+    algorithms = unique_names([minfit(next(iter(fits.values()))).method for fits in by_rank])
     named = {}
-    for algorithm, one, parts in zip(algorithms, results.values(), groups, strict=True):
-        for part in parts:
-            words = [algorithm] if part.method else []
-            words += [f"rank {part.rank}"] if part.rank and len(one.ranks) > 1 else []
-            named[", ".join(words)] = part
+    for method, algorithm, fits in zip(results, algorithms, by_rank, strict=True):
+        for rank, fit in fits.items():
+            words = [algorithm] if method else []
+            words += [f"rank {rank}"] if rank and len(results[method].ranks) > 1 else []
+            named[", ".join(words)] = _Part(method, rank, fit)
     return named
 
 

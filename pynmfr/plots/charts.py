@@ -92,7 +92,7 @@ def survey_panels(what: Any, tables: Sequence[pd.DataFrame]) -> dict[str, list[s
             )
         wanted += found
     panels: dict[str, list[str]] = {}
-    for name in (name for name in known if name in wanted):
+    for name in sorted(set(wanted), key=known.index):
         panels.setdefault(name.partition(".")[0], []).append(name)
     return panels
 

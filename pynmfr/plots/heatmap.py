@@ -87,10 +87,8 @@ def read_labels(given: Any, names: Names, count: int, argument: str) -> list[str
 
 def _cell_text(text: Any, table: Table, rows: Side, columns: Side) -> Any:
     if isinstance(text, pd.DataFrame):
-        text = in_order(text, "txt", "rows", table.rows, extra=True, as_in_r=True)
-        text = in_order(
-            text.astype(object).T, "txt", "columns", table.columns, extra=True, as_in_r=True
-        ).T
+        for items, names in ("rows", table.rows), ("columns", table.columns):
+            text = in_order(text, "txt", items, names, extra=True, as_in_r=True).astype(object).T
     if (text := np.asarray(text, object)).shape != table.shape:
         raise NMFValueError(f"txt must have the shape of x, {table.shape}, not {text.shape}.")
     return text[np.ix_(rows.positions, columns.positions)]

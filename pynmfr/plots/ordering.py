@@ -142,11 +142,9 @@ def read_spec(spec: Any, kept: Integers, total: int, labels: Names, name: str) -
         return {"distfun": _distances_among(spec, kept, total)}
     if values.ndim == 2 and values.shape[1] == 4:
         return _as_tree(values)
-    return (
-        values
-        if is_fixed(values)
-        else np.asarray(in_order(spec, name, "items", labels, extra=True, as_in_r=True))
-    )
+    if is_fixed(values):
+        return values
+    return np.asarray(in_order(spec, name, "items", labels, extra=True, as_in_r=True))
 
 
 def is_fixed(spec: Any) -> bool:

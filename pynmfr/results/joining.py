@@ -122,6 +122,5 @@ def _stacked(model: NMFstd, values: Any, items: Names, more: Table) -> Any:
         raise NMFValueError(f"The matrix has {more.shape[1]} components, for {model.shape[2]}.")
     counts = len(values), more.shape[0]
     names = _joined_names(real_labels(items), real_labels(more.rows), counts, 0)
-    return labelled(
-        np.vstack([values, more.numbers()]), names, None if names is None else model.components
-    )
+    components = None if names is None else model.components
+    return labelled(np.vstack([values, more.numbers()]), names, components)

@@ -59,9 +59,8 @@ def _step(
     target, basis, coef = paired_operands(which, v, w, h)
     V, W, H = (table.loaded().checked() for table in (target, basis, coef))
     require_shapes("v", V.shape, W, H)
-    model = NMFOffset(
-        W, H, in_order(offset, "offset", "features", target.rows, basis.rows, as_in_r=True)
-    )
+    offset = in_order(offset, "offset", "features", target.rows, basis.rows, as_in_r=True)
+    model = NMFOffset(W, H, offset)
     model.check("the model")
     if wh is None:
         E = np.asarray(model.fitted())

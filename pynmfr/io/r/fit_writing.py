@@ -119,9 +119,7 @@ def as_r_object(x: Any) -> RValue:
     if isinstance(x, NMFfitXn):
         return _s4("NMFfitXn", _of_all_runs(x), [*map(as_r_object, x)])
     if isinstance(x, NMFList):
-        times = [fit.runtime_all if isinstance(fit, NMFfitX) else fit.runtime for fit in x]
-        total = Timing(*map(sum, zip(*times, strict=True)))
-        slots = {"names": r_strings(x.names), "runtime": _timing(total)}
+        slots = {"names": r_strings(x.names), "runtime": _timing(x.runtime)}
         return _s4("NMFList", slots, [*map(as_r_object, x)])
     if isinstance(x, NMFRank):
         return _survey(x)
