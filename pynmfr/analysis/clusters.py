@@ -231,7 +231,7 @@ def entropy(x: Any, y: Any = None, method: str | None = "best") -> Any:
     """
 
     def measure(n: Floats) -> float:
-        surprise = np.nansum(n * np.log2(n.sum(axis=1, keepdims=True) / n))
-        return float(surprise / (n.sum() * np.log2(n.shape[1])))
+        bits = np.nansum(n * np.log2(n.sum(axis=1, keepdims=True) / n))
+        return float(bits / (n.sum() * np.log2(n.shape[1])))
 
     return _over_runs(measure, np.min, x, y, method)

@@ -30,6 +30,7 @@ def _basis_table(x: Any) -> Table:
 
 
 def _specificity(W: Floats) -> Floats:
+    """Return ``1 + sum(p log2 p) / log2(rank)`` for each row, where p are its shares of |W|."""
     with np.errstate(divide="ignore", invalid="ignore"):
         shares = np.abs(W)
         shares /= shares.sum(axis=1, keepdims=True)
@@ -83,6 +84,7 @@ def _top(values: Floats, count: int) -> Integers:
 
 
 def _outstanding(W: Floats) -> list[Integers]:
+    """Kim and Park's rule: a score of at least median + 3 MAD, and a loading >= the median of W."""
     scores, sizes = _specificity(W), np.abs(W)
     scored = scores[~np.isnan(scores)]
     middle = np.median(scored) if len(scored) else np.nan
@@ -95,11 +97,12 @@ def _outstanding(W: Floats) -> list[Integers]:
 
 
 def _leading(W: Floats) -> list[Integers]:
+    """Carmona-Saez's rule: a column's top features, until one is as large in another column."""
     largest = W.max(axis=1, keepdims=True) == W
     alone = largest & (largest.sum(axis=1, keepdims=True) == 1)
     chosen = []
     for column, own in zip(W.T, alone.T, strict=True):
-        # The walk ends at the first feature of another component, so sort only down to there.
+        # The list ends at the first feature of another component, so sort only down to there.
         order = _top(column, int(np.count_nonzero(column >= column[~own].max(initial=-np.inf))))
         chosen.append(np.arange(len(W)) if own.all() else order[: own[order].argmin()])
     return chosen

@@ -57,6 +57,8 @@ def _standardised_product(table: Table, weights: Floats) -> Floats:
             part = part.astype(np.float64, copy=False)
             rows, count = slice(top, top + part.shape[0]), part.shape[1]
             own_mean, own_squares = _moments(part)
+            # Pool the moments of the m columns so far with those of k more, whose mean differs by
+            # `gap`: the mean moves by gap k / (m + k), and the squares gain gap² m k / (m + k).
             gap, share = own_mean - mean[rows], count / (left + count)
             mean[rows] += gap * share
             squares[rows] += own_squares + gap**2 * left * share
@@ -117,7 +119,7 @@ def basisScores(x: NMF, target: Any, *, layer: str | None = None, mask_var: Any 
     H = model.h if order is None else model.h[:, order]
     if H.shape[1] != table.shape[1] or not H.size:
         raise NMFValueError(f"target has {table.shape[1]} samples, and the fit has {H.shape[1]}.")
-    # On one scale, so that no component is taken for rounding beside the others.
+    # Scale each row of H to a maximum of 1, or pinv would drop a small component as rounding.
     H = Table("H", H).checked(signed=True)
     peaks, free = np.abs(H).max(axis=1, keepdims=True), icoef(model)
     H = H / np.where(peaks > 0, peaks, 1)

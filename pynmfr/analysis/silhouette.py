@@ -29,6 +29,9 @@ class Widths(NamedTuple):
 def widths(labels: Integers, usable: Flags, totals: Callable[[Floats], Floats]) -> Widths:
     """Score each `usable` item on the distance ``1 - similarity``.
 
+    The width is ``(b - a) / max(a, b)``, where a is the item's mean distance to the rest of its
+    cluster, and b that to the nearest other cluster.
+
     `totals` takes a row of zeros and ones for each cluster, which marks its members, and
     returns each item's total similarity to them.
     """

@@ -35,7 +35,7 @@ def _free_in_cgroup(folder: Path, limit_file: str, usage_file: str, prefix: str)
 
 
 def _free_in_cgroups() -> Iterator[float]:
-    """Look at the process's control group, and at each that holds it: any may set the limit.
+    """Yield the free bytes of the process's control group, and of each group that holds it.
 
     This is how containers and job schedulers such as Slurm limit memory.
     """
@@ -49,7 +49,7 @@ def _free_in_cgroups() -> Iterator[float]:
 
 
 def _free_under_ulimits() -> Iterator[float]:
-    """Look at the limits of ``ulimit -v`` and ``ulimit -d``."""
+    """Yield the bytes that are free under ``ulimit -v`` and ``ulimit -d``."""
     if sys.platform != "linux":
         return
     process = psutil.Process()

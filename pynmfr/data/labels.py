@@ -153,7 +153,7 @@ def pairing(
         )
     if not found.any() or (len(have) == len(want) and (have == want)[needed | found].all()):
         return None
-    odd = {
+    mismatched = {
         "it lacks {}": wanted[~found],
         "it also has {}": given[~needed & (not (extra and found.all()))],
         "{} repeats": given[needed & pd.Index(have).duplicated()],
@@ -161,7 +161,7 @@ def pairing(
     }
     if faults := [
         text.format(listed(names.unique(), range(names.nunique(dropna=False))))
-        for text, names in odd.items()
+        for text, names in mismatched.items()
         if len(names)
     ]:
         raise NMFValueError(

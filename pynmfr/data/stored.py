@@ -13,10 +13,11 @@ from pynmfr.data.sources import MappedSource, Source, is_instance, sources_of_gr
 
 # An array up to this size is read once and held, which makes each iteration several times faster.
 MOST_BYTES_HELD = 2**28
-# The cells in a slab: few, to stay in the cache, unless each slab is a task for a scheduler.
+# The cells in a slab. A local slab should fit in the cache. A remote one is a task for Dask, and is
+# larger so that scheduling it costs little beside its work.
 SLAB_CELLS, REMOTE_SLAB_CELLS = 2**20, 2**23
 SLAB_ITEMS = 512  # slabs are cut at multiples of this, which the kernels' padding divides
-# Beyond this, a slab cuts through the array's own chunks sooner than grow to cover them.
+# A slab grows to hold whole chunks of the array, but only up to this many cells.
 _LARGEST_SLAB = 2**25
 _KINDS = {
     "zarr": ("zarr", "Array"),
@@ -56,7 +57,7 @@ class Stored:
         return " or ".join(source.name for source in self.sources.values()) or "The dask array"
 
     def verify(self) -> None:
-        """Raise if its files have changed. It looks at every chunk, so call it once for a pass."""
+        """Raise if its files have changed. It checks every chunk, so call it once for a pass."""
         for source in self.sources.values():
             source.verify()
 

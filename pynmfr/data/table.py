@@ -149,7 +149,7 @@ class Table:
         foreign.discard(np.bool_)
         if foreign:
             found = [index for index, cell in np.ndenumerate(cells) if type(cell) in foreign]
-            # One word turns a whole column into text: blame it, not the digits around it.
+            # One word turns a whole column into text. Name that word, not a number in its column.
             words = pd.to_numeric(pd.Series([str(cells[at]) for at in found]), errors="coerce")
             i, j = found[int(np.argmax(words.isna()))]
             raise NMFTypeError(

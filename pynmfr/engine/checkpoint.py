@@ -125,10 +125,10 @@ class Checkpoint:
                     found = self._load(plan, path)
                 if found:
                     outcome, lineage = found
-                    merit = outcome.converged, plan.rank, max(outcome.track)
+                    priority = outcome.converged, plan.rank, max(outcome.track)
                     key = plan.label, lineage, own_rank
-                    if key not in chosen or merit > chosen[key][0]:
-                        chosen[key] = merit, (index, outcome, lineage)
+                    if key not in chosen or priority > chosen[key][0]:
+                        chosen[key] = priority, (index, outcome, lineage)
         return [sample for _, sample in chosen.values()]
 
     def verify_code(self, perform: Perform) -> None:

@@ -30,7 +30,7 @@ _SHORT_OF_MEMORY = (
 )
 
 
-class _Parcel:
+class _SharedData:
     """What all the runs of a call share. It travels unpacked, and each worker packs V once."""
 
     def __init__(self, target: Target, plans: Sequence[Plan]) -> None:
@@ -52,7 +52,8 @@ class _Parcel:
         arguments = [value for plan in self.plans for value in plan.arguments.values()]
         return sum(map(sizeof, [self.table.cells, *arguments])) + self.packed_bytes
 
-    def arrive(self) -> "_Parcel":
+    def arrive(self) -> "_SharedData":
+        """The task that puts this object on a worker, as its result."""
         return self
 
     def _unpacked(self) -> Target:
@@ -105,17 +106,17 @@ def run_on_cluster(
     waiting = iter(tasks)
     pending: dict[Any, Task] = {}
     arrivals: SimpleQueue[Any] = SimpleQueue()
-    parcel = None
+    shared = None
     try:
         while True:
             if len(pending) <= _BACKLOG // 2 and (more := list(islice(waiting, _BACKLOG // 2))):
-                if parcel is None:
+                if shared is None:
                     # Dask can redo a task whose workers died, but scattered data would be lost.
                     with dask.config.set(
                         {"distributed.admin.large-graph-warning-threshold": "1PB"}
                     ):
-                        parcel = client.submit(_Parcel(target, plans).arrive, pure=False)
-                futures = client.map(_Parcel.run, [parcel] * len(more), more, pure=False)
+                        shared = client.submit(_SharedData(target, plans).arrive, pure=False)
+                futures = client.map(_SharedData.run, [shared] * len(more), more, pure=False)
                 pending |= zip(futures, more, strict=True)
                 for future in futures:
                     future.add_done_callback(arrivals.put)
@@ -131,4 +132,4 @@ def run_on_cluster(
             yield pending.pop(future), outcome
     finally:
         if pending and client.status == "running":
-            client.cancel([parcel, *pending])
+            client.cancel([shared, *pending])

@@ -26,7 +26,7 @@ from pynmfr.target.target import Target
 
 # Compiled code cannot be interrupted, so it gets about this many multiplications at a time.
 _WORK_BETWEEN_PAUSES = 10**8
-# The share of a number, or of the terms of a sum, by which another order of sums may change it.
+# The relative rounding error: summing in another order moves a sum by up to this times sum(|x|).
 _NOISE = 1e-14
 
 
@@ -76,7 +76,7 @@ def _iterate(run: Run, plan: Plan, report: Callable[[int], None]) -> tuple[dict[
 
 
 def _rounding_decides_stop(run: Run, plan: Plan, track: dict[int, float], converged: bool) -> bool:
-    """Tell whether one of R's rules has watched mere rounding. This may advance the run."""
+    """Tell whether rounding decided when one of R's rules stopped. This may advance the run."""
     rule, last = plan.stopping.rule, max(track)
     if isinstance(rule, Connectivity) and last > rule.check_interval * rule.stopconv:
         H = run.H.items[run.H.free]

@@ -27,8 +27,9 @@ from pynmfr.solvers.strategy import ALGORITHMS, NMFStrategy
 from pynmfr.target.target import Target
 
 SURVEY_RUNS, MAX_RUNS = 30, 1_000_000
-# In float32, the loadings of an item whose mean is below this share of the start's scale underflow.
-_FAINT_IN_SINGLES = 1e-17
+# In float32, an item's loadings underflow if its mean is below this share of max(max(V), 1),
+# which is the scale of the start.
+_LEAST_MEAN_IN_FLOAT32 = 1e-17
 # A method's label, and a surveyed rank or, outside a survey, 0.
 PlanKey = tuple[str, int]
 
@@ -68,7 +69,7 @@ def read_request(call: Mapping[str, Any]) -> Request:
         can_stream=all(STREAMED in method.strategy.supports for method in methods),
         can_be_single=all(SINGLE in method.strategy.supports for method in methods),
     )
-    _warn_of_faint_items(target)
+    _warn_of_empty_or_tiny_items(target)
     plans, refused = {}, {}
     for method, size in itertools.product(methods, ranks or [0]):
         key = method.label, size
@@ -86,7 +87,7 @@ def read_request(call: Mapping[str, Any]) -> Request:
 def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
     """Return the matrix, the rank and what is asked of the start. A formula bears on all three."""
     x, rank, model, data = call["x"], as_fit(call["rank"]), call["model"], call["data"]
-    # Beside a formula, R takes the variables as `model`.
+    # With a formula, R takes the variables as `model`.
     holds_data = isinstance(model, pd.DataFrame) or (isinstance(model, Mapping) and data is None)
     if is_formula(x) and holds_data:
         data, model = dict({} if data is None else data) | dict(model), None
@@ -107,7 +108,7 @@ def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
         warn("The start is a ready-made model, so model is not used.")
     elif isinstance(model, NMF):
         seeding = replace(seeding, model=template(model, seeding))
-        of_start = None if seed is None else cls  # only beside a seed does R look at its class
+        of_start = None if seed is None else cls  # R uses its class only if a seed is given
     has_own_slots = isinstance(model, Mapping | list | tuple)
     return table, rank, WantedStart(seeding, of_start or cls, slots, bool(of_start), has_own_slots)
 
@@ -221,17 +222,17 @@ def _read_methods(call: Mapping[str, Any], wanted: WantedStart) -> list[Method]:
     return methods
 
 
-def _warn_of_faint_items(target: Target) -> None:
+def _warn_of_empty_or_tiny_items(target: Target) -> None:
     if target.lowest < 0:
         return
     if len(empty := np.flatnonzero(target.sums[1] == 0)):
         names = listed(target.samples, empty)
         warn(f"These samples are all zero, so their clusters mean nothing: {names}.")
     if target.dtype is np.float32 and not target.sparse:
-        least = _FAINT_IN_SINGLES * max(target.largest, 1)
+        least = _LEAST_MEAN_IN_FLOAT32 * max(target.largest, 1)
         for what, sums, count in zip(AXES, target.sums, target.shape[::-1], strict=False):
-            if len(faint := np.flatnonzero((sums > 0) & (sums < least * count))):
+            if len(tiny := np.flatnonzero((sums > 0) & (sums < least * count))):
                 warn(
                     f"These {what} are too small for float32, and may spoil the fit: "
-                    f"{listed(getattr(target, what), faint)}. Drop them, or use float64."
+                    f"{listed(getattr(target, what), tiny)}. Drop them, or use float64."
                 )

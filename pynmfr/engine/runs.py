@@ -22,7 +22,7 @@ from pynmfr.target.target import Target
 
 
 def _rounding_of_objective(target: Target, plan: Plan, run: NMFfit) -> tuple[float, float]:
-    """Return how far rounding can move an objective: a share of it, and a margin beside that.
+    """Return `share` and `margin`: rounding moves an objective f by up to ``share |f| + margin``.
 
     No more than this may count as a tie, since R tells apart runs that differ by 1e-13.
     """
@@ -39,8 +39,8 @@ class Runs:
 
     def __init__(self, request: Request, plan: Plan, stream: Stream) -> None:
         self.request, self.plan, self.nrun = request, plan, request.nrun
-        is_settled = self.nrun == 1 or request.seeding.of_runs or request.options.one_stream
-        self.takes_streams = not is_settled
+        has_streams = self.nrun == 1 or request.seeding.of_runs or request.options.one_stream
+        self.takes_streams = not has_streams
         self.stream = first_of_many(stream, self.nrun) if self.takes_streams else stream
         self.rng1 = self.stream.state
         self.rounding = 0.0, 0.0
@@ -126,7 +126,7 @@ class Runs:
             warn(f"The callback failed on {len(errors)} of {self.nrun} runs: {errors[0]!r}.")
         if self.nrun == 1:
             return best
-        # With at most one component to find, all starts lead to it, and some begin there.
+        # One free component has a single optimum, so there equal starts hide nothing.
         checksums, to_find = self.start_checksums, best.fit.free("W").sum()
         if len(checksums) == 1 and None not in checksums and to_find > 1:
             warn(

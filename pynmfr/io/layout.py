@@ -95,8 +95,8 @@ def _is_title(cells: list[str], following: list[str], width: int, used: int) -> 
     above_header = is_corner(following[0]) or not any(map(is_number, following))
     has_numbers = any(map(is_number, cells))
     if cells[0].startswith("#"):  # as the header of an OTU table does
-        odd = len(cells) != width or _filled(cells) < used
-        return above_header or odd or (has_numbers and is_comment(cells, width))
+        is_ragged = len(cells) != width or _filled(cells) < used
+        return above_header or is_ragged or (has_numbers and is_comment(cells, width))
     if _filled(cells) == 1 and used > 1:
         return not has_numbers and (used > 2 or above_header)
     return not has_numbers and _filled(cells) < used - 1 and above_header
@@ -131,7 +131,7 @@ def _is_marked_number(cell: Any) -> bool:
 def marked_labels(
     rows: Sequence[Sequence[Any]], header: bool | None, roles: Roles
 ) -> tuple[bool | None, Roles]:
-    """Settle `header` and the row names where labels look like numbers, but are marked as text.
+    """Decide `header` and the row names where labels look like numbers, but are marked as text.
 
     Quotes or a workbook's text cells mark them, and make them strings in these first `rows`. That
     says something only if the numbers within the table are not marked too.
@@ -200,6 +200,6 @@ def find_layout(
 
 
 def _may_be_text(top: tuple[str, ...]) -> bool:
-    if is_number(top[0]) and is_number(top[-1]):  # spares a wide table the look at every cell
+    if is_number(top[0]) and is_number(top[-1]):  # testing every cell of a wide table is slow
         return False
     return is_text(top) or not any(map(str.strip, top))

@@ -130,11 +130,10 @@ class NMF(ABC):
 
     def smoothing(self, theta: float | None = None) -> Floats:
         """Return ``S = (1 - theta) I + theta / rank``; see `pynmfr.smoothing`."""
-        theta = getattr(self.fit, "theta", None) if theta is None else theta
+        model = self.fit
+        theta = getattr(model, "theta", None) if theta is None else theta
         if theta is None:
-            raise NMFValueError(
-                f"An {type(self.fit).__name__} has no theta of its own; pass theta=."
-            )
+            raise NMFValueError(f"An {type(model).__name__} has no theta of its own; pass theta=.")
         rank, share = self.shape[2], number(theta, "theta", 0, 1)
         return (1 - share) * np.eye(rank) + share / max(rank, 1)
 

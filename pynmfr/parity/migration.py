@@ -91,12 +91,12 @@ class Migration:
         return loading, seeding, ", ".join(words)
 
     def _port(
-        self, found: dict[str, Any], captured: Path, record: Path, said: list[str]
+        self, found: dict[str, Any], captured: Path, record: Path, account: list[str]
     ) -> tuple[str, list[str]]:
-        """Try a call. Return the verdict and the lines of its test, and add to what is `said`."""
+        """Try a call. Return the verdict and the lines of its test, and add to the `account`."""
         call, answers = translate(found, captured)
         loading, seeding, arguments = self._code(call, record.parent)
-        said.append(f"Python: {'; '.join([*seeding, f'{call.function}({arguments})'])}")
+        account.append(f"Python: {'; '.join([*seeding, f'{call.function}({arguments})'])}")
         write_record(record, answers, {})
         if call.seeding:
             set_seed(*unwrapped(call.seeding))
@@ -104,7 +104,7 @@ class Migration:
             _FUNCTIONS[call.function], *unwrapped(call.positional), **unwrapped(call.named)
         )
         report = trial.compare(answers, TOLERANCE, recorded=False)
-        said += (
+        account += (
             [f"Matches R: {report.times}.", *report.notes] if report else str(report).splitlines()
         )
         self._used |= {"load", call.function, *(["set_seed"] if seeding else [])}
@@ -119,24 +119,24 @@ class Migration:
         number, in_r = len(self._tests) + 1, _one_line(found["text"][0], _LONGEST_TEXT)
         where = f", inside {_one_line(found['package'][0])}" if found["package"] else ""
         (out / self.calls).mkdir(parents=True, exist_ok=True)
-        said = [f"R:      {in_r}"]
+        account = [f"R:      {in_r}"]
         lines: list[str] = []
         if "failure" in found:
             verdict, reason = FAILED_IN_R, f"There is no answer to compare: {found['failure'][0]}"
         else:
             try:
                 record = out / self.calls / f"call-{number}.json"
-                verdict, lines = self._port(found, captured, record, said)
+                verdict, lines = self._port(found, captured, record, account)
             except Exception as error:  # one call must not lose the others, which took R's time
                 verdict, reason = NOT_PORTED, f"Cannot be ported: {str(error) or repr(error)}"
         if not lines:
-            said.append(reason := f"{_one_line(reason).rstrip('.')}.")
+            account.append(reason := f"{_one_line(reason).rstrip('.')}.")
             lines = [f"pytest.skip({_string(reason)})"]
             self._used.add("pytest")
         self.verdicts[verdict] += 1
         body = textwrap.indent("\n".join([f"# In R{where}: {in_r}", *lines]), "    ")
         self._tests.append(f"def test_call_{number}():\n{body}\n")
-        return "\n  ".join([f"Call {number}{where}", *said])
+        return "\n  ".join([f"Call {number}{where}", *account])
 
     def write_tests(self, out: Path) -> None:
         imported = ", ".join(name for name in _IMPORTED if name in self._used)

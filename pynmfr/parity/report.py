@@ -123,13 +123,15 @@ class Report:
 
     def _repr_html_(self) -> str:
         rows = [*self._all_rows(), *(("note", False, note) for note in self.notes)]
-        table = pd.DataFrame([("!" * odd, name, text) for name, odd, text in rows])
+        table = pd.DataFrame([("!" * differs, name, text) for name, differs, text in rows])
         return html_table(self._verdict, table, header=False)
 
     def __repr__(self) -> str:
         rows = self._all_rows()
         width = max(10, *(len(name) for name, _, _ in rows))
-        lines = [f"{'!' if odd else ' '} {name:<{width}} {text}" for name, odd, text in rows]
+        lines = [
+            f"{'!' if differs else ' '} {name:<{width}} {text}" for name, differs, text in rows
+        ]
         return "\n".join([self._verdict, *lines, *self.notes])
 
 

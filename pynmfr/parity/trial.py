@@ -31,11 +31,11 @@ from pynmfr.solvers.stopping import EPSILON, SolversOwn, Stationary, StopRule
 
 # A stationarity threshold below this share of the objective is lost in the objective's rounding.
 _ROUNDING = 1e-12
-# How far the objective may move between our stop and R's, if rounding is all that parts them. A
-# stationary objective stands still; snmf stops at a set violation, while its objective still falls.
+# The relative change of the objective between our stop and R's that still counts as rounding. It is
+# larger for snmf, which stops by its optimality (KKT) conditions while its objective still falls.
 _DRIFT = {Stationary: 1e-9, SolversOwn: 1e-4}
-# An objective below this share of the size of V is that of a nearly exact fit. Its rounding is
-# then that of sums over V, and no longer shrinks with it.
+# Differences in an objective f are relative to max(f, this times the size of V): the rounding error
+# of a nearly exact fit comes from sums over V, and does not shrink with f.
 _NEARLY_EXACT = 1e-5
 
 

@@ -271,7 +271,7 @@ def draw_profiles(
     if style["xlim"] is not None:  # R counts the samples from 1
         axes.set_xlim(np.subtract(style["xlim"], 1))
     if groups is not None:
-        # The first track only takes the profiles' colours, so that the groups get others.
+        # A dummy track uses up the profiles' colours, so that the groups get other ones.
         taken = pd.Series(pd.Categorical(range(len(profiles))))
         key: Any = track_keys([("", taken), ("groups", groups)], None)["groups"]
         axes.set_ymargin(0.1)  # room for the strip, which lies along the axis at any scale

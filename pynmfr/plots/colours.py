@@ -24,7 +24,7 @@ from pynmfr.errors import NMFValueError
 from pynmfr.plots.switches import is_na
 
 MISSING = (0.92, 0.92, 0.92, 1.0)
-_PALEST = "#F1F1F1"  # from which a single colour fades in
+_PALEST = "#F1F1F1"  # the light end of a palette that is given as one colour
 _STEPS = 50
 _MOST_DISTINCT = 100  # beyond this, colours repeat
 # What R's ``colours()`` lists, which are X11's. They win over matplotlib's of the same name.
@@ -184,7 +184,7 @@ def distinct(count: int, taken: Sequence[Any] = ()) -> Floats:
     chosen = [] if taken else [colors.to_rgb(name) for name in _FIRST]
     candidates = np.stack(np.meshgrid(*[np.linspace(0.05, 0.95, 13)] * 3), axis=-1).reshape(-1, 3)
     places = _perceived(candidates)
-    # Very dark colours look alike on a thin track, and very vivid ones drown the cells.
+    # Very dark colours look alike on a thin track, and very vivid ones distract from the cells.
     moderate = (abs(places[:, 0] - 0.66) < 0.22) & (abs(np.hypot(*places[:, 1:].T) - 0.11) < 0.07)
     candidates, places = candidates[moderate], places[moderate]
 

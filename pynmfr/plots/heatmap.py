@@ -105,7 +105,7 @@ def _footnote(info: Any, by_row: Ordering, by_column: Ordering) -> str:
 
 
 def compose(table: Table, given: dict[str, Any], makers: Sequence[Makers] = ({}, {})) -> Heatmap:
-    """Settle everything but the drawing.
+    """Work out the cells, trees, tracks and labels, without drawing them.
 
     `given` holds arguments of `aheatmap`, and `makers` the computed tracks of each side.
     """

@@ -56,7 +56,7 @@ class _Page:
 
 def _paint(axes: Any, colours: Any, border: Any) -> None:
     rows, columns = colours.shape[:2]
-    # The image also lies under shapes, between which PDF viewers would let the paper show.
+    # PDF viewers leave white seams between shapes, so the image is drawn under them too.
     axes.imshow(colours, extent=(0, columns, rows, 0), aspect="auto", interpolation="none")
     if rows * columns <= _MOST_SHAPES and max(rows, columns) <= 500:
         axes.pcolormesh(colours / 255, edgecolors=colour(border), linewidth=0.5)
@@ -65,7 +65,7 @@ def _paint(axes: Any, colours: Any, border: Any) -> None:
 
 def _label(axis: Any, labels: list[str], step: int, **text: Any) -> None:
     axis.set_ticks(np.arange(len(labels))[::step] + 0.5, labels[::step], **text)
-    tick = 0 if step == 1 else _GAP - 1  # which shows whose label it is, where some are left out
+    tick = 0 if step == 1 else _GAP - 1  # where labels are skipped, a tick marks the item
     axis.set_tick_params(length=tick, width=0.4, pad=_GAP - tick)
 
 

@@ -21,8 +21,9 @@ from pynmfr.target.target import Target
 
 _EPSILON = np.finfo(float).eps
 _MAXIT = 200
-# The search is done twice, from starts so far apart. If it ends much further apart, it is chaotic.
-_NUDGE, _FAR_APART = 1e-14, 1e-8
+# The search is repeated from a start that is perturbed by the first of these. If the two results
+# differ by more than the second, the iteration amplifies rounding errors.
+_PERTURBATION, _MOST_DIFFERENCE = 1e-14, 1e-8
 _REMEDY = 'Try a lower rank, another seed, or seed="nndsvd".'
 
 
@@ -42,7 +43,7 @@ def _nearest_rotation(rows: Floats) -> Floats:
     return np.asarray(left @ right)
 
 
-def _unit_beside(found: Floats, row: Floats) -> Floats:
+def _orthonormal_to(found: Floats, row: Floats) -> Floats:
     """Make a row orthogonal to those already `found`, and of length 1."""
     rest = row - row @ found.T @ found
     return np.asarray(rest / np.linalg.norm(rest))
@@ -56,7 +57,7 @@ class _Search(NamedTuple):
     iterations: int
     tol: float
 
-    def _settle(self, rows: Floats, constrain: Callable[[Floats], Floats]) -> tuple[Floats, float]:
+    def _iterate(self, rows: Floats, constrain: Callable[[Floats], Floats]) -> tuple[Floats, float]:
         rows, change = constrain(rows), np.inf
         for _ in range(self.iterations):
             (first, second), previous = self.contrast(self.white @ rows.T), rows
@@ -68,13 +69,13 @@ class _Search(NamedTuple):
         return rows, change
 
     def parallel(self, start: Floats) -> tuple[Floats, float]:
-        return self._settle(start, _nearest_rotation)
+        return self._iterate(start, _nearest_rotation)
 
     def deflation(self, start: Floats) -> tuple[Floats, float]:
         rotation, changes = np.empty(start.shape), np.empty(len(start))
         for k in range(len(start)):
-            beside = partial(_unit_beside, rotation[:k])
-            rotation[k : k + 1], changes[k] = self._settle(start[k : k + 1], beside)
+            constrain = partial(_orthonormal_to, rotation[:k])
+            rotation[k : k + 1], changes[k] = self._iterate(start[k : k + 1], constrain)
         return rotation, changes.max()
 
 
@@ -145,8 +146,8 @@ def ica_start(
         print(verdict or "FastICA converged.", f"Its last change was {change:.3g}.")
     if verdict:
         model.misc["ica_converged"] = False
-    twin, _ = find(guess + _NUDGE * np.random.default_rng(0).normal(size=guess.shape))
-    if np.abs(twin - rotation).max() > _FAR_APART:
+    perturbed, _ = find(guess + _PERTURBATION * np.random.default_rng(0).normal(size=guess.shape))
+    if np.abs(perturbed - rotation).max() > _MOST_DIFFERENCE:
         warn_of_unsure_start(model, verdict or "FastICA wandered before it converged.", _REMEDY)
     elif has_ties(variances[: rank + 1]):
         warn_of_unsure_start(model, "x varies equally in two directions.", "Use a random start.")

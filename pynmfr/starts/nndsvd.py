@@ -19,7 +19,8 @@ from pynmfr.target.target import Target
 _NEGLIGIBLE = 1e-10
 # With a side this short, a whole decomposition is quicker than an iterative one.
 _SHORT_SIDE = 100
-_ROUNDS, _ROUNDS_BEFORE_ESTIMATES = 30, 5  # of estimating missing cells
+# Rounds of subspace iteration for missing cells: in all, and before the first estimates change.
+_ROUNDS, _ROUNDS_BEFORE_ESTIMATES = 30, 5
 
 
 def _filled(target: Target, cells: Any, left: Floats, right: Floats) -> Any:

@@ -17,9 +17,10 @@ from pynmfr.kernels.program import Program
 from pynmfr.rbase.combinatorial import solve_as_r
 from pynmfr.rbase.random import current_stream
 
-# Beside dependent columns, this share of the largest square makes the shortest solution the best.
+# If columns of x are dependent, many solutions fit equally well. A ridge, this times the largest
+# entry of x'x on its diagonal, picks out the one of least norm.
 _RIDGE = 1e-11
-# Following R's draws takes about the fourth power of the columns of x for each column of y.
+# Replaying R's random draws takes about r**4 operations for each column of y, if x has r columns.
 _MOST_WORK_FOR_DRAWS = 1e11
 
 
@@ -75,11 +76,11 @@ def _solve(gram: Floats, products: Floats) -> Floats:
     return K.items
 
 
-def _shorten(A: Floats, K: Floats, nearly: Floats) -> None:
-    """Replace each solution by the shortest that fits alike. `nearly` has the same zeros."""
-    differing = np.flatnonzero((K > 0).sum(axis=0) < (nearly > 0).sum(axis=0))
+def _shorten(A: Floats, K: Floats, ridged: Floats) -> None:
+    """Replace each solution by the least-norm one of equal fit, with the zeros of `ridged`."""
+    differing = np.flatnonzero((K > 0).sum(axis=0) < (ridged > 0).sum(axis=0))
     for j in differing:
-        used, fitted = nearly[:, j] > 0, A @ K[:, j]
+        used, fitted = ridged[:, j] > 0, A @ K[:, j]
         shortest = np.zeros(len(K))
         shortest[used] = np.maximum(np.linalg.lstsq(A[:, used], fitted)[0], 0)
         if np.abs(A @ shortest - fitted).max() <= 1e-12 * np.abs(fitted).max():
@@ -145,7 +146,7 @@ def fcnnls(x: Any, y: Any, verbose: bool = False, pseudo: bool = True, eps: floa
     if not flag(pseudo, "pseudo") and dependent:
         raise NMFValueError("The columns of x depend on each other. Use pseudo=True.")
     K = _solve(gram, products) / sizes[:, None]
-    # Lengths and R's pivots depend on the columns' own sizes, so here they share one unit.
+    # The least norm and R's pivots depend on the columns' relative sizes, so restore those.
     relative = sizes[:, None] / sizes.max()
     gram, products = relative * gram * relative.T, relative * products
     if dependent:

@@ -222,7 +222,7 @@ def test_a_store_that_workers_cannot_see_is_not_fitted_as_zeros(client, store, f
 
 
 def test_dask_is_told_the_memory_that_the_target_takes():
-    assert 2 * V.nbytes <= sizeof(cluster._Parcel(Target(V), [])) < 2.2 * V.nbytes
+    assert 2 * V.nbytes <= sizeof(cluster._SharedData(Target(V), [])) < 2.2 * V.nbytes
 
 
 def test_workers_paused_for_lack_of_memory_give_an_error(monkeypatch):
