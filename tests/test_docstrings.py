@@ -38,14 +38,14 @@ def exists(name):
 
 @pytest.mark.parametrize("name", list(public_names()))
 class TestEveryPublicName:
-    def test_has_its_parameters_its_result_see_also_and_an_example(self, name):
+    def test_a_docstring_has_its_parameters_its_result_see_also_and_an_example(self, name):
         excused = set(NOT_OUR_STYLE)
         if sections(name)["Attributes"] and not sections(name)["Parameters"]:
             excused.add("PR01")  # a class of results, which users read and never construct
         errors = validate(name)["errors"]
         assert [f"{code}: {text}" for code, text in errors if code not in excused] == []
 
-    def test_refers_under_see_also_to_other_things_that_exist(self, name):
+    def test_see_also_refers_to_other_things_that_exist(self, name):
         """A name is looked for beside this one, then in `pynmfr`, then as it is written."""
         prefixes = [name.rpartition(".")[0] + ".", "pynmfr.", ""]
         others = [other for names, _ in sections(name)["See Also"] for other, _ in names]

@@ -23,7 +23,7 @@ def test_scikit_learns_own_checks_pass(settings):
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
-def test_it_is_nmf_transposed_and_transform_agrees_with_fit_transform():
+def test_the_estimator_is_nmf_transposed_and_transform_agrees_with_fit_transform():
     estimator = NMFEstimator(3, "brunet", random_state=5)
     coefficients = estimator.fit_transform(LABELLED.T)
     np.testing.assert_array_equal(estimator.components_, p.nmf(X, 3, seed=5).W.T)
@@ -34,7 +34,7 @@ def test_it_is_nmf_transposed_and_transform_agrees_with_fit_transform():
 
 
 @pytest.mark.parametrize("absent", [False, True])
-def test_the_score_is_a_mean_over_the_known_cells(absent):
+def test_the_estimators_score_is_a_mean_over_the_known_cells(absent):
     known = np.random.default_rng(1).random(X.shape) < 0.7
     given = sp.csr_array(X * known) if absent else np.where(known, X, np.nan)
     settings = {"arguments": {"absent": "missing"}} if absent else {"na_rm": True}
@@ -43,7 +43,7 @@ def test_the_score_is_a_mean_over_the_known_cells(absent):
     assert estimator.score(given) == pytest.approx(-np.mean((X - rebuilt)[known] ** 2))
 
 
-def test_it_works_in_a_pipeline_under_a_grid_search():
+def test_the_estimator_works_in_a_pipeline_under_a_grid_search():
     V = p.syntheticNMF(60, [12, 12, 12], noise=0.2, seed=1)
     pipeline = make_pipeline(NMFEstimator(random_state=1), LogisticRegression())
     search = GridSearchCV(pipeline, {"nmfestimator__n_components": [1, 3]}, cv=3)

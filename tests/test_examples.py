@@ -29,14 +29,15 @@ def assert_close(ours, in_r):
 
 
 def test_every_example_is_run():
-    assert {f"test_{path.stem}" for path in EXAMPLES.glob("*.py")} <= set(globals())
+    tested = {name.partition("_example_")[0] for name in globals()}
+    assert {f"test_the_{path.stem}" for path in EXAMPLES.glob("*.py")} <= tested
 
 
-def test_golub(run):
+def test_the_golub_example_gives_the_deviance_of_r(run):
     assert p.deviance(run("golub").fit) == pytest.approx(13806735.824879, rel=1e-12)
 
 
-def test_subtypes(run):
+def test_the_subtypes_example_gives_the_rank_clusters_and_markers_of_r(run):
     found = run("subtypes")
     assert_close(found.stability, [0.975862130883, 0.997247553331, 0.986641157602, 0.979172146424])
     assert_close(
@@ -53,7 +54,7 @@ def test_subtypes(run):
     assert len(re.findall(rb"/Type /Page\b", Path("subtypes.pdf").read_bytes())) == 4
 
 
-def test_imputation(run):
+def test_the_imputation_example_ranks_the_methods_and_fills_cells_as_r_does(run):
     found = run("imputation")
     assert list(found.ranking["niter"].items()) == [
         ("offset", 1700),
@@ -73,7 +74,7 @@ def test_imputation(run):
     assert held_out.iloc[0] > held_out.iloc[2] > held_out.min()
 
 
-def test_deconvolution(run):
+def test_the_deconvolution_example_recovers_the_true_shares(run):
     found = run("deconvolution")
     assert list(found.shares.index) == ["B", "T", "NK"]
     assert p.niter(found.fit) == 420
@@ -88,7 +89,7 @@ def test_deconvolution(run):
     np.testing.assert_allclose(found.shares, found.truth, atol=0.03)
 
 
-def test_topics(run):
+def test_the_topics_example_recovers_the_true_topics(run):
     found = run("topics")
     assert sorted(map(sorted, found.leading["words"])) == sorted(
         sorted(words.split()) for words in found.TOPICS.values()
@@ -96,14 +97,14 @@ def test_topics(run):
     assert (found.agreement > 0.95).all()
 
 
-def test_migration(run):
+def test_the_migration_example_gives_the_results_of_its_r_script(run):
     found = run("migration")
     assert found.table.to_numpy().tolist() == [[1, 10], [17, 1], [9, 0]]
     assert found.markers == ["Y00787_s_at", "X17042_at"]
     assert_close([p.deviance(found.res) / 1140949.57045, p.cophcor(found.res)], [1, 1])
 
 
-def test_signatures(run):
+def test_the_signatures_example_finds_and_attributes_the_true_signatures(run):
     found = run("signatures")
     assert found.found.best == 4
     assert sorted(found.matches.query("cosine > 0.95")["match"]) == ["S1", "S2", "S3"]
@@ -113,7 +114,7 @@ def test_signatures(run):
     assert (present == (found.actual > 0)).to_numpy().mean() > 0.98
 
 
-def test_programs(run):
+def test_the_programs_example_recovers_the_cell_types_and_the_cell_cycle(run):
     found = run("programs")
     assert found.found.best == 4
     marked = [set(found.groups[np.argsort(scores)[-25:]]) for scores in found.scores.to_numpy().T]

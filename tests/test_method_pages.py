@@ -43,16 +43,16 @@ def shared_sections(page):
 
 @pytest.mark.parametrize("method", nmfAlgorithm())
 class TestEveryMethod:
-    def test_is_listed_in_the_help_of_nmf(self, method):
+    def test_each_method_is_listed_in_the_help_of_nmf(self, method):
         assert re.search(rf'^ +- .*"{re.escape(method)}".*:', inspect.getdoc(nmf), re.M)
 
-    def test_has_a_page_with_its_objective_its_stop_an_example_and_its_paper(self, method):
+    def test_each_method_has_a_page_with_its_objective_stop_example_and_paper(self, method):
         page, _ = overview(method)
         assert method in page.splitlines()[0].split()
         for part in "## Objective", "$$", "## Stopping", ">>> ", "## Paper":
             assert part in page
 
-    def test_has_each_argument_explained_with_its_default(self, method):
+    def test_a_methods_page_explains_each_argument_with_its_default(self, method):
         page, _ = overview(method)
         rule = nmfAlgorithm(method).Stop
         # Two methods may share a page, and their rules an argument with another default.
@@ -65,11 +65,11 @@ class TestEveryMethod:
             elif name not in LIMITS:
                 assert ast.literal_eval(rows[name]) == as_printed(parameter.default), name
 
-    def test_has_no_argument_on_its_page_that_it_does_not_take(self, method):
+    def test_a_methods_page_has_no_argument_that_the_method_does_not_take(self, method):
         page, _ = overview(method)
         assert set(explained(page)) <= set(nmfArgs(method).parameters)
 
-    def test_is_ticked_for_what_it_supports(self, method):
+    def test_the_table_of_methods_ticks_what_each_method_supports(self, method):
         _, cells = overview(method)
         supports = nmfAlgorithm(method).supports
         assert [bool(cell) for cell in cells[-3:]] == [

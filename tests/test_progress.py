@@ -115,7 +115,7 @@ def test_a_projection_from_disk_fills_one_bar(bars, tmp_path, monkeypatch):
     assert_one_bar_filled(bars, "project")
 
 
-def test_work_after_an_error_has_its_own_bar(bars):
+def test_a_call_after_an_error_has_its_own_progress_bar(bars):
     with pytest.raises(p.NMFError):
         p.nmfCrossValidate(X, [2], "hals", l1=-1)
     bars.clear()

@@ -10,7 +10,7 @@ ARTICLES = {f"oil {i}": "The crude barrel price" for i in range(5)} | {
 }
 
 
-def test_words_are_kept_strictly_between_the_two_bounds():
+def test_word_matrix_keeps_the_words_strictly_between_its_two_bounds():
     counts = word_matrix(ARTICLES)
     assert list(counts) == ["barrel", "crude", "green", "harvest", "leaf", "price"]
     assert list(counts.index) == list(ARTICLES)

@@ -23,7 +23,7 @@ def test_the_tree_of_duplicates_is_that_of_the_whole_matrix_to_the_last_bit(seed
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_measures_are_those_of_the_whole_matrix(seed):
+def test_measures_from_patterns_of_labels_equal_those_of_the_whole_consensus(seed):
     labels = tied_labels(seed)
     runs, C = runs_with_labels(labels), (labels[:, :, None] == labels[:, None, :]).mean(axis=0)
     tree, found = p.consensushc(C), p.summary(runs)
@@ -39,7 +39,7 @@ def test_the_measures_are_those_of_the_whole_matrix(seed):
     assert p.cophcor(runs, "complete") == p.cophcor(C, "complete")
 
 
-def test_runs_that_agree_score_exactly_one():
+def test_runs_that_agree_have_consensus_measures_of_exactly_one():
     found = p.summary(runs_with_labels(np.tile(np.arange(1001) % 7 % 3, (3, 1))))
     assert found[["cophenetic", "dispersion", "silhouette.consensus"]].tolist() == [1, 1, 1]
 

@@ -118,7 +118,7 @@ def test_simulated_data_are_their_own_factors_product():
     assert type(V + 1) is np.ndarray
 
 
-def test_a_tree_cannot_be_made_invalid():
+def test_a_dendrogram_cannot_be_made_invalid():
     tree = p.consensushc(np.eye(5))
     assert not tree.children.flags.writeable
     for children, height in (tree.merge, tree.height), (tree.children, tree.height[1:]):
@@ -161,7 +161,7 @@ def test_fitted_and_residuals_read_a_result_of_fcnnls():
 
 
 @pytest.mark.parametrize("read", [p.basis, p.predict, p.consensus, p.niter])
-def test_several_fits_in_place_of_one_get_the_remedy(read):
+def test_several_fits_in_place_of_one_get_an_error_that_says_how_to_choose(read):
     with pytest.raises(p.NMFTypeError, match=r"not NMFRank\. .* x\.fit\[2\]"):
         read(p.nmf(X, [2, 3], nrun=2, maxIter=5))
     with pytest.raises(p.NMFTypeError, match=r"not NMFList\. .* x\['lee'\]"):

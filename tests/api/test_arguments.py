@@ -148,7 +148,7 @@ def test_the_packages_options_are_the_defaults_of_a_call():
 
 @pytest.mark.parametrize("name", ["eps", "pbackend", "dtype"])
 @pytest.mark.parametrize("value", [10**400, np.ones(2)], ids=["huge", "array"])
-def test_what_is_no_double_is_refused_by_name(name, value):
+def test_a_value_that_no_double_can_hold_is_refused_by_name(name, value):
     with pytest.raises(p.NMFError, match=name):
         p.nmf(X, 2, **{name: value})
 

@@ -5,7 +5,7 @@ import pynmfr as p
 from tests.matrices import GROUPS, LABELLED, X
 
 
-def test_a_users_parts_run_in_parallel_with_the_same_result():
+def test_a_users_functions_give_the_same_fit_in_parallel():
     def noisy(i, v, x, spread=0.0):
         x = p.nmf_update_lee_R(i, v, x)
         x.H = x.H * (1 + spread * p.rmatrix(x.H))
@@ -32,14 +32,14 @@ def test_a_users_parts_run_in_parallel_with_the_same_result():
     assert p.deviance(alone, LABELLED) == pytest.approx(p.deviance(alone))
 
 
-def test_the_plain_updates_make_the_same_algorithm():
+def test_an_algorithm_of_the_numpy_updates_equals_the_compiled_one():
     plain = p.NMFStrategy("plain", "brunet", Update=p.nmf_update_brunet_R)
     ours, theirs = p.nmf(X, 3, seed=1), p.nmf(X, 3, plain, seed=1)
     assert p.niter(ours) == p.niter(theirs)
     assert p.nmf_equal(ours, theirs, tolerance=1e-12)
 
 
-def test_the_hooks_of_a_strategy_run_before_and_after():
+def test_the_hooks_of_a_strategy_run_before_and_after_the_iterations():
     def doubled(v, x):
         x.H = 2 * x.H
         return x

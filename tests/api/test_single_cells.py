@@ -212,7 +212,7 @@ def scaled():
     return adata
 
 
-def test_raw_is_fitted_with_its_own_genes_and_remembered():
+def test_the_raw_of_an_anndata_is_fitted_with_its_own_genes_and_remembered():
     adata, counts = scaled(), ALL.iloc[:40, :30][VAR["variable"][:40]]
     expected = p.nmf(counts, 2, **QUICK)
     for x, layer in (adata, "raw"), (adata.raw, None):
@@ -231,7 +231,7 @@ def test_a_layer_called_raw_is_never_taken_for_the_attribute():
 
 
 @pytest.mark.parametrize("mask", [None, "variable"])
-def test_scaled_data_are_sent_to_the_other_layers(mask):
+def test_the_error_on_scaled_data_suggests_the_other_layers(mask):
     with pytest.raises(p.NMFValueError, match=r"scaled.*layer='counts' or layer='\.raw'"):
         p.nmf(scaled(), 2, mask_var=mask)
 
@@ -266,7 +266,7 @@ def test_an_annotated_object_is_written_and_read_with_its_items_paired(fit, tmp_
     assert read.uns["programs"]["params"] == {"rank": 3, "method": "lee", "nrun": 1}
 
 
-def test_a_fit_of_other_cells_or_genes_writes_nothing(fit):
+def test_annotate_writes_nothing_from_a_fit_of_other_cells_or_genes(fit):
     adata = cells()
     with pytest.raises(p.NMFValueError, match="lacks 'c1099'"):
         p.annotate(adata, fit[:, :-1])
@@ -275,20 +275,20 @@ def test_a_fit_of_other_cells_or_genes_writes_nothing(fit):
     assert [*adata.obsm, *adata.varm, *adata.uns] == []
 
 
-def test_scores_allow_for_fixed_terms_and_leave_them_out():
+def test_basis_scores_allow_for_fixed_terms_and_leave_them_out():
     res = p.nmf("V ~ batch", 2, data={"V": V, **OBS}, **QUICK)
     np.testing.assert_allclose(p.basisScores(res, V), regression(res.fit.h, V.to_numpy())[:, :2])
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
-def test_scores_ignore_a_features_level_and_a_constant_one_scores_zero(layout, fit):
+def test_basis_scores_ignore_a_features_level_and_are_zero_for_a_constant_one(layout, fit):
     gene = V.to_numpy()[0]
     found = p.basisScores(fit, layout(np.array([gene, gene + 1e8, gene * 0 + 0.1, gene * 0])))
     np.testing.assert_allclose(found.iloc[1], found.iloc[0], atol=1e-6)
     assert not found.iloc[2:].to_numpy().any()
 
 
-def test_a_missing_cell_is_named_and_not_scored(fit):
+def test_basis_scores_name_a_missing_cell_and_do_not_score_it(fit):
     target = ALL.copy()
     target.loc["g3", "c5"] = np.nan
     with pytest.raises(p.NMFValueError, match="row 'g3', column 'c5'"):

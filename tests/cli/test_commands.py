@@ -107,7 +107,7 @@ def test_nothing_is_overwritten_unasked_and_nothing_stale_is_left(capsys):
         ("frobnicate", "frobnicate"),
     ],
 )
-def test_bad_input_gets_one_line_and_leaves_nothing(command, message, capsys):
+def test_bad_input_to_a_command_gets_one_line_and_leaves_no_file(command, message, capsys):
     assert run(command) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
@@ -170,7 +170,9 @@ def test_force_replaces_nothing_if_a_file_is_open_on_windows(name, monkeypatch, 
 
 
 @pytest.mark.parametrize(("flag", "status", "kept"), [("", 2, "survey"), ("--force", 0, "fit")])
-def test_jobs_that_start_together_leave_the_results_of_one(flag, status, kept, monkeypatch):
+def test_commands_that_start_together_leave_the_results_of_just_one(
+    flag, status, kept, monkeypatch
+):
     def overtaken(*arguments, **more):
         monkeypatch.setattr(commands, "nmf", p.nmf)
         assert run("survey data.csv --ranks 2:3 --nrun 2 --no-plots --out out") == 0

@@ -28,7 +28,7 @@ print(machine._seconds_compiling)
 """
 
 
-def test_a_typical_script_then_compiles_nothing(tmp_path):
+def test_a_typical_script_compiles_nothing_after_the_compile_command(tmp_path):
     def python(code):
         environment = os.environ | {"PYNMFR_CACHE": str(tmp_path)}
         return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
@@ -39,7 +39,7 @@ def test_a_typical_script_then_compiles_nothing(tmp_path):
     assert (set(tmp_path.iterdir()) - files, seconds) == (set(), 0)
 
 
-def test_a_folder_that_cannot_be_written_is_an_error(tmp_path, monkeypatch, capsys):
+def test_compiling_into_a_folder_that_cannot_be_written_is_an_error(tmp_path, monkeypatch, capsys):
     (tmp_path / "file").touch()  # stops even root from making the folder
     monkeypatch.setenv("PYNMFR_CACHE", str(tmp_path / "file" / "cache"))
     assert main(["compile"]) == 2

@@ -44,7 +44,7 @@ def test_project_reads_the_layer_that_was_fitted(layer, values, error_of):
     assert main(f"{command} --read name=X".split()) == 0
 
 
-def test_a_scaled_file_is_sent_to_its_other_layers(error_of):
+def test_the_error_on_a_scaled_file_suggests_its_other_layers(error_of):
     advice = "--read name=counts or --read name=.raw; or fit signed data with --method semi."
     assert advice in error_of(f"fit cells.h5ad {FIT}")
     assert main(f"fit cells.h5ad --read name=.raw {FIT}".split()) == 0
@@ -75,5 +75,5 @@ def test_attribute_asks_what_the_features_are_that_the_counts_lack(error_of):
         ("Pass --read backed=True, or theta=1.", None),
     ],
 )
-def test_only_arguments_that_have_a_flag_are_spelt_as_one(message, spelt):
+def test_a_message_spells_as_flags_only_the_arguments_that_have_one(message, spelt):
     assert with_flags(message, {"max_iter", "method", "nrun", "read"}) == (spelt or message)

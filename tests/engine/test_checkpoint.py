@@ -46,7 +46,7 @@ def test_every_algorithm_resumes_to_the_identical_result(method, tmp_path, done)
     assert_identical(resumed, p.nmf(LABELLED, **call, nrun=3, options="k"))
 
 
-def test_more_runs_and_ranks_reuse_what_is_there(tmp_path, done):
+def test_a_call_with_more_runs_and_ranks_reuses_the_stored_runs(tmp_path, done):
     p.nmf(X, 2, nrun=3, seed=1, checkpoint=tmp_path)
     done.clear()
     survey = p.nmf(np.asfortranarray(X), [2, 3], nrun=5, seed=1, checkpoint=tmp_path)
@@ -54,7 +54,7 @@ def test_more_runs_and_ranks_reuse_what_is_there(tmp_path, done):
     assert_identical(survey, p.nmf(X, [2, 3], nrun=5, seed=1))
 
 
-def test_a_lone_run_is_not_taken_for_the_first_of_several(tmp_path):
+def test_a_stored_lone_run_is_not_taken_for_the_first_of_several(tmp_path):
     for nrun in 1, 2, 1:
         results = []
         for folder in tmp_path, None:
@@ -96,7 +96,9 @@ def stop_at(count):
         ),
     ],
 )
-def test_another_call_is_refused_and_changes_nothing(first, second, named, tmp_path):
+def test_the_checkpoint_of_another_call_is_refused_and_left_unchanged(
+    first, second, named, tmp_path
+):
     call = {"x": X, "rank": 2, "nrun": 2, "seed": 1, "checkpoint": tmp_path}
     result = p.nmf(**call | first)
     files = {path: path.read_bytes() for path in tmp_path.iterdir()}
@@ -114,7 +116,7 @@ def test_a_run_copied_in_from_another_call_is_refused(tmp_path):
         p.nmf(X, 2, nrun=2, seed=1, checkpoint=tmp_path / "1")
 
 
-def test_half_written_files_are_done_again_or_cleared(tmp_path, done):
+def test_half_written_files_of_a_checkpoint_are_done_again_or_cleared(tmp_path, done):
     expected = p.nmf(X, 2, nrun=3, seed=1, checkpoint=tmp_path)
     (run,), draft = tmp_path.glob("*run2.nmf"), tmp_path / ".pynmfr-0123.tmp"
     draft.write_bytes(run.read_bytes()[:500])
@@ -201,7 +203,7 @@ def test_a_checkpoint_of_format_2_is_reused_for_its_own_terms_alone(groups, tmp_
     np.testing.assert_allclose(p.fitted(resumed), p.fitted(call()), 1e-9)
 
 
-def test_a_place_that_is_no_folder_is_refused(tmp_path):
+def test_a_checkpoint_that_is_no_folder_is_refused(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(p.NMFValueError, match="Cannot make"):
         p.nmf(X, 2, checkpoint=tmp_path / "file")
@@ -234,7 +236,7 @@ def run_script(change, folder):
 
 
 @pytest.mark.parametrize("change", ["shape = 1", "logging.getLogger('script.other')"])
-def test_what_a_function_does_not_depend_on_may_change(change, tmp_path, done):
+def test_a_checkpoint_survives_changes_that_a_users_function_does_not_read(change, tmp_path, done):
     assert_identical(run_script("", tmp_path), run_script(change, tmp_path))
     assert len(done) == 1 + 1
 
@@ -314,7 +316,9 @@ def test_a_function_with_a_generator_of_its_own_resumes(tmp_path):
 
 @pytest.mark.usefixtures("unseeded")
 @pytest.mark.parametrize(("seeds", "results"), [((None, None), 2), ((1, 2), 1)])
-def test_jobs_that_start_together_leave_one_calls_runs(seeds, results, tmp_path, monkeypatch):
+def test_jobs_that_start_one_checkpoint_together_leave_one_calls_runs(
+    seeds, results, tmp_path, monkeypatch
+):
     together, locking, fits = threading.Barrier(2, timeout=60), checkpoint.locking, {}
 
     def meeting(folder):
@@ -340,6 +344,6 @@ def test_an_unseeded_cross_validation_resumes(tmp_path):
 
 
 @pytest.mark.parametrize("contents", ["", "1\nanother-machine\n", "\0\0"])
-def test_a_lock_file_left_by_a_killed_job_stops_nothing(tmp_path, contents):
+def test_a_lock_file_left_by_a_killed_job_does_not_block_a_checkpoint(tmp_path, contents):
     (tmp_path / ".pynmfr.lock").write_text(contents)
     assert_identical(*(p.nmf(X, 2, nrun=2, seed=1, checkpoint=at) for at in (tmp_path, None)))

@@ -40,7 +40,7 @@ def test_a_cluster_gives_the_local_result(client, arguments):
 
 
 @pytest.mark.parametrize("nrun", [1, 3])
-def test_the_global_generator_moves_on_as_it_does_locally(client, nrun):
+def test_a_fit_on_a_cluster_moves_the_global_generator_as_a_local_one_does(client, nrun):
     draws = []
     for backend in client, None:
         p.set_seed(5)
@@ -78,7 +78,7 @@ def failing_in(number):
     return method
 
 
-def test_an_error_reaches_the_caller_with_its_rank_and_run(client):
+def test_an_error_on_a_worker_reaches_the_caller_with_its_rank_and_run(client):
     with pytest.raises(ZeroDivisionError, match="In run 3 at rank 3"):
         p.nmf(X, 3, failing_in(3), nrun=4, seed=1, pbackend=client)
     with pytest.warns(p.NMFWarning, match="a slip In run 2 at rank 3"):
@@ -86,7 +86,7 @@ def test_an_error_reaches_the_caller_with_its_rank_and_run(client):
     assert list(survey.fit) == [2]
 
 
-def test_so_does_a_warning(client):
+def test_a_warning_on_a_worker_reaches_the_caller(client):
     with pytest.warns(p.NMFWarning, match="was given up"):
         p.nmf(X, 3, "snmf/r", seed=1, beta=1e6, pbackend=client)
 
@@ -258,7 +258,7 @@ def test_a_fit_inside_a_worker_takes_one_thread(client):
     assert client.submit(resolve_options, None, None).result().threads == 1
 
 
-def test_an_extraction_resamples_on_the_workers_as_it_does_here(client):
+def test_an_extraction_resamples_on_the_workers_as_it_does_locally(client):
     counts = np.random.default_rng(0).poisson(50 * p.syntheticNMF(40, [10, 10], noise=0.1, seed=1))
     there, here = (
         p.nmfExtract(counts, 2, nrun=3, repeats=1, seed=1, pbackend=backend)

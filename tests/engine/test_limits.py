@@ -41,7 +41,9 @@ def version_2(limit, usage, cache=0):
         ("4:memory:/docker/abc", {"memory": version_1(2**63, 500, inherited=600)}, 100),
     ],
 )
-def test_the_tightest_control_group_decides(own, groups, free, tmp_path, monkeypatch):
+def test_the_tightest_control_group_decides_the_free_memory(
+    own, groups, free, tmp_path, monkeypatch
+):
     (tmp_path / "own").write_text(own)
     for group, files in groups.items():
         (tmp_path / group).mkdir(parents=True, exist_ok=True)
@@ -53,7 +55,7 @@ def test_the_tightest_control_group_decides(own, groups, free, tmp_path, monkeyp
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these limits")
-def test_what_is_free_under_a_ulimit_can_be_had_and_no_more():
+def test_the_memory_reported_free_under_a_ulimit_can_be_had_and_no_more():
     code = """if True:
     import resource, numpy as np, psutil, pytest
     from pynmfr.common.memory import free_memory
@@ -100,7 +102,7 @@ def calls(tmp_path_factory):
         *("packed target", "high rank", "kept runs", "mtx", "npz"),
     ],
 )
-def test_a_guard_asks_for_about_what_the_call_takes(name, calls, monkeypatch):
+def test_a_check_of_memory_asks_for_about_what_the_call_takes(name, calls, monkeypatch):
     calls[name]()  # compiling and importing do not count
     asked = [0]
 
@@ -131,7 +133,9 @@ def test_a_guard_asks_for_about_what_the_call_takes(name, calls, monkeypatch):
         *((unusable, None, None, None) for unusable in ("", "0", "-1", "many")),
     ],
 )
-def test_omp_num_threads_is_the_default_number(allowed, options, pbackend, threads, monkeypatch):
+def test_omp_num_threads_is_the_default_number_of_threads(
+    allowed, options, pbackend, threads, monkeypatch
+):
     monkeypatch.setenv("OMP_NUM_THREADS", allowed)
     assert resolve_options(options, pbackend).threads == threads
 

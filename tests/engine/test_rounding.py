@@ -66,7 +66,7 @@ def test_a_stop_that_rounding_decides_is_recorded_for_that_fit_alone(call):
         {"method": "snmf/r"},
     ],
 )
-def test_an_ordinary_fit_has_no_such_note(call):
+def test_an_ordinary_fit_has_no_note_that_rounding_decided_it(call):
     assert not p.misc(p.nmf(X, 3, **{"seed": 1} | call))
 
 

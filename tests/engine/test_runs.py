@@ -24,7 +24,7 @@ def test_the_first_run_wins_a_tie():
     np.testing.assert_array_equal(p.getRNG(runs), p.getRNG1(runs))
 
 
-def test_a_callback_sees_every_run_in_order_and_cannot_lose_them():
+def test_a_callback_sees_every_run_in_order_and_its_errors_lose_no_run():
     with pytest.warns(p.NMFWarning, match="callback failed on 1 of 3 runs: ZeroDivisionError"):
         runs = p.nmf(X, 2, nrun=3, callback=lambda run, number: 6 // (number - 2))
     assert runs.callback[::2] == [-6, 6]

@@ -8,7 +8,7 @@ from tests.matrices import GROUPS, X, assert_identical
 from tests.r_reference.harness import recorded
 
 
-def test_each_rank_equals_a_call_of_its_own():
+def test_each_rank_of_a_survey_equals_a_call_of_its_own():
     survey = p.nmf(X, range(2, 5), nrun=4, seed=9)
     for rank in survey.ranks:
         alone = p.nmf(X, rank, nrun=4, seed=9)
@@ -33,7 +33,7 @@ def test_a_failing_rank_is_named_and_does_not_lose_the_others():
 
 
 @pytest.mark.filterwarnings("ignore::pynmfr.errors.NMFWarning")
-def test_a_survey_raises_when_asked_or_when_nothing_is_left():
+def test_a_failed_rank_ends_a_survey_when_asked_or_when_no_rank_is_left():
     with pytest.raises(p.NMFValueError, match=r"These ranks failed.*\[9\]"):
         p.nmfEstimateRank(X.T, [2, 9], seed="nndsvd", nrun=1, stop=True)
     with pytest.raises(p.NMFValueError, match="eps must be"):

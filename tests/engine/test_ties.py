@@ -41,7 +41,7 @@ def test_only_differences_of_rounding_are_ties(excess, tied):
 
 
 @pytest.mark.parametrize("options", ["", "k"])
-def test_ties_are_saved(options, tmp_path):
+def test_the_list_of_tied_runs_is_saved(options, tmp_path):
     runs = scored(1 + np.array([1, 2e-15, 0]), options=options)
     with pytest.warns(p.NMFWarning, match="is not data"):
         p.save(runs, tmp_path / "runs.nmf")
@@ -51,12 +51,12 @@ def test_ties_are_saved(options, tmp_path):
 
 @pytest.mark.parametrize("options", ["", "k"])
 @pytest.mark.parametrize(("excess", "tied"), [([1, 2e-15, 0], [1, 2]), ([1, 0, 1], [1])])
-def test_ties_survive_an_rds_file(excess, tied, options, tmp_path):
+def test_the_list_of_tied_runs_survives_an_rds_file(excess, tied, options, tmp_path):
     p.saveRDS(scored(1 + np.array(excess), options=options), tmp_path / "runs.rds")
     back = p.readRDS(tmp_path / "runs.rds")
     assert (back.tied, p.deviance(back)) == (tied, 1 + excess[1])
 
 
-def test_no_fit_is_the_best_of_none():
+def test_asking_for_the_best_of_no_fits_is_an_error():
     with pytest.raises(p.NMFValueError, match="no best fit"):
         p.which_best([])

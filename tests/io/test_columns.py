@@ -74,7 +74,7 @@ def assert_is(found, rows=GENES, columns=("a", "b")):
         ("Hybridization REF|a|b\ngene_id|count|count\nGA|@\nGB|@\nGC|@", "second header"),
     ],
 )
-def test_what_is_not_data_is_set_aside_and_named(read, text, aside, sep):
+def test_rows_and_columns_that_are_not_data_are_set_aside_and_named(read, text, aside, sep):
     with pytest.warns(NMFWarning, match=aside):
         assert_is(read(text, sep=sep))
 
@@ -107,11 +107,11 @@ def test_htseq_and_star_need_no_header(read, text):
         + "!series_matrix_table_end\n",
     ],
 )
-def test_comments_and_labels_that_come_last_need_no_word(read, text, sep):
+def test_comments_and_labels_that_come_last_are_read_without_a_warning(read, text, sep):
     assert_is(read(text, sep=sep))
 
 
-def test_rows_and_samples_that_only_resemble_others_are_data(read):
+def test_rows_and_samples_that_only_resemble_annotations_are_data(read):
     found = read("word|Start|End\n#tag|@\nambiguous|@\n!|@")
     assert_is(found, ["#tag", "ambiguous", "!"], ["Start", "End"])
     assert read("word|a|b\ng|1|2\n#|3|4\n#tag|NA|NA\n#N/A||").shape == (4, 2)
@@ -175,7 +175,7 @@ def test_columns_are_chosen_by_title_or_by_position(read):
         ("gene|locus|a\n" + "".join(f"g{i}|{i * i}|0.5\n" for i in range(12)), "'locus' holds"),
     ],
 )
-def test_what_is_doubtful_is_named(read, text, message):
+def test_a_doubtful_table_gets_an_error_that_names_the_doubt(read, text, message):
     with pytest.raises(NMFValueError, match=message):
         read(text)
 
@@ -207,14 +207,14 @@ def test_annotations_reach_a_formula(read):
     assert fit.W["size"].tolist() == [1, 2, 4]
 
 
-def test_every_digit_counts(read):
+def test_numbers_in_a_text_table_are_read_to_the_last_digit(read):
     values = np.random.default_rng(0).lognormal(0, 30, (300, 3))
     text = "".join(f"g|{a!r}|{b:.17g}|{c:.30e}\n" for a, b, c in values.tolist())
     np.testing.assert_array_equal(read("gene|a|b|c\n" + text), values)
 
 
 @pytest.mark.parametrize("kind", ["parquet", "feather"])
-def test_parquet_and_feather_follow_the_same_rule(tmp_path, kind):
+def test_parquet_and_feather_choose_their_columns_as_text_tables_do(tmp_path, kind):
     frame, path = pd.DataFrame(CELLS, GENES, ["a", "b"]), tmp_path / f"v.{kind}"
     getattr(frame, f"to_{kind}")(path)
     assert_is(read_matrix(path))

@@ -18,7 +18,9 @@ with locking(pathlib.Path(sys.argv[1])):
 """
 
 
-def test_a_live_job_keeps_others_out_and_a_killed_one_does_not(tmp_path, monkeypatch):
+def test_the_lock_of_a_live_job_keeps_others_out_and_that_of_a_killed_one_does_not(
+    tmp_path, monkeypatch
+):
     monkeypatch.setattr(files, "_SECONDS_TO_WAIT", 0.2)
     command = [sys.executable, "-c", HOLDER, str(tmp_path)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
@@ -32,7 +34,7 @@ def test_a_live_job_keeps_others_out_and_a_killed_one_does_not(tmp_path, monkeyp
     assert not list(tmp_path.iterdir())
 
 
-def test_jobs_that_take_turns_lose_no_update(tmp_path):
+def test_jobs_that_take_turns_with_a_lock_lose_no_update(tmp_path):
     (counter := tmp_path / "counter").write_text("0")
 
     def add_one(_):

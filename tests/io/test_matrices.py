@@ -144,7 +144,7 @@ def test_a_layer_of_an_h5ad_file_is_chosen_by_name(tmp_path):
     np.testing.assert_array_equal(read_matrix(tmp_path / "x.h5ad", name="counts"), counts.T)
 
 
-def test_r_data_are_read_through_the_same_door():
+def test_read_matrix_reads_the_files_of_r():
     path = SAMPLES / "counts.rds"
     np.testing.assert_array_equal(read_matrix(path), readRDS(path))
 
@@ -178,7 +178,7 @@ def test_totals_are_not_taken_for_data(text, side, tmp_path):
 @pytest.mark.parametrize(
     ("written", "name"), [('"a,b"', "a,b"), ('"a""b"', 'a"b'), (' "a"', "a"), ('"a\n1"', "a\n1")]
 )
-def test_quoted_names_and_every_digit_survive(tmp_path, written, name):
+def test_quoted_names_and_every_digit_survive_a_text_file(tmp_path, written, name):
     path = saved(tmp_path, "V.csv", f",s\n{written},0.30000000000000004\ng,1e-320\n")
     assert_is(read_matrix(path), pd.DataFrame({"s": [0.1 + 0.2, 1e-320]}, [name, "g"]))
 

@@ -58,7 +58,7 @@ def test_a_sparse_assay_is_a_table():
         ("days", "class 'Date', not numbers"),
     ],
 )
-def test_an_error_lists_what_was_found(name, message):
+def test_an_error_on_an_r_file_lists_the_objects_in_it(name, message):
     with pytest.raises(NMFValueError, match=message):
         read_matrix(WORKSPACE, name=name)
 
@@ -77,7 +77,7 @@ def test_the_columns_that_describe_a_data_frames_rows_are_set_aside():
     assert readRDS(WORKSPACE, "framed").shape == (3, 5)
 
 
-def test_large_integers_and_times_keep_their_meaning():
+def test_large_integers_and_times_from_r_keep_their_meaning():
     np.testing.assert_array_equal(
         read_matrix(WORKSPACE, name="wide"), [[9, 8], [0, 1], [2, np.nan]]
     )
@@ -93,6 +93,6 @@ def test_the_only_fit_of_a_workspace_needs_no_name():
     assert deviance(readRDS(WORKSPACE)) == readRDS(WORKSPACE, "deviance").item()
 
 
-def test_a_fit_is_sent_to_its_own_reader():
+def test_read_matrix_points_to_readrds_for_a_fit():
     with pytest.raises(NMFValueError, match="Read a fit with readRDS"):
         read_matrix(SAMPLES / "runs.rds")

@@ -36,14 +36,14 @@ def sample(request, tmp_path):
 
 
 @pytest.mark.parametrize("name", FACTS)
-def test_a_fit_has_the_numbers_that_r_finds_in_it(sample, name):
+def test_a_fit_from_r_has_the_numbers_that_r_finds_in_it(sample, name):
     x = sample(name)
     facts = [x.niter, x.residuals, getattr(x, "nrun", 1), x.rng[2]]
     found = np.r_[facts, np.ravel(x.fitted(), "F"), np.ravel(consensus(x))]
     np.testing.assert_allclose(found, FACTS[name], rtol=1e-13)
 
 
-def test_a_fit_keeps_its_labels_terms_and_settings(sample):
+def test_a_fit_from_r_keeps_its_labels_terms_and_settings(sample):
     tracked, runs, terms = sample("tracked"), sample("runs"), sample("terms").fit
     assert list(tracked.W.index) == ["NA", "007", "é", "d", "e", "f"]
     assert len(tracked.track) > 10
@@ -57,14 +57,14 @@ def test_an_objective_that_is_an_r_function_gets_our_name(sample):
     assert sample("snmf").distance == "snmf/r"
 
 
-def test_a_survey_has_its_ranks_measures_and_fits(sample):
+def test_a_survey_from_r_has_its_ranks_measures_and_fits(sample):
     survey = sample("survey")
     assert survey.ranks == survey.measures["rank"].tolist() == [2, 3]
     assert survey.measures["dispersion"].tolist() == pytest.approx([1, 0.84])
     assert survey.fit[3].shape == (6, 5, 3)
 
 
-def test_an_integer_na_is_nan():
+def test_an_integer_na_of_r_is_read_as_nan():
     expected = pd.DataFrame([[1.0, 3, 5], [np.nan, 4, 6]], list("ab"), list("xyz"), float)
     for found in readRDS(SAMPLES / "counts.rds"), read_matrix(SAMPLES / "one.RData"):
         pd.testing.assert_frame_equal(found, expected)
@@ -76,30 +76,30 @@ def test_numbers_used_as_names_are_spelled_as_in_r():
     assert (x + 1).isna().sum().tolist() == [1, 1]
 
 
-def test_a_data_frame_keeps_its_factors():
+def test_a_data_frame_from_r_keeps_its_factors():
     expected = pd.DataFrame({"n": [1, np.nan], "f": pd.Categorical(["u", "v"])}, list("ab"))
     pd.testing.assert_frame_equal(read_matrix(TABLES, name="frame"), expected)
 
 
-def test_a_sparse_matrix_stays_sparse():
+def test_a_sparse_matrix_from_r_stays_sparse():
     bare, named = read_matrix(TABLES, name="sparse"), read_matrix(TABLES, name="named")
     assert bare.toarray().tolist() == named.cells.toarray().tolist() == [[5, 0, 0], [0, 0, 7]]
     assert (list(named.rows), list(named.columns)) == (["a", "b"], ["x", "y", "z"])
 
 
-def test_an_expression_set_keeps_its_annotations():
+def test_an_expression_set_from_r_keeps_its_annotations():
     x = read_matrix(TABLES, name="eset")
     assert (x.shape, x.pData.loc["s4", "g"], x.fData.shape) == ((6, 5), "2", (6, 0))
 
 
 @pytest.mark.parametrize("name", [None, "absent"])
-def test_an_unclear_choice_lists_the_candidates(name):
+def test_an_unclear_choice_in_a_workspace_lists_the_candidates(name):
     with pytest.raises(NMFValueError, match="'counts', 'numbered', 'frame', 'sparse', 'named'"):
         read_matrix(TABLES, name=name)
 
 
 @pytest.mark.parametrize("compressed", [True, False])
-def test_a_truncated_file_is_refused(tmp_path, compressed):
+def test_a_truncated_rds_file_is_refused(tmp_path, compressed):
     whole = (SAMPLES / "runs.rds").read_bytes()
     whole = whole if compressed else gzip.decompress(whole)
     for end in range(len(whole) - 1, 0, -97):
@@ -109,7 +109,7 @@ def test_a_truncated_file_is_refused(tmp_path, compressed):
 
 
 @pytest.mark.parametrize("contents", [b"", b"a,b\n1,2\n", gzip.compress(b"a,b\n1,2\n", mtime=0)])
-def test_a_foreign_file_is_refused(tmp_path, contents):
+def test_readrds_of_a_file_in_another_format_is_refused(tmp_path, contents):
     (tmp_path / "x.rds").write_bytes(contents)
     with pytest.raises(NMFValueError, match=r"not an \.rds"):
         readRDS(tmp_path / "x.rds")

@@ -87,7 +87,7 @@ def test_loom_has_genes_in_rows_and_layers(tmp_path, backed):
 @pytest.mark.filterwarnings("ignore:.*zarr v2")
 @pytest.mark.parametrize("backed", [False, True])
 @pytest.mark.parametrize("kind", ["h5ad", "zarr"])
-def test_raw_has_its_own_genes(tmp_path, kind, backed):
+def test_the_raw_matrix_of_an_anndata_file_has_its_own_genes(tmp_path, kind, backed):
     obs, var = (pd.DataFrame(index=pd.Index(names, object)) for names in (BARCODES, GENES))
     data, path = anndata.AnnData(sp.csr_matrix(CELLS.T), obs, var), tmp_path / f"x.{kind}"
     data.raw = data

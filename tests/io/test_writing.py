@@ -85,7 +85,9 @@ def test_what_a_workbook_cannot_hold_is_refused(tmp_path, frame, cause):
     [[*ORDINARY, *FORMULAS[:7], "基因"], ["7157", "672", "MYC"], [7157, 672], [0.5, -1.5], [1]],
     ids=["mixed", "mostly numbers", "integers", "fractions", "one"],
 )
-def test_labels_digits_and_missing_cells_come_back(tmp_path, name, corner, labels):
+def test_a_written_table_is_read_back_with_its_labels_digits_and_missing_cells(
+    tmp_path, name, corner, labels
+):
     frame = square(labels, corner)
     frame.iloc[1:2, -1] = np.nan
     frame.iloc[2:3, 0] = np.inf
@@ -93,7 +95,7 @@ def test_labels_digits_and_missing_cells_come_back(tmp_path, name, corner, label
     assert_is(p.read_matrix(tmp_path / name), frame)
 
 
-def test_a_labels_own_apostrophe_comes_back(tmp_path):
+def test_a_labels_own_apostrophe_survives_writing_and_reading(tmp_path):
     p.write_table(frame := square(["'=x", "'007", "''+", *FORMULAS[7:]]), tmp_path / "w.csv")
     assert_is(p.read_matrix(tmp_path / "w.csv"), frame)
 

@@ -199,7 +199,7 @@ def test_the_exponential_is_as_exact_as_its_argument_for_any_number(dtype, lanes
     assert_exponentials(traced(jit.exp, lanes, x := arguments(dtype)), x)
 
 
-def test_the_quicker_functions_are_right_in_their_stated_ranges():
+def test_the_fast_variants_of_functions_are_right_in_their_stated_ranges():
     x = arguments(np.float64)
     x = x[np.isfinite(x)]
     normal, above, within = x[x >= 2.3e-308], x[x > -1], x[(x >= -708) & (x <= 709)]

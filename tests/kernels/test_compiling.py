@@ -57,7 +57,7 @@ def test_processes_that_fill_the_cache_together_leave_a_whole_one(tmp_path):
     assert fit_in_new_process(tmp_path) == (BITS, False)
 
 
-def test_damaged_or_crossed_files_are_compiled_again(tmp_path):
+def test_damaged_or_swapped_files_in_the_cache_are_compiled_again(tmp_path):
     fit_in_new_process(tmp_path)
     files = sorted(tmp_path.iterdir())
     contents = [file.read_bytes() for file in files]
@@ -84,14 +84,14 @@ def test_a_cache_that_cannot_be_made_costs_only_time(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
-def test_a_full_disk_costs_only_time(tmp_path):
+def test_a_full_disk_costs_only_the_time_to_compile(tmp_path):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     assert fit_in_new_process(tmp_path, full, PYTHONDONTWRITEBYTECODE="1") == (BITS, True)
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="hides the user's entry in /etc/passwd")
-def test_a_missing_home_folder_costs_only_time():
+def test_a_missing_home_folder_costs_only_the_time_to_compile():
     homeless = """import os, pwd
 for name in "HOME", "XDG_CACHE_HOME": os.environ.pop(name, None)
 pwd.getpwuid = {}.__getitem__"""
@@ -110,7 +110,9 @@ def test_forbidden_executable_memory_is_an_error_even_with_a_full_cache():
 
 
 @pytest.mark.parametrize("watched", [False, True])
-def test_a_long_wait_is_explained_once_to_those_who_watch(watched, monkeypatch, tmp_path, capsys):
+def test_a_long_compilation_is_announced_once_and_only_on_a_terminal(
+    watched, monkeypatch, tmp_path, capsys
+):
     monkeypatch.setenv("PYNMFR_CACHE", str(tmp_path))
     monkeypatch.setattr(machine, "is_watched", lambda: watched)
     monkeypatch.setattr(machine, "_seconds_compiling", machine._SECONDS_BEFORE_NOTICE - 1e-9)

@@ -30,7 +30,7 @@ def by_integration(counts, size):
 
 
 @pytest.mark.parametrize(("counts", "size"), [([14, 9, 4, 2, 1], 1e6), ([20, 3, 5, 0, 1], 3.0)])
-def test_the_draws_have_the_probabilities_and_means_of_the_posterior(counts, size):
+def test_the_chains_draws_have_the_probabilities_and_means_of_the_posterior(counts, size):
     basis = np.ascontiguousarray(np.pad(W, [(0, 0), (0, 5)]))
     problem = Problem(Rows.of_dense(np.array([counts], float)), basis, np.zeros(3), None)
     uniform = np.random.default_rng(1).random(SWEEPS * 3 * DRAWS_A_TURN)

@@ -27,7 +27,7 @@ def at_width(width, *arguments):
 
 
 @pytest.mark.parametrize("width", sorted({2, 4, 8} - {LANES}))
-def test_the_other_widths_give_the_answers_of_r_on_every_storage(width):
+def test_every_vector_width_gives_the_answers_of_r_on_every_storage(width):
     lanes = at_width(width, "-c", "from pynmfr.kernels.jit import LANES; print(LANES)")
     assert lanes.stdout.strip() == str(width)
     # Plots draw the same trees at any width, and take the longest.
@@ -35,5 +35,5 @@ def test_the_other_widths_give_the_answers_of_r_on_every_storage(width):
     assert done.returncode == 0, done.stdout[-3000:]
 
 
-def test_an_impossible_width_is_named():
+def test_an_impossible_vector_width_is_named():
     assert "must be 2, 4 or 8, not '3'" in at_width(3, "-c", "import pynmfr").stderr

@@ -32,7 +32,7 @@ def problem(storage, shape, rank):
 @pytest.mark.parametrize("storage", STORAGES)
 @pytest.mark.parametrize("operand", [None, over_fitted, times_fitted])
 @given(shapes, st.sampled_from([1, 2, 3, 7, 8, 15, 16, 71, 135]))
-def test_both_products_are_numpys(storage, operand, shape, rank):
+def test_the_products_of_v_with_either_factor_equal_numpys(storage, operand, shape, rank):
     target, V, w, h, tolerance = problem(storage, shape, rank)
     (W, H), Q = target.factors(w, h), operand(V, w @ h) if operand else V
     for X, Y, expected in (W, H, h @ Q.T), (H, W, w.T @ Q):

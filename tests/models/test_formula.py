@@ -23,7 +23,9 @@ DATA = {"V": X, "g": GROUPS, "b": BASELINE, "my dose": np.arange(8.0), "is.old":
         ("V ~ I(b^2 / 2) + as.factor(`my dose`)", ["I(b ** 2 / 2)"], ["as.factor(my dose)"]),
     ],
 )
-def test_f13_formulas_are_parsed_properly(formula, basis_terms, coef_terms):
+def test_f13_a_formula_is_split_into_its_basis_and_coefficient_terms(
+    formula, basis_terms, coef_terms
+):
     x = p.nmfModel(formula, 2, data=DATA)
     assert (list(p.bterms(x)), list(p.cterms(x))) == (basis_terms, coef_terms)
 
@@ -75,7 +77,7 @@ def test_a_term_without_values_is_refused():
         st.sampled_from([*"Vgb~+-*/^():`.,'#\\ 1209e_[\0", "log(", "I(", "factor("]), max_size=9
     )
 )
-def test_any_text_gives_a_model_or_our_own_error(tokens):
+def test_any_text_as_a_formula_gives_a_model_or_our_own_error(tokens):
     with contextlib.suppress(p.NMFError):
         assert p.nmfModel("V ~ " + "".join(tokens), data=DATA).shape[:2] == X.shape
 

@@ -69,7 +69,7 @@ def test_a_model_shares_no_memory_with_what_goes_in_or_comes_out():
     np.testing.assert_array_equal(x.W, A)
 
 
-def test_assignment_is_checked():
+def test_assigning_a_bad_factor_or_theta_fails_and_leaves_the_model():
     x = p.nmfModel(A, B, model="NMFns")
     with pytest.raises(p.NMFValueError, match="W needs 3 columns"):
         x.W = A[:, :2]
@@ -110,13 +110,13 @@ def test_a_model_that_cannot_be_built_says_why(arguments, keywords, message):
         p.nmfModel(*arguments, **keywords)
 
 
-def test_smoothing_is_read_from_a_fit_too():
+def test_the_smoothing_matrix_is_read_from_a_fit():
     res = p.nmf(X, 2, "nsNMF", theta=0.2, seed=1)
     np.testing.assert_allclose(p.smoothing(res), [[0.9, 0.1], [0.1, 0.9]])
     assert res.theta == res.fit.theta == 0.2
 
 
-def test_f8_numbered_components_are_matched_by_label_too():
+def test_f8_numbered_components_are_matched_by_label():
     res = p.nmf(LABELLED, 3, seed=1)
     np.testing.assert_allclose(
         p.fitted(p.nmfModel(p.basis(res)[[2, 3, 1]], p.coef(res))), p.fitted(res)

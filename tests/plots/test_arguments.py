@@ -148,7 +148,7 @@ def test_the_maps_take_positional_arguments_in_rs_order(method, objects):
 
 
 @pytest.mark.parametrize("method", ["aheatmap,", "profplot,default", "plot,NMF.rank"])
-def test_the_other_signatures_are_in_rs_order(method):
+def test_aheatmap_profplot_and_plot_take_their_arguments_in_rs_order(method):
     formals = [formal.replace(".", "_") for formal in METHODS[method]]
     ours = list(inspect.signature(getattr(p, method.partition(",")[0])).parameters)
     assert ours[1 : len(formals) + 1] == formals

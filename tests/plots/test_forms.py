@@ -156,7 +156,7 @@ def test_a_colour_bar_of_z_scores_has_ticks_of_both_signs(samples):
 
 
 @pytest.mark.parametrize("size", [{}, {"width": 7, "height": 7}, {"width": 5, "height": 4}])
-def test_sixty_gene_names_all_show(size, tmp_path):
+def test_a_heatmap_of_sixty_genes_shows_every_name(size, tmp_path):
     golub = p.esGolub()[:60, :]
     with p.pdf(tmp_path / "map.pdf"):
         heatmap = p.aheatmap(golub, annCol=golub.pData[["Cell"]], **size)

@@ -115,7 +115,7 @@ def test_a_large_consensus_map_of_high_rank_is_legible_and_small(tmp_path, monke
     assert_legible(drawn_text(figure, monkeypatch), figure.bbox)
 
 
-def test_saving_needs_no_display_and_never_loads_pyplot(tmp_path):
+def test_saving_a_plot_needs_no_display_and_never_loads_pyplot(tmp_path):
     code = (
         "import sys, pynmfr as p; x = p.nmf(p.rmatrix(9, 6), [2, 3], nrun=2)\n"
         "p.plot(x, filename='a.png'); p.consensusmap(x, filename='b.svg')\n"
@@ -190,12 +190,12 @@ def test_the_survey_plot_shows_its_measures(survey):
         ({"filename": "/no/such/folder/map.png"}, "Cannot write"),
     ],
 )
-def test_a_bad_argument_is_named(arguments, message):
+def test_a_bad_argument_of_aheatmap_is_named(arguments, message):
     with pytest.raises(p.NMFError, match=message):
         p.aheatmap(X, figure=Figure(), **arguments)
 
 
-def test_a_fit_without_a_track_names_the_option():
+def test_plotting_a_fit_without_a_track_names_the_option_that_records_one():
     with pytest.raises(p.NMFValueError, match='options="t"'):
         p.plot(p.nmf(X, 2))
 

@@ -22,7 +22,7 @@ def shown(rows, scale):
 
 
 @pytest.mark.parametrize("scale", ["row", "column"])
-def test_only_what_varies_has_z_scores(scale):
+def test_only_rows_and_columns_that_vary_have_z_scores(scale):
     assert np.ptp(CONSTANT["but for rounding"]) > 0
     varying = [STEPS, 2.0**40 + STEPS, STEPS * 1e200, STEPS * 1e-200]
     values = shown([*varying, *CONSTANT.values()], scale)
@@ -35,7 +35,7 @@ def test_a_constant_matrix_is_drawn_blank():
 
 
 @pytest.mark.parametrize("scale", ["r1", "c1"])
-def test_what_sums_to_zero_has_no_shares(scale):
+def test_a_row_or_column_that_sums_to_zero_has_no_shares(scale):
     values = shown([[1, 1, 2], [0, 0, 0], [1, -1, 0], [0.1, 0.2, -0.3]], scale)
     assert values[0].tolist() == [0.25, 0.25, 0.5]
     assert np.isnan(values[1:]).all()

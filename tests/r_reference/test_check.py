@@ -78,7 +78,7 @@ def test_a_known_fault_of_r_is_a_mismatch(R):
     assert "W" in check(V / 1000, 3, seed=1).mismatches
 
 
-def test_the_settings_of_r_neither_change_nor_matter(R):
+def test_a_check_neither_changes_nor_depends_on_the_settings_of_r(R):
     state = "list(.Random.seed, RNGkind(), options(), nmf.options())"
     R.evaluate('set.seed(7, "Wichmann-Hill"); nmf.options(maxIter = 3); nmf <- stop; NULL')
     try:
@@ -160,7 +160,7 @@ def test_a_small_planted_error_is_a_mismatch(tmp_path, name, factor):
     assert against(edited(tmp_path, nudge)).mismatches == [name]
 
 
-def test_the_assertion_carries_the_report(tmp_path):
+def test_a_failed_assert_matches_r_carries_the_report(tmp_path):
     path = edited(tmp_path, lambda contents: contents.update(iterations=7))
     with pytest.raises(AssertionError, match=r"(?s)differs from R in: iterations.*7 in R"):
         assert_matches_r(V, 3, "offset", 1, nrun=3, against=path)
@@ -208,7 +208,7 @@ def test_a_wrong_r_home_is_an_error_and_not_the_end_of_the_process(monkeypatch, 
         bridge.robjects.__wrapped__()
 
 
-def test_each_fit_of_a_call_is_judged(R, tmp_path):
+def test_each_fit_of_a_call_is_compared_with_r(R, tmp_path):
     call = {"rank": [2, 3], "method": ["lee", "brunet"], "nrun": 1, "maxIter": 20}
     assert len(check(V, **call, record=tmp_path / "r.json").parts) == 4
 

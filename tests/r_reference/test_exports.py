@@ -94,7 +94,7 @@ def test_every_export_is_implemented_or_excused():
     assert [name for name in exports() if not covered(name)] == []
 
 
-def test_no_excuse_is_idle():
+def test_the_lists_of_what_is_left_out_have_no_needless_entry():
     for pattern in " ".join(PLUMBING).split():
         matches = fnmatch.filter(exports(), pattern)
         assert matches
@@ -117,7 +117,7 @@ def table(*tables):
     return {(name, f) for one in tables for name, formals in one.items() for f in formals.split()}
 
 
-def test_every_formal_is_taken_or_listed():
+def test_every_argument_of_r_is_taken_or_listed_as_left_out():
     absent = {
         (name, formal)
         for name, ours, forms in functions()
@@ -129,7 +129,7 @@ def test_every_formal_is_taken_or_listed():
     assert absent == table(PASSED_ON, NOT_TAKEN)
 
 
-def test_every_formal_has_its_place_of_r_or_is_listed():
+def test_every_argument_has_its_position_in_r_or_is_listed_as_moved():
     moved = set()
     for name, ours, forms in functions():
         parameters = inspect.signature(ours).parameters.values()
@@ -140,13 +140,13 @@ def test_every_formal_has_its_place_of_r_or_is_listed():
     assert moved == table(BY_VALUE, BY_NAME)
 
 
-def test_the_manual_gives_the_replacement_of_what_is_listed():
+def test_the_manual_gives_the_replacement_of_what_is_listed_as_left_out():
     lines = (Path(__file__).parents[2] / "docs/from-r.md").read_text("utf-8").splitlines()
     for name, formal in table(NOT_TAKEN, BY_NAME):
         assert any(f"`{name}(" in line and formal in line for line in lines), (name, formal)
 
 
-def test_no_function_swallows_a_name():
+def test_no_function_silently_ignores_an_unknown_argument():
     p, res = pynmfr, pynmfr.nmf(X, 2, maxIter=1)
     snmf = p.nmf(X, 2, "snmf/r", maxIter=1)
     calls = {
@@ -179,7 +179,7 @@ def test_no_function_swallows_a_name():
         p.nmfWrapper("lee", misspelt=1)(X, 2)
 
 
-def test_every_slot_can_be_read():
+def test_every_slot_of_rs_classes_can_be_read():
     fits = [
         pynmfr.nmf(X, 2, maxIter=1, **arguments)
         for arguments in ({}, {"nrun": 2}, {"nrun": 2, "options": "k"}, {"method": ["lee"]})

@@ -64,7 +64,7 @@ DECIDED_BY_ROUNDING = {
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_r_still_has_the_fault(R, name):
+def test_r_still_has_each_fault_that_the_manual_lists(R, name):
     assert R.evaluate(f"local({{{SET_UP}\n{FAULTS[name]}}})") == 1
 
 

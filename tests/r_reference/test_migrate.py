@@ -117,17 +117,17 @@ def test_a_script_that_ends_badly_keeps_its_calls_and_fails_the_command(migrated
     assert "The script ended with status 3. Calls: 14 matching R" in migrated.done.stdout
 
 
-def test_the_script_draws_the_numbers_that_it_would_alone(migrated, R):
+def test_a_migrated_script_draws_the_numbers_that_it_would_alone(migrated, R):
     lines = list(LINES)[1:5]
     alone = R.evaluate(f"local({{{SETUP.splitlines()[1]}; capture.output({{{';'.join(lines)}}})}})")
     assert alone in migrated.done.stdout
 
 
-def test_labels_stay_text(migrated):
+def test_the_labels_of_a_migrated_script_stay_text(migrated):
     assert list(pynmfr.load(migrated.out / "my_odd_an_lysis_calls/L.nmf").index) == LABELS
 
 
-def test_the_moved_tests_pass_without_r_except_that_of_a_mismatch(migrated, tmp_path):
+def test_written_tests_pass_elsewhere_without_r_except_that_of_a_mismatch(migrated, tmp_path):
     moved = shutil.copytree(migrated.out, tmp_path / "moved")
     code = "import os, sys, pytest; os.environ['PATH'] = ''; sys.modules['rpy2'] = None"
     flags = "-q", "-p", "no:cacheprovider", "--disable-plugin-autoload"
@@ -137,7 +137,7 @@ def test_the_moved_tests_pass_without_r_except_that_of_a_mismatch(migrated, tmp_
     assert f"::test_call_{DIFFERING} " in failure
 
 
-def test_earlier_tests_are_replaced_only_on_request(migrated, monkeypatch, tmp_path, capsys):
+def test_migrate_replaces_earlier_tests_only_on_request(migrated, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
     out = shutil.copytree(migrated.out, tmp_path / "out")
     (out / "mine.py").touch()
@@ -157,7 +157,9 @@ def test_earlier_tests_are_replaced_only_on_request(migrated, monkeypatch, tmp_p
         (f"empty.R --rscript {sys.executable}", "no call of nmf"),
     ],
 )
-def test_without_a_call_nothing_is_written(arguments, message, tmp_path, monkeypatch, capsys):
+def test_migrate_writes_nothing_for_a_script_without_a_call_of_nmf(
+    arguments, message, tmp_path, monkeypatch, capsys
+):
     monkeypatch.chdir(tmp_path)
     Path("empty.R").touch()
     assert main(["migrate", *arguments.split(), "--out", "out"]) == 2

@@ -11,7 +11,7 @@ STALE = "The recorded answers are stale: run scripts/record_answers.py"
 
 @pytest.mark.filterwarnings("ignore::pynmfr.errors.NMFWarning")
 @pytest.mark.parametrize(("topic", "name"), CASES, ids=[f"{t}.{n}" for t, n in CASES])
-def test_we_give_the_answer_of_r(topic, name, R_if_present):
+def test_each_case_gives_the_answer_of_r(topic, name, R_if_present):
     on_record = recorded(topic)["cases"][name]
     expected = on_record if R_if_present is None else answers(CASES[topic, name], R_if_present)
     assert not differences(on_record, expected), STALE

@@ -34,7 +34,7 @@ def holds(R, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("case", CALLS)
-def test_a_fit_crosses_both_ways(holds, case):
+def test_a_fit_goes_to_r_and_back_in_rds_files(holds, case):
     in_r, arguments, keywords = CALLS[case]
     ours = nmf(*arguments, seed=1, **keywords)
     saveRDS(ours, "ours.rds")
@@ -59,7 +59,7 @@ def test_a_fit_crosses_both_ways(holds, case):
     assert holds(f"abs(deviance(readRDS('theirs.rds')) / {deviance(theirs)} - 1) < 1e-12")
 
 
-def test_a_survey_works_in_r(holds):
+def test_a_saved_survey_works_in_r(holds):
     saveRDS(nmf(X, [2, 3], nrun=2, seed=1), "ours.rds")
     assert holds("""
         x <- readRDS("ours.rds"); r <- nmf(X, 2:3, nrun = 2, seed = 1)
@@ -69,7 +69,7 @@ def test_a_survey_works_in_r(holds):
     """)
 
 
-def test_a_list_of_fits_crosses_both_ways(holds):
+def test_a_list_of_fits_goes_to_r_and_back_in_rds_files(holds):
     saveRDS(nmf(X, 2, ["lee", "brunet"], seed=1), "ours.rds")
     assert holds("""
         x <- readRDS("ours.rds"); r <- nmf(X, 2, list("lee", "brunet"), seed = 1)
@@ -80,7 +80,7 @@ def test_a_list_of_fits_crosses_both_ways(holds):
 
 
 @pytest.mark.parametrize("model", ["NMFstd", "NMFns", "NMFOffset"])
-def test_an_empty_model_crosses_both_ways(holds, model):
+def test_an_empty_model_goes_to_r_and_back_in_rds_files(holds, model):
     saveRDS(nmfModel(2, X, model=model), "ours.rds")
     assert holds(f"""
         x <- readRDS("ours.rds"); saveRDS(nmfModel(2, X, model = "{model}"), "theirs.rds")

@@ -17,6 +17,6 @@ def test_the_consensus_is_the_mean_connectivity_however_it_is_kept(items):
     )
 
 
-def test_labels_of_the_wrong_length_are_refused():
+def test_consensus_labels_of_the_wrong_length_are_refused():
     with pytest.raises(ValueError, match="each of 5 items"):
         ConsensusCounts(5, [np.zeros(3, int)])

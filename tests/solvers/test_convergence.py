@@ -37,7 +37,7 @@ def test_carrying_on_from_a_converged_fit_changes_no_component(method, seed):
         assert worst_cosine(res.H.T, further.H.T) > 0.995
 
 
-def test_nor_from_a_converged_semi_fit():
+def test_carrying_on_from_a_converged_semi_fit_changes_no_component():
     V = planted(80, 40, 3)[1] @ np.random.default_rng(0).normal(size=(3, 40))
     res = p.nmf(V, 3, "semi", seed=1, sparsity=0.1)
     assert res.converged
@@ -63,7 +63,7 @@ def test_one_huge_cell_is_not_taken_for_convergence(method, spike, dtype):
 
 
 @pytest.mark.parametrize(("seed", "spike"), [(2, 1e4), (10, 1e4), (14, 1e3)])
-def test_nor_is_the_slow_drift_of_a_component_beside_it(seed, spike):
+def test_a_component_that_drifts_beside_a_huge_cell_is_not_taken_for_converged(seed, spike):
     draw = np.random.default_rng(seed)
     V = draw.poisson(5 * (draw.gamma(1, 1, (120, 4)) @ draw.gamma(1, 1, (4, 40)))).astype(float)
     V[draw.integers(120), draw.integers(40)] = spike

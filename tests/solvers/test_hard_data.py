@@ -99,7 +99,7 @@ def test_f2_an_empty_sample_among_small_values_gets_no_loadings():
         (1e40, {"method": "semi"}),
     ],
 )
-def test_f3_nor_does_scale_spoil_the_other_algorithms(scale, arguments):
+def test_f3_extreme_scales_do_not_spoil_the_fits_of_any_kind_of_algorithm(scale, arguments):
     assert explained(p.nmf(X * scale, 3, seed=1, nrun=3, **arguments), X * scale) > 0.935
 
 

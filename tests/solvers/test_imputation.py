@@ -69,7 +69,7 @@ def test_sparse_counts_are_imputed_better_than_by_row_by_column_means(method, ra
 
 
 @pytest.mark.parametrize("rank", [5, 10])
-def test_the_prior_costs_deep_counts_next_to_nothing(rank):
+def test_the_prior_on_missing_cells_barely_changes_the_fit_of_large_counts(rank):
     """A spare component would make matters far worse by reproducing the guesses."""
     draw = np.random.default_rng(3)
     truth = draw.dirichlet([0.2] * 96, 5).T @ draw.lognormal(6, 1.5, (5, 150))

@@ -74,14 +74,14 @@ def test_the_objective_has_the_penalties_of_hals():
 
 @pytest.mark.parametrize("size", [0.7, 3, 20])
 @pytest.mark.parametrize("level", [5, 300])
-def test_the_size_is_found(size, level):
+def test_negbin_estimates_the_true_size(size, level):
     res = p.nmf(counts(90, 150, 4, level, size)[0], 4, "negbin", seed=1, maxIter=1)
     assert res.parameters["size"] == pytest.approx(size, rel=0.3)
 
 
 @pytest.mark.filterwarnings("ignore:.*all zero")
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array, np.transpose])
-def test_the_size_is_found_from_part_of_a_large_matrix(storage, monkeypatch):
+def test_negbin_estimates_the_size_from_part_of_a_large_matrix(storage, monkeypatch):
     monkeypatch.setattr(negbin, "_ENOUGH_CELLS", 20_000)
     monkeypatch.setattr(negbin, "_ENOUGH_NONZEROS", 1)
     V = counts(1000, 80, 3, 100, size=4)[0]
@@ -91,7 +91,7 @@ def test_the_size_is_found_from_part_of_a_large_matrix(storage, monkeypatch):
     assert res.parameters["size"] == pytest.approx(4, rel=0.1)
 
 
-def test_the_size_is_found_in_a_matrix_that_is_streamed_along_its_short_side(monkeypatch):
+def test_negbin_estimates_the_size_of_a_matrix_streamed_along_its_short_side(monkeypatch):
     monkeypatch.setattr(negbin, "_ENOUGH_CELLS", 20_000)
     monkeypatch.setattr(negbin, "_ENOUGH_NONZEROS", 1)
     monkeypatch.setattr("pynmfr.data.stored.Stored.is_small", False)
@@ -109,7 +109,7 @@ def test_the_part_of_a_sparse_matrix_that_gives_the_size_is_sparse(monkeypatch):
     assert {(part.sparse, part.shape[0] < 1000) for part in targets} == {(True, True)}
 
 
-def test_all_runs_share_one_size_so_that_their_deviances_compare():
+def test_all_runs_of_negbin_share_one_size_so_that_their_deviances_compare():
     runs = p.nmf(counts(40, 30, 3, size=3)[0], 3, "negbin", seed=1, nrun=3, options="k", maxIter=5)
     assert len({run.parameters["size"] for run in runs}) == 1
 
@@ -121,13 +121,13 @@ def test_on_poisson_counts_negbin_gives_the_fit_of_poisson(size):
     np.testing.assert_allclose(p.fitted(ours), p.fitted(theirs), rtol=0.02, atol=0.1)
 
 
-def test_on_overdispersed_counts_it_is_nearer_the_truth():
+def test_on_overdispersed_counts_negbin_is_nearer_the_truth_than_poisson():
     V, W = counts(90, 150, 4, level=300, size=1.5)
     negbin, poisson = (worst_match(W, p.nmf(V, 4, m, seed=1).W) for m in ("negbin", "poisson"))
     assert negbin > max(poisson, 0.95)
 
 
-def test_itakura_saito_fits_quiet_cells_as_well_as_loud_ones():
+def test_itakura_saito_fits_small_cells_as_well_as_large_ones():
     V = counts(40, 50, 3, size=5)[0] + 1
     loudness = np.outer(np.logspace(0, -9, 40), np.logspace(0, -6, 50))
     even, uneven = (p.nmf(M, 3, "beta", seed=1, beta=0, nrun=3) for M in (V, V * loudness))
@@ -135,7 +135,7 @@ def test_itakura_saito_fits_quiet_cells_as_well_as_loud_ones():
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
-def test_a_spectrogram_whose_notes_tower_over_its_hiss_is_fitted_down_to_the_hiss(storage):
+def test_a_spectrogram_of_wide_dynamic_range_is_fitted_down_to_its_noise_floor(storage):
     draw = np.random.default_rng(0)
     W, H = 10 ** draw.uniform(-14, 0, (60, 3)), 10 ** draw.uniform(-10, 0, (3, 80))
     V = W @ H * draw.exponential(size=(60, 80))
@@ -192,7 +192,7 @@ def test_a_projection_is_as_good_as_scipys_minimum(family, form):
         ([[1, 2]], {"method": "poisson", "l1": -1}, "l1"),
     ],
 )
-def test_what_a_loss_cannot_mean_is_refused(V, arguments, message):
+def test_data_and_parameters_outside_the_domain_of_a_loss_are_refused(V, arguments, message):
     with pytest.raises(p.NMFError, match=message):
         p.nmf(V, 1, **arguments)
 
@@ -218,7 +218,7 @@ def test_a_projection_takes_no_part_of_a_vast_step_that_goes_uphill():
     assert ours <= fits
 
 
-def test_new_samples_must_be_counts_too():
+def test_samples_projected_on_a_negbin_fit_must_be_counts():
     with pytest.raises(p.NMFValueError, match=r"newdata has 0\.5"):
         p.project(p.nmf([[1, 2], [3, 4]], 1, "negbin", size=2), [1, 0.5])
 

@@ -62,7 +62,7 @@ def test_the_number_of_workers_never_changes_a_result(method):
 
 
 @pytest.mark.parametrize("shape", [(2100, 400), (400, 2100)])
-def test_nor_do_the_threads_inside_one_large_run(method, shape):
+def test_the_number_of_threads_inside_one_large_run_never_changes_a_result(method, shape):
     V = np.random.default_rng(0).random(shape) * 3
     arguments = needs(method, V, 3) | {"method": method, "seed": 1, "maxIter": 4}
     alone, together = (p.nmf(V, options=options, **arguments) for options in ("-p", "p4"))

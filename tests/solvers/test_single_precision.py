@@ -34,7 +34,7 @@ def test_float32_halves_the_packed_copy_and_only_on_request():
     assert sizes[0] == 2 * sizes[1]
 
 
-def test_sparse_data_are_fitted_in_double_precision_anyway():
+def test_sparse_data_are_fitted_in_float64_even_if_float32_is_asked_for():
     fits = [p.nmf(sp.csr_array(X), 2, seed=1, dtype=t) for t in ("float32", np.dtype("f8"))]
     np.testing.assert_array_equal(fits[0].H, fits[1].H)
 
@@ -45,7 +45,7 @@ def test_a_scale_beyond_float32_is_refused(scale):
         p.nmf(X * scale, 2, dtype="float32")
 
 
-def test_other_types_are_refused():
+def test_a_dtype_other_than_float32_and_float64_is_refused():
     with pytest.raises(p.NMFValueError, match='"float64" or "float32"'):
         p.nmf(X, 2, dtype="float16")
 

@@ -21,7 +21,7 @@ def replayed(monkeypatch):
     return asked
 
 
-def test_a_seeded_fit_takes_the_path_of_r_only_up_to_its_last_restart(replayed):
+def test_a_seeded_snmf_takes_the_path_of_r_only_up_to_its_last_restart(replayed):
     assert p.nmf(GOLUB, 3, "snmf/r", seed=1).converged
     assert not replayed
     res = p.nmf(GOLUB, **RESTARTING)
@@ -29,7 +29,7 @@ def test_a_seeded_fit_takes_the_path_of_r_only_up_to_its_last_restart(replayed):
     assert max(replayed) < res.niter / 4
 
 
-def test_counting_the_draws_does_not_change_a_bit_of_the_fit():
+def test_counting_rs_draws_does_not_change_a_bit_of_an_snmf_fit():
     p.set_seed(2)
     np.testing.assert_array_equal(p.nmf(GOLUB, 6, "snmf/r").W, p.nmf(GOLUB, **RESTARTING).W)
 
@@ -51,6 +51,6 @@ def test_a_sparse_target_beyond_the_size_of_r_is_never_replayed(replayed, monkey
     assert not replayed
 
 
-def test_an_empty_item_does_not_keep_the_fit_from_stopping():
+def test_an_empty_item_does_not_keep_snmf_from_stopping():
     p.set_seed(1)
     assert p.nmf(np.vstack([X, 0 * X[:2]]), 3, "snmf/r", maxIter=500).converged

@@ -49,7 +49,7 @@ def test_sparse_and_dense_give_the_same_fit(method, shape, density, rank, seed):
 
 @pytest.mark.parametrize("method", ["brunet", "hals", "poisson"])
 @pytest.mark.parametrize("shape", [(9000, 600), (600, 9000)])
-def test_so_do_large_ones_with_holes_on_any_number_of_threads(method, shape):
+def test_large_sparse_and_dense_data_with_missing_cells_fit_alike_on_any_threads(method, shape):
     V = np.where(thinned(shape, 0.17, 1), np.nan, thinned(shape, 0.24))
     arguments = {"method": method, "seed": 1, "maxIter": 12, "na_rm": True}
     alone, together = (p.nmf(sp.csc_array(V), 3, options=o, **arguments) for o in ("-p", "p2"))
@@ -142,7 +142,7 @@ def test_what_an_algorithm_cannot_do_is_refused_up_front(method, V, need):
         p.nmf(V, method=method, na_rm=True, **needs(method, X, 2))
 
 
-def test_a_missing_cell_names_the_option():
+def test_the_error_on_a_missing_cell_names_na_rm():
     with pytest.raises(p.NMFValueError, match=r"row 'g1', column 's1'.*na_rm=True"):
         p.nmf(LABELLED.where(LABELLED > 1), 2)
 

@@ -91,7 +91,7 @@ def test_every_algorithm_takes_a_target_on_disk(method, tmp_path):
 
 
 @pytest.mark.parametrize(("method", "extra"), [("brunet", 2), ("lee", 0), ("hals", 0)])
-def test_an_iteration_is_one_pass(method, extra, tmp_path, monkeypatch):
+def test_an_iteration_reads_a_streamed_target_once(method, extra, tmp_path, monkeypatch):
     x, reads, read = memmap(TALL, tmp_path), [], streaming.OnDisk.read
     monkeypatch.setattr(
         streaming.OnDisk, "read", lambda V, span, *more: reads.append(span) or read(V, span, *more)
@@ -104,7 +104,7 @@ def test_an_iteration_is_one_pass(method, extra, tmp_path, monkeypatch):
     assert passes[1] - passes[0] == 20 + extra  # brunet's floor costs one in ten more
 
 
-def test_memory_stays_far_below_the_size_of_the_target(tmp_path):
+def test_a_streamed_fit_takes_far_less_memory_than_its_target(tmp_path):
     x = memmap(np.tile(TALL, (16, 1)), tmp_path)
     p.project(p.nmf(x, 3, maxIter=1), x[:, :2])
     tracemalloc.start()
@@ -116,7 +116,9 @@ def test_memory_stays_far_below_the_size_of_the_target(tmp_path):
 
 @pytest.mark.parametrize("form", ["memmap", "zarr", "CSR h5ad"])
 @pytest.mark.parametrize(("value", "word"), [(-1, "negative"), (np.nan, "missing")])
-def test_a_bad_cell_is_named_by_its_place_in_the_whole(form, value, word, tmp_path):
+def test_a_bad_cell_of_a_slab_is_named_by_its_place_in_the_whole_target(
+    form, value, word, tmp_path
+):
     V = TALL.copy()
     V[1200, 550] = value
     with pytest.raises(p.NMFValueError, match=f"{word}.*row '?1200'?, column '?550"):

@@ -29,7 +29,7 @@ def test_fcnnls_reaches_scipys_optimum_even_with_dependent_columns(n, rank, kind
     assert res.deviance <= best + 1e-10 * np.sum(y**2)
 
 
-def test_f10_a_solution_of_all_zeros_is_returned():
+def test_f10_fcnnls_returns_a_solution_of_all_zeros():
     np.testing.assert_array_equal(p.fcnnls(A, -X[:, 0]).x, np.zeros((3, 1)))
 
 
@@ -42,7 +42,7 @@ def test_fcnnls_keeps_labels_and_refuses_what_it_cannot_solve():
         p.fcnnls(A, X.T)
 
 
-def test_f10_a_beta_that_is_too_large_is_named():
+def test_f10_a_beta_that_is_too_large_for_snmf_is_named():
     with pytest.warns(p.NMFWarning, match="beta, 1e.06, or the rank is too large"):
         assert (p.nmf(np.outer(X[:, 0], X[0]), 3, "snmf/r", seed=1, beta=1e6).H >= 0).all()
 
@@ -94,13 +94,13 @@ def test_f13_each_algorithm_checks_its_own_arguments(arguments, message):
         p.nmf(X, 2, **arguments)
 
 
-def test_f10_one_free_component_beside_fixed_terms():
+def test_f10_one_free_component_can_be_fitted_beside_fixed_terms():
     res = p.nmf("V ~ g", 1, data={"V": X, "g": GROUPS}, seed=1)
     assert p.predict(res).tolist() == [1] * 8
     assert p.cterms(res)["g"].tolist() == list(GROUPS)
 
 
-def test_a_restart_is_recorded_and_repeatable():
+def test_a_restart_of_snmf_is_recorded_and_repeatable():
     with pytest.warns(p.NMFWarning, match="died 10 times"):
         first, second = (p.nmf(X, 3, "snmf/r", seed=1, beta=2) for _ in range(2))
     assert p.misc(first)["restarts"] == 10

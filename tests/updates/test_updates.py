@@ -84,12 +84,12 @@ def test_f1_the_w_steps_keep_the_last_nbterms_columns(step):
         (X, A[:, :0], B[:0]),
     ],
 )
-def test_f12_shapes_are_checked_first(name, operands):
+def test_f12_an_update_checks_the_shapes_of_its_factors_first(name, operands):
     with pytest.raises(p.NMFValueError, match="shapes do not match"):
         getattr(p, name)(*operands)
 
 
-def test_f12_other_lengths_are_checked_too():
+def test_f12_an_update_checks_the_shapes_of_weight_offset_wh_and_target():
     with pytest.raises(p.NMFValueError, match="weight needs"):
         p.nmf_update_euclidean_w(X, A, B, weight=np.ones(500))
     with pytest.raises(p.NMFValueError, match="offset needs"):

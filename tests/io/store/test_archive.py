@@ -56,7 +56,7 @@ def assert_same(ours, theirs):
         assert ours == theirs
 
 
-def test_every_result_comes_back_whole(tmp_path):
+def test_every_kind_of_result_is_saved_and_loaded_whole(tmp_path):
     results = every_result()
     p.save(results, tmp_path / "all.nmf")
     assert_same(p.load(tmp_path / "all.nmf"), results)
@@ -104,7 +104,7 @@ def test_a_file_of_format_1_still_opens_whole():
         pd.date_range("2020-01-01", periods=4, tz="Europe/Paris", freq=None).tolist(),
     ],
 )
-def test_labels_keep_their_values_and_their_type(labels, tmp_path):
+def test_saved_labels_keep_their_values_and_their_type(labels, tmp_path):
     model = p.nmfModel(W=pd.DataFrame(X[:4, :2], labels))
     p.save(model, tmp_path / "model.nmf")
     pd.testing.assert_index_equal(p.load(tmp_path / "model.nmf").features, model.features)

@@ -62,7 +62,7 @@ def reloaded(x, folder):
 
 
 @pytest.mark.parametrize("kind", LABELS)
-def test_labels_and_columns_keep_their_values_and_their_type(kind, tmp_path):
+def test_saved_labels_and_columns_keep_their_values_and_their_type(kind, tmp_path):
     labels = LABELS[kind].rename(("name", 1))
     assert getattr(reloaded(labels, tmp_path), "freq", None) == getattr(labels, "freq", None)
     levels = pd.MultiIndex.from_arrays([labels, [1, 1, None, 2]], names=["a", None])
@@ -76,28 +76,28 @@ def test_labels_and_columns_keep_their_values_and_their_type(kind, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["periods", "bins", "zoned", "durations", "dates", "bytes"])
-def test_fixed_terms_keep_their_variables(kind, tmp_path):
+def test_saved_fixed_terms_keep_their_variables(kind, tmp_path):
     variable = pd.Series(LABELS[kind].dropna()[:2].repeat(4))
     res = p.nmf("V ~ g", 2, data={"V": X, "g": variable}, seed=1, maxIter=2)
     pd.testing.assert_frame_equal(p.cterms(reloaded(res, tmp_path)), p.cterms(res))
 
 
 @pytest.mark.parametrize("value", SCALARS, ids=ascii)
-def test_single_values_keep_their_type(value, tmp_path):
+def test_saved_single_values_keep_their_type(value, tmp_path):
     (back,), (label,) = reloaded(
         [[value], pd.Index([value], dtype=object, tupleize_cols=False)], tmp_path
     )
     assert (type(back), back, str(back), label) == (type(value), value, str(value), value)
 
 
-def test_arrays_keep_their_objects_and_their_mask(tmp_path):
+def test_saved_arrays_keep_their_objects_and_their_mask(tmp_path):
     objects, masked = np.array([["a", None], [1, b"x"]], object), np.ma.array([1, 2], mask=[0, 1])
     back = reloaded([objects, masked, pd.array([1, None])], tmp_path)
     assert [list(array) for array in back[0]] == objects.tolist()
     assert (back[1].tolist(), back[2].tolist()) == ([1, None], [1, pd.NA])
 
 
-def test_a_zone_from_dateutil_keeps_its_local_times(tmp_path):
+def test_a_saved_time_zone_from_dateutil_keeps_its_local_times(tmp_path):
     back = reloaded(AUTUMN.tz_convert("dateutil/Europe/Paris"), tmp_path)
     assert list(map(str, back)) == list(map(str, AUTUMN))
 
