@@ -149,7 +149,7 @@ class Table:
         foreign.discard(np.bool_)
         if foreign:
             found = [index for index, cell in np.ndenumerate(cells) if type(cell) in foreign]
-            # One word turns a whole column into text: blame it, not the digits around it.
+            # One word turns a whole column into text. Name that word, not a number in its column.
             words = pd.to_numeric(pd.Series([str(cells[at]) for at in found]), errors="coerce")
             i, j = found[int(np.argmax(words.isna()))]
             raise NMFTypeError(
@@ -326,10 +326,8 @@ def layer_table(x: Any, name: str, layer: str | None = None) -> Table:
 
 def in_memory(annotation: Any) -> pd.DataFrame:
     """Return the `obs` or `var` of an AnnData, which is no DataFrame if it was read lazily."""
-    frame: pd.DataFrame = (
-        annotation if isinstance(annotation, pd.DataFrame) else annotation.to_memory()
-    )
-    return frame
+    is_lazy = not isinstance(annotation, pd.DataFrame)
+    return cast(pd.DataFrame, annotation.to_memory() if is_lazy else annotation)
 
 
 def annotations(x: Any) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -125,10 +125,10 @@ class Checkpoint:
                     found = self._load(plan, path)
                 if found:
                     outcome, lineage = found
-                    merit = outcome.converged, plan.rank, max(outcome.track)
+                    priority = outcome.converged, plan.rank, max(outcome.track)
                     key = plan.label, lineage, own_rank
-                    if key not in chosen or merit > chosen[key][0]:
-                        chosen[key] = merit, (index, outcome, lineage)
+                    if key not in chosen or priority > chosen[key][0]:
+                        chosen[key] = priority, (index, outcome, lineage)
         return [sample for _, sample in chosen.values()]
 
     def verify_code(self, perform: Perform) -> None:
@@ -150,9 +150,8 @@ class Checkpoint:
             index, stored, lineage = samples[i]
             plan = self._plans[index]
             if not is_same_run(outcome, stored, plan, self._target):
-                if not users_functions(plan) or is_same_run(
-                    outcome, redone([i])[i], plan, self._target
-                ):
+                is_ours = not users_functions(plan)  # our own code always repeats a run
+                if is_ours or is_same_run(outcome, redone([i])[i], plan, self._target):
                     raise self._refuse(
                         f"it differs in the method or the stop of {plan.label}, since a stored run "
                         f"at rank {plan.rank} now ends otherwise. Your code or pynmfr has changed"

@@ -26,7 +26,7 @@ from pynmfr.target.target import Target
 
 # Compiled code cannot be interrupted, so it gets about this many multiplications at a time.
 _WORK_BETWEEN_PAUSES = 10**8
-# The share of a number, or of the terms of a sum, by which another order of sums may change it.
+# The relative rounding error: summing in another order moves a sum by up to this times sum(|x|).
 _NOISE = 1e-14
 
 
@@ -76,15 +76,14 @@ def _iterate(run: Run, plan: Plan, report: Callable[[int], None]) -> tuple[dict[
 
 
 def _rounding_decides_stop(run: Run, plan: Plan, track: dict[int, float], converged: bool) -> bool:
-    """Tell whether one of R's rules has watched mere rounding. This may advance the run."""
+    """Tell whether rounding decided when one of R's rules stopped. This may advance the run."""
     rule, last = plan.stopping.rule, max(track)
     if isinstance(rule, Connectivity) and last > rule.check_interval * rule.stopconv:
         H = run.H.items[run.H.free]
         peaks = H.max(axis=0, initial=0)
-        rivals = H[:, peaks > NEGLIGIBLE * peaks.max()]
-        return bool(
-            ((rivals >= (1 - 10 * _NOISE) * rivals.max(axis=0, initial=0)).sum(0) > 1).any()
-        )
+        # A sample's cluster is decided by rounding if two of its coefficients tie for the largest.
+        tied = ((1 - 10 * _NOISE) * peaks <= H).sum(axis=0) > 1
+        return bool(tied[peaks > NEGLIGIBLE * peaks.max()].any())
     noise = _NOISE * (abs(track[last]) + run.loss_size)
     if not isinstance(rule, Stationary) or last < rule.check_niter or rule.stationary_th > noise:
         return False
