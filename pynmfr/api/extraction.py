@@ -1,7 +1,6 @@
 """From a matrix to its stable components and their number, in one call."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,14 @@ import pandas as pd
 from pynmfr.analysis.catalogues import paired_catalogue
 from pynmfr.common.arguments import as_fit, whole_number
 from pynmfr.data.labels import already_paired, component_names
-from pynmfr.data.selection import selected
-from pynmfr.data.table import as_table
 from pynmfr.engine.options import is_verbose
 from pynmfr.engine.request import MAX_RUNS, ranks_to_try
+from pynmfr.engine.start import read_model
 from pynmfr.errors import NMFValueError
 from pynmfr.ranks.extraction import Extraction, extract
 from pynmfr.ranks.held_out import MOST_REPEATS, REPEATS
 from pynmfr.ranks.replicates import without_huge_samples
-from pynmfr.ranks.trials import holds_counts, trials_of
+from pynmfr.ranks.trials import holds_counts, read_target, trials_of
 from pynmfr.target.target import Target
 from pynmfr.terminal import Progress
 
@@ -41,6 +39,14 @@ def _known_terms(known: Any, target: Target) -> pd.DataFrame:
     return already_paired(terms, target.features)
 
 
+def _beside(known: pd.DataFrame, model: Any) -> dict[str, Any]:
+    """Add known components to the fixed terms that a `model`, or a formula, already has."""
+    cls, slots = read_model(model)
+    if (terms := slots.get("bterms")) is not None and len(terms):
+        known = pd.concat([known, pd.DataFrame(terms).set_axis(known.index)], axis=1)
+    return slots | {"bterms": known} | ({"model": cls} if cls else {})
+
+
 def nmfExtract(
     x: Any,
     ranks: Any,
@@ -49,6 +55,7 @@ def nmfExtract(
     nrun: int = 20,
     seed: Any = None,
     known: Any = None,
+    data: Any = None,
     repeats: int | None = None,
     rng: Any = None,
     na_rm: bool = False,
@@ -71,16 +78,16 @@ def nmfExtract(
 
     Parameters
     ----------
-    x : matrix
-        Features by samples, dense or sparse, and never negative; or an AnnData. It is read into
-        memory.
+    x : matrix or str
+        Features by samples, dense or sparse; an AnnData; or a formula such as ``"V ~ batch"``, as
+        for `nmf`. It is read into memory. Signed data need the method "semi".
     ranks : int or sequence of int
         The numbers of components to try, beside any `known` ones. If several are given and none
         shows structure, the best rank is 1, or 0 beside known components.
     method : str or NMFStrategy, optional
         An algorithm that supports missing cells. By default counts get "negbin", with one size for
-        all ranks, or "poisson" if they are not overdispersed or are mostly zeros. Other data get
-        "hals".
+        all ranks, or "poisson" if they are not overdispersed or are mostly zeros. Other data, and any
+        with a `weight`, get "hals".
     nrun : int, default 20
         The runs at each rank. More give a steadier consensus, and steadier stabilities.
     seed : int, optional
@@ -91,7 +98,7 @@ def nmfExtract(
         Features are matched by name if both have names.
     repeats : int, optional
         How many sets of cells to hold out; by default 3, or 1 if `x` has over a million cells.
-    rng, na_rm, absent, layer, mask_var : optional
+    data, rng, na_rm, absent, layer, mask_var : optional
         As for `nmf`.
     **arguments
         For `nmf` too, such as `checkpoint`, `pbackend`, `options` and those of the method.
@@ -122,19 +129,18 @@ def nmfExtract(
         "callback": arguments.pop("callback", None),
     }
     with Progress(_STAGES, "nmfExtract", verbose=is_verbose(options)) as progress:
-        table = as_table(selected(x, "x", layer, mask_var), "x")
-        advice = table.if_negative.replace('method="semi"', 'nmf(x, rank, "semi")')
-        table = replace(table, if_negative=advice)
-        target = Target(table, na_rm=na_rm, absent=absent)
+        reading = {"data": data, "layer": layer, "mask_var": mask_var, "na_rm": na_rm, "absent": absent}
+        target = read_target(x, method, reading, arguments)
         if not target.largest:
             raise NMFValueError("x is all zero, so it has no components.")
         if repeats is None:
             repeats = REPEATS if math.prod(target.shape) <= _LARGE else 1
         repeats = whole_number(repeats, "repeats", 1, MOST_REPEATS)
         if known is not None:
-            arguments["model"] = [arguments.get("model"), {"bterms": _known_terms(known, target)}]
-        counts, baseline = holds_counts(target), int(known is None)
-        with trials_of(
-            without_huge_samples(target, counts), method, seed, rng, arguments
-        ) as trials:
+            arguments["model"] = _beside(_known_terms(known, target), arguments.get("model"))
+        # Weights, and signs, say that the noise is not that of counts, nor grows with a total.
+        is_plain = arguments.get("weight") is None and target.lowest >= 0
+        counts, baseline = is_plain and holds_counts(target), int(known is None)
+        evened = without_huge_samples(target, counts) if is_plain else target
+        with trials_of(evened, method, seed, rng, arguments) as trials:
             return extract(trials, target, counts, sizes, baseline, repeats, progress, **of_runs)

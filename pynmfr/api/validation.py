@@ -3,13 +3,10 @@
 from typing import Any
 
 from pynmfr.common.arguments import number, whole_number
-from pynmfr.data.selection import selected
-from pynmfr.data.table import as_table
 from pynmfr.engine.options import is_verbose
 from pynmfr.engine.request import ranks_to_try
 from pynmfr.ranks.held_out import HOLDOUT, MOST_REPEATS, REPEATS, CrossValidation, cross_validate
-from pynmfr.ranks.trials import trials_of
-from pynmfr.target.target import Target
+from pynmfr.ranks.trials import read_target, trials_of
 from pynmfr.terminal import Progress
 
 
@@ -20,6 +17,7 @@ def nmfCrossValidate(
     *,
     holdout: float = HOLDOUT,
     repeats: int = REPEATS,
+    data: Any = None,
     seed: Any = None,
     rng: Any = None,
     na_rm: bool = False,
@@ -34,22 +32,23 @@ def nmfCrossValidate(
 
     Parameters
     ----------
-    x : matrix
-        Features by samples, dense or sparse.
+    x : matrix or str
+        Features by samples, dense or sparse; or a formula such as ``"V ~ batch"``, as for `nmf`.
     ranks : sequence of int
         The ranks to compare.
     method : str or NMFStrategy, optional
         An algorithm that supports missing cells. Its loss is the measure of error. By default
         counts get "negbin", with one size for all ranks, or "poisson" if they are not
-        overdispersed or are mostly zeros. Other data get "hals".
+        overdispersed or are mostly zeros. Other data, and any with a `weight`, get "hals".
     holdout : float, default 0.1
         The share of cells to hide, though never more cells than `x` has non-zeros.
     repeats : int, default 3
         How many sets of cells to try. Every rank sees the same sets.
-    seed, rng, na_rm, absent, layer, mask_var : optional
+    data, seed, rng, na_rm, absent, layer, mask_var : optional
         As for `nmf`.
     **arguments
-        For `nmf` too, such as `checkpoint`, `pbackend` and those of the method.
+        For `nmf` too, such as `checkpoint`, `pbackend` and those of the method. A `weight`
+        weighs the errors too.
 
     Returns
     -------
@@ -72,7 +71,7 @@ def nmfCrossValidate(
     count = whole_number(repeats, "repeats", 1, MOST_REPEATS)
     sizes = ranks_to_try(ranks)
     with Progress(1, "nmfCrossValidate", verbose=is_verbose(arguments.get("options"))):
-        table = as_table(selected(x, "x", layer, mask_var), "x")
-        target = Target(table, signed=True, na_rm=na_rm, absent=absent)
+        reading = {"data": data, "layer": layer, "mask_var": mask_var, "na_rm": na_rm, "absent": absent}
+        target = read_target(x, method, reading, arguments)
         with trials_of(target, method, seed, rng, arguments) as trials:
             return cross_validate(trials, sizes, share, count)

@@ -196,7 +196,9 @@ def extract(
     fits, stabilities, spreads = {}, {}, {}
     with Progress(len(by_rank), unit="ranks combined") as combined:
         for k, runs in by_rank.items():
-            fits[k], stabilities[k], spreads[k] = consensus_fit(runs, target, counts, threads)
+            fits[k], stabilities[k], spreads[k] = consensus_fit(
+                runs, trials, target, counts, threads
+            )
             combined.update()
     best, notes = recommended(
         validation, {k: own.min() for k, own in stabilities.items()}, baseline

@@ -18,6 +18,7 @@ from pynmfr.results.display import html_table, text_table
 from pynmfr.solvers.losses import LOSSES
 from pynmfr.target.cells import Cells, with_cells
 from pynmfr.target.target import Target
+from pynmfr.target.weights import weighted, weights_at
 from pynmfr.terminal import Progress
 
 HOLDOUT, REPEATS, MOST_REPEATS = 0.1, 3, 10_000  # a tenth, as in ten-fold cross-validation
@@ -160,10 +161,14 @@ def _errors(
     target, found = trials.target, {}
     table = with_cells(target.table, cells._replace(values=np.full(len(cells.rows), np.nan)))
     fits, seen = trials.fits(name, table, ranks, seed, na_rm=True, **more)
+    seen, weights = weighted(seen, trials.weights), np.ones(1)
+    if trials.weights is not None:
+        weights = weights_at(trials.weights, cells.rows, cells.columns, target.table)
     for rank, run in fits.items():
         loss = LOSSES[minfit(run).loss or "euclidean"].given(minfit(run).parameters)
         factors = run.fit.as_product()
-        errors = _capped(loss.errors(cells.values, cells.estimates(*factors), target.mean), cells)
+        errors = loss.errors(cells.values, cells.estimates(*factors), target.mean)
+        errors = _capped(errors * weights, cells)
         by_sample = np.bincount(cells.columns, errors, target.shape[1])
         found[rank] = _Errors(loss.mean_error(seen, *factors), errors.mean(), by_sample)
     return found
@@ -182,7 +187,7 @@ def cross_validate(
     kinds, done, counts = trials.by_start(), [], np.zeros(target.shape[1])
     with Progress(repeats, unit="repeats") as progress:
         for i, seed in enumerate(seeds):
-            cells = _held_out(target, share, seed)
+            cells = _held_out(weighted(target, trials.weights), share, seed)
             done.append(_errors(kinds[i % len(kinds)], f"repeat{i + 1}", ranks, cells, seed))
             ranks = list(done[-1])
             counts += np.bincount(cells.columns, minlength=len(counts))
@@ -191,7 +196,10 @@ def cross_validate(
         for i, (seed, found) in enumerate(zip(seeds, done, strict=True)):
             poor = [rank for rank in ranks if found[rank].train > _POOR * usual[rank]]
             if poor and len(kinds) > 1:
-                other, cells = kinds[(i + 1) % 2], _held_out(target, share, seed)
+                other, cells = (
+                    kinds[(i + 1) % 2],
+                    _held_out(weighted(target, trials.weights), share, seed),
+                )
                 again = _errors(other, f"repeat{i + 1}-again", poor, cells, seed, nrun=2)
                 found |= {rank: new for rank, new in again.items() if new.train < found[rank].train}
     records = [

@@ -6,20 +6,35 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pynmfr.api.fitting import request_of
 from pynmfr.api.options import nmf_getOption
+from pynmfr.common.types import Floats
+from pynmfr.data.selection import selected
+from pynmfr.data.table import as_table
 from pynmfr.engine.batch import run_request
 from pynmfr.engine.checkpoint import Checkpoint
-from pynmfr.engine.request import choose_strategy, is_several, require_paired_weight
+from pynmfr.engine.request import (
+    _selected_terms,
+    choose_strategy,
+    is_several,
+    require_paired_weight,
+)
 from pynmfr.engine.start import read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings, warn
+from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.ranks.replicates import LEAST_SQUARES_START
 from pynmfr.rbase.random import drawing_from
 from pynmfr.results.accessors import Fit, minfit
+from pynmfr.solvers.imputation import typical_weights
 from pynmfr.solvers.losses import EUCLIDEAN, KL, NEGATIVE_BINOMIAL
+from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight, weight_matrix
 from pynmfr.solvers.stopping import Settled
+from pynmfr.solvers.strategy import NMFStrategy
 from pynmfr.target.cells import first_fraction
 from pynmfr.target.target import Target
+from pynmfr.target.weights import paired_weights, weighted
 
 _LARGEST_COUNT = 2**53  # beyond it every double is a whole number
 # With fewer non-zeros than this share, the mean of a Poisson count is below -log(0.75) = 0.29: too
@@ -42,6 +57,36 @@ def holds_counts(target: Target) -> bool:
     return first_fraction(target.table) is None
 
 
+def read_target(x: Any, method: Any, reading: dict[str, Any], arguments: dict[str, Any]) -> Target:
+    """Read the matrix of a call. A formula's terms go into the `arguments`, as their "model"."""
+    data, layer, mask_var = (reading.pop(name) for name in ("data", "layer", "mask_var"))
+    formula = read_formula(x, data, None) if is_formula(x) else None
+    if formula is None and data is not None:
+        raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
+    if formula and formula.rank is not None:
+        raise NMFValueError("The ranks to try are an argument of their own, and no part of x.")
+    table = as_table(selected(formula.target if formula else x, "x", layer, mask_var), "x")
+    if formula:
+        bterms = formula.bterms
+        if len(bterms) and (layer is not None or mask_var is not None):
+            bterms = _selected_terms(bterms, formula.target, table, mask_var)
+        arguments["model"] = [arguments.get("model"), {"bterms": bterms, "cterms": formula.cterms}]
+    # Without a method, only weights allow negative cells: they are more often scaled by mistake.
+    strategy = choose_strategy("hals" if method is None or is_several(method) else method, None, {})
+    return Target(table, signed=strategy.takes_negative_cells(arguments), **reading)
+
+
+def _weights(strategy: NMFStrategy, target: Target, arguments: dict[str, Any]) -> Any:
+    """Return the weights that the method gives to the cells, if any."""
+    labels, weight = (target.features, target.samples), arguments.get("weight")
+    if strategy.weights_in(arguments) is not None:
+        return paired_weights(weight, target.shape, *labels)
+    require_paired_weight(strategy, arguments, target.table)
+    if strategy.solver != LS_NMF or weight is None:
+        return None
+    return weight_matrix(paired_weight(LS_NMF, weight, labels), target.shape)
+
+
 def _common_size(target: Target, arguments: dict[str, Any]) -> float:
     """Estimate one size for all ranks, so that their deviances can be compared.
 
@@ -50,7 +95,7 @@ def _common_size(target: Target, arguments: dict[str, Any]) -> float:
     """
     rank = max(min(min(target.shape) // 3, PILOT_RANK), 1)
     given: dict[str, Any] = {
-        name: arguments[name] for name in ("robust", "pbackend") if name in arguments
+        name: arguments[name] for name in ("robust", "weight", "pbackend") if name in arguments
     }
     given |= {"options": [arguments.get("options"), "-v"], "maxIter": 0} | target.reading
     (fits,) = run_request(request_of(target.table, rank, "negbin", 1, **given)).values()
@@ -66,7 +111,7 @@ def _default_method(target: Target, arguments: dict[str, Any]) -> tuple[str, dic
     """
     if "size" in arguments:
         return "negbin", arguments
-    if not holds_counts(target):
+    if arguments.get("weight") is not None or not holds_counts(target):
         return "hals", arguments
     if target.nonzeros >= _MOSTLY_ZEROS * target.known:
         size = _common_size(target, arguments)
@@ -85,6 +130,13 @@ class Trials:
     folder: Any  # of the checkpoint, or None
     arguments: dict[str, Any]
     metric: str  # the name of the error of a cell
+    weights: Any  # of the cells, as a matrix in the order of the target, or None
+
+    @property
+    def scales(self) -> Floats:
+        """For each feature, what puts its values in units of their uncertainty."""
+        rows = typical_weights(weighted(self.target, self.weights))[0]
+        return np.sqrt(np.where(rows > 0, rows, rows.max()))
 
     def by_start(self) -> list["Trials"]:
         """Return these trials, and the same from random starts if they have those of hals."""
@@ -150,7 +202,7 @@ def trials_of(
         loss, start = strategy.loss or EUCLIDEAN, [seeding.method, seeding.arguments]
         if loss is NEGATIVE_BINOMIAL and arguments.get("size") is None:
             arguments["size"] = _common_size(target, arguments)
-        require_paired_weight(method, arguments, target.table)
+        weights = _weights(strategy, target, arguments)
         if strategy.Stop == Settled():  # R's methods keep R's starts and stopping rules
             is_plain = seeding.method.name == "random" and not arguments.get("robust")
             if is_plain and loss in (KL, NEGATIVE_BINOMIAL):
@@ -160,4 +212,4 @@ def trials_of(
                     "tol": _TOL,
                     "maxIter": nmf_getOption("maxIter", _MAX_ITER),
                 } | arguments
-        yield Trials(target, method, start, folder, arguments, loss.metric)
+        yield Trials(target, method, start, folder, arguments, loss.metric, weights)

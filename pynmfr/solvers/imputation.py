@@ -79,7 +79,7 @@ def _product(a: Value, b: Value) -> Value:
     return a * b
 
 
-def _typical_weights(target: Target) -> ByAxis:
+def typical_weights(target: Target) -> ByAxis:
     """Return factors for the rows and the columns, whose product a missing cell would weigh."""
     if target.weights is None:
         return np.ones(target.shape[0]), np.ones(target.shape[1])
@@ -94,7 +94,7 @@ class Guesses:
     """
 
     def __init__(self, target: Target, parameters: int, signed: bool = False) -> None:
-        self.target, self.scales, (n, p) = target, _typical_weights(target), target.shape
+        self.target, self.scales, (n, p) = target, typical_weights(target), target.shape
         # Each side's effects are set in turn, so that its guesses add up to its known cells.
         of_rows, of_columns = (sums.clip(0) for sums in target.sums)
         columns = _ratio(of_columns, target.known_sums(1, _ratio(of_rows, target.known_counts(0))))
@@ -271,7 +271,7 @@ class SamplePrior(NamedTuple):
         """Add it to what each sample has of its own, given a basis padded to whole vectors."""
         depths = _ratio(target.sums[1].clip(0), target.known_sums(1, self.effects))
         parts = zip(
-            _precisions((self.effects, depths), variance), _typical_weights(target), strict=True
+            _precisions((self.effects, depths), variance), typical_weights(target), strict=True
         )
         of_rows, weights = (precision * scale for precision, scale in parts)
         weights *= self.strength * _most_weight(target, 1, self.parameters)

@@ -229,5 +229,5 @@ def test_runs_with_no_free_basis_are_not_warned_of_for_starting_alike():
 
 
 def test_signed_data_are_sent_to_a_call_that_takes_them():
-    with pytest.raises(p.NMFValueError, match=r'nmf\(x, rank, "semi"\)'):
-        p.nmfExtract(COUNTS - 5, [2, 3], "semi")
+    with pytest.raises(p.NMFValueError, match='method="semi"'):
+        p.nmfExtract(COUNTS - 5, [2, 3])
