@@ -86,8 +86,8 @@ def nmfExtract(
         shows structure, the best rank is 1, or 0 beside known components.
     method : str or NMFStrategy, optional
         An algorithm that supports missing cells. By default counts get "negbin", with one size for
-        all ranks, or "poisson" if they are not overdispersed or are mostly zeros. Other data, and any
-        with a `weight`, get "hals".
+        all ranks, or "poisson" if they are not overdispersed or are mostly zeros. Other data, and
+        any with a `weight`, get "hals".
     nrun : int, default 20
         The runs at each rank. More give a steadier consensus, and steadier stabilities.
     seed : int, optional
@@ -129,8 +129,9 @@ def nmfExtract(
         "callback": arguments.pop("callback", None),
     }
     with Progress(_STAGES, "nmfExtract", verbose=is_verbose(options)) as progress:
-        reading = {"data": data, "layer": layer, "mask_var": mask_var, "na_rm": na_rm, "absent": absent}
-        target = read_target(x, method, reading, arguments)
+        target = read_target(
+            x, method, arguments, data, layer, mask_var, na_rm=na_rm, absent=absent
+        )
         if not target.largest:
             raise NMFValueError("x is all zero, so it has no components.")
         if repeats is None:

@@ -71,7 +71,8 @@ def nmfCrossValidate(
     count = whole_number(repeats, "repeats", 1, MOST_REPEATS)
     sizes = ranks_to_try(ranks)
     with Progress(1, "nmfCrossValidate", verbose=is_verbose(arguments.get("options"))):
-        reading = {"data": data, "layer": layer, "mask_var": mask_var, "na_rm": na_rm, "absent": absent}
-        target = read_target(x, method, reading, arguments)
+        target = read_target(
+            x, method, arguments, data, layer, mask_var, na_rm=na_rm, absent=absent
+        )
         with trials_of(target, method, seed, rng, arguments) as trials:
             return cross_validate(trials, sizes, share, count)

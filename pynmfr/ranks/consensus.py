@@ -35,7 +35,7 @@ def _median_basis(runs: Any, own: Flags, scales: Floats) -> tuple[Floats, Floats
     found = consensusBasis(runs, trim=True)
     medians = unit_rows(np.asarray(found.basis).T / scales, 1).T
     spread = [np.quantile(members(bases, at), _SPREAD, axis=0) for at in found.matches.T]
-    return medians, (found.stability * found.support).to_numpy(), np.stack(spread, axis=-1)
+    return medians, np.asarray(found.stability * found.support, float), np.stack(spread, axis=-1)
 
 
 def _fit_beside_terms(result: NMFfitX1, method: Any, target: Target, options: Any) -> NMFstd:

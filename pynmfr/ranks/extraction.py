@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pynmfr.common.types import Floats
@@ -19,7 +20,9 @@ from pynmfr.ranks.replicates import draw_seed, resampled
 from pynmfr.ranks.trials import Trials
 from pynmfr.results.display import html_table, text_table
 from pynmfr.results.fits import NMFfitX1
+from pynmfr.solvers.imputation import LEAST_FREEDOM
 from pynmfr.target.target import Target
+from pynmfr.target.weights import weighted
 from pynmfr.terminal import Progress
 
 # The least stability of a component that counts as found. Measured on 12 simulated cohorts: in 11
@@ -65,11 +68,32 @@ def recommended(
         )
     if (tied := stable & (excess.abs() <= margins)).sum() > 1:
         notes.append(f"No rank is clearly best: {_ranks(tied)} are stable, and predict as well.")
-    if len(ranks) > 1 and best == ranks[-1]:
-        notes.append(f"The best rank, {best}, is at the end of the range. Try higher ones.")
-    elif len(ranks) > 1 and best == ranks[0] > baseline + 1:
-        notes.append(f"The best rank, {best}, is at the end of the range. Try lower ones.")
-    return best, notes
+    return best, notes + _at_an_end(best, ranks, baseline)
+
+
+def _at_an_end(best: int, ranks: list[int], baseline: int) -> list[str]:
+    way = "higher" if best == ranks[-1] else "lower" if best == ranks[0] > baseline + 1 else None
+    note = f"The best rank, {best}, is at the end of the range. Try {way} ones."
+    return [note] if way and len(ranks) > 1 else []
+
+
+def _needed_by_uncertainties(
+    target: Target, validation: CrossValidation, weakest: Mapping[int, float]
+) -> int:
+    """Return the stable rank that the uncertainties of the cells call for.
+
+    A source that shows in one feature alone predicts no hidden cell, yet it is real if it exceeds
+    the uncertainties. So this takes the criterion of Schwarz (1978), Annals of Statistics 6(2),
+    461-464: the squared error, plus ``noise * log(cells)`` for each parameter. The noise is 1 in
+    the units of the weights, unless the residuals show more.
+    """
+    train = validation.errors.groupby("rank")["train"].mean()
+    ranks = train.index.to_series()
+    shares = ranks * (sum(target.shape) - ranks) / ((1 - HOLDOUT) * target.known)
+    noise = (train / (1 - shares).clip(LEAST_FREEDOM)).clip(1)
+    errors = train + noise * np.log(target.known) * shares
+    is_stable = [weakest.get(rank, 1) >= STABLE for rank in ranks]
+    return int(errors.where(is_stable, np.inf).idxmin())
 
 
 @dataclass(eq=False, repr=False)
@@ -200,9 +224,12 @@ def extract(
                 runs, trials, target, counts, threads
             )
             combined.update()
-    best, notes = recommended(
-        validation, {k: own.min() for k, own in stabilities.items()}, baseline
-    )
+    weakest = {k: own.min() for k, own in stabilities.items()}
+    best, notes = recommended(validation, weakest, baseline)
+    if trials.metric == "mse" and (weighed := weighted(target, trials.weights)).has_uneven_weights:
+        needed = _needed_by_uncertainties(weighed, validation, weakest)
+        if needed > best:
+            best, notes = needed, _at_an_end(needed, ranks, baseline)
     for note in notes:
         warn(note)
     return Extraction(best, fits, stabilities, spreads, validation, notes)

@@ -57,9 +57,16 @@ def holds_counts(target: Target) -> bool:
     return first_fraction(target.table) is None
 
 
-def read_target(x: Any, method: Any, reading: dict[str, Any], arguments: dict[str, Any]) -> Target:
+def read_target(
+    x: Any,
+    method: Any,
+    arguments: dict[str, Any],
+    data: Any,
+    layer: str | None,
+    mask_var: Any,
+    **reading: Any,
+) -> Target:
     """Read the matrix of a call. A formula's terms go into the `arguments`, as their "model"."""
-    data, layer, mask_var = (reading.pop(name) for name in ("data", "layer", "mask_var"))
     formula = read_formula(x, data, None) if is_formula(x) else None
     if formula is None and data is not None:
         raise NMFTypeError('data= goes with a formula, such as "V ~ g".')

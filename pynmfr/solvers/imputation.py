@@ -87,6 +87,18 @@ def typical_weights(target: Target) -> ByAxis:
     return rows, _ratio(target.weights.T @ _ratio(1, rows), target.known_counts(1))
 
 
+def _effects(target: Target, axis: int, others: Floats) -> Floats:
+    """Return the effects of the rows (axis 0) or columns, given those of the other side.
+
+    Their guesses add up to their known cells. Under uneven weights that would overshoot the cells
+    that weigh most, which are often the smallest, so there they are weighted least squares.
+    """
+    if not target.has_uneven_weights:
+        return _ratio(target.sums[axis].clip(0), target.known_sums(axis, others))
+    Z, ZV = (x.T if axis else x for x in (target.weights, target.weights * target.matrix))
+    return _ratio((ZV @ others).clip(0), Z @ others**2)
+
+
 class Guesses:
     """The guesses of a target's missing cells, and their weights at strength 1.
 
@@ -95,10 +107,8 @@ class Guesses:
 
     def __init__(self, target: Target, parameters: int, signed: bool = False) -> None:
         self.target, self.scales, (n, p) = target, typical_weights(target), target.shape
-        # Each side's effects are set in turn, so that its guesses add up to its known cells.
-        of_rows, of_columns = (sums.clip(0) for sums in target.sums)
-        columns = _ratio(of_columns, target.known_sums(1, _ratio(of_rows, target.known_counts(0))))
-        self.effects = _ratio(of_rows, target.known_sums(0, columns)), columns
+        columns = _effects(target, 1, _effects(target, 0, np.ones(p)))
+        self.effects = _effects(target, 0, columns), columns
         if signed:
             self.effects = np.full(n, NEGLIGIBLE * target.largest), np.ones(p)
         self.mean_weight = min(parameters / target.missing, 1.0)
@@ -269,7 +279,7 @@ class SamplePrior(NamedTuple):
 
     def added_to(self, own: Own, target: Target, basis: Floats, variance: Variance) -> Own:
         """Add it to what each sample has of its own, given a basis padded to whole vectors."""
-        depths = _ratio(target.sums[1].clip(0), target.known_sums(1, self.effects))
+        depths = _effects(target, 1, self.effects)
         parts = zip(
             _precisions((self.effects, depths), variance), typical_weights(target), strict=True
         )

@@ -180,6 +180,11 @@ class Target:
         """Whether all cells count, and alike."""
         return not self.missing and self.weights is None
 
+    @cached_property
+    def has_uneven_weights(self) -> bool:
+        """Whether some known cells weigh more than others."""
+        return self.weights is not None and bool(np.ptp(self.weights.data))
+
     def means(self, axis: int) -> Floats:
         """Return the mean known cell of each row (axis 0) or column, or 0 if it has none."""
         return np.asarray(self.sums[axis] / np.maximum(self.known_counts(axis), 1))

@@ -37,7 +37,7 @@ def test_sparse_and_dense_agree_with_cells_already_missing():
     [
         ({"holdout": 0}, "no cell to test"),
         ({"holdout": 2}, "holdout must"),
-        ({"method": "semi"}, "missing cells"),
+        ({"method": "snmf/r"}, "missing cells"),
     ],
 )
 def test_what_cannot_be_validated_is_refused(arguments, message):
