@@ -1,9 +1,9 @@
 """Outliers: cells that lie far beyond the noise of a fit.
 
 The noise is learnt from the residuals, as a variance of ``a + b * fitted + c * fitted**2``. That
-covers normal noise, counts and relative errors, whatever the loss. A cell that is set aside takes
-its own fitted value in each step, so it pulls on nothing. A zero is never an outlier, which keeps
-the work on sparse data sparse.
+covers normal noise, counts and relative errors, whatever the loss. A step gives a cell a weight by
+taking it to be ``fitted + weight * (cell - fitted)``, so weights need no storage. A zero is never
+an outlier, which keeps the work on sparse data sparse.
 """
 
 from collections.abc import Mapping
@@ -16,14 +16,17 @@ from pynmfr.kernels.jit import Array, Value, fma, maximum, minimum, sqrt, where
 from pynmfr.kernels.sweep import CellLoss, Operand, apply, bind
 from pynmfr.target.cells import Cells
 
-# In standard deviations: a cell is an outlier beyond the first, and suspect beyond the second.
-_CUTOFF, _SUSPECT = 6.0, 3.0
-# A squared residual counts for at most so many variances when the noise is learnt.
-_MOST_WEIGHT = 2.5**2
-# An outlier keeps this share of its pull. Else a row that has no other cell would fall to exactly
-# zero, from where no step could raise it.
-_TRACE = 1e-15
-_LEAST_NOISE = 1e-3  # as a share of the cell: the rounding of exact data makes no outliers
+# An outlier lies so many standard deviations off, as one cell in 5e8 does under normal noise.
+_CUTOFF = 6.0
+# Beyond so many, a cell is downweighted: in `SoftScreen`, and when the noise is learnt. It is the
+# usual limit in reweighting: Rousseeuw and Leroy (1987), Robust Regression and Outlier Detection.
+_FULL_WEIGHT = 2.5
+# The least standard deviation, as a share of the cell. Rounding to three digits errs by at most
+# 0.005, which is within the cutoff: so it makes no outliers of exact data.
+LEAST_NOISE = 1e-3
+# An outlier keeps this weight, which is as good as none. Else a row that has no other cell would
+# fall to exactly zero, from where no step could raise it.
+_EPSILON = float(np.finfo(float).eps)
 
 
 def _variance(noise: Any, fitted: Any) -> Any:
@@ -36,14 +39,14 @@ def _is_outlier(noise: Any, cells: Any, fitted: Any) -> Any:
 
 
 def _ignoring(noise: Array, operand: Any, cells: Value, fitted: Value) -> Any:
-    cells = where(_is_outlier(noise, cells, fitted), fma(cells, _TRACE, fitted), cells)
+    cells = where(_is_outlier(noise, cells, fitted), fma(cells, _EPSILON, fitted), cells)
     return operand(cells, fitted) if operand else cells
 
 
-def _doubting(noise: Array, top: Array, operand: Any, cells: Value, fitted: Value) -> Any:
-    cells = minimum(cells, top[0])
+def _downweighting(noise: Array, clip: Value, operand: Any, cells: Value, fitted: Value) -> Any:
+    cells = minimum(cells, clip)
     excess = cells - fitted
-    weight = _variance(noise, fitted) * _SUSPECT**2 / (excess * excess)
+    weight = _variance(noise, fitted) * _FULL_WEIGHT**2 / (excess * excess)
     cells = where((weight < 1) & (cells > 0), fma(excess, weight, fitted), cells)
     return operand(cells, fitted) if operand else cells
 
@@ -61,7 +64,7 @@ def _limiting(noise: Array, cell_loss: CellLoss, cells: Value, fitted: Value) ->
 
 
 class Screen:
-    """What tells the outliers. Kernels read the array `noise`, so it can change during a run."""
+    """Gives outliers no weight. Kernels read the array `noise`, so it can change during a run."""
 
     def __init__(self, noise: Any = (np.inf, 0, 0)) -> None:
         self.noise = np.array(noise, float)
@@ -101,8 +104,9 @@ class Screen:
     def learn(self, cells: Cells, w: Floats, h: Floats, freedom: float) -> None:
         """Fit the variance to the squared residuals of some cells, by reweighted least squares.
 
-        A residual keeps only the share `freedom` of the noise. Once its cell is set aside, it has
-        as many times more.
+        With a mean leverage of ``1 - freedom``, a residual's variance is ``noise * freedom`` if its
+        cell is fitted, and ``noise / freedom`` if it is set aside. The second is the one to judge
+        by, so the result is divided by ``freedom**2``.
         """
         from scipy.optimize import nnls  # slow to import
 
@@ -110,16 +114,18 @@ class Screen:
         if not np.isfinite(fitted).all():
             return  # the run has failed, and its end will say so
         squares, level = np.square((cells.values - fitted) / unit), fitted / unit
-        # Outliers do not move a median, and half of the squares of normal noise are below 0.455.
+        # Begin with ``first * (level + 1)**2``. Outliers do not move a median, and that of a
+        # squared standard normal is 0.455.
         first = np.median(squares / (level + 1) ** 2) / 0.455
-        least, powers = _LEAST_NOISE**2 * np.array([1, 0, 1]), np.array([level**0, level, level**2])
+        least, powers = LEAST_NOISE**2 * np.array([1, 0, 1]), np.array([level**0, level, level**2])
         noise = first * np.array([1, 2, 1]) + least
         for _ in range(4):
             variance = _variance(noise, level)
-            table = np.vstack([powers / variance, np.minimum(squares / variance, _MOST_WEIGHT)])
+            table = np.vstack([powers, np.minimum(squares, _FULL_WEIGHT**2 * variance)]) / variance
             sizes = table.max(axis=1).clip(np.finfo(float).tiny)
             table /= sizes[:, None]
-            # The normal equations are tiny, so the threads of BLAS stay asleep.
+            # ``root.T @ root == table @ table.T``, so this 4 x 4 problem has the same solution. It
+            # is too small for BLAS to start threads.
             values, vectors = np.linalg.eigh(np.einsum("ac,bc->ab", table, table))
             root = np.sqrt(values.clip(0))[:, None] * vectors.T
             noise = nnls(root[:, :3], root[:, 3])[0] * sizes[3] / sizes[:3] + least
@@ -127,11 +133,11 @@ class Screen:
 
 
 class SoftScreen(Screen):
-    """Cuts cells down to `top`, and lets a suspect one pull the less the farther it is."""
+    """Clips the cells at `clip`, and weighs them by ``min(1, 2.5**2 * variance / residual**2)``."""
 
-    def __init__(self, noise: Any = (np.inf, 0, 0), top: float = np.inf) -> None:
+    def __init__(self, noise: Any = (np.inf, 0, 0), clip: float = np.inf) -> None:
         super().__init__(noise)
-        self.top = np.array([top])
+        self.clip = clip
 
     def operand(self, operand: Operand) -> CellLoss:
-        return bind(_doubting, self.noise, self.top, operand)
+        return bind(_downweighting, self.noise, self.clip, operand)

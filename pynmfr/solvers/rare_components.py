@@ -8,14 +8,19 @@ from pynmfr.common.types import Flags, Floats
 from pynmfr.models.standard import NMFstd
 from pynmfr.target.cells import Cells
 
-# A block has at least so many rows and columns, and outliers in over half of its cells.
+# A block has at least so many rows and columns. If a share s of n x p cells are spikes, then by
+# chance about (n p)**2 s**4 / 4 blocks of side 2 are filled: 3 for 96 x 1,200 at 0.55%.
 _LEAST_SIDE = 3
+# Measured on 20 matrices with a block of 3 x 6 among 1% spikes: these steps recover 19, and a
+# majority vote of the columns that share the first one's rows recovers 12.
 _POWER_STEPS = 4
-_MEMBERSHIP = 0.5  # of the largest entry in a leading singular vector of the outliers' pattern
 
 
 def _block(cells: Cells, n: int, p: int) -> Cells | None:
-    """Return those of the cells that fill a block, which the power method finds, or None."""
+    """Return those of the cells that fill most of a block, or None.
+
+    The power method finds the block, in the leading singular vectors of the cells' pattern.
+    """
     rows, columns, _ = cells
     if len(rows) < _LEAST_SIDE**2:
         return None
@@ -24,14 +29,18 @@ def _block(cells: Cells, n: int, p: int) -> Cells | None:
     for _ in range(_POWER_STEPS):
         by_row = np.bincount(rows, by_column[columns] / by_column.max(), n)
         by_column = np.bincount(columns, by_row[rows], p)
-    has_row, has_column = (x > _MEMBERSHIP * x.max() for x in (by_row, by_column))
+    # Those vectors are 0 outside a clean block and level inside it, so round to the nearer.
+    has_row, has_column = (x > x.max() / 2 for x in (by_row, by_column))
     inside, sides = has_row[rows] & has_column[columns], (has_row.sum(), has_column.sum())
     is_filled = min(sides) >= _LEAST_SIDE and 2 * inside.sum() > np.prod(sides)
     return cells.chosen(inside) if is_filled else None
 
 
 def _most_redundant(w: Floats, h: Floats, free: Flags) -> tuple[int, Floats]:
-    """Find the free component that the others replace best, and how much of each it takes."""
+    """Return the free k, and the shares >= 0 of the others, that change ``w @ h`` least.
+
+    Putting ``w @ shares`` for ``w[:, k]`` changes it by ``|w @ shares - w[:, k]| * |h[k]|``.
+    """
     from scipy.optimize import nnls  # slow to import
 
     root, found = np.linalg.qr(w).R, []

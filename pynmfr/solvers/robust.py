@@ -1,49 +1,47 @@
-"""What `robust=True` adds to a run: a start that no outlier has bent, and a screen.
+"""What `robust=True` adds to a run and to a projection.
 
-A component that has once bent to a spike explains it, and hides it for good. So the start is
-prepared in two phases. At first the largest cells are all cut down, which finds the pattern of the
-bulk. Then far cells pull the less the farther they are, so the fit climbs to large cells that agree
-with each other, but not to a lone one. Both use KL, which neither the largest cells nor the
-smallest dominate. Only then does the method itself begin, and leave the outliers out altogether.
+A component that has once fitted a spike explains it, and hides it for good. So the weight of a far
+cell is tightened in three stages, as in graduated non-convexity, each from the last one's result:
 
-Cutting also hides a component that is strong in a few samples. So the phases are gone through
-without it too, and the start is the one that fits better once the outliers are set aside.
-In a large matrix both can miss such a component. Its cells are then a block among the outliers,
-which is tried in place of another component.
+1. The largest cells are all clipped, which finds the pattern of the bulk.
+2. A cell weighs less the farther it is from its fitted value. So the fit climbs to large cells that
+   agree with each other, but not to a lone one.
+3. The method itself runs, and an outlier weighs nothing.
+
+The first two use KL, which neither the largest cells nor the smallest dominate. Clipping hides a
+component that is strong in a few samples; `rare_components` brings it back after the second.
 """
 
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pynmfr.common.arguments import flag
-from pynmfr.common.types import Flags, Floats, Integers
+from pynmfr.common.types import Flags, Floats
 from pynmfr.errors import NMFValueError
 from pynmfr.models.standard import NMFstd
-from pynmfr.solvers.imputation import Guesses, Prior
+from pynmfr.solvers.imputation import LEAST_FREEDOM, Guesses, Prior
 from pynmfr.solvers.losses import KL
 from pynmfr.solvers.momentum import with_momentum
-from pynmfr.solvers.outliers import Screen, SoftScreen
+from pynmfr.solvers.outliers import LEAST_NOISE, Screen, SoftScreen
 from pynmfr.solvers.rare_components import with_rare_component
 from pynmfr.solvers.run import Run
-from pynmfr.solvers.stopping import components, relative_moves
 from pynmfr.target.cells import Cells, cells_where, with_cells
 from pynmfr.target.target import Target
 from pynmfr.terminal import Progress
 
-_BULK = 0.9  # the quantile of the non-zero cells that they are cut down to
-_CUT_ITERATIONS = 50  # of the first phase
-_LOOKS, _BETWEEN_LOOKS = 6, 25  # the second learns the noise so often, so many iterations apart
-# With so many non-zero cells the phases take seconds. So the second then ends early, once no
-# component moves by this share of its length between two looks.
-_LARGE, _STILL = 10**6, 0.03
-_LEAST_FREEDOM = 0.2  # with less `Run.freedom`, a model can fit nearly any spike
-_SAMPLE_CELLS = 10_000  # from which the noise is learnt
-# Each later phase of a robust projection solves for a sample again, at most so many times, while
-# any of its cells still changes by this share. So its result does not depend on the other samples.
-_ROBUST_ROUNDS, _ROBUST_TOLERANCE = 15, 1e-3
+# The first stage clips at this quantile of the non-zero cells, so up to a tenth may be spikes.
+_BULK = 0.9
+# Of each preparing stage. Measured on 86 simulated matrices with spikes or rare components: with
+# 100 in the second stage, as many are recovered.
+_ITERATIONS = 50
+# The noise is learnt from so many cells. A variance from n has a relative error of sqrt(2 / n).
+_SAMPLE_CELLS = 10_000
+# Of one sample, in each stage of a projection. Measured on 260 fits of simulated and real counts:
+# 50 take 1.6 times as long, and bring H from 3% to 1.5% off the fit's own.
+_MOST_SOLVES = 16
 
 Projector = Callable[[Target], Floats]  # returns the best H for some samples, with W held
 
@@ -60,66 +58,58 @@ def _sample(target: Target) -> Cells:
     return cells_where(target.table, which)
 
 
-def _pilot(run: Run, start: NMFstd, sample: Cells, top: float | None) -> tuple[Run, Screen]:
-    """Go through both phases, with the cells cut down to `top` in the first. None skips that."""
-    pilot, screen = Run(run.target, start, run.threads), SoftScreen(top=top or np.inf)
-    pilot.steps = with_momentum(pilot, KL.screened(screen))
-    pilot.go_to(_CUT_ITERATIONS if top else 0)
-    screen.top[0] = np.inf
-    may_end_early = run.target.nonzeros > _LARGE
-    for _ in range(_LOOKS):
-        screen.learn(sample, *pilot.as_product(), pilot.freedom)
-        before = components(pilot.model()) if may_end_early else None
-        pilot.go_to(pilot.done + _BETWEEN_LOOKS)
-        if before and relative_moves(before, components(pilot.model())).max() < _STILL:
-            break
-    return pilot, screen
-
-
 def _outliers(run: Run, screen: Screen) -> Cells:
     w, h = run.as_product()
     return cells_where(run.target.table, lambda cells: screen.marks(cells, w, h))
 
 
-def _best_pilot(run: Run, sample: Cells, bulk: float) -> Run:
-    (cut, screen), (uncut, _) = (_pilot(run, run.start, sample, top) for top in (bulk, np.inf))
-    loss = KL.screened(screen)
+def _learn_noise(run: Run, screen: Screen, sample: Cells) -> None:
+    screen.learn(sample, *run.as_product(), run.freedom)
+    run.resolved["variance"] = screen.noise.tolist()
 
-    @cache
-    def score(pilot: Run) -> float:
-        return loss.total(run.target, *pilot.as_product(), run.threads)
 
-    best = min(cut, uncut, key=score)
+def _attach(run: Run, screen: Screen, sample: Cells | None) -> None:
+    """Learn the noise from any `sample`, now and at each review. Keep spikes out of the prior."""
+    if sample is not None:
+        run.hooks.review = partial(_learn_noise, run, screen, sample)
+        run.hooks.review()
+    if run.target.missing:  # a spike says nothing about the missing cells of its row and column
+        table, (w, h) = run.target.table, run.as_product()
+        changed = cells_where(table, lambda cells: screen.cleaned(cells, w, h) < cells.values)
+        table = with_cells(table, changed._replace(values=screen.cleaned(changed, w, h)))
+        run.prior = Prior(Guesses(Target(table, **run.target.reading), run.parameters), run.target)
+
+
+def _stage(run: Run, start: NMFstd, screen: SoftScreen, sample: Cells | None) -> Run:
+    """Return a finished run under KL that prepares the start of `run`."""
+    stage = Run(run.target, start, run.threads)
+    _attach(stage, screen, sample)
+    stage.steps = with_momentum(stage, KL.screened(screen))
+    stage.go_to(_ITERATIONS)
+    return stage
+
+
+def _prepared(run: Run, sample: Cells, bulk: float) -> Run:
+    """Go through the first two stages, and repeat the second while a rare component fits better."""
+    clipped, screen = _stage(run, run.start, SoftScreen(clip=bulk), None), SoftScreen()
+    best = _stage(run, clipped.model(), screen, sample)
+    loss = partial(KL.screened(screen).total, run.target, threads=run.threads)
     for _ in range(run.W.rank):
         if (start := with_rare_component(best.model(), _outliers(best, screen))) is None:
             break
-        trial = _pilot(run, start, sample, None)[0]
-        if not score(trial) < score(best):
+        trial = _stage(run, start, SoftScreen(), sample)
+        if not loss(*trial.as_product()) < loss(*best.as_product()):
             break
         best = trial
     return best
 
 
-def _prepare_start(run: Run, sample: Cells, bulk: float) -> None:
-    pilot = _best_pilot(run, sample, bulk)
-    # The penalties act on both factors, so share the scale evenly between them.
-    sizes = [X.items.mean(axis=1) for X in (pilot.W, pilot.H)]
+def _start_from(run: Run, stage: Run) -> None:
+    """Take its factors. The penalties act on both, so share the scale evenly between them."""
+    sizes = [X.items.mean(axis=1) for X in (stage.W, stage.H)]
     movable = run.W.free & run.H.free & (sizes[0] * sizes[1] > 0)
     ratios = np.sqrt(np.divide(sizes[0], sizes[1], np.ones(run.W.rank), where=movable))[:, None]
-    run.W.items[:], run.H.items[:] = pilot.W.items / ratios, pilot.H.items * ratios
-
-
-def _review(run: Run, screen: Screen, sample: Cells) -> None:
-    screen.learn(sample, *run.as_product(), run.freedom)
-    run.resolved["variance"] = screen.noise.tolist()
-
-
-def _guess_without_outliers(run: Run, screen: Screen) -> None:
-    """A spike says nothing about the missing cells of its row and its column."""
-    cells = _outliers(run, screen)
-    cells = cells._replace(values=cells.estimates(*run.as_product()))
-    cleaned = Target(with_cells(run.target.table, cells), **run.target.reading)
-    run.prior = Prior(Guesses(cleaned, run.parameters), run.target)
+    run.W.items[:], run.H.items[:] = stage.W.items / ratios, stage.H.items * ratios
 
 
 def _report(run: Run, screen: Screen) -> None:
@@ -135,7 +125,7 @@ def screen_for(run: Run, robust: bool) -> Screen | None:
     """If the run is to be `robust`, prepare its start, and have it find and report the outliers."""
     if not flag(robust, "robust"):
         return None
-    if run.freedom < _LEAST_FREEDOM:
+    if run.freedom < LEAST_FREEDOM:
         raise NMFValueError(
             f"At rank {run.W.rank} the model can fit nearly any of the known cells, so robust=True "
             "cannot tell which are outliers. Lower the rank, or fit more cells."
@@ -147,11 +137,8 @@ def screen_for(run: Run, robust: bool) -> Screen | None:
         sample = target.derived("sample", lambda: _sample(target))
         run.resolved["bulk"] = bulk = float(np.quantile(sample.values, _BULK))
         if "outliers" not in run.start.misc:  # else it is a robust fit, which is carried on
-            _prepare_start(run, sample, bulk)
-        run.hooks.review = partial(_review, run, screen, sample)
-        run.hooks.review()
-        if target.missing:
-            _guess_without_outliers(run, screen)
+            _start_from(run, _prepared(run, sample, bulk))
+        _attach(run, screen, sample)
     return screen
 
 
@@ -162,34 +149,30 @@ def project_robustly(
     by_kl: Projector,
     by_own_loss: Projector,
 ) -> Floats:
-    """Return H by the phases of a robust fit with these `parameters`, and the noise it learnt."""
+    """Return H by the stages of a robust fit with these `parameters`, and the noise it learnt.
+
+    Each sample is solved again until its own cells stand still, so none depends on another.
+    """
     from scipy.sparse import csc_array  # slow to import
 
     V = csc_array(target.table.cells if target.sparse else target.table.numbers(), dtype=float)
-    H, every_sample = np.zeros((basis.shape[1], V.shape[1])), np.arange(V.shape[1])
-    columns = every_sample.repeat(np.diff(V.indptr))
+    H, noise = np.zeros((basis.shape[1], V.shape[1])), parameters["variance"]
+    columns = np.arange(V.shape[1]).repeat(np.diff(V.indptr))
     every_cell = Cells(V.indices.astype(np.int64), columns, V.data)
-    values = np.minimum(V.data, parameters["bulk"])  # as the cells are taken to be
-
-    def solve(projector: Projector, samples: Integers) -> None:
-        matrix = csc_array((values, V.indices, V.indptr), V.shape)[:, samples]
-        H[:, samples] = projector(Target(matrix, na_rm=True, absent=target.absent))
-
-    noise = parameters["variance"]
+    V.data = np.minimum(V.data, parameters["bulk"])  # from here on, what the cells are taken to be
     with Progress(2) as progress:
-        for projector, phase in (by_kl, SoftScreen(noise)), (by_own_loss, Screen(noise)):
-            solve(projector, every_sample)
-            unsettled = np.flatnonzero(V.data > 0)  # the cells of samples that may still change
-            for _ in range(_ROBUST_ROUNDS):
-                cells, before = every_cell.chosen(unsettled), values[unsettled]
-                cleaned = phase.cleaned(cells, basis, H)
-                moved = np.abs(cleaned - before) > _ROBUST_TOLERANCE * before
-                has_moved = np.bincount(cells.columns[moved], minlength=V.shape[1]) > 0
-                if not has_moved.any():
+        for project, screen in (by_kl, SoftScreen(noise)), (by_own_loss, Screen(noise)):
+            is_moving, places = np.ones(V.shape[1], bool), np.flatnonzero(V.data > 0)
+            for _ in range(_MOST_SOLVES):
+                H[:, is_moving] = project(Target(V[:, is_moving], na_rm=True, absent=target.absent))
+                cells, before = every_cell.chosen(places), V.data[places]
+                cleaned = screen.cleaned(cells, basis, H)
+                moved = np.abs(cleaned - before) > LEAST_NOISE * before
+                if not moved.any():
                     break
-                going_on = has_moved[cells.columns]
-                unsettled = unsettled[going_on]
-                values[unsettled] = cleaned[going_on]
-                solve(projector, np.flatnonzero(has_moved))
+                is_moving = np.bincount(cells.columns[moved], minlength=V.shape[1]) > 0
+                going_on = is_moving[cells.columns]
+                places = places[going_on]
+                V.data[places] = cleaned[going_on]
             progress.update()
     return H

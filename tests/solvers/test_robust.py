@@ -8,7 +8,6 @@ import scipy.sparse as sp
 
 import pynmfr as p
 from pynmfr.estimator import NMFEstimator
-from pynmfr.solvers import Run
 from tests.matrices import counts, planted, worst_match
 
 METHODS = {"hals": {}, "poisson": {}, "negbin": {}, "beta": {"beta": 0.5}}
@@ -27,16 +26,19 @@ def test_spikes_are_found_and_do_not_bend_the_components(name):
     assert p.deviance(res, SPIKED) == pytest.approx(p.deviance(res))
 
 
-def test_the_start_of_a_large_target_ends_early_and_finds_as_much(monkeypatch):
-    reached, go_to = [], Run.go_to
-    monkeypatch.setattr(Run, "go_to", lambda run, i: (reached.append(i), go_to(run, i)))
-    p.nmf(SPIKED, 4, "poisson", seed=1, robust=True, maxIter=0)
-    looks_if_small, reached[:] = len(reached), []
-    monkeypatch.setattr("pynmfr.solvers.robust._LARGE", 0)
-    res = p.nmf(SPIKED, 4, "poisson", seed=1, robust=True, tol=1e-5)
-    assert len(reached) < looks_if_small
-    assert worst_match(TRUTH, res.W) > 0.98
+@pytest.mark.parametrize("seed", range(3))
+def test_spare_components_do_not_take_up_the_spikes(seed):
+    res = p.nmf(SPIKED, 7, "poisson", seed=seed, robust=True, tol=1e-5)
     assert p.misc(res)["outliers"][SPIKES].all()
+
+
+def test_two_rare_components_of_one_size_are_both_found():
+    (V, W), draw = counts(96, 400, 4), np.random.default_rng(0)
+    rare = np.zeros((96, 2))
+    rare[:5, 0], rare[5:10, 1] = draw.gamma(4, 1, (2, 5))
+    V[:, :12] += draw.poisson(rare.repeat(6, axis=1) * draw.gamma(8, 12, 12))
+    res = p.nmf(V, 6, "poisson", seed=1, robust=True, tol=1e-5)
+    assert worst_match(np.c_[W, rare], res.W) > 0.98
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -50,12 +52,12 @@ def test_a_block_of_outliers_becomes_the_rare_component_that_it_is(seed):
     assert p.misc(res)["outliers"][spikes].all()
 
 
-def test_without_it_spikes_bend_the_components():
+def test_spikes_bend_the_components_of_a_fit_that_is_not_robust():
     assert worst_match(TRUTH, p.nmf(SPIKED, 4, "poisson", seed=1).W) < 0.9
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_on_clean_data_it_costs_nothing(name):
+def test_a_robust_fit_of_clean_data_recovers_as_much_as_a_plain_one(name):
     plain, robust = (
         p.nmf(CLEAN, 4, name, seed=1, robust=flag, tol=1e-5, **METHODS[name])
         for flag in (False, True)
@@ -92,7 +94,7 @@ def test_the_ordinary_cells_of_sparse_counts_are_no_outliers():
 
 @pytest.mark.parametrize("name", ["hals", "negbin"])
 @pytest.mark.parametrize("storage", [sp.csr_array, sp.csc_array, da.from_array])
-def test_every_storage_gives_the_same_fit(name, storage, monkeypatch):
+def test_every_storage_gives_the_same_robust_fit(name, storage, monkeypatch):
     monkeypatch.setattr("pynmfr.data.stored.Stored.is_small", False)
     dense, other = (
         p.nmf(
@@ -124,7 +126,7 @@ def test_a_saved_fit_keeps_its_outliers_and_projects_around_them(storage, tmp_pa
     assert np.abs(np.asarray(ours - clean)).sum() < 0.01 * np.asarray(clean).sum()
 
 
-def test_the_estimator_surveys_and_cross_validation_take_it():
+def test_the_estimator_surveys_and_cross_validation_can_be_robust():
     own = {"robust": True, "tol": 1e-4}
     estimator = NMFEstimator(4, "poisson", arguments=own, random_state=1).fit(SPIKED.T)
     assert worst_match(TRUTH, estimator.components_.T) > 0.98
@@ -132,7 +134,7 @@ def test_the_estimator_surveys_and_cross_validation_take_it():
     assert p.nmfCrossValidate(SPIKED, [2, 4, 8], "poisson", seed=1, repeats=2, **own).best == 4
 
 
-def test_a_model_that_could_fit_any_cell_is_refused():
+def test_a_robust_fit_is_refused_if_the_model_could_fit_any_cell():
     with pytest.raises(p.NMFValueError, match=r"At rank 4.*cannot tell which are outliers"):
         p.nmf(CLEAN[:, :4], 4, "poisson", robust=True)
 
