@@ -40,7 +40,7 @@ _ITERATIONS = 50
 # The noise is learnt from so many cells. A variance from n has a relative error of sqrt(2 / n).
 _SAMPLE_CELLS = 10_000
 # Of one sample, in each stage of a projection. Measured on 260 fits of simulated and real counts:
-# 50 take 1.6 times as long, and bring H from 3% to 1.5% off the fit's own.
+# 50 take 1.5 times as long, and bring H from 3% to 1.5% off the fit's own.
 _MOST_SOLVES = 16
 
 Projector = Callable[[Target], Floats]  # returns the best H for some samples, with W held
@@ -162,9 +162,9 @@ def project_robustly(
     V.data = np.minimum(V.data, parameters["bulk"])  # from here on, what the cells are taken to be
     with Progress(2) as progress:
         for project, screen in (by_kl, SoftScreen(noise)), (by_own_loss, Screen(noise)):
-            is_moving, places = np.ones(V.shape[1], bool), np.flatnonzero(V.data > 0)
+            samples, places = np.arange(V.shape[1]), np.flatnonzero(V.data > 0)
             for _ in range(_MOST_SOLVES):
-                H[:, is_moving] = project(Target(V[:, is_moving], na_rm=True, absent=target.absent))
+                H[:, samples] = project(Target(V[:, samples], na_rm=True, absent=target.absent))
                 cells, before = every_cell.chosen(places), V.data[places]
                 cleaned = screen.cleaned(cells, basis, H)
                 moved = np.abs(cleaned - before) > LEAST_NOISE * before
@@ -172,7 +172,7 @@ def project_robustly(
                     break
                 is_moving = np.bincount(cells.columns[moved], minlength=V.shape[1]) > 0
                 going_on = is_moving[cells.columns]
-                places = places[going_on]
+                samples, places = np.flatnonzero(is_moving), places[going_on]
                 V.data[places] = cleaned[going_on]
             progress.update()
     return H
