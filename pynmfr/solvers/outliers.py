@@ -18,9 +18,12 @@ from pynmfr.target.cells import Cells
 
 # An outlier lies so many standard deviations off, as one cell in 5e8 does under normal noise.
 _CUTOFF = 6.0
-# Beyond so many, a cell is downweighted: in `SoftScreen`, and when the noise is learnt. It is the
-# usual limit in reweighting: Rousseeuw and Leroy (1987), Robust Regression and Outlier Detection.
-_FULL_WEIGHT = 2.5
+# `SoftScreen` downweights beyond so many: the three-sigma rule. Measured on simulated counts: 2.5
+# recovers as many, and makes a projection a tenth slower.
+_FULL_WEIGHT = 3.0
+# When the noise is learnt, a residual is clipped at so many. It is the usual limit in reweighting:
+# Rousseeuw and Leroy (1987), Robust Regression and Outlier Detection.
+_LARGEST_RESIDUAL = 2.5
 # The least standard deviation, as a share of the cell. Rounding to three digits errs by at most
 # 0.005, which is within the cutoff: so it makes no outliers of exact data.
 LEAST_NOISE = 1e-3
@@ -121,7 +124,8 @@ class Screen:
         noise = first * np.array([1, 2, 1]) + least
         for _ in range(4):
             variance = _variance(noise, level)
-            table = np.vstack([powers, np.minimum(squares, _FULL_WEIGHT**2 * variance)]) / variance
+            clipped = np.minimum(squares, _LARGEST_RESIDUAL**2 * variance)
+            table = np.vstack([powers, clipped]) / variance
             sizes = table.max(axis=1).clip(np.finfo(float).tiny)
             table /= sizes[:, None]
             # ``root.T @ root == table @ table.T``, so this 4 x 4 problem has the same solution. It
@@ -133,7 +137,7 @@ class Screen:
 
 
 class SoftScreen(Screen):
-    """Clips the cells at `clip`, and weighs them by ``min(1, 2.5**2 * variance / residual**2)``."""
+    """Clips the cells at `clip`, and weighs them by ``min(1, 3**2 * variance / residual**2)``."""
 
     def __init__(self, noise: Any = (np.inf, 0, 0), clip: float = np.inf) -> None:
         super().__init__(noise)
