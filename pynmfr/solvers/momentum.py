@@ -5,8 +5,18 @@ momentum of Nesterov (1983), Soviet Mathematics Doklady 27(2), 372-376, restarte
 and Candès (2015), Foundations of Computational Mathematics 15(3), 715-732.
 
 Each iteration starts from beyond the last one's result. Both factors move together: momentum on
-each in turn feeds the drift of scale between them, and diverges. A falling entry is carried on by
+each in turn feeds the drift of scale between them, and diverges. A falling loading is carried on by
 its reciprocal, so that it stays positive.
+
+A multiplicative step is in proportion to the loading, so one near zero would take very long to come
+back. A loading that rose by the share r, taken as at most 1, is therefore lifted to at least
+
+    r * momentum * limit / rank / (iteration + _LIFT_HALVED),
+
+where `limit` is the value at which it alone would make up its item's total. Lin (2007), IEEE
+Transactions on Neural Networks 18(6), 1589-1596, likewise lengthens the steps of small loadings
+whose gradient is negative. At a minimum nothing rises, so nothing is lifted; and the lift shrinks
+with the iterations, so that it cannot overshoot for ever.
 """
 
 from functools import partial
@@ -14,7 +24,7 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.kernels.factor import STRIP, TINY, combinations, strip, strip_of
+from pynmfr.kernels.factor import NEGLIGIBLE, STRIP, TINY, combinations, strip, strip_of
 from pynmfr.kernels.jit import (
     Array,
     Block,
@@ -25,7 +35,6 @@ from pynmfr.kernels.jit import (
     loop,
     maximum,
     minimum,
-    scratch,
     when,
     where,
 )
@@ -36,60 +45,51 @@ from pynmfr.solvers.penalties import Scaling
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.units import match_start
 
-# A floor lets an entry come back from near zero: a component keeps this much of an even share of
-# each item's total, over the square of the iteration. It keeps no more than that share of the
-# item's cost either, for a trace of a loud frame would swamp its quiet cells under a low beta.
-_FLOOR = 0.1
-# Zeros are the quietest cells of all, and would lock in an early fit. So the second limit spares a
-# floor that swamps only them, for about so many iterations.
-_FADING = 30
-# A floor that the cost has cut to this share of itself is dropped. Zeros hold that entry down for
-# good, and so near underflow its cost is computed too low, so the floor would raise the loss.
-_LOCKED = 1e-60
-# The state: the iterations since the momentum was dropped, and the most that the floor may be.
-# That follows from the first move, so that the floor does not shake a start that is a fit already.
-# Last, the share of the floor that swamps no positive cell.
-_STREAK, _MOST_FLOOR, _HARMLESS = 0, 1, 2
-
-
-def _cost(costs: Any, k: Value, at: Value) -> Value:
-    whole, missing = costs
-    return maximum(strip(whole, k, at) - (strip(missing, k, at) if missing else 0.0), 0.0)
+# The lift has halved by this iteration. Of 240 simulated spectrograms, all settled with 30, one did
+# not with 50, and two did not with 100. Counts took as long with each.
+_LIFT_HALVED = 30
+# The start may be on quite another scale than the result, so these first iterations have no
+# momentum. With one or two, more fits of a low beta to sparse, mostly missing cells ran away.
+_PLAIN_ITERATIONS = 3
+# Under a beta near 0, zeros drive estimates to underflow in six iterations, before the first review
+# lets the prior hold those of missing cells. So the limit by cost is at least
+# ``exp(-iteration * _FADING)`` of that by the total. On 40 x 30 cells, 95% of them zero and a tenth
+# missing, every fit overflowed without that, and none with any rate from 1 to 10.
+_FADING = 5
 
 
 @block_kernel
 def _extrapolate(
-    block: Block,
-    X: Array,
-    free: Array,
-    buffers: Any,
-    other_sums: Array,
-    costs: Any,
-    state: Array,
+    block: Block, X: Array, free: Array, buffers: Any, sums: Array, costs: Any, age: Array
 ) -> None:
+    """Lift the loadings of X, and carry them on. `sums` are those of the other factor.
+
+    `age` counts the iterations since the momentum was dropped. A loading's cost is the divisor of
+    its last step, ``sum(other * fitted**(beta - 1))``. Below a beta of 1 the smallest estimates
+    dominate that, and a trace of the item's total could be many times one of them. So with `costs`,
+    the limit is also at most the value at which the loading would make up the item's total cost.
+    """
     (previous, start), i, rank = buffers, block.iteration.as_double(), X.shape[0]
-    # The start may be on quite another scale than the result, so the first steps set no pace.
-    momentum, floors = where(i > 3, state[_STREAK] / (state[_STREAK] + 3), 0.0), scratch(rank)
-    share = minimum(_FLOOR / (i * i), state[_MOST_FLOOR]) / rank
-    for k in loop(rank):
-        floors[k] = share / other_sums[0, k]
-    kept = state[_HARMLESS] * exp(strip_of(maximum(-i * i / _FADING**2, -700.0)))
+    momentum = age[0] / (age[0] + 3)  # Nesterov's, as Su, Boyd and Candès (2016) write it
+    lift, least_share = momentum / rank / (i + _LIFT_HALVED), exp(strip_of(-i * _FADING))
     for at in loop(block.first, block.last, STRIP):
-        (total,) = combinations(X, at, other_sums, [0])
+        (total,) = combinations(X, at, sums, [0])
         total_cost = Variable(strip_of(0))
         if costs:
             for k in loop(rank):
-                total_cost += strip(X, k, at) * _cost(costs, k, at)
+                total_cost += strip(X, k, at) * strip(costs, k, at)
         for k in loop(rank):
-            now = Variable(strip(X, k, at))
-            with when(free[k] & (other_sums[0, k] > 0)):
-                floor = total * floors[k]
+            now, before = Variable(strip(X, k, at)), strip(previous, k, at)
+            with when(free[k] & (sums[0, k] > 0)):
+                limit = total * (1 / sums[0, k])
                 if costs:
-                    by_cost = total_cost * share / (_cost(costs, k, at) + TINY)
-                    most = maximum(by_cost, floor * kept)
-                    floor = where(most > floor * _LOCKED, minimum(floor, most), 0.0)
-                now.set(maximum(now, floor))
-                change = (now - strip(previous, k, at)) * momentum
+                    by_cost = total_cost / (strip(costs, k, at) + TINY)
+                    limit = minimum(limit, maximum(by_cost, limit * least_share))
+                # To come back from where the momentum overshot is no rise.
+                rise = minimum(now / (maximum(before, strip(start, k, at)) + TINY) - 1, 1.0)
+                # A loading that is zero could never rise, so each keeps a negligible share.
+                now.set(maximum(now, limit * maximum(rise * lift, NEGLIGIBLE)))
+                change = (now - before) * momentum
                 X[k, at] = where(change < 0, now * (now / (now - change + TINY)), now + change)
             previous[k, at], start[k, at] = now, strip(X, k, at)
 
@@ -104,7 +104,7 @@ def _times_itself(now: Value, previous: Value, start: Value) -> Value:
 
 
 @block_kernel
-def _restart_if_overshot(block: Block, products: Any, other_sums: Any, state: Array) -> None:
+def _restart_if_overshot(block: Block, products: Any, other_sums: Any, age: Array) -> None:
     """Drop the momentum if it was longer than the whole move, or pointed the other way.
 
     In the first case it went uphill. In the second the steps swing to and fro, as they can under a
@@ -115,12 +115,8 @@ def _restart_if_overshot(block: Block, products: Any, other_sums: Any, state: Ar
         for k in loop(weights.shape[0]):
             along += by_momentum[k] * weights[k]
             whole += by_itself[k] * weights[k]
-    state[_STREAK] = where((along > whole) | (along < 0), 0.0, state[_STREAK] + 1)
-    with when(block.iteration == 1):
-        total = Variable(TINY)
-        for k in loop(other_sums[0].shape[0]):
-            total += other_sums[0][k] * other_sums[1][k]
-        state[_MOST_FLOOR] = whole / total * 100
+    overshot = (along > whole) | (along < 0)
+    age[0] = where(overshot | (block.iteration <= _PLAIN_ITERATIONS), 0.0, age[0] + 1)
 
 
 def with_momentum(run: Run, loss: Loss) -> Steps:
@@ -133,17 +129,15 @@ def with_momentum(run: Run, loss: Loss) -> Steps:
         run.scale.of_method = Scaling.HELD
     if any(run.penalties()) and not loss.screen:  # a robust start has its scale already
         run.hooks.before_first = partial(match_start, run, 0.5, 2, run.H.free)
-    state, steps, products, weights = np.zeros(3), [], [], []
-    if loss.costs(run, run.W) and run.target.nonzeros:
-        state[_HARMLESS] = min(run.target.smallest / run.target.mean, 1)
+    age, steps, products, weights = np.zeros(1), [], [], []
     for X, Y in (run.W, run.H), (run.H, run.W):
         sums, buffers = totals(Y), (X.buffer("previous"), X.buffer("start"))
-        costs = loss.costs(run, X)
-        carry_on = _extrapolate(X.values, X.free, buffers, sums.out[None], costs, state)
+        costs = X.product(1) if loss.degree < 1 else None  # where `Loss.step` leaves them
+        carry_on = _extrapolate(X.values, X.free, buffers, sums.out[None], costs, age)
         steps.append((sums, X.each_block(carry_on)))
         products.append([sums_of(term, X, *buffers) for term in (_times_momentum, _times_itself)])
         weights.append(sums.out)
     X, Y = run.longer_first()
     outs = tuple((along.out, whole.out) for along, whole in products)
-    restart = _restart_if_overshot(outs, tuple(weights), state)
+    restart = _restart_if_overshot(outs, tuple(weights), age)
     return steps, loss.step(run, X, Y, True), loss.step(run, Y, X, False), products, restart
