@@ -8,6 +8,9 @@ import numpy as np
 from pynmfr.engine import fingerprint
 from pynmfr.engine.loop import Outcome
 from pynmfr.engine.plan import Plan
+from pynmfr.solvers.methods.beta import BETA
+from pynmfr.solvers.methods.negbin import NEGBIN
+from pynmfr.solvers.methods.poisson import POISSON
 from pynmfr.solvers.methods.snmf import SNMF_L, SNMF_R
 from pynmfr.solvers.stopping import Settled, UsersRule
 from pynmfr.target.target import Target
@@ -60,6 +63,9 @@ def _revision(plan: Plan) -> dict[str, int]:
 
     A sample of the stored runs could miss that.
     """
+    # A robust fit of any method gets its start from steps with momentum.
+    if plan.strategy.solver in (POISSON, NEGBIN, BETA) or plan.arguments.get("robust"):
+        return {"arithmetic": 4}
     if "na_rm" in plan.arguments:
         return {"arithmetic": 3}
     is_revised = (

@@ -49,10 +49,11 @@ from pynmfr.solvers.units import match_start
 # not with 50, and two did not with 100. Counts took as long with each.
 _LIFT_HALVED = 30
 # The start may be on quite another scale than the result, so these first iterations have no
-# momentum. With one or two, more fits of a low beta to sparse, mostly missing cells ran away.
+# momentum. Measured with a beta of 0.2 on sparse, mostly missing cells: one is too few to keep the
+# estimates under twice the largest cell, and three leave one to spare.
 _PLAIN_ITERATIONS = 3
-# Under a beta near 0, zeros drive estimates to underflow in six iterations, before the first review
-# lets the prior hold those of missing cells. So the limit by cost is at least
+# Under a beta near 0, zeros drive estimates below 1e-155 in six iterations, before the prior holds
+# those of missing cells, and its slope overflows. So the limit by cost is at least
 # ``exp(-iteration * _FADING)`` of that by the total. On 40 x 30 cells, 95% of them zero and a tenth
 # missing, every fit overflowed without that, and none with any rate from 1 to 10.
 _FADING = 5
@@ -70,7 +71,7 @@ def _extrapolate(
     the limit is also at most the value at which the loading would make up the item's total cost.
     """
     (previous, start), i, rank = buffers, block.iteration.as_double(), X.shape[0]
-    momentum = age[0] / (age[0] + 3)  # Nesterov's, as Su, Boyd and Candès (2016) write it
+    momentum = age[0] / (age[0] + 3)  # Nesterov's (k - 1) / (k + 2), for k = age + 1
     lift, least_share = momentum / rank / (i + _LIFT_HALVED), exp(strip_of(-i * _FADING))
     for at in loop(block.first, block.last, STRIP):
         (total,) = combinations(X, at, sums, [0])
