@@ -82,8 +82,7 @@ def test_the_size_is_found(size, level):
 @pytest.mark.filterwarnings("ignore:.*all zero")
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array, np.transpose])
 def test_the_size_is_found_from_part_of_a_large_matrix(storage, monkeypatch):
-    monkeypatch.setattr(negbin, "_ENOUGH_CELLS", 20_000)
-    monkeypatch.setattr(negbin, "_ENOUGH_NONZEROS", 1)
+    monkeypatch.setattr(negbin, "_ENOUGH_NONZEROS", 20_000)
     V = counts(1000, 80, 3, 100, size=4)[0]
     V[::4] = 0  # all that every fourth row would hold
     V[1, :9] = np.nan
@@ -92,8 +91,7 @@ def test_the_size_is_found_from_part_of_a_large_matrix(storage, monkeypatch):
 
 
 def test_the_size_is_found_in_a_matrix_that_is_streamed_along_its_short_side(monkeypatch):
-    monkeypatch.setattr(negbin, "_ENOUGH_CELLS", 20_000)
-    monkeypatch.setattr(negbin, "_ENOUGH_NONZEROS", 1)
+    monkeypatch.setattr(negbin, "_ENOUGH_NONZEROS", 20_000)
     monkeypatch.setattr("pynmfr.data.stored.Stored.is_small", False)
     V = da.from_array(counts(80, 1000, 3, 100, size=4)[0], chunks=(40, -1))
     res = p.nmf(V, 3, "negbin", seed=1, maxIter=1)
@@ -101,8 +99,7 @@ def test_the_size_is_found_in_a_matrix_that_is_streamed_along_its_short_side(mon
 
 
 def test_the_part_of_a_sparse_matrix_that_gives_the_size_is_sparse(monkeypatch):
-    monkeypatch.setattr(negbin, "_ENOUGH_CELLS", 20_000)
-    monkeypatch.setattr(negbin, "_ENOUGH_NONZEROS", 1)
+    monkeypatch.setattr(negbin, "_ENOUGH_NONZEROS", 20_000)
     targets = []
     monkeypatch.setattr(negbin, "_size_from_pilot", lambda part, *_: targets.append(part) or 1.0)
     p.nmf(sp.csr_array(counts(1000, 80, 3)[0]), 3, "negbin", seed=1, maxIter=1)

@@ -3,8 +3,6 @@
 Gouvert, Oberlin and Févotte (2020), IEEE Signal Processing Letters 27, 815-819.
 """
 
-from functools import partial
-
 import numpy as np
 
 from pynmfr.kernels.jit import Value
@@ -19,17 +17,17 @@ from pynmfr.solvers.losses.negative_binomial import LEAST_SIZE, MOST_SIZE, Negat
 from pynmfr.solvers.momentum import with_momentum
 from pynmfr.solvers.penalties import elastic_net
 from pynmfr.solvers.robust import screen_for
-from pynmfr.solvers.run import Run
+from pynmfr.solvers.run import Run, stretch
 from pynmfr.solvers.solver import EVERYTHING, SINGLE, Solver
 from pynmfr.target.cells import cells_where
 from pynmfr.target.target import Target
 
-# With a size of so many times the largest count, the variance is Poisson's to six digits.
-_AS_POISSON = 1e6
-_LOOKS = 20, 40, 80, 160, 320, 640  # the iterations after which the pilot estimates the size
-_NEAR_ENOUGH = 0.02  # the pilot ends once the variance of a large count changes by less
-# What a pilot keeps at least: cells, non-zero cells, and items of the long side for each component.
-_ENOUGH_CELLS, _ENOUGH_NONZEROS, _ENOUGH_ITEMS = 10**6, 3 * 10**5, 30
+# A pilot takes what it has yet to fit for noise. Measured on 80 simulated catalogues of mutations
+# with Poisson noise, the least size was 57 after 160 iterations, and 870 after 320.
+_PILOT_ITERATIONS = 320
+# What the pilot keeps of a large target. Measured on 8,000 x 500 counts with a size of 5, so many
+# give it to within 1%.
+_ENOUGH_NONZEROS = 3 * 10**5
 
 
 def _excess(size: Value, freedom: Value, cells: Value, fitted: Value) -> Value:
@@ -42,78 +40,61 @@ def _squares(size: Value, cells: Value, fitted: Value) -> Value:
     return weighted * weighted
 
 
-def _size_of_residuals(run: Run, loss: NegativeBinomial) -> float:
-    """Regress the variance beyond Poisson's on the square of the mean, with its own weights."""
-    target, size, freedom = run.target, float(loss.parameter[0]), max(run.freedom, LEAST_FREEDOM)
-    most = _AS_POISSON * max(target.largest, 1)
-    for _ in range(2):
-        excess, squares = (
-            sum_over_cells(function, target, run.W.items.T, run.H.items, run.threads)
-            for function in (loss.operand(bind(_excess, size, freedom)), bind(_squares, size))
-        )
-        size = max(squares / excess, LEAST_SIZE) if excess * most > squares else most
-    return size
+def _update_size(run: Run, loss: NegativeBinomial) -> None:
+    """Regress the variance beyond Poisson's on the square of the mean, whose slope is 1 / size.
+
+    The weights are those of the size so far, so this is one step of reweighted least squares.
+    """
+    size, freedom = float(loss.parameter[0]), max(run.freedom, LEAST_FREEDOM)
+    excess, squares = (
+        sum_over_cells(function, run.target, run.W.items.T, run.H.items, run.threads)
+        for function in (loss.operand(bind(_excess, size, freedom)), bind(_squares, size))
+    )
+    is_overdispersed = excess * MOST_SIZE > squares
+    loss.parameter[0] = max(squares / excess, LEAST_SIZE) if is_overdispersed else MOST_SIZE
 
 
-def _thinned(run: Run) -> tuple[Target, NMFstd]:
-    """Return the target and the start. Of a large one, keep some of the rows, or of the columns.
+def _sample(run: Run) -> tuple[Target, NMFstd]:
+    """Return the target and the start. Of a large one, draw some items of the longer side.
 
-    One number needs only so many cells. They are drawn, since every other sample may be a control.
-    If few cells are known, an iteration is cheap as it is.
+    One number needs only so many cells, but the pilot needs far more items than components: it
+    keeps at least the geometric mean of the rank and their number. If few cells are known, an
+    iteration is cheap as it is.
     """
     target, (n, p), rank = run.target, run.target.shape, run.W.rank
-    step = min(
-        n * p // _ENOUGH_CELLS,
-        target.nonzeros // _ENOUGH_NONZEROS,
-        max(n, p) // (_ENOUGH_ITEMS * rank),
-    )
-    if step < 2 or target.known_cells is not None or target.absent == "missing":
+    share = max(_ENOUGH_NONZEROS / max(target.nonzeros, 1), np.sqrt(rank / max(n, p)))
+    if share >= 1 or target.known_cells is not None or target.absent == "missing":
         return target, run.start
     from scipy.sparse import csr_array  # slow to import
 
     is_kept = [np.ones(n, bool), np.ones(p, bool)]
-    is_kept[p > n] = np.random.default_rng(0).random(max(n, p)) < 1 / step
-    new_rows, new_columns = (np.cumsum(flags) - 1 for flags in is_kept)
+    is_kept[p > n] = np.random.default_rng(0).random(max(n, p)) < share
     features, samples = map(np.flatnonzero, is_kept)
-    start = run.start.subset(features, samples, np.arange(rank))
     rows, columns, values = cells_where(
         target.table, lambda cells: is_kept[0][cells.rows] & is_kept[1][cells.columns]
     )
-    V = csr_array((values, (new_rows[rows], new_columns[columns])), start.shape[:2])
+    V = csr_array((values, (rows, columns)), (n, p))[features][:, samples]
+    start = run.start.subset(features, samples, np.arange(rank))
     return Target(V if target.sparse else V.toarray(), na_rm=target.na_rm), start
 
 
-def _size_from_pilot(
-    target: Target, start: NMFstd, threads: Threads, robust: bool, seed: int
-) -> float:
+def _size_from_pilot(target: Target, start: NMFstd, threads: Threads, robust: bool) -> float:
     """Fit the model from a start of its own, and let the size follow the residuals.
 
-    It begins as Poisson's. Under a small size, a component that is still to be found passes for
-    noise, and pulls too little to be found soon.
+    It begins as Poisson's, and is estimated anew whenever the iterations have doubled. Under a
+    small size, a component that is still to be found passes for noise, and is found only slowly.
     """
-    start, draw = start.copy(), np.random.default_rng(seed).random
+    start, draw = start.copy(), np.random.default_rng(0).random
     for factor, free in (start.w.T, start.free("W")), (start.h, start.free("H")):
         factor[free] = draw(factor[free].shape)
     start.misc = {}
     pilot = Run(target, start, threads)
     loss = NegativeBinomial(MOST_SIZE).screened(screen_for(pilot, robust))
-    pilot.steps, large = with_momentum(pilot, loss), target.largest
-    for look in _LOOKS:
-        pilot.go_to(look)
-        before, loss.parameter[0] = loss.parameter[0], _size_of_residuals(pilot, loss)
-        change = (1 + large / before) / (1 + large / loss.parameter[0]) - 1
-        if abs(change) < _NEAR_ENOUGH and look > _LOOKS[0]:
-            break
+    pilot.steps = with_momentum(pilot, loss)
+    while pilot.done < _PILOT_ITERATIONS:
+        pilot.go_to(2 * pilot.done or stretch(0))
+        _update_size(pilot, loss)
     return float(loss.parameter[0])
-
-
-def _estimate_size(run: Run, robust: bool) -> float:
-    """A pilot that is stuck in a poor fit takes its misfit for noise, so try two.
-
-    A robust start is the better of two already.
-    """
-    pilot = partial(_size_from_pilot, *_thinned(run), run.threads, robust)
-    return max(map(pilot, range(1 if robust else 2)))
 
 
 def update(run: Run, size: float | None = None, robust: bool = False) -> Steps:
@@ -126,7 +107,9 @@ def update(run: Run, size: float | None = None, robust: bool = False) -> Steps:
     if size is None:
         fixed = (X.items[~X.free].tobytes() for X in (run.W, run.H))
         key = "size", run.W.rank, robust, *fixed
-        size = run.resolved["size"] = run.target.derived(key, lambda: _estimate_size(run, robust))
+        size = run.resolved["size"] = run.target.derived(
+            key, lambda: _size_from_pilot(*_sample(run), run.threads, robust)
+        )
     loss = NEGATIVE_BINOMIAL.with_parameters({"size": size})
     return with_momentum(run, loss.screened(screen_for(run, robust)))
 
