@@ -1,7 +1,7 @@
 """Stopping rules.
 
 A rule watches a run as a generator: it yields the next iteration that it wants to see,
-looks at the run once the loop has got there, and returns when the run should stop.
+checks the run once the loop has got there, and returns when the run should stop.
 What it remembers is local to that generator, and so to that run.
 """
 
@@ -26,8 +26,9 @@ from pynmfr.models.standard import NMFstd
 from pynmfr.solvers.run import Run, stretch
 
 EPSILON = sys.float_info.epsilon
-# The objective of an exact fit goes on shrinking by the same share. So one below this share of the
-# size of V is taken to be that large.
+# The objective of an exact fit goes on shrinking by the same share. So its fall is measured against
+# ``objective + _NEARLY_EXACT * size``, for the size of the sums that make it up. At the default
+# `tol`, a fall of 1e-12 of that size then counts as none: some thousands of times their rounding.
 _NEARLY_EXACT = 1e-5
 _NOT_CALLED = (
     "A stopping rule remembers its run, so it is not called with (object, i, y, x). Pass it to "
@@ -35,6 +36,7 @@ _NOT_CALLED = (
 )
 # A move that does not slow down is taken to go on for one stretch, but for at least and at most so
 # many iterations. A short run has not yet shown its slow drifts, and a long one has only those.
+# These are tuned, not derived: tests/solvers/test_convergence.py has the drifts that they catch.
 _HORIZON = 240, 500
 
 
@@ -119,7 +121,8 @@ class Settled(StopRule):
     stretches in a row, each an eighth of the run so far, the objective must fall by at most the
     share `tol` an iteration, and no component may move by more than ``10 * sqrt(tol)`` of its
     length, with the moves to come included. So a slow drift along a valley, which does not slow
-    down, is followed to its end.
+    down, is followed to its end. The root is there because near a minimum the objective changes
+    with the square of a move.
     """
 
     tol: float = 1e-7
@@ -130,9 +133,9 @@ class Settled(StopRule):
         whole_number(self.check_interval, "check_interval", 1)
 
     def watch(self, run: Run) -> Iterator[int]:
-        i, calm, lowest, before = 0, 0, math.inf, None
+        i, settled_checks, lowest, before = 0, 0, math.inf, None
         exact, speeds = _NEARLY_EXACT * run.loss_size, np.full(run.start.shape[2], np.inf)
-        while calm < 2:
+        while settled_checks < 2:
             length = stretch(i, int(self.check_interval))
             i += length
             yield i
@@ -141,7 +144,8 @@ class Settled(StopRule):
             earlier = speeds
             speeds = speeds if before is None else relative_moves(before, now) / length
             moves = _moves_to_come(speeds, earlier, length).max() > 10 * self.tol**0.5
-            calm, lowest, before = 0 if falls or moves else calm + 1, min(lowest, value), now
+            settled_checks = 0 if falls or moves else settled_checks + 1
+            lowest, before = min(lowest, value), now
 
 
 def components(model: NMFstd) -> tuple[Floats, Floats]:
@@ -159,7 +163,7 @@ def relative_moves(before: tuple[Floats, Floats], now: tuple[Floats, Floats]) ->
 
 
 def _moves_to_come(speeds: Floats, earlier: Floats, length: int) -> Floats:
-    """Sum the geometric series in which each stretch is slower than the last as this one was."""
+    """Sum the geometric series ``speed * length / (1 - speed / earlier)``, up to the horizon."""
     slowing = 1 - np.minimum(speeds, earlier) / (np.minimum(earlier, 1) + TINY)
     moves: Floats = speeds * length / np.maximum(slowing, length / np.clip(length, *_HORIZON))
     return moves
