@@ -23,7 +23,7 @@ from pynmfr.rbase.random import current_stream
 from pynmfr.solvers.methods.snmf_replay import CHECK_INTERVAL, Replay
 from pynmfr.solvers.run import Run
 
-_MOST_RESTARTS = 10
+_MOST_RESTARTS = 10  # as in R
 # With more cells than this, an iteration takes R about a second, and ties among so many items keep
 # a fit that has long converged from stopping. Such a fit stops by our own rule.
 _MOST_CELLS_OF_R = 10**7
@@ -140,7 +140,7 @@ class Control:
         terms = max(terms, 1)
         return _Violation(total / terms, _NOISE * size / terms, terms)
 
-    def _stops(self, i: int, surely_calm: bool, first: _Violation) -> bool:
+    def _stops(self, i: int, surely_stable: bool, first: _Violation) -> bool:
         """Decide at a check at which the clusters may have stood still for long enough."""
         now, share = self._violation(), self.eps_conv
         highest = (first.mean + first.noise) / (1 - _ZEROS_AT_FIRST)
@@ -153,13 +153,13 @@ class Control:
             in_doubt = now.is_within(limit * (1 - _ZEROS_LATER), limit / (1 - _ZEROS_LATER)) is None
         if in_doubt:
             self._note_rounding()
-        if is_near is False or (is_near and surely_calm):
+        if is_near is False or (is_near and surely_stable):
             return is_near
         if self.is_small and (replay := self._replayed(i)):
             ours = self.small.items.T
             if np.abs(replay.small - ours).max() <= _SAME_FIT * ours.max():
                 is_near = replay.violation() <= share * replay.first_violation
-                return is_near and replay.calm_checks >= self.checks
+                return is_near and replay.stable_checks >= self.checks
         self._note_rounding()
         return now.mean <= share * first.mean
 
@@ -178,14 +178,14 @@ class Control:
             since_start = i - self.origin[1]
             if since_start == 1:
                 before, first = [_clusters(self.small), _clusters(self.sparse)], self._violation()
-                calm = [0, 0]  # the checks in a row, at most and at least
+                stable = [0, 0]  # the checks in a row without a change, at most and at least
             elif since_start and i % CHECK_INTERVAL == 0:
                 now = [_clusters(self.small), _clusters(self.sparse)]
-                moves, before = zip(calm, *map(_moves, before, now), strict=True), now
-                calm = [n + 1 if a <= self.may_move and not b else 0 for n, a, b in moves]
+                moves, before = zip(stable, *map(_moves, before, now), strict=True), now
+                stable = [n + 1 if a <= self.may_move and not b else 0 for n, a, b in moves]
             else:
                 continue
-            if calm[0] >= self.checks and self._stops(i, calm[1] >= self.checks, first):
+            if stable[0] >= self.checks and self._stops(i, stable[1] >= self.checks, first):
                 return
 
     def _give_up(self) -> None:

@@ -17,7 +17,7 @@ from pynmfr.rbase.extended import row_sums
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.matrices import max_col, product
 
-CHECK_INTERVAL = 5
+CHECK_INTERVAL = 5  # as in R
 
 
 class Replay:
@@ -36,7 +36,7 @@ class Replay:
     ----------
     done : int
         The iterations so far.
-    calm_checks : int
+    stable_checks : int
         At how many checks in a row the clusters have stood still.
     first_violation : float
         The `violation` at the first check.
@@ -55,7 +55,7 @@ class Replay:
         self.V, self.stream, self.eta, self.beta, self.may_move = V, stream, eta, beta, may_move
         squares = row_sums(np.square(small).T).sum(axis=0)[:, 0]
         self.small = small / np.sqrt(np.where(squares > 0, squares, 1))
-        self.done, self.calm_checks, self._is_stuck = done, 0, False
+        self.done, self.stable_checks, self._is_stuck = done, 0, False
         self._clusters: list[Integers] = []
 
     def reach(self, iteration: int) -> bool:
@@ -91,8 +91,8 @@ class Replay:
         if not before:
             self.first_violation = self.violation()
         moved = [np.count_nonzero(a != b) for a, b in zip(self._clusters, before, strict=False)]
-        is_calm = moved and moved[0] <= self.may_move and not moved[1]
-        self.calm_checks = self.calm_checks + 1 if is_calm else 0
+        is_stable = moved and moved[0] <= self.may_move and not moved[1]
+        self.stable_checks = self.stable_checks + 1 if is_stable else 0
 
     def violation(self) -> float:
         """Return the mean size of the unmet conditions, among which R counts mere rounding."""
