@@ -139,22 +139,22 @@ class Settled(StopRule):
             length = stretch(i, int(self.check_interval))
             i += length
             yield i
-            value, now = run.objective(), components(run.model())
+            value, now = run.objective(), _components(run.model())
             falls = lowest - value > length * self.tol * (value + exact)
             earlier = speeds
-            speeds = speeds if before is None else relative_moves(before, now) / length
+            speeds = speeds if before is None else _relative_moves(before, now) / length
             moves = _moves_to_come(speeds, earlier, length).max() > 10 * self.tol**0.5
             settled_checks = 0 if falls or moves else settled_checks + 1
             lowest, before = min(lowest, value), now
 
 
-def components(model: NMFstd) -> tuple[Floats, Floats]:
+def _components(model: NMFstd) -> tuple[Floats, Floats]:
     """Return W transposed, with rows of length 1, and H to match: their scale is arbitrary."""
     lengths = np.linalg.norm(model.w, axis=0)[:, None]
     return model.w.T / (lengths + TINY), model.h * lengths
 
 
-def relative_moves(before: tuple[Floats, Floats], now: tuple[Floats, Floats]) -> Floats:
+def _relative_moves(before: tuple[Floats, Floats], now: tuple[Floats, Floats]) -> Floats:
     """Return the relative change of each component, or 0 where it is too faint to matter."""
     w, h = (np.linalg.norm(a - b, axis=1) for a, b in zip(before, now, strict=True))
     sizes = np.linalg.norm(now[1], axis=1)

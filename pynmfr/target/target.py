@@ -243,12 +243,6 @@ class Target:
         return float(self.sums[0].sum()) / self.known
 
     @cached_property
-    def smallest(self) -> float:
-        """The smallest positive cell."""
-        parts = (cells.values for cells in nonzero_cells(self.table))
-        return min((x[x > 0].min(initial=np.inf) for x in parts), default=np.inf)
-
-    @cached_property
     def typical_total(self) -> float:
         """The sum of V, if every row were like the median one: a few huge cells do not move it."""
         if self.lowest < 0:  # signed cells cancel in the sums

@@ -38,9 +38,6 @@ class Divergence(Loss):
     def pull(self) -> Operand:
         return over_fitted
 
-    def costs(self, run: Run, X: Factor) -> None:
-        return None
-
     def step(self, run: Run, X: Factor, Y: Factor, ahead: bool) -> Steps:
         if run.target.known_storage is None:
             parts = {"totals": totals(Y), "missing": run.over_missing(X, Y, None)}

@@ -152,13 +152,6 @@ class Loss:
         )
         return [*parts.values(), bounding, drawing], multiplicative(X, rule)
 
-    def costs(self, run: Run, X: Factor) -> tuple[Floats, Floats | None] | None:
-        """Return where `step` leaves the cost of each loading, and the missing cells' share of it.
-
-        KL and least squares have none: under them a quiet cell costs no more than a loud one.
-        """
-        return X.product(1), X.buffer("missing") if run.target.missing_storage else None
-
     def step(self, run: Run, X: Factor, Y: Factor, ahead: bool) -> Steps:
         """Return the multiplicative step for X, given Y, with the run's penalty on X.
 

@@ -40,9 +40,6 @@ class Squares(Loss):
     def pull(self) -> None:
         return None
 
-    def costs(self, run: Run, X: Factor) -> None:
-        return None
-
     def step(
         self,
         run: Run,
