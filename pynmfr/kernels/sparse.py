@@ -37,7 +37,7 @@ from pynmfr.kernels.jit import (
 )
 from pynmfr.kernels.program import Program, Stage, Steps
 from pynmfr.kernels.sums import Sums
-from pynmfr.kernels.sweep import CellLoss, Operand, Pass, Statistics, add_shares
+from pynmfr.kernels.sweep import CellLoss, Operand, Pass, Statistics, WeightedCells, add_shares
 from pynmfr.kernels.threads import Threads
 
 _GROUP = 4  # the cells that are read at a time
@@ -242,6 +242,11 @@ class _Panel:
         return lane_sums(sums)
 
 
+def _cells(V: Rows, cell: Value) -> Value:
+    four = V.values.vector(cell, lanes=_GROUP)
+    return WeightedCells(four, V.weights.vector(cell, lanes=_GROUP)) if V.weights else four
+
+
 def _weighed(V: Rows, cell: Value, four: Value) -> Value:
     return four * V.weights.vector(cell, lanes=_GROUP) if V.weights else four
 
@@ -267,7 +272,7 @@ def _product(
             sums[k] = spread(0)
         for cell, columns in panel.groups(i):
             if operand:
-                four = operand(V.values.vector(cell, lanes=_GROUP), panel.fitted(columns) + TINY)
+                four = operand(_cells(V, cell), panel.fitted(columns) + TINY)
             if V.weights:
                 four = _weighed(V, cell, four if operand else V.values.vector(cell, lanes=_GROUP))
             is_read = not (operand or V.weights)
@@ -294,6 +299,6 @@ def _loss(
     for i in panel.items():
         total = Variable(zero)
         for cell, columns in panel.groups(i):
-            cells, fitted = V.values.vector(cell, lanes=_GROUP), panel.fitted(columns)
+            cells, fitted = _cells(V, cell), panel.fitted(columns)
             total += _weighed(V, cell, cell_loss(cells, fitted) - cell_loss(zero, fitted))
         out[block.number] = out[block.number] + lane_sum(total)

@@ -29,6 +29,14 @@ Operand: TypeAlias = Callable[[Value, Value], Any] | None
 CellLoss: TypeAlias = Callable[[Value, Value], Value]
 
 
+class WeightedCells(Value):
+    """A vector of cells that also tells their weights, to an operand that judges outliers."""
+
+    def __init__(self, cells: Value, weights: Value) -> None:
+        super().__init__(cells.type, cells.name)
+        self.weights = weights
+
+
 def over_fitted(cells: Value, fitted: Value) -> Value:
     return cells / fitted
 
@@ -51,17 +59,18 @@ def bind(function: Callable[..., Any], *arguments: Any) -> Callable[[Value, Valu
 
 
 @kernel
-def _apply(function: CellLoss, cells: Array, fitted: Array, out: Array) -> None:
+def _apply(function: CellLoss, cells: Array, fitted: Array, weights: Array, out: Array) -> None:
     for i in loop(0, out.shape[0], STRIP):
-        out[i] = function(cells.vector(i, lanes=STRIP), fitted.vector(i, lanes=STRIP))
+        v, f, z = (x.vector(i, lanes=STRIP) for x in (cells, fitted, weights))
+        out[i] = function(WeightedCells(v, z), f)
 
 
-def apply(function: CellLoss, cells: Floats, fitted: Floats) -> Floats:
+def apply(function: CellLoss, cells: Floats, fitted: Floats, weights: Any = 1.0) -> Floats:
     """Evaluate a kernel's function on a vector of cells, and of their fitted values."""
-    work = np.ones((3, padded(len(cells))))
-    work[:2, : len(cells)] = cells, fitted
+    work, count = np.ones((4, padded(len(cells)))), len(cells)
+    work[0, :count], work[1, :count], work[2, :count] = cells, fitted, weights
     _apply(function, *work).run()
-    return work[2, : len(cells)]
+    return work[3, :count]
 
 
 class Pass(NamedTuple):

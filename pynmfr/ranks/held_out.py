@@ -167,8 +167,8 @@ def _errors(
     for rank, run in fits.items():
         loss = LOSSES[minfit(run).loss or "euclidean"].given(minfit(run).parameters)
         factors = run.fit.as_product()
-        errors = loss.errors(cells.values, cells.estimates(*factors), target.mean)
-        errors = _capped(errors * weights, cells)
+        errors = loss.errors(cells.values, cells.estimates(*factors), target.mean, weights)
+        errors = _capped(errors, cells)
         by_sample = np.bincount(cells.columns, errors, target.shape[1])
         found[rank] = _Errors(loss.mean_error(seen, *factors), errors.mean(), by_sample)
     return found

@@ -1,9 +1,10 @@
 """Outliers: cells that lie far beyond the noise of a fit.
 
 The noise is learnt from the residuals, as a variance of ``a + b * fitted + c * fitted**2``. That
-covers normal noise, counts and relative errors, whatever the loss. A step gives a cell a weight by
-taking it to be ``fitted + weight * (cell - fitted)``, so weights need no storage. A zero is never
-an outlier, which keeps the work on sparse data sparse.
+covers normal noise, counts and relative errors, whatever the loss. With `weight=`, it is divided by
+each cell's weight. A step downweights a cell to the share s by taking it to be
+``fitted + s * (cell - fitted)``, so that needs no storage. A zero is never an outlier, which keeps
+the work on sparse data sparse.
 """
 
 from collections.abc import Mapping
@@ -12,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from pynmfr.common.types import Flags, Floats
-from pynmfr.kernels.jit import Array, Value, fma, maximum, minimum, sqrt, where
-from pynmfr.kernels.sweep import CellLoss, Operand, apply, bind
+from pynmfr.kernels.jit import Array, Value, fma, log, maximum, minimum, sqrt, where
+from pynmfr.kernels.sweep import CellLoss, Operand, WeightedCells, apply, bind
 from pynmfr.target.cells import Cells
 
 # An outlier lies so many standard deviations off, as one cell in 5e8 does under normal noise.
@@ -36,9 +37,23 @@ def _variance(noise: Any, fitted: Any) -> Any:
     return noise[0] + fitted * (noise[1] + fitted * noise[2])
 
 
-def _is_outlier(noise: Any, cells: Any, fitted: Any) -> Any:
+def _variance_of(noise: Array, cells: Value, fitted: Value) -> Value:
+    variance: Value = _variance(noise, fitted)
+    return variance / cells.weights if isinstance(cells, WeightedCells) else variance
+
+
+def _is_outlier(noise: Array, cells: Value, fitted: Value) -> Value:
     excess = cells - fitted
-    return (excess * excess > _variance(noise, fitted) * _CUTOFF**2) & (cells > 0)
+    return (excess * excess > _variance_of(noise, cells, fitted) * _CUTOFF**2) & (cells > 0)
+
+
+def _marked(noise: Array, cells: Value, fitted: Value) -> Value:
+    return where(_is_outlier(noise, cells, fitted), 1.0, 0.0)
+
+
+def _misfit(noise: Array, cells: Value, fitted: Value) -> Value:
+    variance, excess = _variance_of(noise, cells, fitted), cells - fitted
+    return minimum(excess * excess / variance, _CUTOFF**2) + log(variance)
 
 
 def _ignoring(noise: Array, operand: Any, cells: Value, fitted: Value) -> Any:
@@ -47,9 +62,10 @@ def _ignoring(noise: Array, operand: Any, cells: Value, fitted: Value) -> Any:
 
 
 def _downweighting(noise: Array, clip: Value, operand: Any, cells: Value, fitted: Value) -> Any:
-    cells = minimum(cells, clip)
+    # The stages that use this are under KL, which takes no reading below zero.
+    variance, cells = _variance_of(noise, cells, fitted), maximum(minimum(cells, clip), 0.0)
     excess = cells - fitted
-    weight = _variance(noise, fitted) * _FULL_WEIGHT**2 / (excess * excess)
+    weight = variance * _FULL_WEIGHT**2 / (excess * excess)
     cells = where((weight < 1) & (cells > 0), fma(excess, weight, fitted), cells)
     return operand(cells, fitted) if operand else cells
 
@@ -60,7 +76,10 @@ def _overlap(noise: Array, cells: Value, fitted: Value) -> Value:
 
 
 def _limiting(noise: Array, cell_loss: CellLoss, cells: Value, fitted: Value) -> Value:
-    deviation, is_outlier = sqrt(_variance(noise, fitted)), _is_outlier(noise, cells, fitted)
+    deviation, is_outlier = (
+        sqrt(_variance_of(noise, cells, fitted)),
+        _is_outlier(noise, cells, fitted),
+    )
     base = maximum(fitted, deviation)  # beside a fitted zero, any cell would cost without bound
     nearest = fma(deviation, where(cells > fitted, _CUTOFF, -_CUTOFF), base)
     return cell_loss(where(is_outlier, nearest, cells), where(is_outlier, base, fitted))
@@ -69,8 +88,12 @@ def _limiting(noise: Array, cell_loss: CellLoss, cells: Value, fitted: Value) ->
 class Screen:
     """Gives outliers no weight. Kernels read the array `noise`, so it can change during a run."""
 
-    def __init__(self, noise: Any = (np.inf, 0, 0)) -> None:
-        self.noise = np.array(noise, float)
+    def __init__(self, noise: Any = (np.inf, 0, 0), weights: Any = None) -> None:
+        self.noise, self.weights = np.array(noise, float), weights  # the target's
+
+    def _weights_at(self, cells: Cells) -> Any:
+        has_any = self.weights is not None and len(cells.rows)
+        return self.weights[cells.rows, cells.columns] if has_any else np.ones(1)
 
     @classmethod
     def recorded(cls, parameters: Mapping[str, Any]) -> "Screen | None":
@@ -96,13 +119,21 @@ class Screen:
         """
         return bind(_limiting, self.noise, cell_loss)
 
+    def _at(self, function: CellLoss, cells: Cells, w: Floats, h: Floats) -> Floats:
+        return apply(function, cells.values, cells.estimates(w, h), self._weights_at(cells))
+
     def cleaned(self, cells: Cells, w: Floats, h: Floats) -> Floats:
         """Return the values that a step takes the cells to have."""
-        return apply(self.operand(None), cells.values, cells.estimates(w, h))
+        return self._at(self.operand(None), cells, w, h)
 
     def marks(self, cells: Cells, w: Floats, h: Floats) -> Flags:
         """Mark the outliers among some cells."""
-        return np.asarray(_is_outlier(self.noise, cells.values, cells.estimates(w, h)))
+        return self._at(bind(_marked, self.noise), cells, w, h) > 0
+
+    def misfits(self, cells: Cells, w: Floats, h: Floats) -> Floats:
+        """Return each sample's deviance under normal noise, with its outliers at the cutoff."""
+        by_cell = self._at(bind(_misfit, self.noise), cells, w, h)
+        return np.asarray(np.bincount(cells.columns, by_cell, h.shape[1]), float)
 
     def learn(self, cells: Cells, w: Floats, h: Floats, freedom: float) -> None:
         """Fit the variance to the squared residuals of some cells, by reweighted least squares.
@@ -116,7 +147,9 @@ class Screen:
         unit, fitted = float(np.median(cells.values)), cells.estimates(w, h)
         if not np.isfinite(fitted).all():
             return  # the run has failed, and its end will say so
-        squares, level = np.square((cells.values - fitted) / unit), fitted / unit
+        weights = self._weights_at(cells)  # the variance is learnt for the least of them
+        squares = np.square((cells.values - fitted) / unit) * (weights / weights.min())
+        level = fitted / unit
         # Begin with ``first * (level + 1)**2``. Outliers do not move a median, and that of a
         # squared standard normal is 0.455.
         first = np.median(squares / (level + 1) ** 2) / 0.455
@@ -133,14 +166,16 @@ class Screen:
             values, vectors = np.linalg.eigh(np.einsum("ac,bc->ab", table, table))
             root = np.sqrt(values.clip(0))[:, None] * vectors.T
             noise = nnls(root[:, :3], root[:, 3])[0] * sizes[3] / sizes[:3] + least
-        self.noise[:] = noise * [unit**2, unit, 1] / freedom**2
+        self.noise[:] = noise * [unit**2, unit, 1] * weights.min() / freedom**2
 
 
 class SoftScreen(Screen):
     """Clips the cells at `clip`, and weighs them by ``min(1, 3**2 * variance / residual**2)``."""
 
-    def __init__(self, noise: Any = (np.inf, 0, 0), clip: float = np.inf) -> None:
-        super().__init__(noise)
+    def __init__(
+        self, noise: Any = (np.inf, 0, 0), weights: Any = None, clip: float = np.inf
+    ) -> None:
+        super().__init__(noise, weights)
         self.clip = clip
 
     def operand(self, operand: Operand) -> CellLoss:

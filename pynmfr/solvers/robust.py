@@ -30,6 +30,7 @@ from pynmfr.solvers.rare_components import with_rare_component
 from pynmfr.solvers.run import Run
 from pynmfr.target.cells import Cells, cells_where, with_cells
 from pynmfr.target.target import Target
+from pynmfr.target.weights import weighted
 from pynmfr.terminal import Progress
 
 # The first stage clips at this quantile of the non-zero cells, so up to a tenth may be spikes.
@@ -77,7 +78,8 @@ def _attach(run: Run, screen: Screen, sample: Cells | None) -> None:
         table, (w, h) = run.target.table, run.as_product()
         changed = cells_where(table, lambda cells: screen.cleaned(cells, w, h) < cells.values)
         table = with_cells(table, changed._replace(values=screen.cleaned(changed, w, h)))
-        run.prior = Prior(Guesses(Target(table, **run.target.reading), run.parameters), run.target)
+        cleaned = weighted(Target(table, signed=True, **run.target.reading), run.target.weights)
+        run.prior = Prior(Guesses(cleaned, run.parameters), run.target)
 
 
 def _stage(run: Run, start: NMFstd, screen: SoftScreen, sample: Cells | None) -> Run:
@@ -91,13 +93,14 @@ def _stage(run: Run, start: NMFstd, screen: SoftScreen, sample: Cells | None) ->
 
 def _prepared(run: Run, sample: Cells, bulk: float) -> Run:
     """Go through the first two stages, and repeat the second while a rare component fits better."""
-    clipped, screen = _stage(run, run.start, SoftScreen(clip=bulk), None), SoftScreen()
+    soft = partial(SoftScreen, weights=run.target.weights)
+    clipped, screen = _stage(run, run.start, soft(clip=bulk), None), soft()
     best = _stage(run, clipped.model(), screen, sample)
     loss = partial(KL.screened(screen).total, run.target, threads=run.threads)
     for _ in range(run.W.rank):
         if (start := with_rare_component(best.model(), _outliers(best, screen))) is None:
             break
-        trial = _stage(run, start, SoftScreen(), sample)
+        trial = _stage(run, start, soft(), sample)
         if not loss(*trial.as_product()) < loss(*best.as_product()):
             break
         best = trial
@@ -130,7 +133,7 @@ def screen_for(run: Run, robust: bool) -> Screen | None:
             f"At rank {run.W.rank} the model can fit nearly any of the known cells, so robust=True "
             "cannot tell which are outliers. Lower the rank, or fit more cells."
         )
-    screen, target = Screen((0, 0, 0)), run.target
+    screen, target = Screen((0, 0, 0), run.target.weights), run.target
     run.hooks.after_last = partial(_report, run, screen)
     run.resolved.update(variance=screen.noise.tolist(), bulk=0.0)
     if target.nonzeros:
@@ -142,6 +145,37 @@ def screen_for(run: Run, robust: bool) -> Screen | None:
     return screen
 
 
+def _in_stages(
+    V: Any, target: Target, basis: Floats, clip: float, stages: list[tuple[Projector, Screen]]
+) -> tuple[Floats, Cells]:
+    """Return H for the sparse V, which is read like `target`, and its positive cells.
+
+    Each sample is solved again until its own cells stand still, so none depends on another.
+    """
+    H, columns = np.zeros((basis.shape[1], V.shape[1])), np.arange(V.shape[1])
+    every_cell = Cells(V.indices.astype(np.int64), columns.repeat(np.diff(V.indptr)), V.data)
+    V = V.copy()
+    V.data = np.minimum(V.data, clip)  # from here on, what the cells are taken to be
+    for project, screen in stages:
+        samples, places, Z = columns, np.flatnonzero(V.data > 0), screen.weights
+        for _ in range(_MOST_SOLVES):
+            part = V[:, samples]
+            if isinstance(screen, SoftScreen):
+                part.data = part.data.clip(0)
+            chosen = Target(part, signed=True, na_rm=True, absent=target.absent)
+            H[:, samples] = project(weighted(chosen, None if Z is None else Z[:, samples]))
+            cells, before = every_cell.chosen(places), V.data[places]
+            cleaned = screen.cleaned(cells, basis, H)
+            moved = np.abs(cleaned - before) > LEAST_NOISE * before
+            if not moved.any():
+                break
+            is_moving = np.bincount(cells.columns[moved], minlength=V.shape[1]) > 0
+            going_on = is_moving[cells.columns]
+            samples, places = np.flatnonzero(is_moving), places[going_on]
+            V.data[places] = cleaned[going_on]
+    return H, every_cell.chosen(every_cell.values > 0)
+
+
 def project_robustly(
     target: Target,
     basis: Floats,
@@ -151,28 +185,23 @@ def project_robustly(
 ) -> Floats:
     """Return H by the stages of a robust fit with these `parameters`, and the noise it learnt.
 
-    Each sample is solved again until its own cells stand still, so none depends on another.
+    A sample whose true cells are large may not climb back from the clipping. So one that ends with
+    outliers is also solved without the first two stages, and keeps the likelier result.
     """
     from scipy.sparse import csc_array  # slow to import
 
     V = csc_array(target.table.cells if target.sparse else target.table.numbers(), dtype=float)
-    H, noise = np.zeros((basis.shape[1], V.shape[1])), parameters["variance"]
-    columns = np.arange(V.shape[1]).repeat(np.diff(V.indptr))
-    every_cell = Cells(V.indices.astype(np.int64), columns, V.data)
-    V.data = np.minimum(V.data, parameters["bulk"])  # from here on, what the cells are taken to be
+    noise, Z = parameters["variance"], target.weights
+    screen = Screen(noise, Z)
     with Progress(2) as progress:
-        for project, screen in (by_kl, SoftScreen(noise)), (by_own_loss, Screen(noise)):
-            samples, places = np.arange(V.shape[1]), np.flatnonzero(V.data > 0)
-            for _ in range(_MOST_SOLVES):
-                H[:, samples] = project(Target(V[:, samples], na_rm=True, absent=target.absent))
-                cells, before = every_cell.chosen(places), V.data[places]
-                cleaned = screen.cleaned(cells, basis, H)
-                moved = np.abs(cleaned - before) > LEAST_NOISE * before
-                if not moved.any():
-                    break
-                is_moving = np.bincount(cells.columns[moved], minlength=V.shape[1]) > 0
-                going_on = is_moving[cells.columns]
-                samples, places = np.flatnonzero(is_moving), places[going_on]
-                V.data[places] = cleaned[going_on]
-            progress.update()
+        stages = [(by_kl, SoftScreen(noise, Z)), (by_own_loss, screen)]
+        H, cells = _in_stages(V, target, basis, parameters["bulk"], stages)
+        progress.update()
+        doubted = np.unique(cells.columns[screen.marks(cells, basis, H)])
+        if len(doubted):
+            screen = Screen(noise, None if Z is None else Z[:, doubted])
+            other, cells = _in_stages(V[:, doubted], target, basis, np.inf, [(by_own_loss, screen)])
+            first, second = (screen.misfits(cells, basis, h) for h in (H[:, doubted], other))
+            H[:, doubted] = np.where(second < first, other, H[:, doubted])
+        progress.update()
     return H

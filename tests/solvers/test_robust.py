@@ -175,3 +175,11 @@ def test_a_peaked_component_of_a_few_samples_is_no_outlier(seed):
     W[:3, 0], H[0, :4] = (0.5, 0.3, 0.1), 4000
     res = p.nmf(draw.poisson(W @ H), 6, "poisson", seed=1, robust=True, tol=1e-5)
     assert worst_match(W, res.W) > 0.95
+
+
+@pytest.mark.parametrize("name", ["hals", "poisson"])
+def test_a_robust_projection_keeps_a_sample_far_larger_than_the_bulk(name):
+    res = p.nmf(SPIKED, 4, name, seed=1, robust=True, tol=1e-5)
+    truth = res.W @ [[1e6], [10], [0], [500]]
+    new = np.random.default_rng(0).poisson(truth)
+    np.testing.assert_allclose(res.W @ p.project(res, new), truth, atol=0.01 * truth.max())

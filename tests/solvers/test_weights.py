@@ -98,6 +98,20 @@ def test_uncertainties_recover_sources_that_plain_squares_lose_among_negative_re
         p.nmf(readings, 3, "poisson", weight=deviations**-2)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("unit", [1e-8, 1e8])
+def test_a_robust_fit_judges_each_cell_by_its_own_uncertainty(unit, form):
+    (_, W, H), draw = planted(40, 100, 3), np.random.default_rng(1)
+    deviations = draw.choice([0.01, 1], (40, 100), p=[0.7, 0.3])
+    spikes = (draw.random(deviations.shape) < 0.01) & (deviations < 1)
+    readings = form(W @ H + deviations * draw.normal(size=spikes.shape) + 0.5 * spikes)
+    weight = unit / deviations**2
+    res = p.nmf(readings, 3, "hals", seed=1, weight=weight, robust=True)
+    np.testing.assert_array_equal(sp.csr_array(p.misc(res)["outliers"]).toarray(), spikes)
+    np.testing.assert_allclose(p.fitted(res), W @ H, atol=0.03)
+    np.testing.assert_allclose(res.W @ p.project(res, readings, weight=weight), W @ H, atol=0.03)
+
+
 def test_weighted_semi_solves_each_samples_weighted_least_squares():
     signed = V - V.mean(axis=1, keepdims=True)
     res = p.nmf(signed, 3, "semi", seed=1, weight=Z, sparsity=1)

@@ -236,9 +236,10 @@ class Loss:
         if sum_over_cells(_unfitted, run.target, *run.model().as_product(), run.threads, _nothing):
             Program([raise_to(X, np.full(X.rank, _LIFT * X.values.max())) for X in factors]).run()
 
-    def errors(self, truth: Floats, estimate: Floats, mean: float) -> Floats:
+    def errors(self, truth: Floats, estimate: Floats, mean: float, weights: Any = 1.0) -> Floats:
         """Return the error of each held-out cell of a matrix with this `mean`."""
-        return apply(self._of_cells, truth, np.maximum(estimate, _LEAST_ESTIMATE * mean))
+        raised = np.maximum(estimate, _LEAST_ESTIMATE * mean)
+        return np.asarray(weights * apply(self._of_cells, truth, raised, weights))
 
     def mean_error(self, target: Target, w: Floats, h: Floats) -> float:
         """Return the mean of `errors` over the cells that were fitted."""

@@ -1,6 +1,7 @@
 """Half the sum of squared differences, which is the loss of normal noise."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -85,8 +86,8 @@ class Squares(Loss):
         else:
             Program(H.each_block(exact(H.values, product, system)), run.threads).run()
 
-    def errors(self, truth: Floats, estimate: Floats, mean: float) -> Floats:
-        return 2 * apply(self._of_cells, truth, estimate)
+    def errors(self, truth: Floats, estimate: Floats, mean: float, weights: Any = 1.0) -> Floats:
+        return np.asarray(2 * weights * apply(self._of_cells, truth, estimate, weights))
 
     def mean_error(self, target: Target, w: Floats, h: Floats) -> float:
         return 2 * super().mean_error(target, w, h)
