@@ -79,7 +79,7 @@ class _Problem:
         table = _matched(table, self.features, len(self.basis))
         reading = read_like(self.parameters, table, self.na_rm)
         target = Target(table, "newdata", signed=self.loss.signed, **reading)
-        target = weighted(target, self.weights)
+        target = weighted(target, self.weights, bool(self.loss.of_zeros))
         self.loss.check(target)
         with ThreadPool(most_threads, 1, target.blocks(self.basis.shape[1])) as threads:
             if self.loss.screen:

@@ -20,7 +20,7 @@ from pynmfr.solvers.solver import FIXED, MISSING, SPARSE
 from pynmfr.solvers.stopping import Iterations, NMFStop, SolversOwn, StopRule
 from pynmfr.solvers.strategy import ALGORITHMS, NAMES_IN_R, NMFStrategy
 from pynmfr.target.target import Target
-from pynmfr.target.weights import paired_weights, weighted
+from pynmfr.target.weights import paired_weights
 
 _UNLIMITED = 2**61
 SLOTS = "W", "H", "ibterms", "icterms", "misc"  # of every model, and so arguments of `nmf`
@@ -70,7 +70,7 @@ class Plan:
 
     def weighed(self, target: Target) -> Target:
         """Return the target under the weights of its cells, if there are any."""
-        return weighted(target, self.strategy.weights_in(self.arguments))
+        return self.strategy.weighed(target, self.arguments)
 
 
 def stop_rule(strategy: NMFStrategy, stop: Any) -> StopRule:
@@ -136,7 +136,7 @@ def make_plan(
     model = start.template
     if (weight := strategy.weights_in(arguments)) is not None:
         arguments["weight"] = paired_weights(weight, target.shape, target.features, target.samples)
-        weighted(target, arguments["weight"])  # which checks them
+        strategy.weighed(target, arguments)  # which checks them
     elif "weight" in arguments:
         arguments["weight"] = paired_weight(
             strategy.solver, arguments["weight"], model.withheld, as_in_r=True

@@ -52,6 +52,7 @@ class Grams(NamedTuple):
     faint: Any = (
         None  # a strength, and `Rows` of what it multiplies to give a missing cell's weight
     )
+    scales: Any = None  # with `whole`: weights of the items, and of those of the other factor
 
 
 class Own(NamedTuple):
@@ -92,7 +93,8 @@ class Gram:
                 self.matrix[row, place] = total
 
     def form(self, i: Value) -> None:
-        pattern, _, whole, faint = self.parts
+        pattern, _, whole, faint, scales = self.parts
+        scale = scales[0][i] if scales else 1.0
         first, last = pattern.pointers[i], pattern.pointers[i + 1]
 
         def kept(cell: Value) -> Any:
@@ -110,9 +112,9 @@ class Gram:
             upcoming = Variable(first)
             for j in loop(pattern.columns):
                 cell = minimum(upcoming, last - 1)
-                is_listed = (pattern.indices[cell] == j) & (pattern.values[cell] > 0)
+                is_listed = pattern.indices[cell] == j  # the padding after them is at 0
                 upcoming += is_listed
-                yield j, where(is_listed, kept(cell), 1.0)
+                yield j, where(is_listed, kept(cell), scale * scales[1][j] if scales else 1.0)
 
         self._add_up(listed)
         if not whole:
@@ -120,8 +122,8 @@ class Gram:
         cancelled = Variable(False)
         for k in loop(self.rank):
             for m in loop(k + 1):
-                self.matrix[k, m] = whole[k, m] - self.matrix[k, m]
-            cancelled.set(cancelled | (self.matrix[k, k] < _CANCELLED * whole[k, k]))
+                self.matrix[k, m] = whole[k, m] * scale - self.matrix[k, m]
+            cancelled.set(cancelled | (self.matrix[k, k] < _CANCELLED * whole[k, k] * scale))
         with when(cancelled):  # then add up the known cells after all
             self._add_up(not_listed)
 

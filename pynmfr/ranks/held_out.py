@@ -18,7 +18,7 @@ from pynmfr.results.display import html_table, text_table
 from pynmfr.solvers.losses import LOSSES
 from pynmfr.target.cells import Cells, with_cells
 from pynmfr.target.target import Target
-from pynmfr.target.weights import weighted, weights_at
+from pynmfr.target.weights import looked_up, weighted
 from pynmfr.terminal import Progress
 
 HOLDOUT, REPEATS, MOST_REPEATS = 0.1, 3, 10_000  # a tenth, as in ten-fold cross-validation
@@ -161,16 +161,14 @@ def _errors(
     target, found = trials.target, {}
     table = with_cells(target.table, cells._replace(values=np.full(len(cells.rows), np.nan)))
     fits, seen = trials.fits(name, table, ranks, seed, na_rm=True, **more)
-    seen, weights = weighted(seen, trials.weights), np.ones(1)
-    if trials.weights is not None:
-        weights = weights_at(trials.weights, cells.rows, cells.columns, target.table)
+    weights = looked_up(trials.weights, cells.rows, cells.columns)
     for rank, run in fits.items():
         loss = LOSSES[minfit(run).loss or "euclidean"].given(minfit(run).parameters)
-        factors = run.fit.as_product()
+        factors, weighed = run.fit.as_product(), weighted(seen, trials.weights, bool(loss.of_zeros))
         errors = loss.errors(cells.values, cells.estimates(*factors), target.mean, weights)
         errors = _capped(errors, cells)
         by_sample = np.bincount(cells.columns, errors, target.shape[1])
-        found[rank] = _Errors(loss.mean_error(seen, *factors), errors.mean(), by_sample)
+        found[rank] = _Errors(loss.mean_error(weighed, *factors), errors.mean(), by_sample)
     return found
 
 

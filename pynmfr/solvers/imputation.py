@@ -23,12 +23,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pynmfr.common.types import Floats
-from pynmfr.kernels.factor import NEGLIGIBLE, STRIP, TINY, Factor, combinations, weighted
+from pynmfr.kernels.factor import NEGLIGIBLE, TINY, Factor
 from pynmfr.kernels.incomplete import Grams, Own
-from pynmfr.kernels.jit import Array, Block, Value, block_kernel, kernel, loop, minimum, where
-from pynmfr.kernels.program import Steps
+from pynmfr.kernels.jit import Array, Value, kernel, loop, minimum, where
+from pynmfr.kernels.rank_one import RankOne
 from pynmfr.kernels.sparse import Rows
-from pynmfr.kernels.sums import Sums, gram, inner_products
+from pynmfr.kernels.sums import Sums
 from pynmfr.kernels.sweep import CellLoss, bind, long_first, product_for, times_fitted
 from pynmfr.kernels.threads import Threads
 from pynmfr.target.target import Target
@@ -81,10 +81,11 @@ def _product(a: Value, b: Value) -> Value:
 
 def typical_weights(target: Target) -> ByAxis:
     """Return factors for the rows and the columns, whose product a missing cell would weigh."""
-    if target.weights is None:
-        return np.ones(target.shape[0]), np.ones(target.shape[1])
-    rows = _ratio(target.weights.sum(axis=1), target.known_counts(0))
-    return rows, _ratio(target.weights.T @ _ratio(1, rows), target.known_counts(1))
+    n, p = target.shape
+    if target.weight is None:
+        return np.ones(n), np.ones(p)
+    rows = _ratio(target.weighted_sums(0, np.ones(p)), target.known_counts(0))
+    return rows, _ratio(target.weighted_sums(1, _ratio(1, rows)), target.known_counts(1))
 
 
 def _effects(target: Target, axis: int, others: Floats) -> Floats:
@@ -95,8 +96,8 @@ def _effects(target: Target, axis: int, others: Floats) -> Floats:
     """
     if not target.has_uneven_weights:
         return _ratio(target.sums[axis].clip(0), target.known_sums(axis, others))
-    Z, ZV = (x.T if axis else x for x in (target.weights, target.weights * target.matrix))
-    return _ratio((ZV @ others).clip(0), Z @ others**2)
+    products = (target.weighted_cells().T if axis else target.weighted_cells()) @ others
+    return _ratio(products.clip(0), target.weighted_sums(axis, others**2))
 
 
 class Guesses:
@@ -136,7 +137,7 @@ class Guesses:
     def _scaled(self, by_sample: bool) -> Rows:
         ones = self.target.ones(by_sample)
         return (
-            ones if self.target.weights is None else _filled(ones, by_sample, _product, self.scales)
+            ones if self.target.weight is None else _filled(ones, by_sample, _product, self.scales)
         )
 
     def weights(self, by_sample: bool) -> Rows:
@@ -162,20 +163,6 @@ class Guesses:
 
 def _about_guess(of_cells: CellLoss, guesses: Value, fitted: Value) -> Value:
     return where(guesses > 0, of_cells(fitted, guesses), 0.0)
-
-
-@block_kernel
-def _outer(block: Block, of_components: Array, of_items: Array, out: Array) -> None:
-    for k in loop(out.shape[0]):
-        for i in loop(block.first, block.last, STRIP):
-            out[k, i] = of_items.vector(i, lanes=STRIP) * of_components[k]
-
-
-@block_kernel
-def _times_matrix(block: Block, X: Array, matrix: Array, of_items: Array, out: Array) -> None:
-    for i in loop(block.first, block.last, STRIP):
-        for k in loop(X.shape[0]):
-            out[k, i] = of_items.vector(i, lanes=STRIP) * combinations(X, i, matrix, [k])[0]
 
 
 class Prior:
@@ -233,35 +220,24 @@ class Prior:
             self._by_variance = weights._replace(values=_ratio(weights.values, variances))
         return self._by_variance
 
-    def _weighed(self, Y: Factor, axis: int, variance: Variance) -> tuple[Steps, Factor, Floats]:
-        """Return the step to Y times its precisions, that product, and the precisions of `axis`."""
-        parts = zip(_precisions(self.guesses.effects, variance), self.guesses.scales, strict=True)
-        precisions = [precision * scale for precision, scale in parts]
-        return *weighted(Y, precisions[1 - axis]), precisions[axis] * self.guesses.mean_weight
+    def of_every_cell(self, axis: int, loss: "Loss") -> RankOne:
+        """Return the weight of each cell over the variance of its guess, if all are drawn."""
+        guesses = self.guesses
+        (rows, columns), scales = _precisions(guesses.effects, loss.variance), guesses.scales
+        return RankOne.along(axis, rows * scales[0] * guesses.mean_weight, columns * scales[1])
 
     def pull(self, X: Factor, Y: Factor, axis: int, loss: "Loss") -> Sums:
         """Form the part of the slope that raises X, which lies along this axis of V."""
         if not self.of_all_cells:
             return product_for(self.guesses.weighted, X, Y, loss.pull, "pull")
-        weighing, other, own = self._weighed(Y, axis, loss.variance)
-        effects, out = self.guesses.effects, X.buffer("pull")
-        sums = inner_products(other, np.broadcast_to(Y.padded(effects[1 - axis]), Y.values.shape))
-        filling = X.each_block(_outer(sums.out, X.padded(own * effects[axis]), out))
-        return Sums((weighing, sums, filling), out)
-
-    def gram_of_all_cells(self, Y: Factor, axis: int, loss: "Loss") -> tuple[Sums, Floats]:
-        """Return the Gram matrix that the push of all cells has, and its weight for each item."""
-        weighing, other, own = self._weighed(Y, axis, loss.variance)
-        products = gram(Y, other.values)
-        return Sums((weighing, products), products.out), own
+        (own, other), effects = self.of_every_cell(axis, loss), self.guesses.effects
+        return RankOne(own * effects[axis], other * effects[1 - axis]).product(X, Y, None, "pull")
 
     def push(self, X: Factor, Y: Factor, axis: int, loss: "Loss") -> Sums:
         """Form the part of the slope that lowers X."""
         if not self.of_all_cells:
             return product_for(self._precisions(loss), X, Y, times_fitted, "push")
-        (products, own), out = self.gram_of_all_cells(Y, axis, loss), X.buffer("push")
-        filling = X.each_block(_times_matrix(X.values, products.out, X.padded(own), out))
-        return Sums((products, filling), out)
+        return self.of_every_cell(axis, loss).product(X, Y, times_fitted, "push")
 
 
 def prior_of(target: Target, parameters: int) -> Prior:

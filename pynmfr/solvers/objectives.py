@@ -32,9 +32,8 @@ def score(
     if isinstance(objective, Solver):
         if objective.reported:
             return float(bound(objective.reported, 3, arguments)(model, target, threads))
-        target = weighted(
-            target, arguments.get("weight") if WEIGHTS in objective.supports else None
-        )
+        if WEIGHTS in objective.supports:
+            target = weighted(target, arguments.get("weight"), bool(objective.loss.of_zeros))
         on_w, on_h = bound(objective.penalties, 0, arguments)()
         penalty: float = on_w.value(model.w.T) + on_h.value(model.h)
         return score(objective.loss, model, target, arguments, threads) + penalty

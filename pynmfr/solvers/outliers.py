@@ -16,6 +16,7 @@ from pynmfr.common.types import Flags, Floats
 from pynmfr.kernels.jit import Array, Value, fma, log, maximum, minimum, sqrt, where
 from pynmfr.kernels.sweep import CellLoss, Operand, WeightedCells, apply, bind
 from pynmfr.target.cells import Cells
+from pynmfr.target.weights import looked_up
 
 # An outlier lies so many standard deviations off, as one cell in 5e8 does under normal noise.
 _CUTOFF = 6.0
@@ -91,10 +92,6 @@ class Screen:
     def __init__(self, noise: Any = (np.inf, 0, 0), weights: Any = None) -> None:
         self.noise, self.weights = np.array(noise, float), weights  # the target's
 
-    def _weights_at(self, cells: Cells) -> Any:
-        has_any = self.weights is not None and len(cells.rows)
-        return self.weights[cells.rows, cells.columns] if has_any else np.ones(1)
-
     @classmethod
     def recorded(cls, parameters: Mapping[str, Any]) -> "Screen | None":
         """Return the screen with which a fit ended, if it had one."""
@@ -120,7 +117,12 @@ class Screen:
         return bind(_limiting, self.noise, cell_loss)
 
     def _at(self, function: CellLoss, cells: Cells, w: Floats, h: Floats) -> Floats:
-        return apply(function, cells.values, cells.estimates(w, h), self._weights_at(cells))
+        return apply(
+            function,
+            cells.values,
+            cells.estimates(w, h),
+            looked_up(self.weights, cells.rows, cells.columns),
+        )
 
     def cleaned(self, cells: Cells, w: Floats, h: Floats) -> Floats:
         """Return the values that a step takes the cells to have."""
@@ -147,7 +149,9 @@ class Screen:
         unit, fitted = float(np.median(cells.values)), cells.estimates(w, h)
         if not np.isfinite(fitted).all():
             return  # the run has failed, and its end will say so
-        weights = self._weights_at(cells)  # the variance is learnt for the least of them
+        weights = looked_up(
+            self.weights, cells.rows, cells.columns
+        )  # the variance is learnt for the least of them
         squares = np.square((cells.values - fitted) / unit) * (weights / weights.min())
         level = fitted / unit
         # Begin with ``first * (level + 1)**2``. Outliers do not move a median, and that of a

@@ -30,7 +30,7 @@ from pynmfr.solvers.rare_components import with_rare_component
 from pynmfr.solvers.run import Run
 from pynmfr.target.cells import Cells, cells_where, with_cells
 from pynmfr.target.target import Target
-from pynmfr.target.weights import weighted
+from pynmfr.target.weights import of_samples, weighted
 from pynmfr.terminal import Progress
 
 # The first stage clips at this quantile of the non-zero cells, so up to a tenth may be spikes.
@@ -78,7 +78,8 @@ def _attach(run: Run, screen: Screen, sample: Cells | None) -> None:
         table, (w, h) = run.target.table, run.as_product()
         changed = cells_where(table, lambda cells: screen.cleaned(cells, w, h) < cells.values)
         table = with_cells(table, changed._replace(values=screen.cleaned(changed, w, h)))
-        cleaned = weighted(Target(table, signed=True, **run.target.reading), run.target.weights)
+        cleaned = Target(table, signed=True, **run.target.reading)
+        cleaned = weighted(cleaned, run.target.weight, run.target.item_weights is not None)
         run.prior = Prior(Guesses(cleaned, run.parameters), run.target)
 
 
@@ -93,7 +94,7 @@ def _stage(run: Run, start: NMFstd, screen: SoftScreen, sample: Cells | None) ->
 
 def _prepared(run: Run, sample: Cells, bulk: float) -> Run:
     """Go through the first two stages, and repeat the second while a rare component fits better."""
-    soft = partial(SoftScreen, weights=run.target.weights)
+    soft = partial(SoftScreen, weights=run.target.weight)
     clipped, screen = _stage(run, run.start, soft(clip=bulk), None), soft()
     best = _stage(run, clipped.model(), screen, sample)
     loss = partial(KL.screened(screen).total, run.target, threads=run.threads)
@@ -133,7 +134,7 @@ def screen_for(run: Run, robust: bool) -> Screen | None:
             f"At rank {run.W.rank} the model can fit nearly any of the known cells, so robust=True "
             "cannot tell which are outliers. Lower the rank, or fit more cells."
         )
-    screen, target = Screen((0, 0, 0), run.target.weights), run.target
+    screen, target = Screen((0, 0, 0), run.target.weight), run.target
     run.hooks.after_last = partial(_report, run, screen)
     run.resolved.update(variance=screen.noise.tolist(), bulk=0.0)
     if target.nonzeros:
@@ -163,7 +164,9 @@ def _in_stages(
             if isinstance(screen, SoftScreen):
                 part.data = part.data.clip(0)
             chosen = Target(part, signed=True, na_rm=True, absent=target.absent)
-            H[:, samples] = project(weighted(chosen, None if Z is None else Z[:, samples]))
+            H[:, samples] = project(
+                weighted(chosen, of_samples(Z, samples), target.item_weights is not None)
+            )
             cells, before = every_cell.chosen(places), V.data[places]
             cleaned = screen.cleaned(cells, basis, H)
             moved = np.abs(cleaned - before) > LEAST_NOISE * before
@@ -191,7 +194,7 @@ def project_robustly(
     from scipy.sparse import csc_array  # slow to import
 
     V = csc_array(target.table.cells if target.sparse else target.table.numbers(), dtype=float)
-    noise, Z = parameters["variance"], target.weights
+    noise, Z = parameters["variance"], target.weight
     screen = Screen(noise, Z)
     with Progress(2) as progress:
         stages = [(by_kl, SoftScreen(noise, Z)), (by_own_loss, screen)]
@@ -199,7 +202,7 @@ def project_robustly(
         progress.update()
         doubted = np.unique(cells.columns[screen.marks(cells, basis, H)])
         if len(doubted):
-            screen = Screen(noise, None if Z is None else Z[:, doubted])
+            screen = Screen(noise, of_samples(Z, doubted))
             other, cells = _in_stages(V[:, doubted], target, basis, np.inf, [(by_own_loss, screen)])
             first, second = (screen.misfits(cells, basis, h) for h in (H[:, doubted], other))
             H[:, doubted] = np.where(second < first, other, H[:, doubted])

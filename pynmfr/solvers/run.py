@@ -14,6 +14,7 @@ from pynmfr.kernels.factor import Factor
 from pynmfr.kernels.jit import Call
 from pynmfr.kernels.multiplicative import Attraction
 from pynmfr.kernels.program import Program, Steps, set_flag
+from pynmfr.kernels.rank_one import RankOne
 from pynmfr.kernels.sums import NO_SUMS, Sums
 from pynmfr.kernels.sweep import Operand, product_for, step
 from pynmfr.kernels.terms import Terms
@@ -143,6 +144,8 @@ class Run:
 
     def over_known(self, X: Factor, Y: Factor, operand: Operand) -> Sums:
         """Do the same over the known cells, if those are listed instead."""
+        if weights := self.target.item_weights:  # then over all cells
+            return RankOne.along(X is not self.W, *weights).product(X, Y, operand, "known")
         pattern = self.target.known_storage
         return NO_SUMS if pattern is None else product_for(pattern, X, Y, operand, "known")
 

@@ -28,6 +28,7 @@ from pynmfr.solvers.solver import FIXED, SINGLE, SPARSE, WEIGHTS, Solver
 from pynmfr.solvers.stopping import Settled
 from pynmfr.solvers.users_functions import UsersRun
 from pynmfr.target.target import Target
+from pynmfr.target.weights import weighted
 
 MAX_ITER_OF_R = 2000
 _MAX_ITER_TO_SETTLE = 10_000
@@ -195,6 +196,11 @@ class NMFStrategy:
     def weights_in(self, arguments: Mapping[str, Any]) -> Any:
         """Return the weights of the cells, if it takes such and the arguments have any."""
         return arguments.get("weight") if WEIGHTS in self.supports else None
+
+    def weighed(self, target: Target, arguments: Mapping[str, Any]) -> Target:
+        """Return the target under those weights."""
+        is_quick = bool(self.solver and self.solver.loss.of_zeros)
+        return weighted(target, self.weights_in(arguments), is_quick)
 
     def takes_negative_cells(self, arguments: Mapping[str, Any]) -> bool:
         """Tell whether V may have them. Readings with an uncertainty can lie below zero."""

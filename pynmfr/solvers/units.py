@@ -7,10 +7,10 @@ which all of those are measured. No copy of V is ever scaled.
 import numpy as np
 
 from pynmfr.common.types import Flags
-from pynmfr.kernels.factor import Factor
 from pynmfr.kernels.jit import Value
 from pynmfr.kernels.sums import gram, inner_products
 from pynmfr.kernels.sweep import product_for
+from pynmfr.solvers.losses import EUCLIDEAN
 from pynmfr.solvers.losses.loss import Loss, sum_over_cells
 from pynmfr.solvers.run import Run
 
@@ -32,12 +32,8 @@ def measure_in(run: Run, unit: float, loss: Loss, move_start: bool = True) -> No
         H.values *= peaks
 
 
-def _square(cells: Value, fitted: Value) -> Value:
-    return fitted * fitted
-
-
-def _squares_of_all(W: Factor, H: Factor) -> float:
-    return float(np.vdot(gram(W).now(), gram(H).now()))
+def _half_square(cells: Value, fitted: Value) -> Value:
+    return fitted * fitted * 0.5
 
 
 def match_start(run: Run, low: float, high: float, free_in_h: Flags) -> None:
@@ -51,7 +47,8 @@ def match_start(run: Run, low: float, high: float, free_in_h: Flags) -> None:
     if run.target.is_uniform:
         size = float(np.vdot(gram(W).now(threads), gram(H).now(threads)))
     else:
-        size = sum_over_cells(_square, run.target, W.items.T, H.items, threads, _squares_of_all)
+        factors = W.items.T, H.items
+        size = 2 * sum_over_cells(_half_square, run.target, *factors, threads, EUCLIDEAN.of_zeros)
     if overlap > 0 and size > 0 and not low < overlap / size < high:
         for X, own, other in (W, W.free, free_in_h), (H, free_in_h, W.free):
             X.values[own] *= (overlap / size) ** np.where(other, 0.5, 1)[own, None]

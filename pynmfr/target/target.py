@@ -67,7 +67,11 @@ class Target:
         Whether a pass over the storage visits the cells that are zero.
     """
 
-    weights: Any = None  # see `Weighted`
+    # The module `weights` sets these: the weights as given; their least positive and largest; and
+    # those of the rows and the columns, if the known cells are not listed with theirs.
+    weight: Any = None
+    weight_range = 1.0, 1.0
+    item_weights: tuple[Floats, Floats] | None = None
 
     def __init__(
         self,
@@ -144,10 +148,8 @@ class Target:
                 self.storage = Rows.of_dense(self.matrix.T if self.wide else self.matrix)
 
     def pattern(self, by_sample: bool) -> Rows:
-        """Return the weights of the known cells if they are listed, or ones at the missing."""
-        if self.weights is None:
-            return self.ones(by_sample)
-        return self.derived(("weights", by_sample), lambda: _by_item(self.weights, by_sample))
+        """Return the weights of the known cells if they are listed, and else of the missing."""
+        return self.ones(by_sample)
 
     def ones(self, by_sample: bool) -> Rows:
         """Return ones at the `known_cells` if there are such, and else at the missing cells."""
@@ -155,7 +157,7 @@ class Target:
 
         cells = self.missing_cells if self.known_cells is None else self.known_cells
         cells = csr_array(self.shape) if cells is None else cells
-        return self.derived(("ones", by_sample), lambda: _by_item(cells, by_sample))
+        return self.derived(("ones", by_sample), lambda: Rows.of(cells.T if by_sample else cells))
 
     def known_sums(self, axis: int, others: Floats) -> Floats:
         """For each row (axis 0) or column, add up the `others` that meet it in a known cell."""
@@ -165,6 +167,14 @@ class Target:
         if self.missing:
             sums -= (self.missing_cells.T if axis else self.missing_cells) @ others
         return sums
+
+    def weighted_sums(self, axis: int, others: Floats) -> Floats:
+        """Do as `known_sums`, with each of the `others` multiplied by its cell's weight."""
+        return self.known_sums(axis, others)
+
+    def weighted_cells(self) -> Any:
+        """Return each cell times its weight."""
+        return self.matrix
 
     def known_counts(self, axis: int) -> Floats:
         """Count the known cells of each row (axis 0) or column."""
@@ -178,12 +188,12 @@ class Target:
     @property
     def is_uniform(self) -> bool:
         """Whether all cells count, and alike."""
-        return not self.missing and self.weights is None
+        return not self.missing and self.weight is None
 
-    @cached_property
+    @property
     def has_uneven_weights(self) -> bool:
         """Whether some known cells weigh more than others."""
-        return self.weights is not None and bool(np.ptp(self.weights.data))
+        return bool(self.weight_range[0] < self.weight_range[1])
 
     def means(self, axis: int) -> Floats:
         """Return the mean known cell of each row (axis 0) or column, or 0 if it has none."""
@@ -284,10 +294,6 @@ class Target:
         values = np.asarray(np.nan_to_num(cells) if self.missing else cells, np.float64).view()
         values.flags.writeable = False
         return values
-
-
-def _by_item(cells: Any, by_sample: bool) -> Rows:
-    return Rows.of(cells.T if by_sample else cells)
 
 
 def _complement(pattern: Any) -> Any:

@@ -2,6 +2,7 @@
 
 A target with missing cells may list its known ones, as a pattern of ones. A weighted target lists
 them with their weights in place of the ones, so every step that handles the first handles this.
+Only a sparse target with a weight for each feature or sample goes without that list.
 """
 
 import hashlib
@@ -19,6 +20,7 @@ from pynmfr.errors import NMFValueError
 from pynmfr.kernels.sparse import Rows
 from pynmfr.target.target import Target
 
+_ALL_ZERO = "weight is zero at every known cell."
 _BYTES_A_CELL = 80  # at the peak: its place, value and weight, and their copies for the kernels
 
 
@@ -64,10 +66,17 @@ def _candidates(target: Target, Z: Any) -> tuple[Any, Any]:
     return rows, columns
 
 
+def looked_up(Z: Any, rows: Integers, columns: Integers) -> Floats:
+    """Return the weights of some cells, or a single 1 if there are no weights."""
+    if Z is None or not len(rows):
+        return np.ones(min(len(rows), 1))
+    places = (x if size > 1 else 0 * x for x, size in zip((rows, columns), Z.shape, strict=True))
+    return np.asarray((Z if is_sparse(Z) else np.asarray(Z))[tuple(places)], float)
+
+
 def weights_at(Z: Any, rows: Integers, columns: Integers, table: Table) -> Floats:
     """Return the weights of some known cells of a table, provided that they can be weights."""
-    Z = Z if is_sparse(Z) else np.broadcast_to(np.asarray(Z), table.shape)
-    values = np.asarray(Z[rows, columns], float)
+    values = looked_up(Z, rows, columns)
     for at in np.flatnonzero(~((values >= 0) & (values < np.inf))):
         raise NMFValueError(
             f"weight is {values[at]:g} at {table.cell(rows[at], columns[at])}. It must be finite "
@@ -76,14 +85,43 @@ def weights_at(Z: Any, rows: Integers, columns: Integers, table: Table) -> Float
     return values
 
 
-class Weighted(Target):
-    """A target whose known cells are those with a positive weight.
+class _Weighted(Target):
+    """What the two forms of a weighted target share. Its storage holds the non-zero cells."""
 
-    Attributes
-    ----------
-    weights : sparse matrix
-        Those of the known cells. `pattern` and `known_storage` hold them in place of ones.
-    """
+    def _weigh(self, Z: Any, rows: Integers, columns: Integers, values: Floats) -> None:
+        from scipy.sparse import csr_array  # slow to import
+
+        self.weight, is_filled = Z, values != 0
+        places = rows[is_filled], columns[is_filled]
+        self._values, self._weights = (
+            csr_array((x, places), self.shape)
+            for x in (values[is_filled], weights_at(Z, *places, self.table))
+        )
+        self.storage, self.stores_zeros = self._by_item(self.wide), False
+        self.sum_of_squares = self.typical_size(2)
+
+    def _by_item(self, by_sample: bool) -> Rows:
+        values, weights = (Rows.of(x.T if by_sample else x) for x in (self._values, self._weights))
+        return values._replace(weights=weights.values)
+
+    def by_sample(self) -> Rows:
+        return self._by_item(by_sample=True)
+
+    def pattern(self, by_sample: bool) -> Rows:
+        cells = self._listed.T if by_sample else self._listed
+        return self.derived(("weights", by_sample), lambda: Rows.of(cells))
+
+    def typical_size(self, power: float) -> float:
+        return float((self._weights.data * np.abs(self._values.data) ** power).sum())
+
+    def weighted_cells(self) -> Any:
+        return self._values * self._weights
+
+    _listed: Any  # the weights of the cells of the `pattern`
+
+
+class _ByCell(_Weighted):
+    """Lists every cell with a positive weight as known."""
 
     def __init__(self, target: Target, Z: Any) -> None:
         from scipy.sparse import csr_array  # slow to import
@@ -91,10 +129,9 @@ class Weighted(Target):
         rows, columns = _candidates(target, Z)
         weights = weights_at(Z, rows, columns, target.table)
         if not (counted := weights > 0).any():
-            raise NMFValueError("weight is zero at every known cell.")
+            raise NMFValueError(_ALL_ZERO)
         places, weights = (rows[counted], columns[counted]), weights[counted]
         values = np.asarray(target.matrix[places])
-        self.weights = csr_array((weights, places), target.shape)
         if target.sparse:
             cells: Any = csr_array((values, places), target.shape)
         else:
@@ -102,31 +139,66 @@ class Weighted(Target):
             cells[places] = values
         table, absent = replace(target.table, cells=cells), "missing" if target.sparse else "zero"
         super().__init__(table, signed=True, na_rm=True, absent=absent)
-        filled = tuple(place[values != 0] for place in places)
-        self._filled_cells = [
-            csr_array((x[values != 0], filled), self.shape) for x in (values, weights)
-        ]
-        self.storage, self.known_storage = self._by_item(self.wide), self.pattern(self.wide)
-        self.missing_storage, self.stores_zeros, self.listed = None, False, self.known
-        self.work += self.known
-        self.sum_of_squares = self.typical_size(2)
+        self._weigh(Z, *places, values)
+        self._listed, self.weight_range = (
+            csr_array((weights, places), self.shape),
+            (weights.min(), weights.max()),
+        )
+        self.known_storage, self.missing_storage = self.pattern(self.wide), None
+        self.listed, self.work = self.known, self.work + self.known
 
-    def by_sample(self) -> Rows:
-        return self._by_item(by_sample=True)
-
-    def _by_item(self, by_sample: bool) -> Rows:
-        values, weights = (Rows.of(x.T if by_sample else x) for x in self._filled_cells)
-        return values._replace(weights=weights.values)
-
-    def typical_size(self, power: float) -> float:
-        values, weights = self._filled_cells
-        return float((weights.data * np.abs(values.data) ** power).sum())
+    def weighted_sums(self, axis: int, others: Floats) -> Floats:
+        return np.asarray((self._listed.T if axis else self._listed) @ others)
 
 
-def weighted(target: Target, Z: Any) -> Target:
-    """Return the target under some `paired_weights`, which all the runs of a call share."""
-    if Z is None or target.weights is not None:
+class _ByItem(_Weighted):
+    """Has one weight for each row, or for each column, and lists no more cells than without."""
+
+    item_weights: tuple[Floats, Floats]
+
+    def __init__(self, target: Target, Z: Any) -> None:
+        from scipy.sparse import csr_array  # slow to import
+
+        super().__init__(target.table, signed=True, **target.reading)
+        n, p = self.shape
+        rows = (
+            weights_at(Z, np.arange(n), np.zeros(n, int), self.table) if len(Z) > 1 else np.ones(n)
+        )
+        columns = (
+            np.ones(p) if len(Z) > 1 else weights_at(Z, np.zeros(p, int), np.arange(p), self.table)
+        )
+        weights = rows if len(Z) > 1 else columns
+        if not len(positive := weights[weights > 0]):
+            raise NMFValueError(_ALL_ZERO)
+        self.item_weights, self.weight_range = (rows, columns), (positive.min(), positive.max())
+        cells = self.matrix.tocoo()
+        cells.data = cells.data * (rows[cells.row] * columns[cells.col] > 0)
+        self._weigh(Z, cells.row, cells.col, cells.data)
+        missing: Any = self.missing_cells if self.missing else csr_array(self.shape)
+        self._listed = (missing * rows[:, None] * columns).tocsr()
+        self.missing_storage = self.pattern(self.wide) if self.missing else None
+
+    def weighted_sums(self, axis: int, others: Floats) -> Floats:
+        own, other = self.item_weights[axis], self.item_weights[1 - axis]
+        return np.asarray(own * self.known_sums(axis, (other * others.T).T).T).T
+
+
+def weighted(target: Target, Z: Any, of_rank_one: bool = True) -> Target:
+    """Return the target under some `paired_weights`, which all the runs of a call share.
+
+    `of_rank_one` tells whether the loss has a short way over the zeros of a sparse target, which
+    a weight for each row or column keeps open.
+    """
+    if Z is None or target.weight is not None:
         return target
-    parts = (Z.indptr, Z.indices, Z.data) if is_sparse(Z) else (np.ascontiguousarray(Z),)
-    key = "weighted", Z.shape, *(hashlib.sha256(part.data).digest() for part in parts)
-    return target.derived(key, lambda: Weighted(target, Z))
+    Z = Z if is_sparse(Z) else np.ascontiguousarray(Z)
+    is_by_item = of_rank_one and 1 in Z.shape and target.sparse and target.known_cells is None
+    kind = _ByItem if is_by_item and not is_sparse(Z) else _ByCell
+    parts = (Z.indptr, Z.indices, Z.data) if is_sparse(Z) else (Z,)
+    key = kind, Z.shape, *(hashlib.sha256(part.data).digest() for part in parts)
+    return target.derived(key, lambda: kind(target, Z))
+
+
+def of_samples(Z: Any, samples: Integers) -> Any:
+    """Return the weights of some samples, if there are weights."""
+    return Z if Z is None or Z.shape[1] == 1 else Z[:, samples]

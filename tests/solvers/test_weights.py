@@ -1,5 +1,6 @@
 """A weight for each cell, feature or sample, under the methods that are not R's."""
 
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -84,6 +85,39 @@ def test_the_unit_of_the_weights_changes_no_estimate(method):
         1e-5,
         1e-5,
     )
+
+
+@pytest.mark.parametrize("kind", ["features", "samples"])
+@pytest.mark.parametrize("robust", [False, True])
+@pytest.mark.parametrize("method", ["hals", "poisson"])
+def test_weights_of_items_give_one_fit_whether_or_not_the_cells_are_listed(method, robust, kind):
+    holed, weight = np.where(p.rmatrix(V) > 0.1, V, np.nan), KINDS[kind][0]
+    call = {"seed": 1, "stop": 25, "weight": weight, "na_rm": True, "robust": robust}
+    dense, sparse = (p.nmf(form(holed), 3, method, **call) for form in (np.asarray, sp.csr_array))
+    np.testing.assert_allclose(p.fitted(sparse), p.fitted(dense), atol=1e-6)
+    assert p.deviance(sparse) == pytest.approx(p.deviance(dense))
+    np.testing.assert_allclose(
+        *(p.project(dense, form(holed), weight=weight) for form in (np.asarray, sp.csr_array)),
+        atol=1e-5,
+    )
+
+
+@pytest.mark.parametrize("method", ["hals", "poisson", "semi"])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_weights_of_items_keep_a_sparse_target_sparse(method, axis):
+    x = sp.random_array((20_000, 30_000), density=1e-4, rng=0, format="csr")
+    weight = 1 + np.arange(x.shape[axis]) % 3
+
+    def fit_and_project():
+        with warnings.catch_warnings(action="ignore"):  # some samples are empty
+            p.project(p.nmf(x, 2, method, seed=1, weight=weight, maxIter=3), x, weight=weight)
+
+    fit_and_project()  # compiling does not count
+    tracemalloc.start()
+    fit_and_project()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.01 * 8 * x.shape[0] * x.shape[1]
 
 
 def test_uncertainties_recover_sources_that_plain_squares_lose_among_negative_readings():

@@ -31,18 +31,17 @@ class Divergence(Loss):
         return fma(cells, log_in_range(where(cells > 0, cells / fitted, 1.0)), fitted - cells)
 
     @staticmethod
-    def of_zeros(W: Factor, H: Factor) -> float:
-        return float(np.vdot(totals(W).now(), totals(H).now()))
+    def of_zeros(X: Factor, weighted: Factor) -> Floats:
+        return totals(weighted).now()
 
     @property
     def pull(self) -> Operand:
         return over_fitted
 
     def step(self, run: Run, X: Factor, Y: Factor, ahead: bool) -> Steps:
-        if run.target.known_storage is None:
-            parts = {"totals": totals(Y), "missing": run.over_missing(X, Y, None)}
-        else:
-            parts = {"added": run.over_known(X, Y, None)}
+        known = run.over_known(X, Y, None)
+        parts = {"added": known} if known.steps else {"totals": totals(Y)}
+        parts["missing"] = run.over_missing(X, Y, None)
         sums, rule = self.quotient(run, X, Y, **parts)
         return sums, run.step(X, Y, rule, self.operand(over_fitted), ahead)
 
@@ -57,19 +56,16 @@ KL = Divergence()
 
 def _known_totals(target: Target, basis: Floats) -> Floats:
     """Add up the rows at each sample's known cells, of a basis whose columns peak at 1."""
-    whole = basis.sum(axis=0)
-    known = np.tile(whole, (target.shape[1], 1))
-    if target.weights is not None:
-        known = target.weights.T @ basis
-    elif target.known_cells is not None:
-        known = target.known_cells.T @ basis
-    elif target.missing:
-        missing = target.missing_cells.T.tocsr()
-        known -= missing @ basis
-        for i in np.flatnonzero((known < _CANCELLED * whole).any(axis=1)):
+    known = target.weighted_sums(1, basis)
+    if target.missing and target.known_storage is None:
+        rows, columns = target.item_weights or (np.ones(len(basis)), np.ones(len(known)))
+        missing, weighted = target.missing_cells.T.tocsr(), basis * rows[:, None]
+        for i in np.flatnonzero(
+            (known < _CANCELLED * np.outer(columns, weighted.sum(axis=0))).any(axis=1)
+        ):
             absent = missing.indices[missing.indptr[i] : missing.indptr[i + 1]]
-            known[i] = np.delete(basis, absent, axis=0).sum(axis=0)
+            known[i] = columns[i] * np.delete(weighted, absent, axis=0).sum(axis=0)
     # A component with only a floor at the known cells would need an absurd coefficient.
     # Charged for its peak, it gets none.
-    unit = 1.0 if target.weights is None else target.weights.data.min()
+    unit = target.weight_range[0]
     return np.where(known > NEGLIGIBLE * unit, known, unit)

@@ -11,7 +11,7 @@ from pynmfr.common.types import Flags, Floats
 from pynmfr.errors import warn
 from pynmfr.kernels.blocks import padded
 from pynmfr.kernels.dense import Tiles
-from pynmfr.kernels.factor import TINY, Factor, raise_to
+from pynmfr.kernels.factor import TINY, Factor, raise_to, weighted
 from pynmfr.kernels.incomplete import Own
 from pynmfr.kernels.jit import LANES, Call, Value, spread, where
 from pynmfr.kernels.multiplicative import Quotient, multiplicative
@@ -30,6 +30,9 @@ from pynmfr.solvers.run import Run
 from pynmfr.target.target import Target
 from pynmfr.terminal import Progress
 
+# A short way to a loss's sum over a matrix of zeros, which is the inner product of this for W and
+# for H. It is given a factor, and that factor with each item multiplied by its weight.
+OfZeros = Callable[[Factor, Factor], Floats]
 _MOST_STEPS = 500  # for one sample of a projection
 _SETTLED = 1e-8  # the root of the rounding of a double: the objective then changes by rounding
 _BLOCK_WORK = 2**21  # multiply-adds, if each of a block's samples took one step
@@ -58,13 +61,21 @@ def _ones(W: Factor, H: Factor) -> Tiles:
     return Tiles.of_ones(*(X.length for X in long_first(W, H)))
 
 
+def _times(X: Factor, weights: Floats | None) -> Factor:
+    if weights is None:
+        return X
+    weighing, product = weighted(X, weights)
+    Program(weighing).run()
+    return product
+
+
 def sum_over_cells(
     function: CellLoss,
     target: Target,
     w: Floats,
     h: Floats,
     threads: Threads = ONE_THREAD,
-    of_zeros: Callable[[Factor, Factor], float] | None = None,
+    of_zeros: OfZeros | None = None,
 ) -> float:
     """Add up a function of the known cells and their values in ``w @ h``. It is 0 at (0, 0).
 
@@ -75,8 +86,13 @@ def sum_over_cells(
     total: float = target.storage.loss(A, B, function, threads)
     if target.known_storage is not None:
         total += target.known_storage.loss(A, B, as_zeros, threads)
+    elif target.sparse and of_zeros:
+        weights = target.item_weights or (None, None)
+        total += float(
+            np.vdot(*(of_zeros(X, _times(X, z)) for X, z in zip((W, H), weights, strict=True)))
+        )
     elif target.sparse:
-        total += of_zeros(W, H) if of_zeros else _ones(W, H).loss(A, B, as_zeros, threads)
+        total += _ones(W, H).loss(A, B, as_zeros, threads)
     if target.missing_storage is not None:
         total -= target.missing_storage.loss(A, B, as_zeros, threads)
     return total
@@ -107,7 +123,7 @@ class Loss:
     of_cells: CellLoss
     slopes: Any
     elasticity: Any
-    of_zeros: Callable[[Factor, Factor], float] | None = None
+    of_zeros: OfZeros | None = None
     screen: Screen | None = None
 
     def with_parameters(self, arguments: Mapping[str, Any]) -> "Loss":
@@ -265,8 +281,8 @@ def _unfitted(cells: Value, fitted: Value) -> Value:
     return where(fitted > 0, 0.0, cells)
 
 
-def _nothing(W: Factor, H: Factor) -> float:
-    return 0.0
+def _nothing(X: Factor, weighted: Factor) -> Floats:
+    return np.zeros(1)
 
 
 def solve_each_sample(run: Run, cells: Rows, solver: Callable[[int, Flags], Call]) -> None:

@@ -20,6 +20,7 @@ from pynmfr.kernels.jit import Call, Value
 from pynmfr.kernels.multiplicative import Quotient, multiplicative
 from pynmfr.kernels.nnls import exact
 from pynmfr.kernels.program import Program, Steps
+from pynmfr.kernels.rank_one import RankOne
 from pynmfr.kernels.sparse import by_item
 from pynmfr.kernels.sums import NO_SUMS, gram
 from pynmfr.kernels.sweep import apply, product_for, times_fitted
@@ -42,8 +43,8 @@ class Squares(Loss):
         return difference * difference * 0.5
 
     @staticmethod
-    def of_zeros(W: Factor, H: Factor) -> float:
-        return float(np.vdot(gram(W).now(), gram(H).now())) / 2
+    def of_zeros(X: Factor, weighted: Factor) -> Floats:
+        return gram(X, weighted.values).now() * (0.5 if X.long else 1)
 
     @property
     def pull(self) -> None:
@@ -99,7 +100,11 @@ EUCLIDEAN = Squares()
 def _grams_of_items(run: Run, X: Factor, Y: Factor, whole: Floats) -> tuple[Steps, Grams]:
     """Describe each item's Gram matrix over its known cells, given that of the `whole` of Y."""
     other, pattern = by_item(Y), run.target.pattern(by_sample=X is run.H)
-    return other, Grams(pattern, other.out, None if run.target.known_storage else whole)
+    if not (weights := run.target.item_weights):
+        return other, Grams(pattern, other.out, None if run.target.known_storage else whole)
+    scales = RankOne.along(X is run.H, *weights)
+    products = scales.gram(Y)
+    return (other, products), Grams(pattern, other.out, products.out, scales=tuple(scales))
 
 
 def descent_by_item(
@@ -115,9 +120,9 @@ def descent_by_item(
         steps.append(pull := prior.pull(X, Y, axis, EUCLIDEAN))
         drawn = Drawn(prior.strength, pull.out)
         if prior.of_all_cells:
-            products, weights = prior.gram_of_all_cells(Y, axis, EUCLIDEAN)
-            drawn = drawn._replace(gram=products.out, weights=X.padded(weights))
-            steps.append(products)
+            weights = prior.of_every_cell(axis, EUCLIDEAN)
+            steps.append(products := weights.gram(Y))
+            drawn = drawn._replace(gram=products.out, weights=X.padded(weights.own))
         else:
             grams = grams._replace(faint=(prior.strength, prior.guesses.weights(axis)))
     problem = Problem(terms.quadratic, X.product(), *terms[:2], run.penalty_on(X).signed)
@@ -140,7 +145,7 @@ def _solve_one_by_one(
         product[:, : H.length] += own.pull
     problem = Incomplete(
         grams=grams,
-        squares=whole.diagonal() * (1 if target.weights is None else target.weights.data.min()),
+        squares=whole.diagonal() * target.weight_range[0],
         quadratic=matrix_of(terms._replace(diagonal=None), H),
         own=own,
         product=product,
