@@ -2,7 +2,7 @@
 
 A target with missing cells may list its known ones, as a pattern of ones. A weighted target lists
 them with their weights in place of the ones, so every step that handles the first handles this.
-Only a sparse target with a weight for each feature or sample goes without that list.
+Only weights that are one for each feature or sample can go without that list.
 """
 
 import hashlib
@@ -157,7 +157,7 @@ class _ByItem(_Weighted):
     item_weights: tuple[Floats, Floats]
 
     def __init__(self, target: Target, Z: Any) -> None:
-        from scipy.sparse import csr_array  # slow to import
+        from scipy.sparse import coo_array, csr_array  # slow to import
 
         super().__init__(target.table, signed=True, **target.reading)
         n, p = self.shape
@@ -171,7 +171,7 @@ class _ByItem(_Weighted):
         if not len(positive := weights[weights > 0]):
             raise NMFValueError(_ALL_ZERO)
         self.item_weights, self.weight_range = (rows, columns), (positive.min(), positive.max())
-        cells = self.matrix.tocoo()
+        cells = coo_array(self.matrix)
         cells.data = cells.data * (rows[cells.row] * columns[cells.col] > 0)
         self._weigh(Z, cells.row, cells.col, cells.data)
         missing: Any = self.missing_cells if self.missing else csr_array(self.shape)
@@ -186,13 +186,13 @@ class _ByItem(_Weighted):
 def weighted(target: Target, Z: Any, of_rank_one: bool = True) -> Target:
     """Return the target under some `paired_weights`, which all the runs of a call share.
 
-    `of_rank_one` tells whether the loss has a short way over the zeros of a sparse target, which
+    `of_rank_one` tells whether the loss has a short way over the cells that are zero, which
     a weight for each row or column keeps open.
     """
     if Z is None or target.weight is not None:
         return target
     Z = Z if is_sparse(Z) else np.ascontiguousarray(Z)
-    is_by_item = of_rank_one and 1 in Z.shape and target.sparse and target.known_cells is None
+    is_by_item = of_rank_one and 1 in Z.shape and target.known_cells is None
     kind = _ByItem if is_by_item and not is_sparse(Z) else _ByCell
     parts = (Z.indptr, Z.indices, Z.data) if is_sparse(Z) else (Z,)
     key = kind, Z.shape, *(hashlib.sha256(part.data).digest() for part in parts)

@@ -91,15 +91,15 @@ def test_the_unit_of_the_weights_changes_no_estimate(method):
 @pytest.mark.parametrize("robust", [False, True])
 @pytest.mark.parametrize("method", ["hals", "poisson"])
 def test_weights_of_items_give_one_fit_whether_or_not_the_cells_are_listed(method, robust, kind):
-    holed, weight = np.where(p.rmatrix(V) > 0.1, V, np.nan), KINDS[kind][0]
-    call = {"seed": 1, "stop": 25, "weight": weight, "na_rm": True, "robust": robust}
-    dense, sparse = (p.nmf(form(holed), 3, method, **call) for form in (np.asarray, sp.csr_array))
-    np.testing.assert_allclose(p.fitted(sparse), p.fitted(dense), atol=1e-6)
-    assert p.deviance(sparse) == pytest.approx(p.deviance(dense))
-    np.testing.assert_allclose(
-        *(p.project(dense, form(holed), weight=weight) for form in (np.asarray, sp.csr_array)),
-        atol=1e-5,
-    )
+    holed, (weight, of_cells) = np.where(p.rmatrix(V) > 0.1, V, np.nan), KINDS[kind]
+    call, of_cells = {"seed": 1, "stop": 25, "na_rm": True, "robust": robust}, of_cells + 0 * V
+    listed = p.nmf(holed, 3, method, weight=of_cells, **call)
+    expected = p.project(listed, holed, weight=of_cells)
+    for x in holed, sp.csr_array(holed):
+        res = p.nmf(x, 3, method, weight=weight, **call)
+        np.testing.assert_allclose(p.fitted(res), p.fitted(listed), atol=1e-6)
+        assert p.deviance(res) == pytest.approx(p.deviance(listed))
+        np.testing.assert_allclose(p.project(listed, x, weight=weight), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("method", ["hals", "poisson", "semi"])

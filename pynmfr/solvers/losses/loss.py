@@ -86,7 +86,7 @@ def sum_over_cells(
     total: float = target.storage.loss(A, B, function, threads)
     if target.known_storage is not None:
         total += target.known_storage.loss(A, B, as_zeros, threads)
-    elif target.sparse and of_zeros:
+    elif of_zeros and not target.stores_zeros:
         weights = target.item_weights or (None, None)
         total += float(
             np.vdot(*(of_zeros(X, _times(X, z)) for X, z in zip((W, H), weights, strict=True)))
