@@ -97,6 +97,21 @@ def test_the_topics_example_recovers_the_true_topics(run):
     assert (found.agreement > 0.95).all()
 
 
+def test_the_apportionment_example_recovers_the_sources_and_their_later_contributions(run):
+    found = run("apportionment")
+    assert (found.V < 0).any(axis=None)
+    assert found.is_below.any(axis=None)
+    assert found.found.best == 4
+    # At the true rank Q is near a chi-squared of 3536 degrees of freedom, which deviates by 2.4%.
+    ratio = found.Q / found.expected
+    assert ratio[4] == pytest.approx(1, abs=0.1)
+    assert ratio[3] > 2
+    np.testing.assert_allclose(found.shares[found.profiles.columns], found.true_shares, atol=0.05)
+    assert (found.mass.corrwith(found.true_mass, axis=1) > 0.98).all()
+    totals = found.mass.sum(axis=1) / found.true_mass.sum(axis=1)
+    np.testing.assert_allclose(totals[["coal", "traffic", "soil"]], 1, atol=0.1)
+
+
 def test_the_migration_example_gives_the_results_of_its_r_script(run):
     found = run("migration")
     assert found.table.to_numpy().tolist() == [[1, 10], [17, 1], [9, 0]]
