@@ -1,4 +1,4 @@
-"""Topics in text: count the words, factorise the counts, and read the features.
+"""Topics in text: count the words, fit the counts by "poisson", and read the features.
 
 Here articles are rows and words are columns, so the weights are W and the features H.
 """
@@ -55,7 +55,8 @@ def word_matrix(
 
     See Also
     --------
-    factorize : Finds the topics in these counts.
+    pynmfr.nmf : Finds the topics in these counts, with the method "poisson" and several runs.
+    top_words : Reads the topics.
 
     Examples
     --------
@@ -138,6 +139,9 @@ def factorize(
 ) -> tuple[Matrix, Matrix]:
     """Find `pc` features by least-squares multiplicative updates from a uniform start.
 
+    For topics, prefer ``nmf(v, pc, "poisson", nrun=10)``, whose W and H are the weights and the
+    features. Least squares on raw counts separates topics less well.
+
     Parameters
     ----------
     v : matrix
@@ -190,7 +194,7 @@ def top_words(weights: Matrix, features: Matrix, words: int = 6, articles: int =
     Parameters
     ----------
     weights, features : matrix
-        As `factorize` returns them. Without labels, positions are listed.
+        A fit's W and H, or what `factorize` returns. Without labels, positions are listed.
     words : int, default 6
         How many words to list for each feature.
     articles : int, default 3
@@ -203,13 +207,15 @@ def top_words(weights: Matrix, features: Matrix, words: int = 6, articles: int =
 
     See Also
     --------
-    factorize : Finds the features.
+    pynmfr.nmf : Finds the features.
     pynmfr.extractFeatures : Other ways to select the words that mark one.
 
     Examples
     --------
+    >>> from pynmfr import nmf
     >>> v = word_matrix(["oil oil up", "oil down", "gold gold gold"], above=1, below=2)
-    >>> sorted(top_words(*factorize(v, pc=2, seed=1), words=1)["words"])
+    >>> fit = nmf(v, 2, "poisson", nrun=10, seed=1)
+    >>> sorted(top_words(fit.W, fit.H, words=1)["words"])
     [['gold'], ['oil']]
     """
     left, right = as_table(weights, "weights"), as_table(features, "features")

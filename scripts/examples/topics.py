@@ -54,9 +54,10 @@ nm.plot(validation, height=3.5)
 # %%
 # Read the topics
 # ---------------
-# Articles are in rows here, so W has each article's topics, and H each topic's words.
+# Articles are in rows here, so W has each article's topics, and H each topic's words. One run
+# alone may merge two topics, so keep the best of ten.
 
-fit = nm.nmf(counts, validation.best, "poisson", nrun=5, seed=1)
+fit = nm.nmf(counts, validation.best, "poisson", nrun=10, seed=1)
 leading = top_words(fit.W, fit.H, words=8)
 print(*map(" ".join, leading["words"]), sep="\n")
 
