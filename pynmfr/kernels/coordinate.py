@@ -67,7 +67,7 @@ def one_round(problem: Problem, X: Array, free: Array, i: Value) -> Value:
                     gain, bend = gain - old * own, bend + own
                 stepped = fma(gain - slopes[c], 1 / bend, old)
                 stepped = stepped if problem.signed else maximum(stepped, 0.0)
-                X[k, i] = new = where(bend > 0, stepped, 0.0)
+                X[k, i] = new = where(bend > 0, stepped, old if problem.signed else 0.0)
                 change.set(new - old)
             moved.set(fma(change, change, moved))
             for later in range(c + 1, len(group)):

@@ -10,6 +10,7 @@ from pynmfr.kernels.factor import (
     NEGLIGIBLE,
     STRIP,
     TINY,
+    Factor,
     combinations,
     entry,
     group_from,
@@ -36,6 +37,7 @@ from pynmfr.kernels.jit import (
 )
 from pynmfr.kernels.nnls import SLACK, WEAK_PIVOT
 from pynmfr.kernels.pivoting import Quadratic
+from pynmfr.kernels.program import Stage
 from pynmfr.kernels.sparse import Rows
 
 # A difference below this share of its terms has lost too many digits.
@@ -133,6 +135,49 @@ class Gram:
         return below_diagonal
 
 
+@block_kernel
+def _multiply_pairs(block: Block, Y: Array, out: Array) -> None:
+    for k in loop(Y.shape[0]):
+        for m in loop(k + 1):
+            for i in loop(block.first, block.last, STRIP):
+                out[k * (k + 1) // 2 + m, i] = strip(Y, k, i) * strip(Y, m, i)
+
+
+def pairs(X: Factor, Y: Factor) -> tuple[Stage, Factor, Factor]:
+    """Return factors with a component for each entry of a Gram matrix, and the step that fills Y's.
+
+    The product of the weights with Y's pairs holds the Gram matrices of all the items of X.
+    """
+    of_x, of_y = (Factor(Z.rank * (Z.rank + 1) // 2, Z.length, Z.long, Z.cuts) for Z in (X, Y))
+    return Y.each_block(_multiply_pairs(Y.values, of_y.values)), of_x, of_y
+
+
+class Formed(NamedTuple):
+    """The Gram matrices of all items, laid out like `pairs`: ``known + strength[0] * faint``."""
+
+    known: Any
+    faint: Any = None
+    strength: Any = None
+
+
+def _gather(parts: Grams | Formed, own: Gram | None, i: Value, grams: Array) -> None:
+    """Fill the lower triangles of the Gram matrices of a strip of items."""
+    rank = grams.shape[0]
+    if isinstance(parts, Formed):
+        for k in loop(rank):
+            for m in loop(k + 1):
+                pair = k * (k + 1) // 2 + m
+                added = strip(parts.faint, pair, i) * parts.strength[0] if parts.faint else 0.0
+                grams[k, m, 0] = strip(parts.known, pair, i) + added
+        return
+    assert own
+    for u in loop(STRIP):
+        own.form(minimum(i + u, parts.pattern.stop - 1))
+        for k in loop(rank):
+            for m in loop(k + 1):
+                grams[k, m, u] = own.matrix[k, m]
+
+
 class Drawn(NamedTuple):
     """What a prior adds for an item x: ``strength[0] * (weight * x @ gram @ x / 2 - x @ pull)``."""
 
@@ -147,7 +192,7 @@ def coordinate_descent(
     block: Block,
     X: Array,
     free: Array,
-    parts: Grams,
+    parts: Grams | Formed,
     problem: coordinate.Problem,
     prior: Drawn | None,
     rounds: Value,
@@ -157,15 +202,11 @@ def coordinate_descent(
 
     It fills `out` so that the objective, but for the problem's own terms, is ``vdot(X, out)``.
     """
-    rank, length = X.shape[0], parts.pattern.stop
-    own, grams = Gram(parts, rank), scratch(rank, rank, STRIP)
+    rank = X.shape[0]
+    own, grams = Gram(parts, rank) if isinstance(parts, Grams) else None, scratch(rank, rank, STRIP)
     product, pull = scratch(rank, STRIP), scratch(rank, STRIP)
-    for i in loop(block.first, minimum(block.last, length), STRIP):
-        for u in loop(STRIP):
-            own.form(minimum(i + u, length - 1))
-            for k in loop(rank):
-                for m in loop(k + 1):
-                    grams[k, m, u] = own.matrix[k, m]
+    for i in loop(block.first, block.last, STRIP):
+        _gather(parts, own, i, grams)
         for k in loop(rank):
             pull[k, 0] = strip(prior.pull, k, i) * prior.strength[0] if prior else strip_of(0)
             product[k, 0] = strip(pull, k, 0) + strip(problem.product, k, i)

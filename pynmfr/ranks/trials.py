@@ -27,7 +27,6 @@ from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.ranks.replicates import LEAST_SQUARES_START
 from pynmfr.rbase.random import drawing_from
 from pynmfr.results.accessors import Fit, minfit
-from pynmfr.solvers.imputation import typical_weights
 from pynmfr.solvers.losses import EUCLIDEAN, KL, NEGATIVE_BINOMIAL
 from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight, weight_matrix
 from pynmfr.solvers.stopping import Settled
@@ -142,7 +141,7 @@ class Trials:
     @property
     def scales(self) -> Floats:
         """For each feature, what puts its values in units of their uncertainty."""
-        rows = typical_weights(weighted(self.target, self.weights))[0]
+        rows = weighted(self.target, self.weights).typical_weights[0]
         return np.sqrt(np.where(rows > 0, rows, rows.max()))
 
     def by_start(self) -> list["Trials"]:

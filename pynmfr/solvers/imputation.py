@@ -79,15 +79,6 @@ def _product(a: Value, b: Value) -> Value:
     return a * b
 
 
-def typical_weights(target: Target) -> ByAxis:
-    """Return factors for the rows and the columns, whose product a missing cell would weigh."""
-    n, p = target.shape
-    if target.weight is None:
-        return np.ones(n), np.ones(p)
-    rows = _ratio(target.weighted_sums(0, np.ones(p)), target.known_counts(0))
-    return rows, _ratio(target.weighted_sums(1, _ratio(1, rows)), target.known_counts(1))
-
-
 def _effects(target: Target, axis: int, others: Floats) -> Floats:
     """Return the effects of the rows (axis 0) or columns, given those of the other side.
 
@@ -107,7 +98,7 @@ class Guesses:
     """
 
     def __init__(self, target: Target, parameters: int, signed: bool = False) -> None:
-        self.target, self.scales, (n, p) = target, typical_weights(target), target.shape
+        self.target, self.scales, (n, p) = target, target.typical_weights, target.shape
         columns = _effects(target, 1, _effects(target, 0, np.ones(p)))
         self.effects = _effects(target, 0, columns), columns
         if signed:
@@ -257,7 +248,7 @@ class SamplePrior(NamedTuple):
         """Add it to what each sample has of its own, given a basis padded to whole vectors."""
         depths = _effects(target, 1, self.effects)
         parts = zip(
-            _precisions((self.effects, depths), variance), typical_weights(target), strict=True
+            _precisions((self.effects, depths), variance), target.typical_weights, strict=True
         )
         of_rows, weights = (precision * scale for precision, scale in parts)
         weights *= self.strength * _most_weight(target, 1, self.parameters)

@@ -64,6 +64,7 @@ def _ignoring(noise: Array, operand: Any, cells: Value, fitted: Value) -> Any:
 
 def _downweighting(noise: Array, clip: Value, operand: Any, cells: Value, fitted: Value) -> Any:
     # The stages that use this are under KL, which takes no reading below zero.
+    clip = clip / sqrt(cells.weights) if isinstance(cells, WeightedCells) else clip
     variance, cells = _variance_of(noise, cells, fitted), maximum(minimum(cells, clip), 0.0)
     excess = cells - fitted
     weight = variance * _FULL_WEIGHT**2 / (excess * excess)

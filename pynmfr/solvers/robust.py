@@ -21,6 +21,7 @@ import numpy as np
 from pynmfr.common.arguments import flag
 from pynmfr.common.types import Flags, Floats
 from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import TINY
 from pynmfr.models.standard import NMFstd
 from pynmfr.solvers.imputation import LEAST_FREEDOM, Guesses, Prior
 from pynmfr.solvers.losses import KL
@@ -30,10 +31,11 @@ from pynmfr.solvers.rare_components import with_rare_component
 from pynmfr.solvers.run import Run
 from pynmfr.target.cells import Cells, cells_where, with_cells
 from pynmfr.target.target import Target
-from pynmfr.target.weights import of_samples, weighted
+from pynmfr.target.weights import looked_up, of_samples, weighted
 from pynmfr.terminal import Progress
 
 # The first stage clips at this quantile of the non-zero cells, so up to a tenth may be spikes.
+# With weights, the cells are measured in units of their uncertainty.
 _BULK = 0.9
 # Of each preparing stage. Measured on 86 simulated matrices with spikes or rare components: with
 # 100 in the second stage, as many are recovered.
@@ -139,7 +141,8 @@ def screen_for(run: Run, robust: bool) -> Screen | None:
     run.resolved.update(variance=screen.noise.tolist(), bulk=0.0)
     if target.nonzeros:
         sample = target.derived("sample", lambda: _sample(target))
-        run.resolved["bulk"] = bulk = float(np.quantile(sample.values, _BULK))
+        sizes = sample.values * np.sqrt(looked_up(target.weight, sample.rows, sample.columns))
+        run.resolved["bulk"] = bulk = float(np.quantile(sizes, _BULK))
         if "outliers" not in run.start.misc:  # else it is a robust fit, which is carried on
             _start_from(run, _prepared(run, sample, bulk))
         _attach(run, screen, sample)
@@ -156,7 +159,10 @@ def _in_stages(
     H, columns = np.zeros((basis.shape[1], V.shape[1])), np.arange(V.shape[1])
     every_cell = Cells(V.indices.astype(np.int64), columns.repeat(np.diff(V.indptr)), V.data)
     V = V.copy()
-    V.data = np.minimum(V.data, clip)  # from here on, what the cells are taken to be
+    roots = np.sqrt(looked_up(stages[0][1].weights, *every_cell[:2]))
+    V.data = np.minimum(
+        V.data, clip / (roots + TINY)
+    )  # from here on, what the cells are taken to be
     for project, screen in stages:
         samples, places, Z = columns, np.flatnonzero(V.data > 0), screen.weights
         for _ in range(_MOST_SOLVES):

@@ -172,6 +172,16 @@ class Target:
         """Do as `known_sums`, with each of the `others` multiplied by its cell's weight."""
         return self.known_sums(axis, others)
 
+    @property
+    def typical_weights(self) -> tuple[Floats, Floats]:
+        """Factors for the rows and for the columns, whose product is about a cell's weight."""
+        return self.item_weights or (np.ones(self.shape[0]), np.ones(self.shape[1]))
+
+    @property
+    def weight_tiles(self) -> Any:
+        """The weights as a dense storage, if a dense target has one for each cell."""
+        return None
+
     def weighted_cells(self) -> Any:
         """Return each cell times its weight."""
         return self.matrix

@@ -7,6 +7,7 @@ Only weights that are one for each feature or sample can go without that list.
 
 import hashlib
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,9 @@ from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Names, share_labels
 from pynmfr.data.table import Table, is_sparse, open_table
 from pynmfr.errors import NMFValueError
+from pynmfr.kernels.dense import Tiles
 from pynmfr.kernels.sparse import Rows
+from pynmfr.target.packing import pack
 from pynmfr.target.target import Target
 
 _ALL_ZERO = "weight is zero at every known cell."
@@ -88,7 +91,7 @@ def weights_at(Z: Any, rows: Integers, columns: Integers, table: Table) -> Float
 class _Weighted(Target):
     """What the two forms of a weighted target share. Its storage holds the non-zero cells."""
 
-    def _weigh(self, Z: Any, rows: Integers, columns: Integers, values: Floats) -> None:
+    def _weigh(self, Z: Any, rows: Any, columns: Any, values: Floats) -> None:
         from scipy.sparse import csr_array  # slow to import
 
         self.weight, is_filled = Z, values != 0
@@ -146,6 +149,25 @@ class _ByCell(_Weighted):
         )
         self.known_storage, self.missing_storage = self.pattern(self.wide), None
         self.listed, self.work = self.known, self.work + self.known
+
+    @cached_property
+    def typical_weights(self) -> tuple[Floats, Floats]:
+        """These are geometric means, since a few cells may weigh vastly more than the rest."""
+        cells, (n, p) = self._listed.tocoo(), self.shape
+        logs, columns, counts = np.log(cells.data), np.zeros(p), self.known_counts
+        for _ in range(5):  # missing cells couple the two sides, so they are fitted in turn
+            rows = np.bincount(cells.row, logs - columns[cells.col], n) / counts(0).clip(1)
+            columns = np.bincount(cells.col, logs - rows[cells.row], p) / counts(1).clip(1)
+        return np.exp(rows) * (counts(0) > 0), np.exp(columns)
+
+    @cached_property
+    def weight_tiles(self) -> Tiles | None:
+        if self.sparse or self.known_cells is not None:
+            return None
+        tiles: Tiles = pack(
+            Table("weight", self._listed.toarray()), self.wide, measure=False
+        ).storage
+        return tiles
 
     def weighted_sums(self, axis: int, others: Floats) -> Floats:
         return np.asarray((self._listed.T if axis else self._listed) @ others)

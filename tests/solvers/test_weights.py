@@ -146,6 +146,31 @@ def test_a_robust_fit_judges_each_cell_by_its_own_uncertainty(unit, form):
     np.testing.assert_allclose(res.W @ p.project(res, readings, weight=weight), W @ H, atol=0.03)
 
 
+def relative_readings():
+    """Return readings of 12 features on scales from 1 to 300, their truth and their weights."""
+    draw = np.random.default_rng(3)
+    truth = (draw.gamma(1, 1, (12, 3)) * np.geomspace(1, 300, 12)[:, None]) @ draw.gamma(
+        1, 1, (3, 60)
+    )
+    deviations = 0.1 * truth + 0.3
+    return truth + deviations * draw.normal(size=truth.shape), truth, deviations**-2
+
+
+@pytest.mark.parametrize("row", range(4))
+def test_a_robust_fit_finds_a_spike_in_a_feature_of_small_values(row):
+    readings, truth, weight = relative_readings()
+    readings[row, 5] = 50 * truth[row, 5]
+    res = p.nmf(readings, 3, "hals", seed=1, weight=weight, robust=True)
+    assert np.argwhere(p.misc(res)["outliers"]).tolist() == [[row, 5]]
+
+
+@pytest.mark.filterwarnings("ignore:.*still changing")
+def test_weighted_semi_fits_features_of_any_scale_as_well_as_the_truth_does():
+    readings, truth, weight = relative_readings()
+    res = p.nmf(readings, 3, "semi", seed=1, weight=weight)
+    assert 2 * p.deviance(res) < (weight * (readings - truth) ** 2).sum()
+
+
 def test_weighted_semi_solves_each_samples_weighted_least_squares():
     signed = V - V.mean(axis=1, keepdims=True)
     res = p.nmf(signed, 3, "semi", seed=1, weight=Z, sparsity=1)

@@ -10,11 +10,13 @@ from pynmfr.kernels.coordinate import MOST_ROUNDS, Problem
 from pynmfr.kernels.factor import TINY, Factor
 from pynmfr.kernels.incomplete import (
     Drawn,
+    Formed,
     Grams,
     Incomplete,
     Own,
     coordinate_descent,
     least_squares,
+    pairs,
 )
 from pynmfr.kernels.jit import Call, Value
 from pynmfr.kernels.multiplicative import Quotient, multiplicative
@@ -107,6 +109,23 @@ def _grams_of_items(run: Run, X: Factor, Y: Factor, whole: Floats) -> tuple[Step
     return (other, products), Grams(pattern, other.out, products.out, scales=tuple(scales))
 
 
+def _formed_at_once(run: Run, X: Factor, Y: Factor) -> tuple[Steps, Formed] | None:
+    """Form all items' Gram matrices by one dense product, if the weights are dense.
+
+    That is several times as fast as item by item. It is done unless the matrices would take more
+    memory than the list of the weighted cells, which is about ten doubles a cell.
+    """
+    target, prior = run.target, run.prior
+    if target.weight_tiles is None or X.rank**2 * (X.length + Y.length) > 10 * target.known:
+        return None
+    pairing, of_x, of_y = pairs(X, Y)
+    known = product_for(target.weight_tiles, of_x, of_y, None)
+    if not prior:
+        return (pairing, known), Formed(known.out)
+    faint = product_for(prior.guesses.weights(target.wide), of_x, of_y, None, "faint")
+    return (pairing, known, faint), Formed(known.out, faint.out, prior.strength)
+
+
 def descent_by_item(
     run: Run, X: Factor, Y: Factor, whole: Floats, terms: Terms
 ) -> tuple[Steps, Call]:
@@ -114,8 +133,8 @@ def descent_by_item(
 
     Return the steps to it too. It leaves its share of the objective in the buffer "known" of X.
     """
-    (copying, grams), axis, drawn = _grams_of_items(run, X, Y, whole), X is run.H, None
-    steps = [copying]
+    forming, grams = _formed_at_once(run, X, Y) or _grams_of_items(run, X, Y, whole)
+    steps, axis, drawn = [forming], X is run.H, None
     if prior := run.prior:
         steps.append(pull := prior.pull(X, Y, axis, EUCLIDEAN))
         drawn = Drawn(prior.strength, pull.out)
@@ -123,7 +142,7 @@ def descent_by_item(
             weights = prior.of_every_cell(axis, EUCLIDEAN)
             steps.append(products := weights.gram(Y))
             drawn = drawn._replace(gram=products.out, weights=X.padded(weights.own))
-        else:
+        elif isinstance(grams, Grams):
             grams = grams._replace(faint=(prior.strength, prior.guesses.weights(axis)))
     problem = Problem(terms.quadratic, X.product(), *terms[:2], run.penalty_on(X).signed)
     return steps, coordinate_descent(

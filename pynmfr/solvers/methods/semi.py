@@ -4,6 +4,8 @@ Ding, Li and Jordan (2010), IEEE Transactions on Pattern Analysis and Machine In
 32(1), 45-55, with the updates of the package stnmf.
 """
 
+from functools import partial
+
 import numpy as np
 
 from pynmfr.common.arguments import number
@@ -36,6 +38,7 @@ def _by_item(run: Run) -> Steps:
     W, H = run.W, run.H
     if run.prior and run.target.lowest < 0:
         run.prior = Prior(Guesses(run.target, run.parameters, signed=True), run.target)
+    run.hooks.before_first = partial(match_start, run, 0.5, 2, H.free)
     steps: list[Steps] = []
     for X, Y, terms in (H, W, Terms()), (W, H, run.terms(W)[1]):
         whole = gram(Y)
