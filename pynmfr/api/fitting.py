@@ -102,7 +102,8 @@ def nmf(
         - "siNMF": least squares over groups of samples that share W (`beta0`)
         - "snmf/r", "snmf/l": least squares, with a sparse H or a sparse W (`beta`, `eta`)
 
-        And these are not in R. The first four take `l1`, `l2` and `robust`:
+        And these are not in R. The first four take `l1`, `l2`, `robust` and the arguments
+        that `**arguments` lists below:
 
         - "hals": least squares, fast
         - "poisson": the divergence, fast; for counts
@@ -155,7 +156,17 @@ def nmf(
         With several methods, the arguments for each by its name.
     **arguments
         `maxIter`; `stop`, as for `NMFStop`; and the arguments of the algorithm, of the
-        stopping rule and of the model, such as `eps`, `stopconv` and `theta`.
+        stopping rule and of the model, such as `eps`, `stopconv` and `theta`. These are for
+        hals, poisson, negbin and beta:
+
+        - `weight`: a weight for each cell, feature or sample, such as ``1 / uncertainty**2``.
+          semi takes it too.
+        - `sum_to_one`: with True, each sample's coefficients are shares.
+        - `volume`: of the fits that are about as good, take the one whose components span the
+          least volume. True finds the strength, and a number sets it. Start it from ``seed="spa"``.
+        - `graph`: a symmetric matrix of weights between samples, dense or sparse, or a key of an
+          AnnData's `obsp`. Neighbours get like coefficients.
+        - `smoothness`: the strength of that. By default it is found from the data.
 
     Returns
     -------

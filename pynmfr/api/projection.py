@@ -1,5 +1,6 @@
 """Coefficients for new samples, with the basis held as it was fitted."""
 
+import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pynmfr.common.arguments import bound, match_name, on_best_fit
-from pynmfr.common.types import Floats
+from pynmfr.common.types import Floats, Integers
 from pynmfr.data.labels import Matrix, Names, labelled, listed, real_labels, share_labels
 from pynmfr.data.selection import as_projected
 from pynmfr.data.stored import SLAB_CELLS
@@ -20,16 +21,21 @@ from pynmfr.kernels.factor import NEGLIGIBLE
 from pynmfr.kernels.threads import Threads
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF, NMFstd
+from pynmfr.models.terms import Terms
 from pynmfr.models.variants import NMFns
-from pynmfr.results.accessors import Fit, minfit
+from pynmfr.results.accessors import Fit, fit_parameters, minfit
+from pynmfr.solvers.graphs import looked_up, paired_graph
 from pynmfr.solvers.imputation import SamplePrior
 from pynmfr.solvers.losses import KL, LOSSES, Loss
 from pynmfr.solvers.methods.ls_nmf import LS_NMF, weight_matrix
+from pynmfr.solvers.outliers import Screen
 from pynmfr.solvers.penalties import Penalty, no_penalties
 from pynmfr.solvers.registry import objective_of
+from pynmfr.solvers.requested import requested_penalties
 from pynmfr.solvers.robust import project_robustly
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import WEIGHTS, Solver
+from pynmfr.target.cells import cells_where, with_cells
 from pynmfr.target.remote import client_for, on_workers
 from pynmfr.target.target import Target, read_like
 from pynmfr.target.weights import paired_weights, weighted
@@ -74,6 +80,8 @@ class _Problem:
     parameters: dict[str, Any]  # of the fit
     na_rm: bool
     weights: Any  # in the order of the basis and of the samples, or None
+    terms: Integers  # the components whose coefficients were fixed terms
+    linking: Penalty | None  # if the samples have a graph: `penalty`, and that of the graph
 
     def solve(self, table: Table, most_threads: int | None = 1) -> Floats:
         table = _matched(table, self.features, len(self.basis))
@@ -88,26 +96,51 @@ class _Problem:
                     for problem in (replace(self, loss=KL, penalty=Penalty()), self)
                 )
                 H = project_robustly(target, self.basis, self.parameters, by_kl, by_own)
-            else:
-                H = self._best(target, self.basis, threads)
-        return H
+                if self.linking is None:
+                    return H
+                target = self._without_outliers(target, H)
+            problem = replace(self, penalty=self.linking or self.penalty)
+            return problem._best(target, self.basis, threads)
+
+    def _without_outliers(self, target: Target, H: Floats) -> Target:
+        """Give the outliers their fitted values. Each sample's own cells tell which they are."""
+        screen = Screen(self.parameters["variance"], target.weight)
+        cells = cells_where(target.table, lambda cells: screen.marks(cells, self.basis, H))
+        table = with_cells(target.table, cells._replace(values=cells.estimates(self.basis, H)))
+        cleaned = Target(table, signed=True, **target.reading)
+        return weighted(cleaned, target.weight, target.item_weights is not None)
 
     def _best(self, target: Target, basis: Floats, threads: Threads) -> Floats:
         start = NMFstd().with_factors(basis, np.ones((basis.shape[1], target.shape[1])))
+        start.cterms = Terms(positions=self.terms)  # so they are neither shares nor smoothed
         run = Run(target, start, threads)
-        run.H.free[self.rank :] = False
-        run.penalties = lambda: (Penalty(), self.penalty)
+        run.H.free[:] = np.arange(basis.shape[1]) < self.rank
+        penalties = Penalty(), copy.deepcopy(self.penalty)  # it may learn, and threads share `self`
+        run.penalties = lambda: penalties
         self.loss.screened(None).project(run, self.prior if target.missing else None)
         return run.H.items[: self.rank].copy()
 
 
-def own_objective(x: NMF) -> tuple[Loss, Penalty]:
-    """Return the loss that a fit records, and its method's penalty on H."""
+def own_objective(x: NMF, graph: Any = None) -> tuple[Loss, Penalty]:
+    """Return the loss that a fit records, and its method's penalty on an H with this `graph`."""
     if not isinstance(x, Fit) or (name := minfit(x).loss) is None:
         raise NMFValueError('x has no named loss of its own: give loss="KL" or "euclidean".')
     objective, parameters = objective_of(minfit(x).distance), minfit(x).parameters
     penalties = objective.penalties if isinstance(objective, Solver) else no_penalties
+    if penalties is requested_penalties:  # the fit's own graph ends with its samples
+        smoothness = None if graph is None else parameters.get("smoothness")
+        parameters = parameters | {"graph": graph, "smoothness": smoothness}
     return LOSSES[name].given(parameters), bound(penalties, 0, parameters)()[1]
+
+
+def _linking(x: NMF, loss: str | None, graph: Any, table: Table) -> Penalty:
+    """Return the fit's penalty on the coefficients of new samples that have a graph."""
+    if loss is not None or fit_parameters(x).get("smoothness") is None:
+        raise NMFValueError(
+            "graph= smooths new samples as the fit smoothed its own, so it needs a fit that was "
+            "given a graph, and the fit's own loss."
+        )
+    return own_objective(x, paired_graph(graph, table.shape[1], table.columns))[1]
 
 
 def _own_weights(x: NMF, is_penalised: bool) -> Floats | None:
@@ -172,6 +205,7 @@ def project(
     loss: str | None = None,
     *,
     weight: Any = None,
+    graph: Any = None,
     na_rm: bool = False,
     layer: str | None = None,
     mask_var: Any = None,
@@ -195,6 +229,9 @@ def project(
     weight : number, vector or matrix, optional
         The weights of the new cells, as for `nmf`. A fit's own carry over if they belong to the
         features. If they belong to its cells, give the new ones, or 1 to weigh all alike.
+    graph : matrix or str, optional
+        The neighbours among the new samples, as for `nmf`, for a fit that had a graph. They are
+        smoothed with the fit's `smoothness`. Without it, each sample is projected alone.
     na_rm : bool, default False
         Leave NaN cells out, as is done anyway if the fit left some out.
     layer, mask_var : optional
@@ -220,7 +257,7 @@ def project(
     [[2.0], [3.0]]
     """
     model, basis = fit(x), _effective_basis(fit(x))
-    parameters, prior = minfit(x).parameters if isinstance(x, Fit) else {}, None
+    parameters, prior = dict(fit_parameters(x)), None
     if loss is None:
         chosen, penalty = own_objective(x)
         if strength := parameters.get("prior_strength"):
@@ -235,6 +272,7 @@ def project(
     # A feature that the fit never saw has at most a floor, whose proportions mean nothing.
     unseen = (np.abs(basis) <= NEGLIGIBLE * np.abs(basis).max(axis=0, initial=0)).all(axis=1)
     basis = np.where(unseen[:, None], 0, basis)
+    graph = looked_up(graph, newdata)
     newdata = as_projected(newdata, "newdata", parameters, layer, mask_var)
     table, settings = as_columns(newdata, "newdata", open_table), resolve_options(options, None)
     if weight is not None:
@@ -242,8 +280,20 @@ def project(
         table = table.loaded() if weight.shape[1] > 1 else table
     elif loss is None:
         weight = _own_weights(x, bool(penalty))
+    linking = None if graph is None else _linking(x, loss, graph, table)
+    table = table if linking is None else table.loaded()
     problem = _Problem(
-        basis, model.shape[2], model.features, chosen, penalty, prior, parameters, na_rm, weight
+        basis,
+        model.shape[2],
+        model.features,
+        chosen,
+        penalty,
+        prior,
+        parameters,
+        na_rm,
+        weight,
+        model.cterms.positions,
+        linking,
     )
     with Progress(1, "project", verbose=settings.verbose) as progress:
         if table.is_stored:

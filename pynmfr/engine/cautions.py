@@ -11,10 +11,16 @@ from pynmfr.results.fits import NMFfit
 from pynmfr.solvers.stopping import Settled
 from pynmfr.target.target import Target
 
+# Whether these apply is a fact about the samples, so they are no remedy to try or to lower.
+_NO_STRENGTHS = "sum_to_one", "graph"
+
 
 def _penalties(plan: Plan) -> list[str]:
-    """Name the arguments that set the method's penalties."""
-    return list(keywords(plan.strategy.solver.penalties, 0)) if plan.strategy.solver else []
+    """Name the arguments that set the strengths of the method's penalties."""
+    solver = plan.strategy.solver
+    unused = ["smoothness"] if plan.arguments.get("graph") is None else []
+    names = keywords(solver.penalties, 0) if solver else {}
+    return [name for name in names if name not in (*_NO_STRENGTHS, *unused)]
 
 
 def warn_of_dead_components(run: NMFfit, plan: Plan, target: Target) -> None:

@@ -14,6 +14,7 @@ from pynmfr.engine.start import Seeding, Start
 from pynmfr.errors import NMFTypeError, NMFValueError, warn
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.term_accessors import nterms
+from pynmfr.solvers.graphs import paired_graph
 from pynmfr.solvers.losses import LOSSES
 from pynmfr.solvers.methods.ls_nmf import paired_weight
 from pynmfr.solvers.solver import FIXED, MISSING, SPARSE
@@ -141,6 +142,8 @@ def make_plan(
         arguments["weight"] = paired_weight(
             strategy.solver, arguments["weight"], model.withheld, as_in_r=True
         )
+    if (graph := strategy.graph_in(arguments)) is not None:
+        arguments["graph"] = paired_graph(graph, target.shape[1], target.samples)
     needs = {FIXED: nterms(model), SPARSE: target.sparse, MISSING: target.missing}
     for need, present in needs.items():
         if present and need not in strategy.supports:

@@ -20,6 +20,7 @@ from pynmfr.models.factory import MAX_RANK, is_matrix
 from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.results.collections import unique_names
+from pynmfr.solvers.graphs import looked_up
 from pynmfr.solvers.methods.ls_nmf import paired_weight
 from pynmfr.solvers.registry import as_strategy
 from pynmfr.solvers.solver import SINGLE, STREAMED
@@ -52,13 +53,13 @@ def read_request(call: Mapping[str, Any]) -> Request:
     """Read the arguments of `nmf`, all of them and each under its parameter's name."""
     if (callback := call["callback"]) is not None and not callable(callback):
         raise NMFTypeError(f"callback must be a function, not {callback!r}.")
-    x, rank, wanted = _read_model(call)
+    data, x, rank, wanted = _read_model(call)
     ranks = _survey_ranks(rank)
     default = SURVEY_RUNS if ranks else 1
     nrun = default if call["nrun"] is None else whole_number(call["nrun"], "nrun", 1, MAX_RUNS)
     options = resolve_options(call["options"], call["pbackend"], nrun)
     _require_streams(wanted.seeding, options, nrun, call["checkpoint"])
-    methods = _read_methods(call, wanted)
+    methods = [_with_graph_of(data, method) for method in _read_methods(call, wanted)]
     is_plain = all(strategy.weights_in(given) is None for _, strategy, given in methods)
     target = Target(
         x,
@@ -85,8 +86,11 @@ def read_request(call: Mapping[str, Any]) -> Request:
     )
 
 
-def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
-    """Return the matrix, the rank and what is asked of the start. A formula bears on all three."""
+def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, Any, WantedStart]:
+    """Return the data, the part of them to fit, the rank and what is asked of the start.
+
+    A formula bears on all of these.
+    """
     x, rank, model, data = call["x"], as_fit(call["rank"]), call["model"], call["data"]
     # With a formula, R takes the variables as `model`.
     holds_data = isinstance(model, pd.DataFrame) or (isinstance(model, Mapping) and data is None)
@@ -111,7 +115,18 @@ def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, WantedStart]:
         seeding = replace(seeding, model=template(model, seeding))
         of_start = None if seed is None else cls  # R uses its class only if a seed is given
     has_own_slots = isinstance(model, Mapping | list | tuple)
-    return table, rank, WantedStart(seeding, of_start or cls, slots, bool(of_start), has_own_slots)
+    return (
+        x,
+        table,
+        rank,
+        WantedStart(seeding, of_start or cls, slots, bool(of_start), has_own_slots),
+    )
+
+
+def _with_graph_of(x: Any, method: Method) -> Method:
+    if (graph := method.strategy.graph_in(method.arguments)) is None:
+        return method
+    return method._replace(arguments=method.arguments | {"graph": looked_up(graph, x)})
 
 
 def _selected_terms(terms: pd.DataFrame, x: Any, table: Table, mask_var: Any) -> pd.DataFrame:

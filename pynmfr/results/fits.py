@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pynmfr.common.types import Integers
 from pynmfr.data.labels import Matrix, labelled, positions
+from pynmfr.data.table import is_sparse
 from pynmfr.kernels.clusters import strongest
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import AXES, NMF, NMFstd
@@ -20,6 +21,8 @@ from pynmfr.results.display import html_table
 from pynmfr.results.state_text import describe_state
 
 _WEIGHING_SAMPLES = ("lee", "Frobenius", ".R#lee")  # the methods whose `weight` is by sample
+_WEIGHING_CELLS = "ls-nmf", "hals", "poisson", "negbin", "beta", "semi"  # as objectives are named
+_OF_SAMPLES_ONLY = "sum_to_one", "graph", "smoothness"  # no method can ask these of features
 
 
 class Timing(NamedTuple):
@@ -188,22 +191,41 @@ class NMFfit(_Result):
     def _weights(self) -> Any:
         """Return `weight` as a matrix, or None if it is one number or a user's own argument."""
         weight, by_sample = self.parameters.get("weight"), self.method in _WEIGHING_SAMPLES
-        if not (by_sample or self.distance == "ls-nmf") or weight is None or np.isscalar(weight):
+        if (
+            not (by_sample or self.distance in _WEIGHING_CELLS)
+            or weight is None
+            or np.isscalar(weight)
+        ):
             return None
         return weights.as_matrix(weight, self.shape[:2], by_sample)
 
-    def _with(self, model: NMFstd, weight: Any) -> Self:
-        moved = {} if weight is None else {"weight": weight}
+    def _graph(self) -> Any:
+        """Return the graph of the samples, which a fit holds as a sparse array in their order."""
+        graph: Any = self.parameters.get("graph")
+        return graph if is_sparse(graph) and graph.shape == (self.shape[1],) * 2 else None
+
+    def _chosen_arguments(self, features: Integers, samples: Integers) -> dict[str, Any]:
+        """Return those arguments that describe features or samples, for some of them."""
+        graph = self._graph()
+        return {
+            "weight": weights.subset(self._weights(), self.model, features, samples),
+            "graph": None if graph is None else graph.tocsr()[samples][:, samples],
+        }
+
+    def _with(self, model: NMFstd, arguments: dict[str, Any]) -> Self:
+        moved = {name: value for name, value in arguments.items() if value is not None}
         return replace(self, model=model, parameters=self.parameters | moved)
 
     def subset(self, features: Integers, samples: Integers, components: Integers) -> Self:
-        weight = weights.subset(self._weights(), self.model, features, samples)
-        return self._with(self.model.subset(features, samples, components), weight)
+        model = self.model.subset(features, samples, components)
+        return self._with(model, self._chosen_arguments(features, samples))
 
     @property
     def T(self) -> "NMFfit":
         weight = self._weights()
-        return NMFfit(**self.run_fields())._with(self.model.T, None if weight is None else weight.T)
+        kept = {k: v for k, v in self.parameters.items() if k not in _OF_SAMPLES_ONLY}
+        run = replace(NMFfit(**self.run_fields()), parameters=kept)
+        return run._with(self.model.T, {"weight": None if weight is None else weight.T})
 
     def __repr__(self) -> str:
         named = isinstance(self.distance, str)
@@ -380,8 +402,9 @@ class NMFfitXn(NMFfitX, Sequence[NMFfit]):
         # Weights are as large as the target, so the runs that shared them go on sharing them.
         parts, shared = [], {}
         for run in self.runs:
-            if (key := id(run.parameters.get("weight"))) not in shared:
-                shared[key] = weights.subset(run._weights(), run.model, features, samples)
+            key = id(run.parameters.get("weight")), id(run.parameters.get("graph"))
+            if key not in shared:
+                shared[key] = run._chosen_arguments(features, samples)
             parts.append(run._with(run.fit.subset(features, samples, components), shared[key]))
         return self._with_runs(parts)
 

@@ -3,7 +3,7 @@
 import inspect
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from pynmfr.common.arguments import (
@@ -23,7 +23,9 @@ from pynmfr.solvers.imputation import prior_of
 from pynmfr.solvers.losses import LOSSES, Loss
 from pynmfr.solvers.objectives import Objective, score
 from pynmfr.solvers.penalties import elastic_net, no_penalties
+from pynmfr.solvers.requested import requested_penalties
 from pynmfr.solvers.run import Run
+from pynmfr.solvers.smoothness import found_smoothness
 from pynmfr.solvers.solver import FIXED, SINGLE, SPARSE, WEIGHTS, Solver
 from pynmfr.solvers.stopping import Settled
 from pynmfr.solvers.users_functions import UsersRun
@@ -33,6 +35,7 @@ from pynmfr.target.weights import weighted
 MAX_ITER_OF_R = 2000
 _MAX_ITER_TO_SETTLE = 10_000
 _WEIGHT = inspect.Parameter("weight", inspect.Parameter.KEYWORD_ONLY, default=None)
+_OPTIONAL_PENALTIES = elastic_net, requested_penalties  # which by default add nothing to a loss
 
 Function = Callable[..., Any]
 # The registered algorithms by name. `registry` fills it, and a strategy may copy from it.
@@ -202,6 +205,11 @@ class NMFStrategy:
         is_quick = bool(self.solver and self.solver.loss.of_zeros)
         return weighted(target, self.weights_in(arguments), is_quick)
 
+    def graph_in(self, arguments: Mapping[str, Any]) -> Any:
+        """Return the graph of the samples, unless `graph` is an argument of a user's own."""
+        is_ours = self.solver and self.solver.penalties is requested_penalties
+        return arguments.get("graph") if is_ours else None
+
     def takes_negative_cells(self, arguments: Mapping[str, Any]) -> bool:
         """Tell whether V may have them. Readings with an uncertainty can lie below zero."""
         is_weighted = self.weights_in(arguments) is not None
@@ -232,12 +240,11 @@ class NMFStrategy:
     def distance(self, arguments: dict[str, Any]) -> Any:
         """Return the `objective` of a fit with these arguments: the loss, if that is all."""
         own = self.scorer
-        if isinstance(own, Solver) and own.reported is None and own.penalties is elastic_net:
-            is_plain = self.weights_in(arguments) is None and not any(
-                bound(elastic_net, 0, arguments)()
-            )
-            return own.loss.name if is_plain else self.objective
-        return self.objective
+        if not isinstance(own, Solver) or own.reported or own.penalties not in _OPTIONAL_PENALTIES:
+            return self.objective
+        is_penalised = any(bound(own.penalties, 0, arguments)())
+        is_plain = self.weights_in(arguments) is None and not is_penalised
+        return own.loss.name if is_plain else self.objective
 
     def begin(
         self,
@@ -251,6 +258,12 @@ class NMFStrategy:
         if solver := self.solver:
             run = Run(target, start, threads, literal)
             run.loss = solver.loss
+            graph = self.graph_in(arguments)
+            if graph is not None and arguments.get("smoothness") is None:
+                plain = {k: v for k, v in arguments.items() if k in keywords(solver.update, 1)}
+                begin = partial(self.begin, target, arguments=plain, threads=threads)
+                method = solver, repr(plain)
+                run.resolved["smoothness"] = found_smoothness(graph, target, start, begin, method)
             run.penalties = cache(lambda: bound(solver.penalties, 0, arguments | run.resolved)())
             if target.missing:
                 run.prior = prior_of(target, run.parameters)

@@ -32,7 +32,8 @@ from pynmfr.kernels.sweep import product_for
 from pynmfr.rbase.random import runif
 from pynmfr.solvers.losses import EUCLIDEAN, Loss
 from pynmfr.solvers.losses.squares import descent_by_item
-from pynmfr.solvers.penalties import Scaling, elastic_net, matrix_of, spread_out
+from pynmfr.solvers.penalties import Scaling, matrix_of, spread_out
+from pynmfr.solvers.requested import requested_penalties
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import EVERYTHING, WEIGHTS, Solver
@@ -197,4 +198,4 @@ def update(run: Run, robust: bool = False) -> Steps:
     ]
 
 
-HALS = Solver(EUCLIDEAN, update, elastic_net, EVERYTHING | {WEIGHTS})
+HALS = Solver(EUCLIDEAN, update, requested_penalties, EVERYTHING | {WEIGHTS})

@@ -15,7 +15,7 @@ from pynmfr.solvers.losses import NEGATIVE_BINOMIAL
 from pynmfr.solvers.losses.loss import sum_over_cells
 from pynmfr.solvers.losses.negative_binomial import LEAST_SIZE, MOST_SIZE, NegativeBinomial
 from pynmfr.solvers.momentum import with_momentum
-from pynmfr.solvers.penalties import elastic_net
+from pynmfr.solvers.requested import requested_penalties
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run, stretch
 from pynmfr.solvers.solver import EVERYTHING, SINGLE, WEIGHTS, Solver
@@ -115,4 +115,4 @@ def update(run: Run, size: float | None = None, robust: bool = False) -> Steps:
 
 
 # The variance of a random start is beyond the range of single precision.
-NEGBIN = Solver(NEGATIVE_BINOMIAL, update, elastic_net, EVERYTHING - {SINGLE} | {WEIGHTS})
+NEGBIN = Solver(NEGATIVE_BINOMIAL, update, requested_penalties, EVERYTHING - {SINGLE} | {WEIGHTS})

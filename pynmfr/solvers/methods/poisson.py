@@ -6,7 +6,7 @@ Lee and Seung (2001), Advances in Neural Information Processing Systems 13, 556-
 from pynmfr.kernels.program import Steps
 from pynmfr.solvers.losses import KL
 from pynmfr.solvers.momentum import with_momentum
-from pynmfr.solvers.penalties import elastic_net
+from pynmfr.solvers.requested import requested_penalties
 from pynmfr.solvers.robust import screen_for
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.solver import EVERYTHING, WEIGHTS, Solver
@@ -17,4 +17,4 @@ def update(run: Run, robust: bool = False) -> Steps:
     return with_momentum(run, KL.screened(screen_for(run, robust)))
 
 
-POISSON = Solver(KL, update, elastic_net, EVERYTHING | {WEIGHTS})
+POISSON = Solver(KL, update, requested_penalties, EVERYTHING | {WEIGHTS})
