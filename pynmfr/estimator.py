@@ -27,6 +27,14 @@ with needs_extra():
 __all__ = ["NMFEstimator"]
 
 
+def _about_samples(weight: Any, graph: Any) -> dict[str, Any]:
+    """Return those of the two that are given, as `nmf` takes them: with samples in columns."""
+    if np.ndim(weight) == 2:
+        weight = weight.T if hasattr(weight, "T") else np.transpose(weight)
+    given = {"weight": weight, "graph": graph}
+    return {name: value for name, value in given.items() if value is not None}
+
+
 class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Non-negative matrix factorisation by any algorithm that `nmf` knows.
 
@@ -48,7 +56,8 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     na_rm : bool, default False
         Leave NaN cells out of the loss.
     arguments : dict, optional
-        Further arguments for `nmf`, such as ``{"l1": 0.1}``.
+        Further arguments for `nmf`, such as ``{"l1": 0.1}``, ``{"sum_to_one": True}`` or
+        ``{"volume": True}``. Those that describe samples, `weight` and `graph`, go to `fit`.
     random_state : int or RandomState, optional
         An integer below 2**31 is the seed that `nmf` would take. As elsewhere in scikit-learn,
         None draws from NumPy's global generator.
@@ -103,17 +112,17 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         tags.input_tags.allow_nan = self.na_rm
         return tags
 
-    def _target(self, X: Any, reset: bool) -> Table:
+    def _target(self, X: Any, weight: Any, reset: bool) -> Table:
         labels = (X.columns, X.index) if isinstance(X, pd.DataFrame) else ()
         finite = "allow-nan" if self.na_rm else True
         X = validate_data(
             self, X, reset=reset, accept_sparse=("csr", "csc"), ensure_all_finite=finite
         )
-        if not as_strategy(self.method).mixed:
+        if not as_strategy(self.method).takes_negative_cells({"weight": weight}):
             check_non_negative(X, type(self).__name__)
         return Table("X", as_table(X.T, "X").cells, *labels)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, weight: Any = None, graph: Any = None) -> Self:
         """Learn the components.
 
         Parameters
@@ -122,41 +131,71 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             Samples by features.
         y : None
             Ignored. It is there for pipelines.
+        weight : array, sparse matrix or DataFrame, optional
+            A weight for each cell, samples by features; or for each feature, or each sample.
+        graph : array, sparse matrix or DataFrame, optional
+            A symmetric matrix of weights between these samples. Neighbours get like coefficients.
 
         Returns
         -------
         NMFEstimator
             The estimator itself.
         """
-        V, seed = self._target(X, reset=True), self.random_state
+        arguments = (self.arguments or {}) | _about_samples(weight, graph)
+        V, seed = self._target(X, arguments.get("weight"), reset=True), self.random_state
         if not (isinstance(seed, Integral) and abs(int(seed)) < 2**31):  # the seeds that R takes
             seed = check_random_state(seed).randint(2**31 - 1)
-        require_paired_weight(self.method, self.arguments or {}, V)
+        require_paired_weight(self.method, arguments, V)
         given = {"maxIter": self.max_iter, "na_rm": self.na_rm, "nrun": self.nrun, "rng": seed}
-        self.fit_ = nmf(
-            V, self.n_components, self.method, self.init, **given | (self.arguments or {})
-        )
+        self.fit_ = nmf(V, self.n_components, self.method, self.init, **given | arguments)
         self.components_ = self.fit_.fit.w.T
         self.n_iter_ = niter(self.fit_)
         self.reconstruction_err_ = float(np.sqrt(rss(self.fit_, V)))
         self._n_features_out = len(self.components_)
         return self
 
-    def _coefficients(self, V: Any) -> Floats:
-        return np.asarray(project(self.fit_, V, na_rm=self.na_rm))
+    def fit_transform(
+        self, X: Any, y: Any = None, *, weight: Any = None, graph: Any = None
+    ) -> Floats:
+        """Learn the components, and find the coefficients of the same samples.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            Samples by features.
+        y : None
+            Ignored. It is there for pipelines.
+        weight, graph : matrix, optional
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray
+            Samples by components.
+        """
+        self.fit(X, weight=weight, graph=graph)
+        own = self.arguments or {}  # any matrices there describe these samples too
+        given = {name: own[name] for name in ("weight", "graph") if np.ndim(own.get(name, 1)) == 2}
+        given |= _about_samples(weight, graph)
+        return self._coefficients(self._target(X, given.get("weight"), reset=False), **given).T
+
+    def _coefficients(self, V: Any, **arguments: Any) -> Floats:
+        return np.asarray(project(self.fit_, V, na_rm=self.na_rm, **arguments))
 
     def _model(self, H: Floats) -> NMFstd:
         model: NMFstd = self.fit_.fit.copy()
         model.H, model.samples = H, None
         return model
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any, *, weight: Any = None, graph: Any = None) -> Floats:
         """Find the coefficients of samples, with the components held as they were fitted.
 
         Parameters
         ----------
         X : array, sparse matrix or DataFrame
             Samples by features, which are those of `fit`.
+        weight, graph : matrix, optional
+            As for `fit`, but of these samples. Without a graph, each is transformed alone.
 
         Returns
         -------
@@ -164,7 +203,12 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             Samples by components.
         """
         check_is_fitted(self)
-        return self._coefficients(self._target(X, reset=False)).T
+        V = self._target(X, self._any_weight(weight), reset=False)
+        return self._coefficients(V, **_about_samples(weight, graph)).T
+
+    def _any_weight(self, weight: Any) -> Any:
+        """Without weights of their own, new samples have those of the fit's features, if any."""
+        return self.fit_.parameters.get("weight") if weight is None else weight
 
     def inverse_transform(self, X: Any) -> Floats:
         """Return the data that coefficients stand for.
@@ -184,7 +228,7 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             X = in_order(X.T, "X", "components", pd.Index(self.get_feature_names_out())).T
         return np.asarray(self._model(check_array(X).T).fitted()).T
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, *, weight: Any = None, graph: Any = None) -> float:
         """Return minus the mean squared error of `X` once projected, so that higher is better.
 
         Missing cells are left out. More components always score higher; `nmfCrossValidate`
@@ -196,6 +240,8 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             Samples by features, which are those of `fit`.
         y : None
             Ignored. It is there for pipelines.
+        weight, graph : matrix, optional
+            For the projection, as in `transform`. The mean is not weighted.
 
         Returns
         -------
@@ -203,6 +249,7 @@ class NMFEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             At most 0.
         """
         check_is_fitted(self)
-        V = self._target(X, reset=False)
+        V = self._target(X, self._any_weight(weight), reset=False)
+        H = self._coefficients(V, **_about_samples(weight, graph))
         target = as_target(V, "X", self.fit_, self.na_rm)
-        return -rss(self._model(self._coefficients(V)), target) / target.known
+        return -rss(self._model(H), target) / target.known

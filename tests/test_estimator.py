@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import pynmfr as p
 from pynmfr.estimator import NMFEstimator
 from tests.matrices import LABELLED, X
+from tests.slides import grid, slide
 
 pytestmark = pytest.mark.filterwarnings("ignore::pynmfr.errors.NMFWarning")
 
@@ -65,3 +66,19 @@ def test_random_state_follows_scikit_learns_rules():
     assert not np.array_equal(components(2**31), components(2**31 + 1))
     np.random.seed(5)  # noqa: NPY002
     np.testing.assert_array_equal(components(None), components(np.random.RandomState(5)))
+
+
+def test_the_estimator_takes_weights_and_a_graph_with_samples_in_rows():
+    V, graph = slide(side=6, features=20, level=5)[0] - 0.1, grid(6)
+    weight = np.random.default_rng(0).lognormal(0, 1, V.shape)
+    own = {"sum_to_one": True, "smoothness": 1}
+    res = p.nmf(V, 2, "hals", seed=1, weight=weight, graph=graph, **own)
+    estimator = NMFEstimator(arguments=own, random_state=1)
+    found = estimator.fit_transform(V.T, weight=weight.T, graph=graph)
+    np.testing.assert_allclose(estimator.components_.T, res.W)
+    np.testing.assert_allclose(found.T, res.H, atol=0.01)
+    np.testing.assert_allclose(estimator.transform(V.T, weight=weight.T, graph=graph), found)
+    alone = estimator.transform(V.T[:3], weight=weight.T[:3].tolist())
+    np.testing.assert_allclose(alone.T, p.project(res, V[:, :3], weight=weight[:, :3]))
+    by_arguments = NMFEstimator(arguments=own | {"weight": weight, "graph": graph}, random_state=1)
+    np.testing.assert_allclose(by_arguments.fit_transform(V.T), found)

@@ -17,7 +17,7 @@ from pynmfr.api.attribution import nmfAttribute
 from pynmfr.api.extraction import nmfExtract
 from pynmfr.api.fitting import nmf
 from pynmfr.api.projection import project as project_samples
-from pynmfr.cli.flags import Fitting, Input, Output, connected, read_ranks, with_flags
+from pynmfr.cli.flags import Beside, Fitting, Input, Output, connected, read_ranks, with_flags
 from pynmfr.cli.outputs import (
     ATTRIBUTION_FILES,
     RESULT_FILES,
@@ -49,14 +49,22 @@ app = App(
 
 
 def _fit_and_write(
-    file: Path, rank: Any, nrun: int, output: Output, fitting: Fitting, source: Input
+    file: Path,
+    rank: Any,
+    nrun: int,
+    output: Output,
+    fitting: Fitting,
+    source: Input,
+    beside: Beside,
 ) -> None:
     with (
         staging(output.out, RESULT_FILES, output.force) as folder,
         connected(fitting.scheduler) as backend,
     ):
         table = source.table(file)
-        result = nmf(table, rank, **fitting.arguments(nrun) | backend)
+        result = nmf(
+            table, rank, **fitting.arguments(nrun) | beside.arguments(file, source) | backend
+        )
         measures = write_results(result, table, folder, not output.no_plots)
     print(measures.filter(_PRINTED).to_string(index=False), f"Written to {output.out}", sep="\n")
 
@@ -71,6 +79,7 @@ def fit(
     output: Output,
     fitting: Fitting | None = None,
     source: Input | None = None,
+    beside: Beside | None = None,
 ) -> None:
     """Factorise a matrix, and write W, H, the clusters, the measures, plots and the fit.
 
@@ -83,7 +92,9 @@ def fit(
     nrun
         The number of runs, of which the best is kept.
     """
-    _fit_and_write(file, rank, nrun, output, fitting or Fitting(), source or Input())
+    _fit_and_write(
+        file, rank, nrun, output, fitting or Fitting(), source or Input(), beside or Beside()
+    )
 
 
 @app.command
@@ -96,6 +107,7 @@ def survey(
     output: Output,
     fitting: Fitting | None = None,
     source: Input | None = None,
+    beside: Beside | None = None,
 ) -> None:
     """Fit several ranks, and write their measures, plots, factors and clusters.
 
@@ -108,7 +120,15 @@ def survey(
     nrun
         The number of runs at each rank.
     """
-    _fit_and_write(file, read_ranks(ranks), nrun, output, fitting or Fitting(), source or Input())
+    _fit_and_write(
+        file,
+        read_ranks(ranks),
+        nrun,
+        output,
+        fitting or Fitting(),
+        source or Input(),
+        beside or Beside(),
+    )
 
 
 @app.command
@@ -122,6 +142,7 @@ def extract(
     output: Output,
     fitting: Fitting | None = None,
     source: Input | None = None,
+    beside: Beside | None = None,
 ) -> None:
     """Find the stable components and their number, and write them with the measures and plots.
 
@@ -136,13 +157,13 @@ def extract(
     known
         A file of features by components that are held fixed. Features are matched by name.
     """
-    fitting = fitting or Fitting()
+    fitting, source, beside = fitting or Fitting(), source or Input(), beside or Beside()
     with (
         staging(output.out, RESULT_FILES, output.force) as folder,
         connected(fitting.scheduler) as backend,
     ):
-        table, fixed = (source or Input()).table(file), known and Input().table(known)
-        arguments = fitting.arguments(nrun, None) | backend
+        table, fixed = source.table(file), known and Input().table(known)
+        arguments = fitting.arguments(nrun, None) | beside.arguments(file, source) | backend
         result = nmfExtract(table, read_ranks(ranks), known=fixed, **arguments)
         write_extraction(result, folder, not output.no_plots)
     print(result, f"Written to {output.out}", sep="\n")
@@ -159,6 +180,7 @@ def project(
     na_rm: bool = False,
     force: bool = False,
     source: Input | None = None,
+    beside: Beside | None = None,
 ) -> None:
     """Find the coefficients of new samples under a saved fit.
 
@@ -186,8 +208,9 @@ def project(
         result = result.fit[rank]
     elif rank is not None:
         raise NMFValueError(f"--rank chooses a fit from a survey, and {saved} is none.")
-    table = (source or Input()).table(file, fitted=fit_parameters(as_fit(result)))
-    H = project_samples(result, table, na_rm=na_rm)
+    source, beside = source or Input(), beside or Beside()
+    table = source.table(file, fitted=fit_parameters(as_fit(result)))
+    H = project_samples(result, table, na_rm=na_rm, **beside.arguments(file, source))
     refuse_existing(out, force)  # another job may have written it meanwhile
     write_table(pd.DataFrame(H), out)
     print(f"Written to {out}")
@@ -346,7 +369,9 @@ def compile_ahead(*, ranks: str = "1:20") -> None:
 def _flags_of(command: Callable[..., Any]) -> set[str]:
     """List the flags that stand for a Python argument. The reader spells its own advice."""
     own = keywords(command)
-    shared = {"fitting": [flag.name for flag in fields(Fitting)], "source": ["read"]}
+    groups = {"fitting": fields(Fitting), "beside": fields(Beside)}
+    shared = {name: [flag.name for flag in group] for name, group in groups.items()}
+    shared["source"] = ["read"]
     return {flag for name in own for flag in shared.get(name, [name])}
 
 

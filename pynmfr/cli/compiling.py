@@ -76,6 +76,10 @@ def _use_methods(V: Any, ranks: list[int]) -> None:
                 p.project(fit, target, na_rm=na_rm)
         if "robust" in strategy.parameters:
             p.project(_fit(method, target, 2, na_rm=na_rm, robust=True), target)
+        if "graph" in strategy.parameters:
+            graph = np.ones((target.shape[1],) * 2)
+            own = {"graph": graph, "smoothness": 0.01, "sum_to_one": True}
+            p.project(_fit(method, target, ranks[0], na_rm=na_rm, **own), target, graph=graph)
         if method == "brunet":  # a start with zeros is checked for cells that it cannot fit
             p.nmf(target, ranks[0], method, "nndsvd", maxIter=1, na_rm=na_rm)
         if MISSING in strategy.supports:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from cyclopts import Parameter
 
@@ -19,6 +20,7 @@ from pynmfr.data.table import Table, if_scaled, open_table
 from pynmfr.errors import NMFValueError, holding_warnings, warn
 from pynmfr.io.matrices import read_matrix
 from pynmfr.io.single_cell import layers_in
+from pynmfr.solvers.graphs import in_obsp
 
 _NOT_FOR_SET = {"x", "V", "rank", "ranks", "known", "method", "record", "against", "tolerance"}
 _NAMES_OF_FLAGS = {"maxIter": "max_iter", "pbackend": "cores"}
@@ -27,7 +29,7 @@ _NAMES_FOR_READ = {"layer": "name", "backed": "backed"}
 _ARGUMENT = re.compile(
     r"""(?<!\w)'[^']*'
     | (?<![\w/.-])(?<!--read\ )(?<!--set\ )
-      (?P<name>\w+(?==) | (?:na_rm|maxIter|nrun|pbackend)(?![\w/]|\.\w))
+      (?P<name>\w+(?==) | (?:na_rm|sum_to_one|maxIter|nrun|pbackend)(?![\w/]|\.\w))
       (?:=(?P<value>"[^"]*"|'[^']*'|\w*))?""",
     re.VERBOSE,
 )
@@ -140,6 +142,63 @@ def _with_layer(table: Table, file: Path, name: str | None) -> Table:
     )
 
 
+@Parameter(name="*", group="Input")
+@dataclass
+class Beside:
+    """What else is known about the cells and the samples.
+
+    Parameters
+    ----------
+    weight
+        A file with a weight for each cell, laid out as the data are. It is for the methods hals,
+        poisson, negbin, beta and semi.
+    uncertainty
+        Or one with each cell's uncertainty u, which gives it the weight 1/u**2.
+    graph
+        A file with a symmetric matrix of weights between samples, or a key of the obsp of an h5ad
+        file. Neighbours get like coefficients. It is for hals, poisson, negbin and beta.
+    """
+
+    weight: Path | None = None
+    uncertainty: Path | None = None
+    graph: str | None = None
+
+    def arguments(self, file: Path, source: Input) -> dict[str, Any]:
+        """Read the files, for data that `source` reads from `file`."""
+        if self.weight and self.uncertainty:
+            raise NMFValueError("Give --weight or --uncertainty, not both.")
+        arguments: dict[str, Any] = {}
+        if path := self.weight or self.uncertainty:
+            # Pairing by label passes over further columns, and a layer's name is the data's own.
+            of_text = [pair for pair in source.read if not pair.startswith(("name=", "backed="))]
+            table = replace(source, drop=[], read=of_text).table(path)
+            arguments["weight"] = _weights_of(table) if self.uncertainty else table
+        if self.graph is not None:
+            arguments["graph"] = _graph(self.graph, file)
+        return arguments
+
+
+def _weights_of(uncertainties: Table) -> Table:
+    """A NaN stays one, since a missing cell needs no uncertainty."""
+    values = uncertainties.loaded().numbers()
+    for i, j in np.argwhere(values <= 0):
+        raise NMFValueError(
+            f"{uncertainties.name} has {values[i, j]:g} at {uncertainties.cell(i, j)}. An "
+            "uncertainty must be above zero: give a large one to a cell that should not count."
+        )
+    return replace(uncertainties, cells=values**-2)
+
+
+def _graph(name: str, file: Path) -> Any:
+    if Path(name).is_file() or file.suffix.lower() != ".h5ad":
+        return Input().table(Path(name))
+    with needs_extra():
+        import h5py
+        from anndata.io import read_elem
+    with h5py.File(file, "r") as store:
+        return read_elem(in_obsp(name, store.get("obsp", {})))
+
+
 @Parameter(name="*", group="Fit")
 @dataclass
 class Fitting:
@@ -152,6 +211,16 @@ class Fitting:
         The default is brunet, except that extract chooses one to suit the data.
     seed
         The same seed gives the same result, here and in R.
+    start
+        How to start, in place of at random: spa, for the purest samples, or nndsvd, ...
+    sum_to_one
+        Make each sample's coefficients shares. This and the next two are for hals, poisson, negbin
+        and beta.
+    volume
+        Of the fits that are about as good, take the one whose components span the least volume.
+        Its strength is found, unless given as in --set volume=0.1.
+    smoothness
+        How strongly --graph smooths. By default it is found from the data.
     max_iter
         The most iterations of a run.
     na_rm
@@ -168,6 +237,10 @@ class Fitting:
 
     method: str | None = None
     seed: int = 123456
+    start: str | None = None
+    sum_to_one: bool = False
+    volume: bool = False
+    smoothness: float | None = None
     max_iter: int | None = None
     na_rm: bool = False
     cores: int | None = None
@@ -176,13 +249,18 @@ class Fitting:
     set: list[str] = field(default_factory=list)
 
     def arguments(self, nrun: int | None, default: str | None = "brunet") -> dict[str, Any]:
-        optional = {
+        optional: dict[str, Any] = {
+            "sum_to_one": self.sum_to_one or None,
+            "volume": self.volume or None,
+            "smoothness": self.smoothness,
             "maxIter": self.max_iter,
             "na_rm": self.na_rm or None,
             "pbackend": self.cores,
             "checkpoint": self.checkpoint,
         }
         given = {name: value for name, value in optional.items() if value is not None}
+        if self.start is not None:
+            given |= {"seed": self.start, "rng": self.seed}
         extra = _assignments(self.set, "--set")
         if taken := sorted(extra.keys() & _NOT_FOR_SET):
             raise NMFValueError(f"--set is for the algorithm's arguments, and {taken[0]} is none.")
