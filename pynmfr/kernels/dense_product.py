@@ -119,7 +119,7 @@ def _relative_to_first(X: Array, count: Value, rank: int) -> tuple[Array, Value]
     relative, usable = scratch(rank, padded(count) | PADDING), Variable(spread(0))
     for i in loop(0, count, LANES):
         first, *others = (X.vector(k, i) for k in range(rank))
-        large_enough = first * _LARGEST_RATIO > sum(others)
+        large_enough = first * _LARGEST_RATIO > sum(others) + TINY  # else 1 / first may overflow
         inverse = where(large_enough, 1 / first, 0.0)
         for k, loadings in enumerate(others, 1):
             # Components that are equal stay equal to the last bit, as they do in R.

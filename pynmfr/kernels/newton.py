@@ -156,6 +156,10 @@ class Sample:
         for c in self.along():
             self.weights[c] = self.cells.vector(c) / self.fitted.vector(c)
         self.add_up(self.weights, self.pull)
+        if self.problem.own:  # at the minimum the cost equals the pull, of which this is a part
+            self.worth.set(1.0)
+            for k in loop(self.free):
+                self.worth += self.own_pull[k] * self.x[k]
 
     def unmet(self) -> Value:
         """Find the slopes, ``cost - pull``, and return how far they are from those of a minimum."""

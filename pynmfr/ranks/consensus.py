@@ -96,7 +96,8 @@ def consensus_fit(
         )
     else:
         loss = None if result.loss else "euclidean"
-        H = project(result, target.table, loss, weight=trials.weights, options=options)
+        graph = as_strategy(trials.method).graph_in(result.parameters)
+        H = project(result, target.table, loss, weight=trials.weights, graph=graph, options=options)
         result.model = result.fit.with_factors(W, np.asarray(H))
     W, H = result.fit.w, result.fit.h
     order = np.arange(len(own))

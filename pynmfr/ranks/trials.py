@@ -27,6 +27,7 @@ from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.ranks.replicates import LEAST_SQUARES_START
 from pynmfr.rbase.random import drawing_from
 from pynmfr.results.accessors import Fit, minfit
+from pynmfr.solvers.graphs import looked_up, paired_graph
 from pynmfr.solvers.losses import EUCLIDEAN, KL, NEGATIVE_BINOMIAL
 from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight, weight_matrix
 from pynmfr.solvers.stopping import Settled
@@ -79,6 +80,9 @@ def read_target(
         arguments["model"] = [arguments.get("model"), {"bterms": bterms, "cterms": formula.cterms}]
     # Without a method, only weights allow negative cells: they are more often scaled by mistake.
     strategy = choose_strategy("hals" if method is None or is_several(method) else method, None, {})
+    if (graph := strategy.graph_in(arguments)) is not None:
+        graph = looked_up(graph, formula.target if formula else x)
+        arguments["graph"] = paired_graph(graph, table.shape[1], table.columns)
     return Target(table, signed=strategy.takes_negative_cells(arguments), **reading)
 
 

@@ -36,7 +36,8 @@ def score(
             target = weighted(target, arguments.get("weight"), bool(objective.loss.of_zeros))
         on_w, on_h = bound(objective.penalties, 0, arguments)()
         penalty: float = on_w.value(model.w.T) + on_h.value(model.h)
-        return score(objective.loss, model, target, arguments, threads) + penalty
+        joint: float = on_h.joint_value(model, target, objective.loss.given(arguments))
+        return score(objective.loss, model, target, arguments, threads) + penalty + joint
     value = bound(objective, 2, arguments)(model.unlabelled(), target.matrix)
     if not is_number(value):
         raise NMFTypeError(f"An objective must return a number, not {type(value).__name__}.")

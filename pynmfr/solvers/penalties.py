@@ -15,7 +15,10 @@ from pynmfr.kernels.sums import plus
 from pynmfr.kernels.terms import Terms
 
 if TYPE_CHECKING:
+    from pynmfr.models.standard import NMFstd
+    from pynmfr.solvers.losses import Loss
     from pynmfr.solvers.run import Run
+    from pynmfr.target.target import Target
 
 
 class Scaling(IntEnum):
@@ -47,6 +50,10 @@ class Penalty:
         squares, sums = np.square(X).sum(), X.sum(axis=0)
         overlaps = self.overlap * (np.square(sums).sum() - squares) if self.overlap else 0.0
         return float(self.l1 * sums.sum() + (self.l2 * squares + overlaps) / 2)
+
+    def joint_value(self, model: "NMFstd", target: "Target", loss: "Loss") -> float:
+        """Return, of a penalty on H, any part that depends on W or on the data too."""
+        return 0.0
 
     def bound(self, X: Floats) -> Terms:
         """Return terms that have the penalty's slope at X, and rise at least as steeply from it.
@@ -121,6 +128,9 @@ class _Sum(Penalty):
 
     def value(self, X: Floats) -> float:
         return sum(part.value(X) for part in self.parts)
+
+    def joint_value(self, model: "NMFstd", target: "Target", loss: "Loss") -> float:
+        return sum(part.joint_value(model, target, loss) for part in self.parts)
 
     def prepare(self, run: "Run", X: Factor) -> None:
         for part in self.parts:
