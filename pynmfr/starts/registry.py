@@ -17,6 +17,7 @@ from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.starts.ica import ica_start
 from pynmfr.starts.nndsvd import nndsvd_start
 from pynmfr.starts.random import random_start
+from pynmfr.starts.spa import spa_start
 from pynmfr.target.target import Target
 
 
@@ -90,6 +91,7 @@ SEEDS: dict[str, NMFSeed] = {
     "random": BuiltInSeed("random", random_start),
     "ica": BuiltInSeed("ica", ica_start),
     "nndsvd": BuiltInSeed("nndsvd", nndsvd_start),
+    "spa": BuiltInSeed("spa", spa_start),
 }
 
 
@@ -97,8 +99,8 @@ def nmfSeed(name: str | None = None, *, error: bool = True, exact: bool = False)
     """List the seeding methods, or return one of them.
 
     "random" draws uniform factors on the scale of V, "nndsvd" starts from its singular vectors,
-    "ica" from its independent components, and "none" from the factors given in `model`.
-    `getNMFSeed` is another name for this function.
+    "ica" from its independent components, "spa" from its purest samples, and "none" from the
+    factors given in `model`. `getNMFSeed` is another name for this function.
 
     Parameters
     ----------

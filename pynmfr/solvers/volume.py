@@ -1,0 +1,157 @@
+"""A penalty on the volume that the components span, and how its strength is found.
+
+Many bases may fit alike: any whose cone holds the samples. The penalty chooses the tightest. It is
+the log-determinant of Leplat, Ang and Gillis (2019), on columns that are scaled to a sum of 1
+inside the penalty, so that it leaves the scale of W and H to others.
+
+Samples spread evenly over a volume have a density of 1 / volume. So the likelihood of W, with the
+coefficients integrated out, has the term ``samples * log(volume)`` beside ``loss / variance``, and
+the strength is ``samples * variance``. That holds if the samples spread far beyond their noise.
+Otherwise it would press a weak component into the others, so lower strengths are tried too.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pynmfr.common.arguments import number
+from pynmfr.common.types import Flags, Floats
+from pynmfr.kernels.factor import TINY, Factor
+from pynmfr.kernels.terms import Terms
+from pynmfr.models.draws import draw_factors, rmatrix
+from pynmfr.models.standard import NMFstd
+from pynmfr.rbase.generators import stream_from
+from pynmfr.rbase.random import drawing_from
+from pynmfr.solvers.penalties import Penalty, Scaling
+from pynmfr.solvers.run import Run
+from pynmfr.solvers.stopping import Settled
+from pynmfr.target.cells import cells_where
+
+# Added to the Gram matrix, as a share of a flat column's squared length. Without it the penalty
+# would fall without end as two columns meet.
+_RIDGE = 0.1
+_LEAST_SUM = 1e-100  # a column below this has died, and the penalty's terms would overflow
+# Exact data would get no strength at all, so the noise counts as at least this share of a cell.
+# The bias that follows is of the order of its square.
+_LEAST_NOISE = 0.01
+_TRIED = 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1  # shares of the full strength
+_AS_ZERO = 1e-4  # of a sample: multiplicative steps near zero, but never reach it
+_PILOT_STOP, _PILOT_ITERATIONS = Settled(1e-5), 500
+_ENOUGH_CELLS = 10**6  # to measure the noise on
+
+
+class Volume(Penalty):
+    """``strength * log(det(I + U.T @ U / ridge)) / 2``, where U is W with columns that sum to 1."""
+
+    scaling = Scaling.FREE
+
+    def __init__(self, strength: float | None) -> None:
+        self.is_given, self.strength = strength is not None, strength or 0.0
+
+    def value(self, X: Floats) -> float:
+        return self.strength * float(np.linalg.slogdet(_gram(X)[0]).logabsdet) / 2
+
+    def bound(self, X: Floats) -> Terms:
+        """The log-determinant is concave in the Gram matrix, so its tangent lies above it.
+
+        The linear term is the slope that comes of dividing by the sums.
+        """
+        gram, sums = _gram(X)
+        inverse = np.linalg.inv(gram)
+        linear = (inverse.diagonal() - 1) / sums
+        quadratic = inverse * (X.shape[1] / _RIDGE) / np.outer(sums, sums)
+        return Terms(self.strength * linear[:, None], None, self.strength * quadratic)
+
+    def prepare(self, run: Run, X: Factor) -> None:
+        """All the runs of a rank share one strength, so that their objectives can be compared."""
+        if not self.is_given:
+            fixed = (Z.items[~Z.free].tobytes() for Z in (run.W, run.H))
+            key = "volume", run.strategy.name, repr(run.arguments), X.rank, *fixed
+            self.strength = run.resolved["volume"] = run.target.derived(key, lambda: _strength(run))
+
+
+def volume_penalty(volume: Any) -> Penalty:
+    """Read the argument `volume`: a strength, or True to have it found."""
+    if isinstance(volume, bool | np.bool_):
+        return Volume(None) if volume else Penalty()
+    return Volume(strength) if (strength := number(volume, "volume")) else Penalty()
+
+
+def _gram(X: Floats) -> tuple[Floats, Floats]:
+    """Return the matrix whose determinant is the squared volume, and the sums of the components."""
+    sums = np.maximum(X.sum(axis=1), _LEAST_SUM)
+    unit = X / sums[:, None]
+    return np.eye(len(X)) + unit @ unit.T * (X.shape[1] / _RIDGE), sums
+
+
+def _strength(run: Run) -> float:
+    """Of the strengths tried, take the best by Akaike's criterion.
+
+    A tighter cone costs some loss, and puts more samples on its faces, each of which saves a
+    coefficient. The two balance where the faces run through the middle of those samples' noise.
+    """
+    with drawing_from(stream_from(1, "seed")):  # so that it is the same whichever run asks
+        starts = [run.start.copy() for _ in range(2)]
+        for start in starts:  # two, since one that is stuck would take its misfit for noise
+            start.misc = {}
+            draw_factors(start, rmatrix, rmatrix)
+        plain = min((_pilot(run, start, 0) for start in starts), key=Run.objective)
+        variance, pilot, criteria = _variance(plain), plain, {}
+        for strength in variance * run.target.shape[1] * np.array(_TRIED):
+            pilot = _pilot(run, pilot.model(), strength)
+            w, h = pilot.as_product()
+            amounts = w.sum(axis=0)[:, None] * h
+            used = (amounts > _AS_ZERO * amounts.sum(axis=0)).sum()
+            criteria[strength] = plain.loss.total(run.target, w, h, run.threads) + variance * used
+    return float(min(criteria, key=criteria.__getitem__))
+
+
+def _pilot(run: Run, start: NMFstd, strength: float) -> Run:
+    """Fit roughly what the run is to fit, but under this strength."""
+    arguments = run.arguments | run.resolved | {"volume": strength}
+    pilot = run.strategy.begin(run.target, start, arguments, run.threads)
+    for iteration in _PILOT_STOP.watch(pilot):
+        pilot.go_to(iteration)
+        if iteration >= _PILOT_ITERATIONS:
+            break
+    pilot.finish()
+    return pilot
+
+
+def _some_items(n: int, p: int) -> list[Flags]:
+    """Mark the rows and columns of a block that has enough cells, and is as square as may be."""
+    most = max(_ENOUGH_CELLS // min(n, p), int(_ENOUGH_CELLS**0.5))
+    return [np.random.default_rng(0).permutation(length) < most for length in (n, p)]
+
+
+def _block(run: Run) -> tuple[Floats, Floats, Floats]:
+    """Return a block of V, its fitted values, and its weights: 0 at missing cells and outliers."""
+    target, (w, h) = run.target, run.as_product()
+    has_row, has_column = _some_items(*target.shape)
+    cells = cells_where(target.table, lambda cells: has_row[cells.rows] & has_column[cells.columns])
+    places = np.cumsum(has_row)[cells.rows] - 1, np.cumsum(has_column)[cells.columns] - 1
+    fitted = w[has_row] @ h[:, has_column]
+    V, weights = np.zeros(fitted.shape), np.ones(fitted.shape)
+    V[places] = np.nan_to_num(cells.values)
+    if (known := target.known_cells if target.weights is None else target.weights) is not None:
+        weights *= known[has_row][:, has_column].toarray()
+    elif target.missing:
+        weights -= target.missing_cells[has_row][:, has_column].toarray()
+    if screen := run.loss.screen:
+        weights[places] *= ~screen.marks(cells, w, h)
+    return V, fitted, weights
+
+
+def _variance(run: Run) -> float:
+    """Return that of a fit's noise, in units of its loss, in the direction where it is largest.
+
+    Real noise is not independent: a material's spectrum varies as a whole. What varies within the
+    components' span is fitted and so unseen, and is taken to be as large as the largest outside it.
+    Independent noise of variance 1 has a largest singular value of ``sqrt(n) + sqrt(p)``.
+    """
+    V, fitted, weights = _block(run)
+    variances = run.loss.variance(fitted)
+    scales = np.sqrt(weights / (variances + TINY) * (variances > 0))
+    largest = np.linalg.norm((V - fitted) * scales, 2) / np.sqrt(V.shape).sum()
+    least = _LEAST_NOISE * np.sqrt(np.mean((fitted * scales) ** 2))
+    return float(max(largest, least) ** 2 * V.size / max(np.count_nonzero(weights), 1))

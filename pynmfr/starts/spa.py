@@ -1,0 +1,122 @@
+"""A start from the purest samples, by the successive projection algorithm.
+
+Scaled to a sum of 1, mixtures fill a simplex whose corners are the pure samples. The farthest
+sample from the span of the corners so far is the next corner. Under noise the farthest is partly
+the noisiest, so several are averaged, as by Nadisic, Gillis and Kervazo (2023). Here those are the
+samples that their noise leaves as candidates, so exact data get their exact corners.
+"""
+
+import numpy as np
+
+from pynmfr.common.types import Floats
+from pynmfr.errors import NMFValueError
+from pynmfr.kernels.factor import TINY, Factor
+from pynmfr.kernels.sweep import product_for, times_fitted
+from pynmfr.models.standard import NMFstd
+from pynmfr.target.target import Target
+
+# Of fitting V at a low rank. With missing cells or weights each goes only part of the way.
+_ROUNDS, _PARTIAL_ROUNDS = 10, 100
+_FLOOR = 0.01  # of a component's mean, as in nndsvd: multiplicative steps cannot leave a zero
+
+
+def _bounds_of_weights(target: Target) -> tuple[Floats, Floats]:
+    """Return a number for each row and for each column, whose products no weight exceeds."""
+    if (Z := target.weights) is None:
+        return np.ones(target.shape[0]), np.ones(target.shape[1])
+    of_rows = Z.max(axis=1).toarray().ravel()
+    of_rows[of_rows == 0] = of_rows.max()
+    of_columns = Z.multiply(1 / of_rows[:, None]).max(axis=0).toarray().ravel()
+    return of_rows, np.where(of_columns > 0, of_columns, 1)
+
+
+def _pull(target: Target, X: Factor, Y: Factor) -> Floats:
+    """Return the residuals of the known cells, times their weights, times Y."""
+    pull = product_for(target.storage, X, Y, None).now().copy()
+    if target.known_storage is not None:
+        pull -= product_for(target.known_storage, X, Y, times_fitted).now()
+    else:
+        pull -= Y.items @ Y.items.T @ X.values
+    if target.missing_storage is not None:
+        pull += product_for(target.missing_storage, X, Y, times_fitted).now()
+    return pull[:, : X.length]
+
+
+def _approximation(target: Target, rank: int) -> tuple[Floats, Floats]:
+    """Fit V by factors of any sign, from products with V alone, so that any storage serves.
+
+    This is subspace iteration. A cell that is missing or has little weight is meanwhile drawn to
+    its estimate, which begins as the product of the means of its row and its column.
+    """
+    (n, p), draw = target.shape, np.random.default_rng(0).standard_normal
+    W, H = target.factors(np.zeros((n, rank)), draw((rank, p)))
+    if target.lowest >= 0:
+        W.items[0], H.items[0] = target.means(0), target.means(1) / target.mean
+    a, b = _bounds_of_weights(target)
+    for _ in range(_ROUNDS if target.is_uniform else _PARTIAL_ROUNDS):
+        for X, own, Y, other in (W, a, H, b), (H, b, W, a):
+            vectors, triangle = np.linalg.qr((Y.items * np.sqrt(other)).T)
+            X.items[:], Y.items[:] = triangle @ X.items, vectors.T / np.sqrt(other)
+            X.items[:] += _pull(target, X, Y) / own
+    return W.items.T.copy(), H.items.copy()
+
+
+def _reduced(target: Target, rank: int) -> tuple[Floats, Floats, Floats]:
+    """Return axes, the samples' coordinates along them, and each sample's noise along any of them.
+
+    The next singular value is noise, whose deviation it exceeds ``sqrt(n) + sqrt(p)`` times.
+    """
+    axes, coordinates = _approximation(target, min(rank + 1, *target.shape))
+    roots = np.sqrt(_bounds_of_weights(target)[1])
+    rotation, values, _ = np.linalg.svd(coordinates * roots, full_matrices=False)
+    noise = values[rank:].sum() / np.sqrt(target.shape).sum()
+    return axes @ rotation[:, :rank], rotation[:, :rank].T @ coordinates, noise / roots
+
+
+def _corners(samples: Floats, totals: Floats, noise: Floats, known: Floats, count: int) -> Floats:
+    """Return the coordinates of so many corners beyond the `known` ones."""
+    # Of so many samples, none is likely to be farther than this from where it would be.
+    margins = np.sqrt(2 * np.log(len(totals))) * noise / totals
+    corners = known
+    for _ in range(count):
+        rest = (samples - corners @ (np.linalg.pinv(corners) @ samples)) / totals
+        lengths = np.linalg.norm(rest, axis=0)
+        first = np.argmax(lengths - margins)
+        reach = rest[:, first] @ rest / (lengths[first] + TINY)
+        is_candidate = reach >= reach[first] - margins[first]
+        corners = np.column_stack([corners, samples[:, is_candidate].mean(axis=1)])
+    return corners[:, known.shape[1] :]
+
+
+def _floored(X: Floats) -> Floats:
+    """Raise the entries of each row to a little above zero."""
+    means = np.abs(X).mean(axis=1, keepdims=True)
+    return np.asarray(np.maximum(X, _FLOOR * np.where(means > 0, means, means.max())))
+
+
+def spa_start(model: NMFstd, target: Target) -> NMFstd:
+    """Take W from the purest samples, and H from least squares."""
+    rank, free_in_w, free_in_h = model.shape[2], model.free("W"), model.free("H")
+    if rank > min(target.shape):
+        raise NMFValueError(
+            f"spa cannot start rank {rank}: x has only {min(target.shape)} dimensions. "
+            "Use a random start, or a lower rank."
+        )
+    if not target.largest:
+        model.W = model.H = 0
+        return model
+    axes, samples, noise = target.derived(("spa", rank), lambda: _reduced(target, rank))
+    terms = model.h[~free_in_h]  # their effects would pass for corners, so they are levelled
+    effects = samples @ np.linalg.pinv(centred := terms - terms.mean(axis=1, keepdims=True))
+    samples, is_sought = samples - effects @ centred, free_in_w & free_in_h
+    # Signed cells cancel in a sum, so such samples are scaled by their lengths.
+    totals = axes.sum(axis=0) @ samples if target.lowest >= 0 else np.linalg.norm(samples, axis=0)
+    seen, corners = totals > 0, np.zeros((rank, rank))
+    corners[:, ~free_in_w] = np.linalg.pinv(axes) @ model.w[:, ~free_in_w]
+    corners[:, is_sought] = _corners(
+        samples[:, seen], totals[seen], noise[seen], corners[:, ~free_in_w], is_sought.sum()
+    )
+    H = np.linalg.pinv(corners) @ samples
+    corners[:, ~free_in_h] = effects
+    model.W, model.H = _floored((axes @ corners).T).T, _floored(H)
+    return model
