@@ -46,12 +46,11 @@ def _approximation(target: Target, rank: int) -> tuple[Floats, Floats]:
     """Fit V by factors of any sign, from products with V alone, so that any storage serves.
 
     This is subspace iteration. A cell that is missing or has little weight is meanwhile drawn to
-    its estimate, which begins as the product of the means of its row and its column.
+    its estimate, which begins as the mean of its row.
     """
     (n, p), draw = target.shape, np.random.default_rng(0).standard_normal
     W, H = target.factors(np.zeros((n, rank)), draw((rank, p)))
-    if target.lowest >= 0:
-        W.items[0], H.items[0] = target.means(0), target.means(1) / target.mean
+    W.items[0], H.items[0] = target.means(0), 1
     a, b = _bounds_of_weights(target)
     for _ in range(_ROUNDS if target.is_uniform else _PARTIAL_ROUNDS):
         for X, own, Y, other in (W, a, H, b), (H, b, W, a):
@@ -109,8 +108,9 @@ def spa_start(model: NMFstd, target: Target) -> NMFstd:
     terms = model.h[~free_in_h]  # their effects would pass for corners, so they are levelled
     effects = samples @ np.linalg.pinv(centred := terms - terms.mean(axis=1, keepdims=True))
     samples, is_sought = samples - effects @ centred, free_in_w & free_in_h
-    # Signed cells cancel in a sum, so such samples are scaled by their lengths.
-    totals = axes.sum(axis=0) @ samples if target.lowest >= 0 else np.linalg.norm(samples, axis=0)
+    # A sum is below the length only if signed cells cancel in it.
+    lengths = np.linalg.norm(np.linalg.qr(axes).R @ samples, axis=0)
+    totals = np.maximum(axes.sum(axis=0) @ samples, lengths)
     seen, corners = totals > 0, np.zeros((rank, rank))
     corners[:, ~free_in_w] = np.linalg.pinv(axes) @ model.w[:, ~free_in_w]
     corners[:, is_sought] = _corners(
