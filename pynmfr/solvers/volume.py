@@ -35,8 +35,8 @@ _LEAST_SUM = 1e-100  # a column below this has died, and the penalty's terms wou
 # The bias that follows is of the order of its square.
 _LEAST_NOISE = 0.01
 _TRIED = 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1  # shares of the full strength
-_AS_ZERO = 1e-4  # of a sample: multiplicative steps near zero, but never reach it
-_PILOT_STOP, _PILOT_ITERATIONS = Settled(1e-5), 500
+_AS_ZERO = 1e-3  # of a sample: multiplicative steps near zero, but never reach it
+_PILOT_ITERATIONS = 300  # at most; each strength carries on from the last
 _ENOUGH_CELLS = 10**6  # to measure the noise on
 
 
@@ -110,7 +110,7 @@ def _pilot(run: Run, start: NMFstd, strength: float) -> Run:
     """Fit roughly what the run is to fit, but under this strength."""
     arguments = run.arguments | run.resolved | {"volume": strength}
     pilot = run.strategy.begin(run.target, start, arguments, run.threads)
-    for iteration in _PILOT_STOP.watch(pilot):
+    for iteration in Settled().watch(pilot):
         pilot.go_to(iteration)
         if iteration >= _PILOT_ITERATIONS:
             break

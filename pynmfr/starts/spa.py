@@ -105,9 +105,9 @@ def spa_start(model: NMFstd, target: Target) -> NMFstd:
         model.W = model.H = 0
         return model
     axes, samples, noise = target.derived(("spa", rank), lambda: _reduced(target, rank))
-    terms = model.h[~free_in_h]  # their effects would pass for corners, so they are levelled
-    effects = samples @ np.linalg.pinv(centred := terms - terms.mean(axis=1, keepdims=True))
-    samples, is_sought = samples - effects @ centred, free_in_w & free_in_h
+    terms = model.h[~free_in_h]  # their effects would pass for corners, so they are taken off
+    effects = samples @ np.linalg.pinv(terms - terms.mean(axis=1, keepdims=True))
+    samples, is_sought = samples - effects @ terms, free_in_w & free_in_h
     # A sum is below the length only if signed cells cancel in it.
     lengths = np.linalg.norm(np.linalg.qr(axes).R @ samples, axis=0)
     totals = np.maximum(axes.sum(axis=0) @ samples, lengths)
