@@ -35,6 +35,9 @@ _LEAST_SUM = 1e-100  # a column below this has died, and the penalty's terms wou
 # The bias that follows is of the order of its square.
 _LEAST_NOISE = 0.01
 _TRIED = 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1  # shares of the full strength
+# A fit is about as good if its loss is as if each sample had moved by this many deviations of the
+# noise. To lose a component, even one no stronger than the noise, is a move of at least 1.
+_FARTHEST_MOVE = 0.5
 _AS_ZERO = 1e-3  # of a sample: multiplicative steps near zero, but never reach it
 _PILOT_ITERATIONS = 300  # at most; each strength carries on from the last
 _ENOUGH_CELLS = 10**6  # to measure the noise on
@@ -85,25 +88,34 @@ def _gram(X: Floats) -> tuple[Floats, Floats]:
 
 
 def _strength(run: Run) -> float:
-    """Of the strengths tried, take the best by Akaike's criterion.
+    """Of the strengths whose fits are about as good, take the best by Akaike's criterion.
 
     A tighter cone costs some loss, and puts more samples on its faces, each of which saves a
     coefficient. The two balance where the faces run through the middle of those samples' noise.
     """
+    target, criteria = run.target, {0.0: np.inf}
     with drawing_from(stream_from(1, "seed")):  # so that it is the same whichever run asks
-        starts = [run.start.copy() for _ in range(2)]
-        for start in starts:  # two, since one that is stuck would take its misfit for noise
-            start.misc = {}
-            draw_factors(start, rmatrix, rmatrix)
-        plain = min((_pilot(run, start, 0) for start in starts), key=Run.objective)
-        variance, pilot, criteria = _variance(plain), plain, {}
-        for strength in variance * run.target.shape[1] * np.array(_TRIED):
-            pilot = _pilot(run, pilot.model(), strength)
+        # Two, since one that is stuck would take its misfit for noise.
+        plain = min((_pilot(run, _redrawn(run.start), 0) for _ in range(2)), key=Run.objective)
+        pilot, losses = plain, [plain.loss.total(target, *plain.as_product(), run.threads)]
+        full = target.shape[1] * (variance := _variance(plain))
+        for share in _TRIED:
+            pilot = _pilot(run, pilot.model(), share * full)
             w, h = pilot.as_product()
+            losses.append(plain.loss.total(target, w, h, run.threads))
+            if losses[-1] - min(losses) > full * _FARTHEST_MOVE**2 / 2:
+                break
             amounts = w.sum(axis=0)[:, None] * h
             used = (amounts > _AS_ZERO * amounts.sum(axis=0)).sum()
-            criteria[strength] = plain.loss.total(run.target, w, h, run.threads) + variance * used
-    return float(min(criteria, key=criteria.__getitem__))
+            criteria[share * full] = losses[-1] + variance * used
+    return min(criteria, key=criteria.__getitem__)
+
+
+def _redrawn(start: NMFstd) -> NMFstd:
+    model = start.copy()
+    model.misc = {}
+    draw_factors(model, rmatrix, rmatrix)
+    return model
 
 
 def _pilot(run: Run, start: NMFstd, strength: float) -> Run:

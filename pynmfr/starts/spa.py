@@ -46,11 +46,13 @@ def _approximation(target: Target, rank: int) -> tuple[Floats, Floats]:
     """Fit V by factors of any sign, from products with V alone, so that any storage serves.
 
     This is subspace iteration. A cell that is missing or has little weight is meanwhile drawn to
-    its estimate, which begins as the mean of its row.
+    its estimate, which begins from the means of its row and its column.
     """
     (n, p), draw = target.shape, np.random.default_rng(0).standard_normal
     W, H = target.factors(np.zeros((n, rank)), draw((rank, p)))
     W.items[0], H.items[0] = target.means(0), 1
+    if target.lowest >= 0:  # else the mean may be near zero
+        H.items[0] = target.means(1) / target.mean
     a, b = _bounds_of_weights(target)
     for _ in range(_ROUNDS if target.is_uniform else _PARTIAL_ROUNDS):
         for X, own, Y, other in (W, a, H, b), (H, b, W, a):
