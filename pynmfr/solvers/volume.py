@@ -34,12 +34,12 @@ _LEAST_SUM = 1e-100  # a column below this has died, and the penalty's terms wou
 # Exact data would get no strength at all, so the noise counts as at least this share of a cell.
 # The bias that follows is of the order of its square.
 _LEAST_NOISE = 0.01
-_TRIED = 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1  # shares of the full strength
+_TRIED = 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16  # shares of the full strength
 # A fit is about as good if its loss is as if each sample had moved by this many deviations of the
 # noise. To lose a component, even one no stronger than the noise, is a move of at least 1.
 _FARTHEST_MOVE = 0.5
 _AS_ZERO = 1e-3  # of a sample: multiplicative steps near zero, but never reach it
-_PILOT_ITERATIONS = 300  # at most; each strength carries on from the last
+_PILOT_ITERATIONS = 500  # at most
 _ENOUGH_CELLS = 10**6  # to measure the noise on
 
 
@@ -93,22 +93,24 @@ def _strength(run: Run) -> float:
     A tighter cone costs some loss, and puts more samples on its faces, each of which saves a
     coefficient. The two balance where the faces run through the middle of those samples' noise.
     """
-    target, criteria = run.target, {0.0: np.inf}
+    target, best, best_loss, best_used = run.target, 0.0, np.inf, 0
     with drawing_from(stream_from(1, "seed")):  # so that it is the same whichever run asks
         # Two, since one that is stuck would take its misfit for noise.
         plain = min((_pilot(run, _redrawn(run.start), 0) for _ in range(2)), key=Run.objective)
-        pilot, losses = plain, [plain.loss.total(target, *plain.as_product(), run.threads)]
-        full = target.shape[1] * (variance := _variance(plain))
-        for share in _TRIED:
-            pilot = _pilot(run, pilot.model(), share * full)
+        least = plain.loss.total(target, *plain.as_product(), run.threads)
+        full, start = target.shape[1] * (variance := _variance(plain)), plain.model()
+        for share in _TRIED:  # from the highest, since a weak penalty is slow to tighten a cone
+            pilot = _pilot(run, start, share * full)
             w, h = pilot.as_product()
-            losses.append(plain.loss.total(target, w, h, run.threads))
-            if losses[-1] - min(losses) > full * _FARTHEST_MOVE**2 / 2:
-                break
+            loss = plain.loss.total(target, w, h, run.threads)
+            if loss - least > full * _FARTHEST_MOVE**2 / 2:
+                continue
             amounts = w.sum(axis=0)[:, None] * h
             used = (amounts > _AS_ZERO * amounts.sum(axis=0)).sum()
-            criteria[share * full] = losses[-1] + variance * used
-    return min(criteria, key=criteria.__getitem__)
+            if best_loss - loss <= variance * max(used - best_used, 1):
+                break
+            best, best_loss, best_used, start = share * full, loss, used, pilot.model()
+    return best
 
 
 def _redrawn(start: NMFstd) -> NMFstd:

@@ -16,7 +16,7 @@ from pynmfr.models.standard import NMFstd
 from pynmfr.target.target import Target
 
 # Of fitting V at a low rank. With missing cells or weights each goes only part of the way.
-_ROUNDS, _PARTIAL_ROUNDS = 10, 100
+_ROUNDS, _PARTIAL_ROUNDS = 10, 300
 _FLOOR = 0.01  # of a component's mean, as in nndsvd: multiplicative steps cannot leave a zero
 
 
@@ -43,22 +43,25 @@ def _pull(target: Target, X: Factor, Y: Factor) -> Floats:
 
 
 def _approximation(target: Target, rank: int) -> tuple[Floats, Floats]:
-    """Fit V by factors of any sign, from products with V alone, so that any storage serves.
+    """Fit V by factors of any sign, with one more component for the noise if there is room.
 
-    This is subspace iteration. A cell that is missing or has little weight is meanwhile drawn to
-    its estimate, which begins from the means of its row and its column.
+    This is subspace iteration, which needs only products with V, so any storage serves. A cell that
+    is missing or has little weight is meanwhile drawn to its estimate, which begins from the means
+    of its row and its column. The spare component joins late, lest it keep early errors in those.
     """
-    (n, p), draw = target.shape, np.random.default_rng(0).standard_normal
-    W, H = target.factors(np.zeros((n, rank)), draw((rank, p)))
+    (n, p), count = target.shape, min(rank + 1, *target.shape)
+    draws = np.random.default_rng(0).standard_normal((count, p))
+    W, H = target.factors(np.zeros((n, count)), draws)
     W.items[0], H.items[0] = target.means(0), 1
     if target.lowest >= 0:  # else the mean may be near zero
         H.items[0] = target.means(1) / target.mean
     a, b = _bounds_of_weights(target)
-    for _ in range(_ROUNDS if target.is_uniform else _PARTIAL_ROUNDS):
+    for left in range(_ROUNDS if target.is_uniform else _PARTIAL_ROUNDS, 0, -1):
         for X, own, Y, other in (W, a, H, b), (H, b, W, a):
             vectors, triangle = np.linalg.qr((Y.items * np.sqrt(other)).T)
             X.items[:], Y.items[:] = triangle @ X.items, vectors.T / np.sqrt(other)
             X.items[:] += _pull(target, X, Y) / own
+            X.items[rank:] *= left <= _ROUNDS
     return W.items.T.copy(), H.items.copy()
 
 
@@ -67,7 +70,7 @@ def _reduced(target: Target, rank: int) -> tuple[Floats, Floats, Floats]:
 
     The next singular value is noise, whose deviation it exceeds ``sqrt(n) + sqrt(p)`` times.
     """
-    axes, coordinates = _approximation(target, min(rank + 1, *target.shape))
+    axes, coordinates = _approximation(target, rank)
     roots = np.sqrt(_bounds_of_weights(target)[1])
     rotation, values, _ = np.linalg.svd(coordinates * roots, full_matrices=False)
     noise = values[rank:].sum() / np.sqrt(target.shape).sum()
