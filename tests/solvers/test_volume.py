@@ -91,6 +91,16 @@ def test_a_weak_component_is_not_pressed_into_the_others():
     assert tight < (plain + p.rss(p.nmf(counts, 4, "hals", "spa"), counts)) / 2
 
 
+def test_a_rare_signature_is_not_pressed_into_the_others():
+    draw = np.random.default_rng(6)
+    W, H = draw.dirichlet([0.5] * 96, 4).T, draw.gamma(1, 1000, (4, 1000))
+    H[3] = 600 * (np.arange(1000) < 8)
+    counts = draw.poisson(W @ H)
+    res = p.nmf(counts, 4, "poisson", "spa", volume=True)
+    full = p.nmf(counts, 4, "poisson", "spa", volume=1000)  # the samples times a variance of 1
+    assert worst_match(W, res.W) > 0.9 > worst_match(W, full.W)
+
+
 @pytest.mark.parametrize(("method", "power"), [("hals", 2), ("poisson", 1)])
 def test_the_strength_follows_the_units_of_the_data_and_of_the_weights(method, power):
     def strength(V, **arguments):
