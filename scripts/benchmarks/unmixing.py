@@ -81,7 +81,10 @@ def _tumours(cohort: str, number: int, size: float | None) -> tuple[Any, Any]:
 def _signatures() -> Iterator[Row]:
     for cohort, (method, size) in product(_COHORTS, [("poisson", None), ("negbin", 30)]):
         angles = [
-            [_mean_angle(W, nmf(V, W.shape[1], method, 1, nrun=3, volume=x).W) for x in (True, False)]
+            [
+                _mean_angle(W, nmf(V, W.shape[1], method, 1, nrun=3, volume=x).W)
+                for x in (True, False)
+            ]
             for V, W in (_tumours(cohort, number, size) for number in _SEEDS)
         ]
         ours, plain = np.mean(angles, axis=0)

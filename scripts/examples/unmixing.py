@@ -21,7 +21,7 @@ SIDE, draw = 40, np.random.default_rng(1)
 bands = np.linspace(400, 900, 100)
 
 
-def peak(centre, width):
+def peak(centre: float, width: float) -> np.ndarray:
     return np.exp(-(((bands - centre) / width) ** 2))
 
 
