@@ -27,6 +27,7 @@ from pynmfr.solvers.penalties import Penalty, Scaling
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.stopping import Settled
 from pynmfr.target.cells import cells_where
+from pynmfr.target.weights import looked_up
 
 # Added to the Gram matrix, as a share of a flat column's squared length. Without it the penalty
 # would fall without end as two columns meet.
@@ -155,10 +156,12 @@ class _Baseline:
         self.rows, self.columns, shape = rows, columns, (rows.sum(), columns.sum())
         self.V, self.weights = np.zeros(shape), np.ones(shape)
         self.V[places] = np.nan_to_num(cells.values)
-        if (known := target.known_cells if target.weights is None else target.weights) is not None:
-            self.weights *= known[rows][:, columns].toarray()
+        if target.known_cells is not None:
+            self.weights *= target.known_cells[rows][:, columns].toarray()
         elif target.missing:
             self.weights -= target.missing_cells[rows][:, columns].toarray()
+        i, j = self.weights.nonzero()
+        self.weights[i, j] = looked_up(target.weight, rows.nonzero()[0][i], columns.nonzero()[0][j])
         if screen := run.loss.screen:
             self.weights[places] *= ~screen.marks(cells, *run.as_product())
         self.variance = self._largest_variance()

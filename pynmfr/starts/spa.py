@@ -10,7 +10,7 @@ import numpy as np
 
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
-from pynmfr.kernels.factor import TINY, Factor
+from pynmfr.kernels.factor import NEGLIGIBLE, TINY, Factor
 from pynmfr.kernels.sweep import product_for, times_fitted
 from pynmfr.models.standard import NMFstd
 from pynmfr.target.target import Target
@@ -22,21 +22,25 @@ _FLOOR = 0.01  # of a component's mean, as in nndsvd: multiplicative steps canno
 
 def _bounds_of_weights(target: Target) -> tuple[Floats, Floats]:
     """Return a number for each row and for each column, whose products no weight exceeds."""
-    if (Z := target.weights) is None:
-        return np.ones(target.shape[0]), np.ones(target.shape[1])
-    of_rows = Z.max(axis=1).toarray().ravel()
-    of_rows[of_rows == 0] = of_rows.max()
-    of_columns = Z.multiply(1 / of_rows[:, None]).max(axis=0).toarray().ravel()
-    return of_rows, np.where(of_columns > 0, of_columns, 1)
+    from scipy.sparse import csr_array  # slow to import
+
+    Z = csr_array(np.ones((1, 1)) if target.weight is None else target.weight, copy=True)
+    Z.data[~np.isfinite(Z.data)] = 0  # a missing cell may have any weight
+    of_rows = Z.max(axis=1).toarray()
+    of_rows[of_rows <= 0] = of_rows.max()
+    of_columns = (Z * (1 / of_rows[:, None])).max(axis=0).toarray()
+    of_columns[of_columns <= 0] = 1
+    return of_rows * np.ones(target.shape[0]), of_columns * np.ones(target.shape[1])
 
 
-def _pull(target: Target, X: Factor, Y: Factor) -> Floats:
-    """Return the residuals of the known cells, times their weights, times Y."""
+def _pull(target: Target, X: Factor, Y: Factor, axis: int) -> Floats:
+    """Return the residuals of the known cells, weighted, times Y. X lies along this `axis`."""
     pull = product_for(target.storage, X, Y, None).now().copy()
     if target.known_storage is not None:
         pull -= product_for(target.known_storage, X, Y, times_fitted).now()
     else:
-        pull -= Y.items @ Y.items.T @ X.values
+        weights = target.item_weights or (1, 1)
+        pull[:, : X.length] -= (Y.items * weights[1 - axis]) @ Y.items.T @ X.items * weights[axis]
     if target.missing_storage is not None:
         pull += product_for(target.missing_storage, X, Y, times_fitted).now()
     return pull[:, : X.length]
@@ -55,12 +59,15 @@ def _approximation(target: Target, rank: int) -> tuple[Floats, Floats]:
     W.items[0], H.items[0] = target.means(0), 1
     if target.lowest >= 0:  # else the mean may be near zero
         H.items[0] = target.means(1) / target.mean
-    a, b = _bounds_of_weights(target)
+    for axis, X in enumerate((W, H)):  # no step would move an item that has no known cell
+        X.items[:] *= target.weighted_sums(axis, np.ones(target.shape[1 - axis])) > 0
+    bounds = _bounds_of_weights(target)
     for left in range(_ROUNDS if target.is_uniform else _PARTIAL_ROUNDS, 0, -1):
-        for X, own, Y, other in (W, a, H, b), (H, b, W, a):
+        for axis, (X, Y) in enumerate([(W, H), (H, W)]):
+            own, other = bounds[axis], bounds[1 - axis]
             vectors, triangle = np.linalg.qr((Y.items * np.sqrt(other)).T)
             X.items[:], Y.items[:] = triangle @ X.items, vectors.T / np.sqrt(other)
-            X.items[:] += _pull(target, X, Y) / own
+            X.items[:] += _pull(target, X, Y, axis) / own
             X.items[rank:] *= left <= _ROUNDS
     return W.items.T.copy(), H.items.copy()
 
@@ -116,7 +123,7 @@ def spa_start(model: NMFstd, target: Target) -> NMFstd:
     # A sum is below the length only if signed cells cancel in it.
     lengths = np.linalg.norm(np.linalg.qr(axes).R @ samples, axis=0)
     totals = np.maximum(axes.sum(axis=0) @ samples, lengths)
-    seen, corners = totals > 0, np.zeros((rank, rank))
+    seen, corners = totals > NEGLIGIBLE * totals.max(), np.zeros((rank, rank))
     corners[:, ~free_in_w] = np.linalg.pinv(axes) @ model.w[:, ~free_in_w]
     corners[:, is_sought] = _corners(
         samples[:, seen], totals[seen], noise[seen], corners[:, ~free_in_w], is_sought.sum()

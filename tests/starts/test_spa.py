@@ -65,6 +65,16 @@ def test_spa_is_not_misled_by_cells_of_little_weight():
     assert worst_match(W, start(noisy.clip(0)).W) < NEAR
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("weight", [0, 1e-12])
+def test_spa_passes_over_samples_and_features_of_no_weight(weight, form):
+    V, W = mixtures()
+    junk = 100 * np.random.default_rng(1).random(V.shape) ** 8
+    by_sample, by_feature = (np.repeat([1, weight], length) for length in V.shape[::-1])
+    assert worst_match(W, start(form(np.hstack([V, junk])), weight=by_sample).W) > NEAR
+    assert worst_match(W, start(form(np.vstack([V, junk])), weight=by_feature).W[:60]) > NEAR
+
+
 def test_spa_seeks_only_the_components_that_are_not_fixed():
     V, W = mixtures()
     res = start(V[:, 1:], 3, model={"bterms": W[:, :1]})  # no sample is purely the fixed one
