@@ -80,7 +80,7 @@ def _reduced(target: Target, rank: int) -> tuple[Floats, Floats, Floats]:
     axes, coordinates = _approximation(target, rank)
     roots = np.sqrt(_bounds_of_weights(target)[1])
     rotation, values, _ = np.linalg.svd(coordinates * roots, full_matrices=False)
-    noise = values[rank:].sum() / np.sqrt(target.shape).sum()
+    noise = max(values[rank:].sum(), NEGLIGIBLE * values[0]) / np.sqrt(target.shape).sum()
     return axes @ rotation[:, :rank], rotation[:, :rank].T @ coordinates, noise / roots
 
 
@@ -95,7 +95,9 @@ def _corners(samples: Floats, totals: Floats, noise: Floats, known: Floats, coun
         first = np.argmax(lengths - margins)
         reach = rest[:, first] @ rest / (lengths[first] + TINY)
         is_candidate = reach >= reach[first] - margins[first]
-        corners = np.column_stack([corners, samples[:, is_candidate].mean(axis=1)])
+        precisions = (noise[is_candidate].min() / noise[is_candidate]) ** 2
+        corner = np.average(samples[:, is_candidate], axis=1, weights=precisions)
+        corners = np.column_stack([corners, corner])
     return corners[:, known.shape[1] :]
 
 
