@@ -89,6 +89,14 @@ def test_the_deconvolution_example_recovers_the_true_shares(run):
     np.testing.assert_allclose(found.shares, found.truth, atol=0.03)
 
 
+def test_the_unmixing_example_recovers_the_true_spectra_and_maps(run):
+    found = run("unmixing")
+    assert found.angles["least volume"].max() < 1
+    assert found.angles["plain"].max() > 5
+    light = found.spectra.sum().to_numpy()[:, None] * found.shares
+    assert np.abs(found.found - light / light.sum(axis=0)).mean(axis=None) < 0.02
+
+
 def test_the_topics_example_recovers_the_true_topics(run):
     found = run("topics")
     assert sorted(map(sorted, found.leading["words"])) == sorted(

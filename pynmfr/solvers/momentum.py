@@ -125,7 +125,8 @@ def with_momentum(run: Run, loss: Loss) -> Steps:
     loss.check(run.target)
     loss.lift_zeros(run)
     run.loss, run.scale.of_method = loss, Scaling.FREE
-    if loss.degree < 1 and run.target.nonzeros < run.target.known and not any(run.penalties()):
+    is_free = all(penalty.scaling == Scaling.FREE for penalty in run.penalties())
+    if loss.degree < 1 and run.target.nonzeros < run.target.known and is_free:
         # Zeros shrink one factor as the other grows, which the momentum carries on to overflow.
         run.scale.of_method = Scaling.HELD
     if any(run.penalties()) and not loss.screen:  # a robust start has its scale already

@@ -28,6 +28,7 @@ from pynmfr.target.target import Target
 
 if TYPE_CHECKING:
     from pynmfr.solvers.losses import Loss
+    from pynmfr.solvers.strategy import NMFStrategy
 
 
 @dataclass
@@ -74,10 +75,12 @@ class Run:
         A flag that each review sets, since it may change the objective. A step may clear it.
     prior : Prior or None
         What holds the estimates of missing cells; see `imputation`.
-    loss, penalties, score, loss_size, steps
+    strategy, arguments, loss, penalties, score, loss_size, steps
         What `NMFStrategy.begin` and the method fill in.
     """
 
+    strategy: "NMFStrategy"
+    arguments: dict[str, Any]
     loss: "Loss"
 
     def __init__(

@@ -257,7 +257,7 @@ class NMFStrategy:
         """Set up one run. The parameters are those of `Run`, and the arguments of `nmf`."""
         if solver := self.solver:
             run = Run(target, start, threads, literal)
-            run.loss = solver.loss
+            run.strategy, run.arguments, run.loss = self, arguments, solver.loss
             graph = self.graph_in(arguments)
             if graph is not None and arguments.get("smoothness") is None:
                 plain = {k: v for k, v in arguments.items() if k in keywords(solver.update, 1)}

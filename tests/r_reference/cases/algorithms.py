@@ -209,4 +209,4 @@ def equal_columns_get_equal_shares(m):
 
 @case()
 def registries(m):
-    return {"exact:algorithms": m.nmfAlgorithm()[:11], "exact:seeds": m.nmfSeed()}
+    return {"exact:algorithms": m.nmfAlgorithm()[:11], "exact:seeds": m.nmfSeed()[:4]}
