@@ -15,7 +15,7 @@ from pynmfr.common.arguments import (
 from pynmfr.errors import NMFTypeError, warn
 from pynmfr.models.accessors import Regression, fit
 from pynmfr.results.accessors import Fit, minfit
-from pynmfr.solvers.graphs import looked_up, paired_graph
+from pynmfr.solvers.graphs import graph_by_name, paired_graph
 from pynmfr.solvers.losses import Loss
 from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight
 from pynmfr.solvers.objectives import Objective, score
@@ -103,7 +103,7 @@ def deviance(x: Any, y: Any = None, method: Any = None, **arguments: Any) -> flo
     ):
         arguments["weight"] = paired_weights(arguments["weight"], target.shape, *labels)
     if isinstance(scorer, Solver) and NMFStrategy("own", scorer).graph_in(arguments) is not None:
-        graph = looked_up(arguments["graph"], y)
+        graph = graph_by_name(arguments["graph"], y)
         arguments["graph"] = paired_graph(graph, target.shape[1], target.samples)
     return score(scorer, model, target, arguments)
 

@@ -24,7 +24,7 @@ from pynmfr.models.standard import NMF, NMFstd
 from pynmfr.models.terms import Terms
 from pynmfr.models.variants import NMFns
 from pynmfr.results.accessors import Fit, fit_parameters, minfit
-from pynmfr.solvers.graphs import looked_up, paired_graph
+from pynmfr.solvers.graphs import graph_by_name, paired_graph
 from pynmfr.solvers.imputation import SamplePrior
 from pynmfr.solvers.losses import KL, LOSSES, Loss
 from pynmfr.solvers.methods.ls_nmf import LS_NMF, weight_matrix
@@ -272,7 +272,7 @@ def project(
     # A feature that the fit never saw has at most a floor, whose proportions mean nothing.
     unseen = (np.abs(basis) <= NEGLIGIBLE * np.abs(basis).max(axis=0, initial=0)).all(axis=1)
     basis = np.where(unseen[:, None], 0, basis)
-    graph = looked_up(graph, newdata)
+    graph = graph_by_name(graph, newdata)
     newdata = as_projected(newdata, "newdata", parameters, layer, mask_var)
     table, settings = as_columns(newdata, "newdata", open_table), resolve_options(options, None)
     if weight is not None:

@@ -20,7 +20,7 @@ from pynmfr.models.factory import MAX_RANK, is_matrix
 from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.results.collections import unique_names
-from pynmfr.solvers.graphs import looked_up
+from pynmfr.solvers.graphs import graph_by_name
 from pynmfr.solvers.methods.ls_nmf import paired_weight
 from pynmfr.solvers.registry import as_strategy
 from pynmfr.solvers.solver import SINGLE, STREAMED
@@ -105,7 +105,7 @@ def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, Any, WantedStart]:
         raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
     table = selected(x, "x", call["layer"], call["mask_var"])
     if is_formula(call["x"]) and table is not x and len(slots["bterms"]):
-        slots["bterms"] = _selected_terms(slots["bterms"], x, table, call["mask_var"])
+        slots["bterms"] = selected_terms(slots["bterms"], x, table, call["mask_var"])
     seed = _default_seed(call["method"]) if call["seed"] is None else as_fit(call["seed"])
     seeding = read_seed(seed, call["rng"])
     of_start = wanted_class(rank, seeding, model)
@@ -126,10 +126,10 @@ def _read_model(call: Mapping[str, Any]) -> tuple[Any, Any, Any, WantedStart]:
 def _with_graph_of(x: Any, method: Method) -> Method:
     if (graph := method.strategy.graph_in(method.arguments)) is None:
         return method
-    return method._replace(arguments=method.arguments | {"graph": looked_up(graph, x)})
+    return method._replace(arguments=method.arguments | {"graph": graph_by_name(graph, x)})
 
 
-def _selected_terms(terms: pd.DataFrame, x: Any, table: Table, mask_var: Any) -> pd.DataFrame:
+def selected_terms(terms: pd.DataFrame, x: Any, table: Table, mask_var: Any) -> pd.DataFrame:
     """Of the terms for the features of an AnnData, keep those for the features of `table`."""
     layer = table.selection.get("layer")
     if layer == RAW and is_anndata(x):  # it has features of its own
@@ -234,7 +234,11 @@ def _read_methods(call: Mapping[str, Any], wanted: WantedStart) -> list[Method]:
         methods.append(Method(label, strategy, {k: v for k, v in given.items() if k in taken}))
         known += accepted
     known += [name for name in call if name != "arguments"]  # to suggest for a misspelt name
-    refuse_unknown(shared, known, f"argument for {' and '.join(strategies)}")
+    what = f"argument for {' and '.join(strategies)}"
+    for name in sorted(shared.keys() - known):
+        if takers := [key for key, other in ALGORITHMS.items() if name in other.parameters]:
+            raise NMFTypeError(f"Unknown {what}: {name!r}. It goes with {', '.join(takers)}.")
+    refuse_unknown(shared, known, what)
     return methods
 
 

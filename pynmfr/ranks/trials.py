@@ -16,10 +16,10 @@ from pynmfr.data.table import as_table
 from pynmfr.engine.batch import run_request
 from pynmfr.engine.checkpoint import Checkpoint
 from pynmfr.engine.request import (
-    _selected_terms,
     choose_strategy,
     is_several,
     require_paired_weight,
+    selected_terms,
 )
 from pynmfr.engine.start import read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings, warn
@@ -27,7 +27,7 @@ from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.ranks.replicates import LEAST_SQUARES_START
 from pynmfr.rbase.random import drawing_from
 from pynmfr.results.accessors import Fit, minfit
-from pynmfr.solvers.graphs import looked_up, paired_graph
+from pynmfr.solvers.graphs import graph_by_name, paired_graph
 from pynmfr.solvers.losses import EUCLIDEAN, KL, NEGATIVE_BINOMIAL
 from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight, weight_matrix
 from pynmfr.solvers.stopping import Settled
@@ -76,12 +76,12 @@ def read_target(
     if formula:
         bterms = formula.bterms
         if len(bterms) and (layer is not None or mask_var is not None):
-            bterms = _selected_terms(bterms, formula.target, table, mask_var)
+            bterms = selected_terms(bterms, formula.target, table, mask_var)
         arguments["model"] = [arguments.get("model"), {"bterms": bterms, "cterms": formula.cterms}]
     # Without a method, only weights allow negative cells: they are more often scaled by mistake.
     strategy = choose_strategy("hals" if method is None or is_several(method) else method, None, {})
     if (graph := strategy.graph_in(arguments)) is not None:
-        graph = looked_up(graph, formula.target if formula else x)
+        graph = graph_by_name(graph, formula.target if formula else x)
         arguments["graph"] = paired_graph(graph, table.shape[1], table.columns)
     return Target(table, signed=strategy.takes_negative_cells(arguments), **reading)
 

@@ -19,7 +19,7 @@ def in_obsp(key: str, obsp: Mapping[str, Any]) -> Any:
     return obsp[key]
 
 
-def looked_up(graph: Any, x: Any) -> Any:
+def graph_by_name(graph: Any, x: Any) -> Any:
     """Return the matrix that `graph` names in the `obsp` of an AnnData, or else `graph` itself."""
     if not isinstance(graph, str):
         return graph
@@ -35,7 +35,7 @@ def paired_graph(graph: Any, count: int, samples: Names) -> Any:
     """Return the graph as a CSR array in the order of the samples, with an empty diagonal."""
     from scipy.sparse import csr_array, triu  # slow to import
 
-    table = as_table(looked_up(graph, None), "graph")
+    table = as_table(graph_by_name(graph, None), "graph")
     for axis in 0, 1:
         table = table.in_order(axis, "samples", samples, extra=True)
     # Where the samples have no labels, the graph's two sides must still agree with each other.

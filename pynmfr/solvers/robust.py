@@ -195,7 +195,8 @@ def project_robustly(
     """Return H by the stages of a robust fit with these `parameters`, and the noise it learnt.
 
     A sample whose true cells are large may not climb back from the clipping. So one that ends with
-    outliers is also solved without the first two stages, and keeps the likelier result.
+    outliers is also solved without the first two stages, and keeps that result if its deviance is
+    lower by more than 1, which is one cell's share.
     """
     from scipy.sparse import csc_array  # slow to import
 
@@ -211,6 +212,6 @@ def project_robustly(
             screen = Screen(noise, of_samples(Z, doubted))
             other, cells = _in_stages(V[:, doubted], target, basis, np.inf, [(by_own_loss, screen)])
             first, second = (screen.misfits(cells, basis, h) for h in (H[:, doubted], other))
-            H[:, doubted] = np.where(second < first, other, H[:, doubted])
+            H[:, doubted] = np.where(second < first - 1, other, H[:, doubted])
         progress.update()
     return H

@@ -24,7 +24,7 @@ T = TypeVar("T")
 LARGEST_SCALE = {np.float64: 1e70, np.float32: 1e9}
 # Beside a cell whose square is so many times all the rest, single precision loses the rest.
 _DWARFING = 1e4
-IF_MISSING = "Fill it in, or leave missing cells out of the fit with nmf(..., na_rm=True)."
+IF_MISSING = "Fill it in, or pass na_rm=True to leave missing cells out."
 
 
 class Target:

@@ -22,7 +22,7 @@ METHODS = {
     "negbin": ({"size": 8}, lambda f: f + f * f / 8),
     "beta": ({"beta": 1.5}, lambda f: f**0.5),
 }
-ALL = {name: own for name, (own, _) in METHODS.items()} | {"semi": {"sparsity": 1}}
+ALL = {name: own for name, (own, _) in METHODS.items()} | {"semi": {"sparsity": 0.1}}
 KINDS = {
     "cells": (Z, Z),
     "features": (Z[:, 0], Z[:, :1]),
@@ -220,6 +220,11 @@ def test_project_asks_for_the_weights_of_new_cells_and_keeps_those_of_features(m
 def test_weights_that_are_none_are_refused(weight, message):
     with pytest.raises(p.NMFValueError, match=message):
         p.nmf(V, 3, "hals", weight=weight)
+
+
+def test_a_method_that_takes_no_weights_names_those_that_do():
+    with pytest.raises(p.NMFTypeError, match=r"brunet: 'weight'. It goes with .*hals, poisson"):
+        p.nmf(V, 3, weight=Z)
 
 
 def test_ls_nmf_says_when_rs_best_run_is_not_the_best_by_its_own_loss():
