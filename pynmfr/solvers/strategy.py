@@ -264,7 +264,9 @@ class NMFStrategy:
                 begin = partial(self.begin, target, arguments=plain, threads=threads)
                 method = solver, repr(plain)
                 run.resolved["smoothness"] = found_smoothness(graph, target, start, begin, method)
-            run.penalties = cache(lambda: bound(solver.penalties, 0, arguments | run.resolved)())
+            # Not through `run`: a cycle of references would keep a finished run in memory.
+            known = ChainMap(run.resolved, arguments)
+            run.penalties = cache(lambda: bound(solver.penalties, 0, dict(known))())
             if target.missing:
                 run.prior = prior_of(target, run.parameters)
             run.steps = bound(solver.update, 1, arguments)(run)

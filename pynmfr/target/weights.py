@@ -155,7 +155,7 @@ class _ByCell(_Weighted):
         """These are geometric means, since a few cells may weigh vastly more than the rest."""
         cells, (n, p) = self._listed.tocoo(), self.shape
         logs, columns, counts = np.log(cells.data), np.zeros(p), self.known_counts
-        for _ in range(5):  # missing cells couple the two sides, so they are fitted in turn
+        for _ in range(10):  # missing cells couple the two sides, so they are fitted in turn
             rows = np.bincount(cells.row, logs - columns[cells.col], n) / counts(0).clip(1)
             columns = np.bincount(cells.col, logs - rows[cells.row], p) / counts(1).clip(1)
         return np.exp(rows) * (counts(0) > 0), np.exp(columns)

@@ -52,7 +52,7 @@ def test_the_error_on_a_scaled_file_suggests_its_other_layers(error_of):
 
 def test_the_error_on_missing_cells_names_the_flag(error_of):
     COUNTS.mask(np.eye(*COUNTS.shape, dtype=bool)).to_csv("gaps.csv")
-    assert "out of the fit with --na-rm." in error_of(f"fit gaps.csv {FIT}")
+    assert "pass --na-rm to leave missing cells out." in error_of(f"fit gaps.csv {FIT}")
 
 
 def test_attribute_asks_what_the_features_are_that_the_counts_lack(error_of):
