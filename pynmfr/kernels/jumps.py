@@ -25,6 +25,7 @@ from pynmfr.kernels.jit import (
     loop,
     maximum,
     minimum,
+    scratch,
     spread,
     sqrt,
     when,
@@ -54,8 +55,8 @@ class Chains(NamedTuple):
     X: Any  # where each is now
     centre: Any  # recent means, at which the quadratic model is formed
     odds: Any  # the prior odds that a component is present
-    typical: Any  # for each sample, the prior median of a present component's amount
-    size: Any  # and the size of its negative binomial
+    typical: Any  # and the prior median of its amount if so
+    size: Any  # for each sample, the size of its negative binomial
     first_draw: Any  # and where it begins to read
     uniform: Any  # these random numbers
 
@@ -101,7 +102,7 @@ class _Chain(AnyLoss):
     def __init__(self, problem: Problem, chains: Chains) -> None:
         super().__init__(problem, chains.X.shape[0])
         self.chains, self.stray = chains, _STRAY / problem.V.columns.as_double()
-        self.typical, self.size, self.likelihood = (Variable(1.0) for _ in range(3))
+        self.typical, self.size, self.likelihood = scratch(self.rank), Variable(1.0), Variable(1.0)
         self.present = Variable(0)  # how many; they are listed in `chosen`
 
     def _set_fitted(self) -> None:
@@ -114,9 +115,9 @@ class _Chain(AnyLoss):
         chains, model = self.chains, self.model
         self.load(i, chains.X)
         self.size.set(chains.size[i])
-        self.typical.set(chains.typical[i])
         for k in loop(self.rank):
             self.x[k], self.chosen[k] = chains.centre[k, i], k
+            self.typical[k] = chains.typical[k, i]
         self._set_fitted()
         for c in self.along():
             share = self.size / (self.fitted.vector(c) + self.size)
@@ -125,7 +126,7 @@ class _Chain(AnyLoss):
         model.begin(self.rank)
         for k in loop(self.rank):
             own = model.matrix[k, k]
-            model.least_pivot[k] = added = own * _RIDGE + 1 / (self.typical * self.typical)
+            model.least_pivot[k] = added = own * _RIDGE + 1 / (self.typical[k] * self.typical[k])
             model.matrix[k, k], self.x[k] = own + added, chains.X[k, i]
         for k in loop(self.rank):
             with when(self.x[k] > 0):
@@ -164,7 +165,7 @@ class _Chain(AnyLoss):
 
         The proposal is the same from every point of that line.
         """
-        line, x, typical = self.model.line, self.x, self.typical
+        line, x, typical = self.model.line, self.x, self.typical[k]
         self.model.find_line(k)
         scale = 1 / line[k]
         lowest, highest = Variable(0.0), Variable(_FAR)
@@ -194,7 +195,7 @@ class _Chain(AnyLoss):
         for place in loop(self.present):
             j = self.chosen[place]
             moved = fma(self.step[j], length, x[j])
-            change = _density(moved, self.typical) / _density(x[j], self.typical)
+            change = _density(moved, self.typical[j]) / _density(x[j], self.typical[j])
             odds.set(where(moved > 0, odds * change, 0.0))
         with when((odds > 0) & (amount >= 0)):
             likelihood = self._likelihood_after(length)
@@ -224,7 +225,7 @@ class _Chain(AnyLoss):
             proposal = self._aim(k)
 
             def weight(amount: Value) -> Value:
-                ratio: Value = _density(amount, self.typical) / proposal.density(amount)
+                ratio: Value = _density(amount, self.typical[k]) / proposal.density(amount)
                 return ratio
 
             drawn = proposal.quantile(uniform[1])

@@ -12,19 +12,18 @@ from pynmfr.kernels.program import Program, Stage
 from pynmfr.kernels.sparse import Rows
 
 W = np.array([[6, 3, 1, 0, 0], [4, 3, 2, 1, 0], [0, 1, 2, 3, 4]]).T / 10
-ODDS, TYPICAL, SWEEPS = np.array([1.0, 0.3, 0.02]), 8.0, 200_000
+ODDS, TYPICAL, SWEEPS = np.array([1.0, 0.3, 0.02]), np.array([8.0, 5, 12]), 200_000
 
 
 def by_integration(counts, size):
     """Return each component's probability and mean, on a grid of the prior's logarithm."""
     logs, width = np.linspace(-5, 6, 45, retstep=True)
     grid = np.exp(logs)
-    prior = (
-        (0.8 * fisk.pdf(grid, 2, 0, TYPICAL) + 0.2 * fisk.pdf(grid, 1, 0, TYPICAL)) * grid * width
-    )
+    narrow, broad = (fisk.pdf(grid, shape, 0, TYPICAL[:, None]) for shape in (2, 1))
+    priors = ODDS[:, None] * (0.8 * narrow + 0.2 * broad) * grid * width
     places = np.array(list(itertools.product(range(len(grid) + 1), repeat=3)))
     amounts = np.append(0, grid)[places]
-    weights = np.prod([np.append(1, odds * prior)[places[:, k]] for k, odds in enumerate(ODDS)], 0)
+    weights = np.prod([np.append(1, prior)[places[:, k]] for k, prior in enumerate(priors)], 0)
     weights *= nbinom.pmf(counts, size, size / (size + amounts @ W.T + 0.1 / 5)).prod(axis=1)
     return np.average(amounts > 0, 0, weights), np.average(amounts, 0, weights)
 
@@ -35,7 +34,7 @@ def test_the_chains_draws_have_the_probabilities_and_means_of_the_posterior(coun
     problem = Problem(Rows.of_dense(np.array([counts], float)), basis, np.zeros(3), None)
     uniform = np.random.default_rng(1).random(SWEEPS * 3 * DRAWS_A_TURN)
     start, draws = np.full((3, 1), 10.0), np.empty((3, 1, SWEEPS))
-    settings = ODDS[:, None], np.array([TYPICAL]), np.array([size]), np.array([0]), uniform
+    settings = ODDS[:, None], TYPICAL[:, None], np.array([size]), np.array([0]), uniform
     Program(Stage([advance(problem, Chains(start.copy(), start, *settings), draws)])).run()
     probability, mean = by_integration(counts, size)
     np.testing.assert_allclose((draws > 0).mean(axis=(1, 2)), probability, atol=0.015)
