@@ -34,6 +34,9 @@ class Attribution:
     measures : DataFrame
         For each sample: its "total" count, its number of "components", the "cosine" between it
         and its fit, and the "size" of its negative binomial, which is small if it fits badly.
+    counts : sparse array or None
+        The observed counts, features by samples, in the order of `W` and `H`. A result that the
+        first release saved has none.
 
     See Also
     --------
@@ -54,6 +57,7 @@ class Attribution:
     upper: Matrix | None
     level: float | None
     measures: pd.DataFrame
+    counts: Any = None
 
     @property
     def W(self) -> Matrix:
@@ -136,4 +140,5 @@ def attribute(
     if model.is_labelled:
         tables = [labelled(table, model.component_labels, model.samples) for table in tables]
     limits = (None, None) if level is None else tables[1:]
-    return Attribution(model, tables[0], limits[0], limits[1], level, _measures(V, model, sizes))
+    measures = _measures(V, model, sizes)
+    return Attribution(model, tables[0], limits[0], limits[1], level, measures, V.T.tocsr())
