@@ -110,6 +110,11 @@ def font_for(labels: Iterable[object]) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
+def can_wrap(text: object) -> bool:
+    """To wrap a line with dollars, matplotlib reads it as a formula even if told not to."""
+    return "$" not in str(text)
+
+
 def heading(font: dict[str, Any]) -> dict[str, Any]:
     """Make the text bold, unless it needs other fonts, which seldom have that weight."""
     is_usual = font["fontfamily"] == mpl.rcParams["font.family"]

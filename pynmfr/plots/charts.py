@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pynmfr.common.arguments import match_name, number, starting_with, suggestion
 from pynmfr.errors import NMFValueError
-from pynmfr.plots.canvas import POINTS, font_for, shortened, size_in_points, thinning
+from pynmfr.plots.canvas import POINTS, can_wrap, font_for, shortened, size_in_points, thinning
 from pynmfr.plots.colours import colour, track_keys
 from pynmfr.plots.graphical import Style
 from pynmfr.plots.heatmap_drawing import draw_tree
@@ -69,7 +69,7 @@ def label_ranks(axes: Any, ranks: Any) -> None:
     axes.set_xlim(ranks[0] - 0.3, ranks[-1] + 0.3)
 
 
-def _legend(axes: Any, entries: Sequence[tuple[Any, Any]], **place: Any) -> None:
+def draw_legend(axes: Any, entries: Sequence[tuple[Any, Any]], **place: Any) -> None:
     if len(entries) > 40:
         entries = [*entries[:39], (Patch(color="none"), f"{len(entries) - 39} more")]
     handles, labels = [handle for handle, _ in entries], [shortened(e[1], 60) for e in entries]
@@ -156,7 +156,7 @@ def draw_survey(
             entries.append((Line2D([], [], **line[parts[0]] | {"color": "0.5"}), name))
     corner = figure.add_subplot(grid[len(panels)])
     corner.axis("off")
-    _legend(corner, entries, loc="center left")
+    draw_legend(corner, entries, loc="center left")
     style.title(corner, of_figure=True)
 
 
@@ -169,7 +169,7 @@ def draw_tracks(figure: Any, style: Style, tracks: Mapping[str, "pd.Series[float
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     style.frame(axes)
     if len(tracks) > 1:
-        _legend(axes, entries)
+        draw_legend(axes, entries)
 
 
 def draw_validation(figure: Any, style: Style, result: Any) -> None:
@@ -181,7 +181,7 @@ def draw_validation(figure: Any, style: Style, result: Any) -> None:
     labels = "Held-out cells", "Fitted cells", f"Best rank: {result.best}"
     label_ranks(axes, table["rank"])
     style.frame(axes)
-    _legend(axes, list(zip((test, train, best), labels, strict=True)))
+    draw_legend(axes, list(zip((test, train, best), labels, strict=True)))
 
 
 def _bar_colours(style: Style, clusters: "pd.Series[Any]", order: Any) -> Any:
@@ -224,7 +224,7 @@ def draw_silhouette(figure: Any, style: Style, table: pd.DataFrame) -> None:
     axes.yaxis.grid(False)
     axes.set(xlim=(min(widths.min() - 0.02, 0), 1), ylim=(tops[-1] + 1 + gap, -gap))
     style.frame(axes)
-    _legend(axes, entries)
+    draw_legend(axes, entries)
 
 
 def _label_samples(axes: Any, names: Any, places: Any, size: float = 8) -> None:
@@ -280,7 +280,7 @@ def draw_profiles(
         axes.pcolormesh(*strip, transform=axes.get_xaxis_transform(), rasterized=True)
         entries += [(Patch(color=c), level or "(blank)") for level, c in key.colours.items()]
     if legend is not False:
-        _legend(axes, entries, **_legend_place(axes, legend))
+        draw_legend(axes, entries, **_legend_place(axes, legend))
 
 
 def _caption(line: Any, confint: bool) -> str:
@@ -304,6 +304,6 @@ def draw_paired(
             span = np.array([x.min(), x.max()])
             axes.plot(span, fit.intercept + fit.alpha * span, color=line["color"])
         title = shortened(fit.Index, 24) + _caption(fit, confint) * legend
-        axes.set_title(title, wrap=True, size="medium", **font_for([title]))
+        axes.set_title(title, wrap=can_wrap(title), size="medium", **font_for([title]))
         style.frame(axes)
     style.title(axes, of_figure=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pynmfr.analysis.summaries import named_fits
 from pynmfr.analysis.survey import NMFRank
+from pynmfr.attribution.amounts import Attribution
 from pynmfr.common.arguments import flag, match_name, number, whole_number
 from pynmfr.common.extras import needs_extra
 from pynmfr.errors import NMFTypeError, NMFValueError
@@ -89,16 +90,40 @@ def _plot_survey(x: NMFRank, y: Any, given: dict[str, Any]) -> Any:
 
 def _plot_extraction(x: Extraction, y: Any, given: dict[str, Any]) -> Any:
     from pynmfr.plots import extraction as charts
+    from pynmfr.plots.bars import arrange
 
-    what = given.pop("what", "ranks" if y is None else y)
+    what = given.pop("what", y)
+    if what is None:
+        what = "ranks" if given.get("groups") is None else "components"
     if match_name(what, ("ranks", "components"), "what") == "ranks":
         own = line_defaults("Factorization rank", "", f"Best rank: {x.best}")
         return chart(charts.draw_ranks, given, own, x, size=(8, 3.6))
     if (rank := whole_number(given.pop("rank", x.best), "rank")) not in x.fit:
         raise NMFValueError(f"The extraction has no rank {rank}, only {list(x.fit)}.")
     own = {"xlab": "", "ylab": "", "main": f"Components of rank {rank}"}
-    size = charts.components_inches(x, rank)
-    return chart(charts.draw_components, given, own, x, rank, size=size)
+    features = arrange(x.fit[rank].fit, given.pop("groups", None))
+    height = 1.3 + x.fit[rank].shape[2] * (1.0 if features.all_shown else 1.7)
+    size = 10, height + 0.4 * bool(features.groups)
+    return chart(charts.draw_components, given, own, x, rank, features, size=size)
+
+
+def _plot_attribution(x: Attribution, given: dict[str, Any]) -> Any:
+    from pynmfr.plots import attribution as charts
+    from pynmfr.plots.bars import arrange
+
+    sample, groups = given.pop("sample", None), given.pop("groups", None)
+    if sample is None:
+        if groups is not None:
+            raise NMFValueError("groups are of features, which only the plot of a sample= shows.")
+        own = {"xlab": "", "ylab": "Count", "main": "Amounts by sample"}
+        size = np.clip(5 + 0.12 * x.fit.shape[1], 7, 12), 6
+        return chart(charts.draw_amounts, given, own, x, size=size)
+    if x.counts is None:
+        raise NMFValueError("This result was saved without its counts. Run nmfAttribute again.")
+    position = charts.find_sample(x, sample)
+    own = {"xlab": "", "ylab": "", "main": f"Sample {charts.sample_labels(x)[position]}"}
+    features = arrange(x.fit, groups)
+    return chart(charts.draw_sample, given, own, x, position, features, size=(10, 7))
 
 
 def _plot_tree(tree: Dendrogram, given: dict[str, Any]) -> Any:
@@ -123,12 +148,12 @@ def plot(
     main: str | None = None,
     **arguments: Any,
 ) -> Any:
-    """Plot a survey, error tracks, a cross-validation, a silhouette, a tree or a consensus.
+    """Plot a result: a survey, an extraction, an attribution, error tracks, a tree and so on.
 
     Parameters
     ----------
-    x : NMFRank, Extraction, CrossValidation, fit, list of fits, Dendrogram, silhouette or consensus
-        A consensus matrix goes to `consensusmap`, with the keywords.
+    x : NMFRank, Extraction, Attribution, CrossValidation, fit, list of fits or Dendrogram
+        Or a silhouette; or a consensus matrix, which goes to `consensusmap` with the keywords.
     y : NMFRank, str or list of str, optional
         A second survey to lay over the first, usually one of randomised data; or `what`.
     what : str or list of str, default "all"
@@ -150,6 +175,11 @@ def plot(
         - A silhouette: R's nmax_lab, max_strlen, do_col_sort, border, cex_names, do_n_k and
           do_clus_stat.
         - An extraction: `rank`, whose components to draw; by default the best.
+        - An attribution: `sample`, a label or else a position from 0, to draw that sample beside
+          its reconstruction. By default, the amounts of all samples as stacked bars.
+        - Components, or a sample: `groups`, a label for each feature, by which the bars are ordered
+          and coloured. Substitutions, doublets and indels get their usual groups by default, and
+          False keeps the order of the data.
         - A tree: `labels`, as `labRow` of `aheatmap`.
 
     Returns
@@ -182,6 +212,8 @@ def plot(
         return _plot_extraction(x, y, given)
     if y is not None:
         raise NMFTypeError("y is a second survey, to lay over a first. Plot vectors in matplotlib.")
+    if isinstance(x, Attribution):
+        return _plot_attribution(x, given)
     if isinstance(x, CrossValidation):
         error = "Mean squared error" if x.metric == "mse" else "Mean divergence"
         own = line_defaults("Factorization rank", error, "Cross-validation")

@@ -7,7 +7,7 @@ import numpy as np
 
 from pynmfr.common.arguments import flag, is_number, match_name, number, suggestion, whole_number
 from pynmfr.errors import NMFTypeError, NMFValueError
-from pynmfr.plots.canvas import font_for, heading
+from pynmfr.plots.canvas import can_wrap, font_for, heading
 from pynmfr.plots.colours import colour, distinct
 from pynmfr.plots.switches import is_na
 
@@ -142,13 +142,14 @@ class Style:
 
     def title(self, axes: Any, of_figure: bool = False) -> None:
         """Write `main` over the axes or over their whole figure, and `sub` under the figure."""
+        wrap_main, wrap_sub = can_wrap(self["main"]), can_wrap(self["sub"])
         if of_figure:
             bold = heading(font_for([self["main"]]))
-            self._write(axes.figure.suptitle, "main", "cex_main", wrap=True, **bold)
+            self._write(axes.figure.suptitle, "main", "cex_main", wrap=wrap_main, **bold)
         else:
-            self._write(axes.set_title, "main", "cex_main", wrap=True)
+            self._write(axes.set_title, "main", "cex_main", wrap=wrap_main)
         if self["sub"] is not None:
-            self._write(axes.figure.supxlabel, "sub", "cex_sub", wrap=True, size="medium")
+            self._write(axes.figure.supxlabel, "sub", "cex_sub", wrap=wrap_sub, size="medium")
 
     def frame(self, axes: Any) -> None:
         """Label and limit the axes. This comes last, as it overrides what the chart has set."""

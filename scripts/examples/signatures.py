@@ -47,8 +47,8 @@ nm.plot(found)
 # The two panels agree. The error is lowest at rank 4, and beyond it the least stable component,
 # which the line follows, falls below the grey limit: the runs do not agree on a fifth.
 #
-# Here are the four signatures, in the order of their share of all mutations. The whiskers show how
-# much the runs differ, and are barely visible.
+# Here are the four signatures, in the order of their share of all mutations. The features' labels
+# give the bars their usual order and colours. The whiskers show how much the runs differ.
 
 # sphinx_gallery_thumbnail_number = 2
 nm.plot(found, "components")
@@ -56,10 +56,17 @@ nm.plot(found, "components")
 # %%
 # Name them
 # ---------
-# Three components are known signatures. The other has no close match, and is the discovery.
+# Three components are known signatures. The other has no close match.
 
 matches = nm.matchBasis(found, catalogue)
 print(matches.round(2))
+
+# %%
+# Nor does a mixture of up to three explain it, so it is new. Every tumour has S1, and a signature
+# that is never seen without another may take in a little of it: the shares show how much.
+
+mixtures = nm.matchBasis(found, catalogue, most=3)
+print(mixtures.round(2))
 
 # %%
 # Attribute
@@ -68,25 +75,18 @@ print(matches.round(2))
 # the fit. ``nmfAttribute`` keeps a signature only where the counts give evidence for it. Add the
 # new one to the catalogue first, or known ones would stand in for it.
 
-new = nm.basis(found)[matches["cosine"].idxmin()]
+new = nm.basis(found)[mixtures["new"].idxmax()]
 activities = nm.nmfAttribute(V, catalogue.assign(new=new), seed=1)
 print(activities)
+nm.plot(activities)
 
 # %%
-# Of the 30 signatures on offer, the four true ones are used. In the first 15 tumours, absent
-# signatures get zero, and most intervals hold the truth. They take the catalogue as exact, though.
-# The new signature was learnt from tumours that all have S1 as well, so it has absorbed a little of
-# that, and its amounts come out too high.
+# The four true signatures stand out from the 30 on offer. Here is one tumour beside what its
+# signatures add up to. The intervals show how sure each amount is; the true ones are printed.
 
-shown, actual = tumours[:15], truth.rename({"S4": "new"})
-_, panels = plt.subplots(4, figsize=(7, 6), sharex=True, layout="constrained")
-for axes, name in zip(panels, actual.index, strict=True):
-    axes.bar(shown, activities.H.loc[name, shown], color="lightsteelblue", label="Estimate")
-    limits = activities.lower.loc[name, shown], activities.upper.loc[name, shown]
-    axes.vlines(shown, *limits, color="navy", label="95% interval")
-    axes.plot(shown, actual.loc[name, shown], "x", color="firebrick", label="Truth")
-    axes.set_ylabel(name)
-panels[0].legend(ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
+actual = truth.rename({"S4": "new"})
+print(actual["T1"].round())
+nm.plot(activities, sample="T1")
 plt.show()
 
 # %%
