@@ -17,7 +17,16 @@ from pynmfr.api.attribution import nmfAttribute
 from pynmfr.api.extraction import nmfExtract
 from pynmfr.api.fitting import nmf
 from pynmfr.api.projection import project as project_samples
-from pynmfr.cli.flags import Beside, Fitting, Input, Output, connected, read_ranks, with_flags
+from pynmfr.cli.flags import (
+    Beside,
+    Fitting,
+    Input,
+    Output,
+    connected,
+    read_ranks,
+    read_samples,
+    with_flags,
+)
 from pynmfr.cli.outputs import (
     ATTRIBUTION_FILES,
     RESULT_FILES,
@@ -222,17 +231,17 @@ def attribute(
     /,
     catalogue: Path,
     *,
-    out: Path,
+    output: Output,
+    sample: list[str] | None = None,
     absent: Literal["zero", "missing"] | None = None,
     level: float = 0.95,
     no_intervals: bool = False,
     seed: int = 123456,
     cores: int | None = None,
-    force: bool = False,
     source: Input | None = None,
     read_catalogue: list[str] | None = None,
 ) -> None:
-    """Find the few known components in each sample, and write their amounts with intervals.
+    """Find the few known components in each sample, and write their amounts, intervals and plots.
 
     Parameters
     ----------
@@ -240,8 +249,9 @@ def attribute(
         Counts, features by samples, in any format that fit reads.
     catalogue
         Features by known components. Features are matched by name.
-    out
-        The folder for the results.
+    sample
+        One to draw beside its reconstruction. It can be repeated. By default, the three that fit
+        worst.
     absent
         What the catalogue's features are that the counts lack: never seen, or not measured.
     level
@@ -252,22 +262,22 @@ def attribute(
         For the draws behind the intervals.
     cores
         How many to use; by default all cores, or OMP_NUM_THREADS. The result is the same.
-    force
-        Replace the results of an earlier command in that folder.
     read_catalogue
         As --read, for the catalogue.
     """
-    with staging(out, ATTRIBUTION_FILES, force) as folder:
+    with staging(output.out, ATTRIBUTION_FILES, output.force) as folder:
+        counts = (source or Input()).table(file)
+        drawn = read_samples(sample or [], counts)
         result = nmfAttribute(
-            (source or Input()).table(file),
+            counts,
             Input(read=read_catalogue or []).table(catalogue, "--read-catalogue"),
             absent=absent,
             level=None if no_intervals else level,
             seed=seed,
             options=None if cores is None else {"parallel": cores},
         )
-        write_attribution(result, folder)
-    print(result, f"Written to {out}", sep="\n")
+        write_attribution(result, folder, not output.no_plots, drawn)
+    print(result, f"Written to {output.out}", sep="\n")
 
 
 @app.command

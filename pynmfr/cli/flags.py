@@ -305,3 +305,11 @@ def read_ranks(text: str) -> list[int]:
         raise NMFValueError(f"--ranks reads like 2:6 or 2,4,8, not {text!r}.")
     spans = ([int(end) for end in re.split("[:-]", span)] for span in text.split(","))
     return [rank for ends in spans for rank in range(min(ends), max(ends) + 1)]
+
+
+def read_samples(names: list[str], table: Table) -> list[Any]:
+    """Return the labels that --sample names, which need not be text."""
+    labels = {str(label): label for label in ([] if table.columns is None else table.columns)}
+    if unknown := [name for name in names if name not in labels]:
+        raise NMFValueError(f"--sample names {unknown[0]!r}, and {table.name} has no such sample.")
+    return [labels[name] for name in names]

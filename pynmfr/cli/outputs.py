@@ -19,6 +19,7 @@ from pynmfr.data.table import Table, open_table
 from pynmfr.errors import NMFError, NMFValueError, warn
 from pynmfr.io.delimited import write_table
 from pynmfr.io.store.archive import save
+from pynmfr.plots.document import pdf
 from pynmfr.plots.generic import plot
 from pynmfr.plots.report import usual_plots
 from pynmfr.ranks.extraction import Extraction
@@ -36,7 +37,11 @@ RESULT_FILES = (
     *(f"{name}.png" for name in ("survey", "consensus", "coef", "basis", "track")),
 )
 _ATTRIBUTION_TABLES = "H", "lower", "upper", "probability", "measures", "components"
-ATTRIBUTION_FILES = (*(f"{name}.csv" for name in _ATTRIBUTION_TABLES), "attribution.nmf")
+ATTRIBUTION_FILES = (
+    *(f"{name}.csv" for name in _ATTRIBUTION_TABLES),
+    *("attribution.nmf", "amounts.png", "samples.pdf"),
+)
+_WORST_SAMPLES = 3  # how many are drawn unless some are named
 
 
 def refuse_existing(path: Path | None, force: bool) -> None:
@@ -120,11 +125,24 @@ def _write_factors(result: Fit, folder: Path) -> None:
         write_table(pd.DataFrame(samples, features), folder / "outliers.csv")
 
 
-def write_attribution(result: Attribution, folder: Path) -> None:
+def _draw_samples(result: Attribution, samples: Sequence[Any], filename: Path) -> None:
+    with pdf(filename):
+        for sample in samples:
+            plot(result, sample=sample)
+
+
+def write_attribution(
+    result: Attribution, folder: Path, plots: bool, samples: Sequence[Any] = ()
+) -> None:
+    """Write the tables and the plots, with a page for each of `samples` or of the worst fitted."""
     save(result, folder / "attribution.nmf")
     for name in _ATTRIBUTION_TABLES:
         if (table := getattr(result, name)) is not None:
             write_table(table, folder / f"{name}.csv")
+    if plots:
+        samples = samples or result.measures["cosine"].nsmallest(_WORST_SAMPLES).index.tolist()
+        _draw({"amounts": partial(plot, result)}, folder)
+        _draw({"samples": partial(_draw_samples, result, samples)}, folder, "pdf")
 
 
 def _write_measures(measures: pd.DataFrame, folder: Path) -> pd.DataFrame:
@@ -134,12 +152,12 @@ def _write_measures(measures: pd.DataFrame, folder: Path) -> pd.DataFrame:
     return measures
 
 
-def _draw(plots: Mapping[str, Callable[..., Any]], folder: Path) -> None:
+def _draw(plots: Mapping[str, Callable[..., Any]], folder: Path, suffix: str = "png") -> None:
     for name, draw in plots.items():
         try:
-            draw(filename=folder / f"{name}.png")
+            draw(filename=folder / f"{name}.{suffix}")
         except Exception as error:  # a plot that fails must not lose the fit
-            warn(f"{name}.png is left out. {str(error) or type(error).__name__}")
+            warn(f"{name}.{suffix} is left out. {str(error) or type(error).__name__}")
 
 
 def write_results(result: Fit | NMFRank, target: Table, folder: Path, plots: bool) -> pd.DataFrame:
