@@ -8,7 +8,7 @@ from pynmfr.analysis.catalogues import as_components, paired_catalogue
 from pynmfr.attribution.amounts import Attribution, attribute
 from pynmfr.common.arguments import match_name, number, on_best_fit
 from pynmfr.common.types import Floats
-from pynmfr.data.labels import component_names, listed, pairing, preferred
+from pynmfr.data.labels import component_names, listed, pairing, positions, preferred
 from pynmfr.data.selection import as_fitted
 from pynmfr.data.table import Table, as_columns, unusable
 from pynmfr.engine.options import resolve_options
@@ -84,6 +84,7 @@ def nmfAttribute(
     catalogue: Any,
     *,
     absent: str | None = None,
+    required: Any = None,
     layer: str | None = None,
     level: float | None = 0.95,
     seed: Any = None,
@@ -94,6 +95,8 @@ def nmfAttribute(
     `project` uses every component that improves the fit at all. Here a component needs evidence:
     little if many of the other samples hold it, and much if none does. So pass together the
     samples of one kind. The counts are negative binomial, and their dispersion is estimated.
+    The catalogue need be only nearly right: a misfit that the samples share counts only once. A
+    warning says where it does not fit.
 
     Parameters
     ----------
@@ -105,6 +108,9 @@ def nmfAttribute(
     absent : {"zero", "missing"}, optional
         What the catalogue's features are that `V` has no row for: counted and never seen, as
         where a tabulation leaves out empty rows, or not measured. It is needed if there are any.
+    required : label, position, or a list of these, optional
+        Components that every sample may have without evidence, as SBS1 and SBS5 in tumours. Their
+        prior odds are at least even, and they are always among those that are fitted.
     layer : str, optional
         The layer of an AnnData that holds the counts, as for `nmf`. If `catalogue` is a fit, the
         default is the layer that it was fitted to.
@@ -121,7 +127,8 @@ def nmfAttribute(
     -------
     Attribution
         `.H` holds the amounts, components by samples. They add up to each sample's counts at the
-        features that some component has. `.lower` and `.upper` are their limits.
+        features that some component has. `.lower` and `.upper` are their limits, and `.notes`
+        says where the catalogue does not fit.
 
     See Also
     --------
@@ -147,5 +154,8 @@ def nmfAttribute(
     model = NMFstd().with_factors(_proportions(known), np.zeros((known.shape[1], table.shape[1])))
     model.features, model.samples = preferred(table.rows, known.rows), table.columns
     model.components = component_names(known.columns)
+    is_required = np.zeros(known.shape[1], bool)
+    if required is not None:
+        is_required[positions(required, known.shape[1], model.components, "component")] = True
     with ThreadPool(settings.threads, 1, table.shape[1]) as threads:
-        return attribute(counts, model, level, stream, threads, settings.verbose)
+        return attribute(counts, model, is_required, level, stream, threads, settings.verbose)

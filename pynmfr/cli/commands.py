@@ -234,6 +234,7 @@ def attribute(
     output: Output,
     sample: list[str] | None = None,
     absent: Literal["zero", "missing"] | None = None,
+    required: list[str] | None = None,
     level: float = 0.95,
     no_intervals: bool = False,
     seed: int = 123456,
@@ -254,6 +255,8 @@ def attribute(
         worst.
     absent
         What the catalogue's features are that the counts lack: never seen, or not measured.
+    required
+        A component that every sample may have without evidence. It can be repeated.
     level
         The level of the intervals.
     no_intervals
@@ -272,6 +275,7 @@ def attribute(
             counts,
             Input(read=read_catalogue or []).table(catalogue, "--read-catalogue"),
             absent=absent,
+            required=required,
             level=None if no_intervals else level,
             seed=seed,
             options=None if cores is None else {"parallel": cores},

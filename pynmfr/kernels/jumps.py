@@ -37,7 +37,7 @@ DRAWS_A_TURN = 4  # the uniform numbers for one component in one sweep
 # The expected counts in a sample that belong to no component, spread evenly over the features. So
 # no fitted count is zero, and one count at an odd feature cannot force a component in. Measured on
 # Jiang's simulations: 0.1 and 1 score the same.
-_STRAY = 0.1
+STRAY = 0.1
 # The weight of the broader part of the prior. Measured on Jiang's simulated substitutions: without
 # that part, their score is 2.801 for 2.809.
 _HEAVY_TAIL = 0.2
@@ -101,7 +101,7 @@ class _Chain(AnyLoss):
 
     def __init__(self, problem: Problem, chains: Chains) -> None:
         super().__init__(problem, chains.X.shape[0])
-        self.chains, self.stray = chains, _STRAY / problem.V.columns.as_double()
+        self.chains, self.stray = chains, STRAY / problem.V.columns.as_double()
         self.typical, self.size, self.likelihood = scratch(self.rank), Variable(1.0), Variable(1.0)
         self.present = Variable(0)  # how many; they are listed in `chosen`
 

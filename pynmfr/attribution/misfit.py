@@ -1,0 +1,99 @@
+"""How far the counts are from their fit, and how much of that the samples share.
+
+A catalogue is never quite the cohort's, so the same misfit recurs in many samples. Their evidence
+is then not independent: by the design effect of Kish, a sample whose residuals have correlations
+with all the samples that add up to d is worth 1 / d of an independent one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pynmfr.attribution.samples import Samples
+from pynmfr.common.types import Flags, Floats
+from pynmfr.kernels.jumps import STRAY
+
+# The sizes that a sample's negative binomial may have. The last is as good as Poisson's.
+_SIZES = 2.0 ** np.array([*range(-1, 13), 14, 17, 27])
+# Shared misfit is smooth, as components are, so it mimics them better than independent noise does.
+# Measured in 11 cohorts of PCAWG, from the scores of absent signatures: along them its variance is
+# 2.8 to 4.4 times that at one feature. The residuals of two tumours have a median correlation of
+# 0.36 there, which stands in for that of a sample with no company.
+_MIMICRY, _USUAL_CORRELATION = 3.5, 0.36
+# A sample is unexplained if its misfit, 1 / sqrt(size) of each count, is over twice that of the
+# best quarter of the cohort. Less than a tenth never counts as that, and over a half always does.
+_WORSE, _LEAST_MISFIT, _MOST_MISFIT = 2, 0.1, 0.5
+
+
+class Misfit(NamedTuple):
+    """For each sample, what a fit leaves unexplained."""
+
+    chances: Floats  # the probability of each size, by samples
+    copies: Floats  # the sum of its residuals' correlations with those of all, itself included
+
+    @property
+    def size(self) -> Floats:
+        """That of the negative binomial, whose variance is ``mean + mean**2 / size``."""
+        return np.asarray(1 / (self.chances / _SIZES[:, None]).sum(axis=0))
+
+    @property
+    def worth(self) -> Floats:
+        """In independent samples."""
+        return 1 / self.copies.clip(1)
+
+    @property
+    def size_along_components(self) -> Floats:
+        """The size that gives the variance of the misfit in the direction of a component."""
+        shared = (self.copies.clip(1) - 1 + _USUAL_CORRELATION) / len(self.copies)
+        return self.size / (1 + (_MIMICRY - 1) * shared)
+
+
+class Residuals:
+    """Measures the misfit of some samples."""
+
+    def __init__(self, samples: Samples) -> None:
+        from scipy.special import gammaln  # slow to import
+
+        self.samples, V = samples, samples.V
+        counts, places = np.unique(V.data, return_inverse=True)
+        # Those terms of each sample's log-likelihood at each size that no fit changes.
+        terms = (gammaln(counts + size) - gammaln(size) - counts * np.log(size) for size in _SIZES)
+        self._constants = np.array([np.add.reduceat(term[places], V.indptr[:-1]) for term in terms])
+
+    def _likelihoods(self, H: Floats) -> Floats:
+        """Return those of each size for each sample, whose highest is 1."""
+        logs = self._constants.copy()
+        for span, counts, fitted in self.samples.beside_fit(H):
+            for row, size in zip(logs, _SIZES, strict=True):
+                row[span] -= np.einsum("ic,ic->i", counts + size, np.log1p(fitted / size))
+        return np.asarray(np.exp(logs - logs.max(axis=0)))
+
+    def _copies(self, H: Floats, size: Floats) -> Floats:
+        def directions(span: slice, counts: Floats, fitted: Floats) -> Floats:
+            fitted += STRAY / fitted.shape[1]
+            residuals = (counts - fitted) / np.sqrt(fitted * (1 + fitted / size[span, None]))
+            # Counting noise gives a length of sqrt(features), so one below 1 is an exact fit.
+            return np.asarray(residuals / np.linalg.norm(residuals, axis=1, keepdims=True).clip(1))
+
+        total = sum(directions(*part).sum(axis=0) for part in self.samples.beside_fit(H))
+        products = (directions(*part) * total for part in self.samples.beside_fit(H))
+        return np.concatenate([product.sum(axis=1) for product in products])
+
+    def misfit(self, H: Floats, before: Misfit | None = None) -> Misfit:
+        """Measure it at H. The prior of a sample's size is what the other samples had `before`."""
+        chances = self._likelihoods(H)
+        if before is not None:
+            others = before.chances.sum(axis=1, keepdims=True) - before.chances
+            chances *= others.clip(0) + 1 / len(_SIZES)
+        misfit = Misfit(chances / chances.sum(axis=0), np.ones(self.samples.count))
+        return misfit._replace(copies=self._copies(H, misfit.size))
+
+    def unexplained(self, H: Floats, misfit: Misfit) -> Flags:
+        """Mark the samples whose own counts show that they fit far worse than the rest.
+
+        The likelihood ratio has to exceed 20 for each sample, so that a cohort seldom has a false
+        mark: by Markov's inequality, a wrong size reaches a ratio of r with a chance of 1 / r.
+        """
+        usual = np.quantile(misfit.size, 0.75) ** -0.5
+        is_poor = _SIZES**-0.5 > np.clip(_WORSE * usual, _LEAST_MISFIT, _MOST_MISFIT)
+        return np.asarray(self._likelihoods(H)[~is_poor].max(axis=0) < 0.05 / self.samples.count)

@@ -1,0 +1,74 @@
+"""The counts of a cohort beside the catalogue, and the arithmetic that goes sample by sample."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pynmfr.common.types import Floats
+from pynmfr.kernels import newton, newton_any_loss
+from pynmfr.kernels.blocks import padded
+from pynmfr.kernels.jit import LANES, Call
+from pynmfr.kernels.jumps import Chains, advance
+from pynmfr.kernels.program import Program, Stage
+from pynmfr.kernels.sparse import Rows
+from pynmfr.kernels.threads import MOST_BLOCKS, Threads
+
+_CELLS_AT_ONCE = 2**21
+# A sample's work grows with the square of the rank, and Ctrl-C is seen only between two spans.
+_PAIRS_AT_ONCE = 2**24
+_MOST_STEPS = 500
+
+
+class Samples:
+    """Counts to attribute. Amounts and probabilities are components by samples.
+
+    Parameters
+    ----------
+    V : csr_array
+        Samples by features. No sample is empty.
+    W : ndarray
+        Features by components, which sum to 1. No row is all zero.
+    threads : Threads
+    """
+
+    def __init__(self, V: Any, W: Floats, threads: Threads) -> None:
+        self.V, self.W, self.totals, self.threads = V, W, V.sum(axis=1), threads
+        self.count, self.rank = V.shape[0], W.shape[1]
+        self._basis = np.zeros((len(W), padded(self.rank, LANES)))
+        self._basis[:, : self.rank] = W
+
+    def spans(self, sweeps: int = 1) -> list[slice]:
+        """Cut the samples into parts that take little time, and little memory with their draws."""
+        cells = max(len(self.W), self.rank * sweeps)
+        step = min(_CELLS_AT_ONCE // cells, _PAIRS_AT_ONCE // self.rank**2) + 1
+        return [slice(first, first + step) for first in range(0, self.count, step)]
+
+    def beside_fit(self, H: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Yield each span with its counts and their fit, samples by features."""
+        for span in self.spans():
+            # Not by BLAS, whose rounding depends on its threads.
+            yield span, self.V[span].toarray(), np.einsum("ki,ck->ic", H[:, span], self.W)
+
+    def _run(self, call: Call, count: int) -> None:
+        cuts = np.linspace(0, count, min(count, MOST_BLOCKS) + 1).astype(np.int64)
+        Program(Stage([call], cuts), self.threads).run()
+
+    def likeliest(self, costs: Floats) -> Floats:
+        """Return the amounts of highest Poisson likelihood, at these costs for a unit of each."""
+        H = np.zeros(costs.shape)
+        for span in self.spans():
+            V = self.V[span]
+            problem = newton.Problem(Rows.of(V), self._basis, costs[:, span].T.copy(), None)
+            X, settled = np.zeros((self.rank, V.shape[0])), np.zeros(V.shape[0], bool)
+            self._run(newton.minimise(newton.Sample, problem, X, _MOST_STEPS, settled), V.shape[0])
+            H[:, span] = X
+        return H
+
+    def draws(self, span: slice, chains: Chains, sweeps: int) -> Floats:
+        """Move the chains of some samples on. Return components by samples by sweeps."""
+        V = self.V[span]
+        problem = newton_any_loss.Problem(Rows.of(V), self._basis, np.zeros(self.rank), None)
+        draws = np.empty((self.rank, V.shape[0], sweeps))
+        self._run(advance(problem, chains, draws), V.shape[0])
+        return draws
