@@ -1,12 +1,13 @@
 """Which known components each sample holds, under a prior that the other samples supply.
 
-In a run, rounds of draws from `jumps` alternate with estimates of that prior and of the misfit. A
-run settles on one set of components for the cohort, where another might serve as well. So there
-are several runs, whose draws are pooled: a call is sure only if they agree on it.
+In a run, rounds of draws from `jumps` alternate with estimates of the misfit, of that prior, and
+of the cohort's own version of the components. A run settles on one set of components, where another
+might serve as well. So the draws of several are pooled: a call is sure only if they agree on it.
 """
 
 import numpy as np
 
+from pynmfr.attribution.correction import corrected
 from pynmfr.attribution.misfit import Residuals
 from pynmfr.attribution.prior import first_prior, learnt_prior
 from pynmfr.attribution.samples import Samples
@@ -43,19 +44,22 @@ def count_sweeps(level: float | None) -> int:
 
 
 class _Run:
-    """A chain for each sample, and the prior and misfit that they have learnt together."""
+    """A chain for each sample, and what they have learnt together."""
 
     def __init__(self, cohort: "Cohort", start: Floats, generator: np.random.Generator) -> None:
         self.cohort, samples, required = cohort, cohort.samples, cohort.required
         self.X, self.mean, self.probability = start.copy(), start.copy(), np.zeros(start.shape)
-        self.prior = first_prior(samples.count, required)
+        self.prior, self.own = first_prior(samples.count, required), samples
         self.misfit = cohort.residuals.misfit(start)
         for number, sweeps in enumerate(_ROUNDS):
             if number:
                 self.misfit = cohort.residuals.misfit(self.X, self.misfit)
                 shares = self.mean / samples.totals
                 self.prior = learnt_prior(self.probability, shares, self.misfit.worth, required)
-            self.size, uniform = self.misfit.size_along_components, self.uniform(sweeps, generator)
+                self.own = corrected(samples, self.own, self.X, self.misfit)
+            # What n samples have corrected is itself in doubt, as a mean is, by 1 / n of the variance.
+            self.size = self.misfit.size / (1 + 1 / samples.count)
+            uniform = self.uniform(sweeps, generator)
             for span in samples.spans(sweeps):
                 draws = self.draws(span, sweeps, uniform)
                 self.mean[:, span] = draws.mean(axis=2)
@@ -65,7 +69,7 @@ class _Run:
         return 1 - generator.random(sweeps * len(self.X) * DRAWS_A_TURN + _PLACES_TO_BEGIN)
 
     def draws(self, span: slice, sweeps: int, uniform: Floats) -> Floats:
-        samples, (odds, share) = self.cohort.samples, self.prior
+        samples, (odds, share) = self.own, self.prior
         typical = share[:, span] * samples.totals[span]
         state = self.X[:, span], self.mean[:, span], odds[:, span], typical, self.size[span]
         draws = samples.draws(span, Chains(*state, self.cohort.first_draw[span], uniform), sweeps)

@@ -15,11 +15,6 @@ from pynmfr.kernels.jumps import STRAY
 
 # The sizes that a sample's negative binomial may have. The last is as good as Poisson's.
 _SIZES = 2.0 ** np.array([*range(-1, 13), 14, 17, 27])
-# Shared misfit is smooth, as components are, so it mimics them better than independent noise does.
-# Measured in 11 cohorts of PCAWG, from the scores of absent signatures: along them its variance is
-# 2.8 to 4.4 times that at one feature. The residuals of two tumours have a median correlation of
-# 0.36 there, which stands in for that of a sample with no company.
-_MIMICRY, _USUAL_CORRELATION = 3.5, 0.36
 # A sample is unexplained if its misfit, 1 / sqrt(size) of each count, is over twice that of the
 # best quarter of the cohort. Less than a tenth never counts as that, and over a half always does.
 _WORSE, _LEAST_MISFIT, _MOST_MISFIT = 2, 0.1, 0.5
@@ -29,12 +24,8 @@ class Misfit(NamedTuple):
     """For each sample, what a fit leaves unexplained."""
 
     chances: Floats  # the probability of each size, by samples
+    size: Floats  # of the negative binomial, whose variance is mean + mean**2 / size
     copies: Floats  # the sum of its residuals' correlations with those of all, itself included
-
-    @property
-    def size(self) -> Floats:
-        """That of the negative binomial, whose variance is ``mean + mean**2 / size``."""
-        return np.asarray(1 / (self.chances / _SIZES[:, None]).sum(axis=0))
 
     @property
     def worth(self) -> Floats:
@@ -42,10 +33,10 @@ class Misfit(NamedTuple):
         return 1 / self.copies.clip(1)
 
     @property
-    def size_along_components(self) -> Floats:
-        """The size that gives the variance of the misfit in the direction of a component."""
-        shared = (self.copies.clip(1) - 1 + _USUAL_CORRELATION) / len(self.copies)
-        return self.size / (1 + (_MIMICRY - 1) * shared)
+    def shared_variance(self) -> float:
+        """That part of ``1 / size`` which the typical sample has in common with the others."""
+        correlations = (self.copies.clip(1) - 1) / max(len(self.copies) - 1, 1)
+        return float(np.median(correlations / self.size))
 
 
 class Residuals:
@@ -85,8 +76,9 @@ class Residuals:
         if before is not None:
             others = before.chances.sum(axis=1, keepdims=True) - before.chances
             chances *= others.clip(0) + 1 / len(_SIZES)
-        misfit = Misfit(chances / chances.sum(axis=0), np.ones(self.samples.count))
-        return misfit._replace(copies=self._copies(H, misfit.size))
+        chances /= chances.sum(axis=0)
+        size = 1 / (chances / _SIZES[:, None]).sum(axis=0)
+        return Misfit(chances, size, self._copies(H, size))
 
     def unexplained(self, H: Floats, misfit: Misfit) -> Flags:
         """Mark the samples whose own counts show that they fit far worse than the rest.

@@ -20,6 +20,13 @@ _PAIRS_AT_ONCE = 2**24
 _MOST_STEPS = 500
 
 
+def _sparse(H: Floats) -> Any:
+    """Most amounts are zero. And unlike BLAS, a sparse product rounds alike on any threads."""
+    from scipy.sparse import csr_array  # slow to import
+
+    return csr_array(H)
+
+
 class Samples:
     """Counts to attribute. Amounts and probabilities are components by samples.
 
@@ -47,8 +54,11 @@ class Samples:
     def beside_fit(self, H: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """Yield each span with its counts and their fit, samples by features."""
         for span in self.spans():
-            # Not by BLAS, whose rounding depends on its threads.
-            yield span, self.V[span].toarray(), np.einsum("ki,ck->ic", H[:, span], self.W)
+            yield span, self.V[span].toarray(), _sparse(H[:, span]).T @ self.W.T
+
+    def summed(self, H: Floats, span: slice, values: Floats) -> Floats:
+        """Add up values like those counts, weighted by each amount. Return them like W."""
+        return np.asarray(_sparse(H[:, span]) @ values).T
 
     def _run(self, call: Call, count: int) -> None:
         cuts = np.linspace(0, count, min(count, MOST_BLOCKS) + 1).astype(np.int64)
