@@ -373,6 +373,7 @@ def test_our_own_calls_refuse_labels_with_none_in_common(call, labelled, argumen
 
 
 @pytest.mark.filterwarnings("ignore:W and H name the components differently")
+@pytest.mark.filterwarnings("ignore:The catalogue does not")
 @pytest.mark.parametrize(
     ("call", "labelled"),
     [pytest.param(*one, id=name) for name in sorted(CALLS_OF_R) for one in CASES[name]],

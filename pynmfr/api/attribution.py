@@ -116,7 +116,7 @@ def nmfAttribute(
         default is the layer that it was fitted to.
     level : float or None
         The level of the intervals, from 0.5 to 0.999. They allow for the doubt about which
-        components are present. None leaves them out, and saves most of the time.
+        components are present. None leaves them out, and saves half the time.
     seed : int, optional
         For the draws behind the intervals; by default they follow `set_seed`. `H` depends on
         neither this nor `level`.

@@ -133,10 +133,11 @@ def _notes(cohort: Cohort, unexplained: Flags, model: NMFstd) -> list[str]:
             "component with a small share in most of them may only make up for that misfit."
         )
     if unexplained.any():
+        names = listed(model.samples, np.flatnonzero(unexplained), 20)
         notes.append(
             "The catalogue does not explain these samples, and may lack a component of theirs, so "
-            f"none of their amounts is sure: {listed(model.samples, np.flatnonzero(unexplained), 20)}. "
-            'See .measures["unexplained"], and seek that component with nmfExtract.'
+            f"none of their amounts is sure: {names}. The measures mark them as unexplained. "
+            "An extraction may find that component."
         )
     return notes
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pynmfr.attribution.correction import corrected
 from pynmfr.attribution.misfit import Residuals
-from pynmfr.attribution.prior import first_prior, learnt_prior
+from pynmfr.attribution.prior import first_prior, learnt_prior, log_share
 from pynmfr.attribution.samples import Samples
 from pynmfr.common.types import Flags, Floats
 from pynmfr.kernels.jumps import DRAWS_A_TURN, Chains
@@ -50,20 +50,23 @@ class _Run:
         self.cohort, samples, required = cohort, cohort.samples, cohort.required
         self.X, self.mean, self.probability = start.copy(), start.copy(), np.zeros(start.shape)
         self.prior, self.own = first_prior(samples.count, required), samples
-        self.misfit = cohort.residuals.misfit(start)
+        self.misfit, logs = cohort.residuals.misfit(start), np.zeros(start.shape)
+        depth = samples.totals / len(samples.W)
         for number, sweeps in enumerate(_ROUNDS):
             if number:
                 self.misfit = cohort.residuals.misfit(self.X, self.misfit)
-                shares = self.mean / samples.totals
-                self.prior = learnt_prior(self.probability, shares, self.misfit.worth, required)
+                self.prior = learnt_prior(
+                    self.probability, logs, self.misfit.worth, depth, required
+                )
                 self.own = corrected(samples, self.own, self.X, self.misfit)
-            # What n samples have corrected is itself in doubt, as a mean is, by 1 / n of the variance.
+            # Like a mean, a correction by n samples errs by 1 / n of their variance.
             self.size = self.misfit.size / (1 + 1 / samples.count)
             uniform = self.uniform(sweeps, generator)
             for span in samples.spans(sweeps):
                 draws = self.draws(span, sweeps, uniform)
                 self.mean[:, span] = draws.mean(axis=2)
                 self.probability[:, span] = (draws > 0).mean(axis=2)
+                logs[:, span] = log_share(draws / samples.totals[span, None]).mean(axis=2)
 
     def uniform(self, sweeps: int, generator: np.random.Generator) -> Floats:
         return 1 - generator.random(sweeps * len(self.X) * DRAWS_A_TURN + _PLACES_TO_BEGIN)
@@ -118,7 +121,7 @@ class Cohort:
         totals = self.samples.totals
         H = self.samples.likeliest(np.where(chosen | self.required[:, None], 1, _PROHIBITIVE))
         # Few counts may show no sign of a component that is likely because the others hold it.
-        amounts = np.where(H > _LEAST_SHARE * totals, H, mean * chosen)
+        amounts = np.where(_LEAST_SHARE * totals < H, H, mean * chosen)
         return np.asarray(amounts * totals / amounts.sum(axis=0))
 
     def intervals(self, level: float, generator: np.random.Generator) -> tuple[Floats, Floats]:

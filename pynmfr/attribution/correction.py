@@ -14,8 +14,8 @@ from pynmfr.kernels.jumps import STRAY
 
 # The variance of a factor over that of the shared misfit. A count averages the errors of about
 # three components. And the fit hides most of what is left, since errors are smooth as components
-# are: in 11 cohorts of PCAWG, their variance along absent signatures is 2.8 to 4.4 times that at one
-# feature. Half of this gives real tumours about the same calls.
+# are: in 11 cohorts of PCAWG, their variance along absent signatures is 2.8 to 4.4 times that at
+# one feature. Half of this gives real tumours about the same calls.
 _UNSEEN = 10
 
 
@@ -25,12 +25,13 @@ def corrected(samples: Samples, own: Samples, H: Floats, misfit: Misfit) -> Samp
     With a prior of shape a, a factor is ``(a + observed) / (a + expected)``, in counts that are
     weighted for their dispersion.
     """
+    if not (variance := _UNSEEN * misfit.shared_variance):
+        return samples
     observed, expected = np.zeros((2, *samples.W.shape))
     for span, counts, fitted in own.beside_fit(H):
         weights = 1 / (1 + fitted / misfit.size[span, None])
         ratios = counts / (fitted + STRAY / fitted.shape[1])
         observed += own.W * own.summed(H, span, weights * ratios)
         expected += samples.W * own.summed(H, span, weights)
-    variance = _UNSEEN * misfit.shared_variance
     W = samples.W * (1 + variance * observed) / (1 + variance * expected)
-    return Samples(samples.V, W / W.sum(axis=0), samples.threads)
+    return samples.with_basis(W / W.sum(axis=0))

@@ -16,8 +16,9 @@ from pynmfr.kernels.jumps import STRAY
 # The sizes that a sample's negative binomial may have. The last is as good as Poisson's.
 _SIZES = 2.0 ** np.array([*range(-1, 13), 14, 17, 27])
 # A sample is unexplained if its misfit, 1 / sqrt(size) of each count, is over twice that of the
-# best quarter of the cohort. Less than a tenth never counts as that, and over a half always does.
-_WORSE, _LEAST_MISFIT, _MOST_MISFIT = 2, 0.1, 0.5
+# best quarter of the cohort, and over a tenth. Or if its cosine is below 0.9, which against COSMIC
+# is so of 0.2% of PCAWG's tumours of over 1,000 mutations.
+_WORSE, _LEAST_MISFIT, _LEAST_COSINE = 2, 0.1, 0.9
 
 
 class Misfit(NamedTuple):
@@ -30,7 +31,7 @@ class Misfit(NamedTuple):
     @property
     def worth(self) -> Floats:
         """In independent samples."""
-        return 1 / self.copies.clip(1)
+        return np.asarray(1 / self.copies.clip(1))
 
     @property
     def shared_variance(self) -> float:
@@ -80,12 +81,21 @@ class Residuals:
         size = 1 / (chances / _SIZES[:, None]).sum(axis=0)
         return Misfit(chances, size, self._copies(H, size))
 
-    def unexplained(self, H: Floats, misfit: Misfit) -> Flags:
-        """Mark the samples whose own counts show that they fit far worse than the rest.
+    def _is_far(self, counts: Floats, fitted: Floats) -> Flags:
+        """Tell whether the cosine is too low, by three deviations of the noise of counting."""
+        total = fitted.sum(axis=1)
+        of_counting = total + 3 * np.sqrt(total + 2 * (fitted**2).sum(axis=1))
+        excess = ((counts - fitted) ** 2).sum(axis=1) - of_counting
+        return np.asarray(excess > (1 - _LEAST_COSINE**2) * (counts**2).sum(axis=1))
 
-        The likelihood ratio has to exceed 20 for each sample, so that a cohort seldom has a false
+    def unexplained(self, H: Floats, misfit: Misfit) -> Flags:
+        """Mark the samples that fit badly, or whose own counts rule out the cohort's usual size.
+
+        That takes a likelihood ratio of 20 for each sample, so that a cohort seldom has a false
         mark: by Markov's inequality, a wrong size reaches a ratio of r with a chance of 1 / r.
         """
-        usual = np.quantile(misfit.size, 0.75) ** -0.5
-        is_poor = _SIZES**-0.5 > np.clip(_WORSE * usual, _LEAST_MISFIT, _MOST_MISFIT)
-        return np.asarray(self._likelihoods(H)[~is_poor].max(axis=0) < 0.05 / self.samples.count)
+        usual, likelihoods = np.quantile(misfit.size, 0.75), self._likelihoods(H)
+        is_worse = _SIZES[likelihoods.argmax(axis=0)] < min(usual / _WORSE**2, _LEAST_MISFIT**-2)
+        of_usual = likelihoods[np.abs(np.log(_SIZES / usual)).argmin()]
+        is_far = [self._is_far(counts, fitted) for _, counts, fitted in self.samples.beside_fit(H)]
+        return np.asarray(is_worse & (of_usual < 0.05 / len(of_usual)) | np.concatenate(is_far))

@@ -45,12 +45,20 @@ def first_prior(count: int, required: Flags) -> Prior:
     return Prior(_at_least_even(ones * usual / (1 - usual), required), ones * _USUAL_SHARE)
 
 
-def learnt_prior(probability: Floats, shares: Floats, worth: Floats, required: Flags) -> Prior:
-    """Return it from each sample's probabilities and expected shares.
+def log_share(shares: Floats) -> Floats:
+    """Return the logarithm of each share over the usual one, or 0 where the component is absent."""
+    return np.asarray(np.log(shares / _USUAL_SHARE, np.zeros(shares.shape), where=shares > 0))
+
+
+def learnt_prior(
+    probability: Floats, log_shares: Floats, worth: Floats, depth: Floats, required: Flags
+) -> Prior:
+    """Return it from the means, over each sample's draws, of presence and of `log_share`.
 
     Under a beta prior of weight a, the odds are ``(present + a * usual) / (absent + a * (1 -
     usual))``. The second part is for a component that no other sample has shown. No shared misfit
-    hides such a one, so there each sample counts in full.
+    hides such a one, but few counts do. So there a sample counts by its `depth`, in counts for each
+    feature: half at a depth of 1, and in full at many.
     """
 
     def of_others(values: Floats, weights: Floats) -> Floats:
@@ -61,7 +69,7 @@ def learnt_prior(probability: Floats, shares: Floats, worth: Floats, required: F
     present, absent = of_others(probability, worth), of_others(1 - probability, worth)
     belief = present / (present + _DOUBTED_SAMPLES)
     odds = belief * present / (absent + against)
-    odds += for_it / (of_others(1 - probability, np.ones(len(worth))) + against)
-    share = of_others(shares, worth) / (present + _DOUBTED_SAMPLES) + (1 - belief) * _USUAL_SHARE
+    odds += for_it / (of_others(1 - probability, depth / (1 + depth)) + against)
     # Never below the usual: a small share that recurs is just what a shared misfit looks like.
-    return Prior(_at_least_even(odds, required), share.clip(_USUAL_SHARE, 1))
+    share = _USUAL_SHARE * np.exp(of_others(log_shares, worth) / (present + _DOUBTED_SAMPLES))
+    return Prior(_at_least_even(odds, required), share.clip(max=1))

@@ -1,6 +1,7 @@
 """The counts of a cohort beside the catalogue, and the arithmetic that goes sample by sample."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,6 @@ _PAIRS_AT_ONCE = 2**24
 _MOST_STEPS = 500
 
 
-def _sparse(H: Floats) -> Any:
-    """Most amounts are zero. And unlike BLAS, a sparse product rounds alike on any threads."""
-    from scipy.sparse import csr_array  # slow to import
-
-    return csr_array(H)
-
-
 class Samples:
     """Counts to attribute. Amounts and probabilities are components by samples.
 
@@ -40,10 +34,21 @@ class Samples:
     """
 
     def __init__(self, V: Any, W: Floats, threads: Threads) -> None:
-        self.V, self.W, self.totals, self.threads = V, W, V.sum(axis=1), threads
+        self.V, self.totals, self.threads = V, V.sum(axis=1), threads
         self.count, self.rank = V.shape[0], W.shape[1]
-        self._basis = np.zeros((len(W), padded(self.rank, LANES)))
+        self._set_basis(W)
+
+    def _set_basis(self, W: Floats) -> None:
+        self.W, self._basis = W, np.zeros((len(W), padded(self.rank, LANES)))
         self._basis[:, : self.rank] = W
+
+    def with_basis(self, W: Floats) -> "Samples":
+        other = copy(self)
+        other._set_basis(W)
+        return other
+
+    def _part(self, span: slice) -> Any:
+        return self.V if span.stop - span.start >= self.count else self.V[span]
 
     def spans(self, sweeps: int = 1) -> list[slice]:
         """Cut the samples into parts that take little time, and little memory with their draws."""
@@ -54,11 +59,16 @@ class Samples:
     def beside_fit(self, H: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """Yield each span with its counts and their fit, samples by features."""
         for span in self.spans():
-            yield span, self.V[span].toarray(), _sparse(H[:, span]).T @ self.W.T
+            used = H[:, span].any(axis=1)
+            # Not by BLAS, whose rounding depends on its threads.
+            fitted = np.einsum("ki,kc->ic", H[used, span], self.W.T[used])
+            yield span, self._part(span).toarray(), fitted
 
     def summed(self, H: Floats, span: slice, values: Floats) -> Floats:
         """Add up values like those counts, weighted by each amount. Return them like W."""
-        return np.asarray(_sparse(H[:, span]) @ values).T
+        used, sums = H[:, span].any(axis=1), np.zeros(self.W.shape)
+        sums[:, used] = np.einsum("ki,ic->kc", H[used, span], values).T
+        return sums
 
     def _run(self, call: Call, count: int) -> None:
         cuts = np.linspace(0, count, min(count, MOST_BLOCKS) + 1).astype(np.int64)
@@ -68,7 +78,7 @@ class Samples:
         """Return the amounts of highest Poisson likelihood, at these costs for a unit of each."""
         H = np.zeros(costs.shape)
         for span in self.spans():
-            V = self.V[span]
+            V = self._part(span)
             problem = newton.Problem(Rows.of(V), self._basis, costs[:, span].T.copy(), None)
             X, settled = np.zeros((self.rank, V.shape[0])), np.zeros(V.shape[0], bool)
             self._run(newton.minimise(newton.Sample, problem, X, _MOST_STEPS, settled), V.shape[0])
@@ -77,7 +87,7 @@ class Samples:
 
     def draws(self, span: slice, chains: Chains, sweeps: int) -> Floats:
         """Move the chains of some samples on. Return components by samples by sweeps."""
-        V = self.V[span]
+        V = self._part(span)
         problem = newton_any_loss.Problem(Rows.of(V), self._basis, np.zeros(self.rank), None)
         draws = np.empty((self.rank, V.shape[0], sweeps))
         self._run(advance(problem, chains, draws), V.shape[0])

@@ -260,7 +260,7 @@ def attribute(
     level
         The level of the intervals.
     no_intervals
-        Leave them out, which saves most of the time.
+        Leave them out, which saves half the time.
     seed
         For the draws behind the intervals.
     cores

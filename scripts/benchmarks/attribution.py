@@ -20,7 +20,7 @@ from benchmarks.data import cosmic
 from benchmarks.measure import Row
 from pynmfr import Attribution, nmfAttribute
 
-_PEER = "SigProfilerAssignment"
+PEER = "SigProfilerAssignment"
 _PEERS_SCRIPT = """
 import os
 from SigProfilerAssignment import Analyzer
@@ -54,9 +54,9 @@ def _tumours(
     return pd.DataFrame(draw.poisson(mean * noise), catalogue.index), H
 
 
-def _by_peer(V: pd.DataFrame, catalogue: pd.DataFrame) -> tuple[float, Any] | None:
+def by_peer(V: pd.DataFrame, catalogue: pd.DataFrame) -> tuple[float, Any] | None:
     python = os.environ.get("SIGPROFILER_PYTHON", sys.executable)
-    look = f"import importlib.util as u; raise SystemExit(not u.find_spec({_PEER!r}))"
+    look = f"import importlib.util as u; raise SystemExit(not u.find_spec({PEER!r}))"
     if subprocess.run([python, "-c", look]).returncode:
         return None
     with tempfile.TemporaryDirectory() as name:
@@ -68,7 +68,9 @@ def _by_peer(V: pd.DataFrame, catalogue: pd.DataFrame) -> tuple[float, Any] | No
         return float((folder / "seconds").read_text()), H.loc[names, catalogue.columns].to_numpy().T
 
 
-def _ours(cohorts: Any, catalogue: Any, level: float | None) -> tuple[float, list[Attribution]]:
+def timed_attributions(
+    cohorts: Any, catalogue: Any, level: float | None
+) -> tuple[float, list[Attribution]]:
     start = time.process_time()
     found = [nmfAttribute(V, catalogue, level=level, seed=1, options="-p") for V in cohorts]
     return time.process_time() - start, found
@@ -84,14 +86,14 @@ def jobs() -> Iterator[Row]:
     for job, (repeats, count, rank, more) in _KINDS.items():
         drawn = [_tumours(catalogue, count, rank, draw, **more) for _ in range(repeats)]
         cohorts, truth = [V for V, _ in drawn], np.hstack([H for _, H in drawn])
-        seconds = _ours(cohorts, catalogue, None)[0]
-        with_intervals, found = _ours(cohorts, catalogue, 0.95)
+        seconds = timed_attributions(cohorts, catalogue, None)[0]
+        with_intervals, found = timed_attributions(cohorts, catalogue, 0.95)
         H, lower, upper = (
             np.hstack([getattr(each, name) for each in found]) for name in ("H", "lower", "upper")
         )
         # The peer takes each tumour by itself, so it can be given all of them at once.
-        theirs = _by_peer(pd.concat(cohorts, axis=1), catalogue)
-        peer, covered = _PEER if theirs else "", ((lower <= truth) & (truth <= upper))[truth > 0]
+        theirs = by_peer(pd.concat(cohorts, axis=1), catalogue)
+        peer, covered = PEER if theirs else "", ((lower <= truth) & (truth <= upper))[truth > 0]
         yield Row(f"{job}: without intervals", seconds, peer, theirs and theirs[0])
         yield Row(f"{job}: F1", _f1(H, truth), peer, theirs and _f1(theirs[1], truth), "")
         yield Row(f"{job}: with intervals", with_intervals)

@@ -1,12 +1,10 @@
 """Shares on Raman spectra of sugars, and a graph on simulated slides. Times are the processor's."""
 
 import logging
-import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from sklearn.decomposition import NMF
 
+from benchmarks import data
 from benchmarks.measure import Row
 from pynmfr import nmf, seed
 
@@ -47,7 +46,7 @@ def _pymcr(V: Any, start: Any, regression: str) -> Any:
 
 
 def _sugars() -> Iterator[Row]:
-    stored = np.load(Path(os.environ.get("NMF_DATA", ""), "../benchmarks/data/carbs.npz"))
+    stored = np.load(data.path("carbs.npz"))
     V, truth = stored["V"] / float(stored["scale"]), stored["H"]
     fit, model = partial(nmf, V, 3, "hals", sum_to_one=True, pbackend=1), seed(V, 3, "spa")
     # pyMCR needs a start on the scale of the data, so it is given the samples nearest to ours.

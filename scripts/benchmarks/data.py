@@ -12,25 +12,26 @@ import scipy.sparse as sp
 from pynmfr import esGolub
 
 
-def _path(name: str) -> Path:
-    path = Path(os.environ.get("NMF_DATA", ""), name)
-    if not path.exists():
-        sys.exit(f"Set NMF_DATA to a folder with {name}; docs/performance.md says what it is.")
-    return path
+def path(name: str) -> Path:
+    """Find a file in NMF_DATA, or in its sibling benchmarks/data."""
+    for folder in ".", "../benchmarks/data":
+        if (found := Path(os.environ.get("NMF_DATA", ""), folder, name)).exists():
+            return found
+    sys.exit(f"Set NMF_DATA to a folder with {name}; docs/performance.md says what it is.")
 
 
 def dense(name: str) -> pd.DataFrame:
     if name == "esGolub":
         return esGolub().exprs
-    return pd.read_csv(_path(f"{name}.csv.gz"), index_col=0)
+    return pd.read_csv(path(f"{name}.csv.gz"), index_col=0)
 
 
 def cosmic() -> pd.DataFrame:
-    return pd.read_csv(_path("cosmic34_sbs96.tsv.gz"), sep="\t", index_col=0)
+    return pd.read_csv(path("cosmic34_sbs96.tsv.gz"), sep="\t", index_col=0)
 
 
 def pbmc() -> Any:
-    return sp.csc_array(sp.load_npz(_path("pbmc3k.npz")), dtype=float)
+    return sp.csc_array(sp.load_npz(path("pbmc3k.npz")), dtype=float)
 
 
 def catalogue(seed: int, size: float | None = None) -> tuple[Any, Any]:
@@ -39,7 +40,7 @@ def catalogue(seed: int, size: float | None = None) -> tuple[Any, Any]:
     The noise is Poisson, or negative binomial of this `size`.
     """
     names = [f"SBS{name}" for name in ("1", "2", "3", "5", "13", "17b", "18")]
-    signatures = pd.read_csv(_path("cosmic34_sbs96.tsv.gz"), sep="\t")[names].to_numpy()
+    signatures = pd.read_csv(path("cosmic34_sbs96.tsv.gz"), sep="\t")[names].to_numpy()
     draw = np.random.default_rng(seed)
     active = (draw.random((7, 200)) < 0.4) | np.isin(names, ["SBS1", "SBS5"])[:, None]
     mean = signatures @ (active * draw.lognormal(np.log(700), 1, active.shape))

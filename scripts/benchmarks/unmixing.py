@@ -1,13 +1,11 @@
 """The least volume, on a spectral image and on tumours. Angles are in degrees."""
 
 import logging
-import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,7 +49,7 @@ def _of_pymcr(V: Any, start: Any) -> Any:
 
 
 def _samson() -> Iterator[Row]:
-    stored = np.load(Path(os.environ.get("NMF_DATA", ""), "../benchmarks/data/samson.npz"))
+    stored = np.load(data.path("samson.npz"))
     V, truth = stored["V"] / float(stored["scale"]), stored["W"].astype(float)
     fit = partial(nmf, V, 3, "hals", volume=True)
     fit("spa")  # compiles the kernels

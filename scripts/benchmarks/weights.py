@@ -52,12 +52,6 @@ def run(seed):
 }
 
 
-def _path(name: str) -> Path:
-    """Find a file in NMF_DATA, or in its sibling benchmarks/data."""
-    sibling = Path(os.environ.get("NMF_DATA", ""), "..", "benchmarks", "data", name)
-    return sibling if sibling.exists() else data._path(name)
-
-
 def _run_hals(V: np.ndarray, U: np.ndarray, seed: int) -> tuple[float, float]:
     start = time.process_time()
     fit = nmf(V, _SOURCES, "hals", weight=U**-2, seed=seed)
@@ -75,7 +69,7 @@ def air() -> Iterator[Row]:
     """Q is the sum of the squared errors, each in units of its uncertainty."""
     for city in "StLouis", "Baltimore":
         V, U = (
-            pd.read_csv(_path(f"pmf_{city}_{part}.csv.gz"), index_col=0).to_numpy().T
+            pd.read_csv(data.path(f"pmf_{city}_{part}.csv.gz"), index_col=0).to_numpy().T
             for part in ("con", "unc")
         )
         _run_hals(V, U, 0)  # compiles
@@ -103,7 +97,7 @@ def _mixing(cells: np.ndarray, kind: np.ndarray, batch: np.ndarray) -> float:
 def batches() -> Iterator[Row]:
     """Score the recipe of docs/single-cells.md, and poisson on the counts at the rank it picks."""
     for name, ranks in ("kang", range(6, 15)), ("mixology_rnamix", range(2, 8)):
-        adata = read_h5ad(_path(f"{name}.h5ad"))
+        adata = read_h5ad(data.path(f"{name}.h5ad"))
         kind, batch = (pd.factorize(adata.obs[column])[0] for column in ("type", "batch"))
         # The files hold only the variable genes, and each cell's depth over all genes as "total".
         shares = csr_array(adata.X) / adata.obs[["total"]].to_numpy()
@@ -126,7 +120,7 @@ def _agreement(classes: pd.Series, weights: Any) -> float:
 
 def topics() -> Iterator[Row]:
     """Score the recipe of docs/beyond-r.md on the BBC's articles, beside scikit-learn's."""
-    articles = pd.read_csv(_path("bbc.tsv.gz"), sep="\t")
+    articles = pd.read_csv(data.path("bbc.tsv.gz"), sep="\t")
     counts, classes = word_matrix(articles["t"]), articles["y"]
     rank = classes.nunique()
     tfidf = TfidfTransformer().fit_transform(counts)

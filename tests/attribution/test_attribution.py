@@ -1,14 +1,13 @@
-"""`nmfAttribute` and `matchBasis`, on simulated catalogues whose truth is known."""
+"""`nmfAttribute`, on simulated catalogues whose truth is known."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from scipy.spatial.distance import cdist
 from scipy.stats import gamma
 
 import pynmfr as p
-from pynmfr.attribution import cohort
+from pynmfr.attribution import samples
 from pynmfr.cli.commands import main
 
 _DRAW = np.random.default_rng(1)
@@ -18,12 +17,12 @@ KNOWN = pd.DataFrame(_SHAPES.T, [f"m{i}" for i in range(96)], [f"S{k}" for k in 
 USED = ["S20", "S0", "S1", "S2", "S21", "S22"]
 
 
-def simulate(samples, seed, size=None, median=700):
+def simulate(count, seed, size=None, median=700, true=KNOWN):
     draw = np.random.default_rng(seed)
-    H = pd.DataFrame(0.0, KNOWN.columns, [f"t{j}" for j in range(samples)])
-    present = draw.random((6, samples)) < np.array([1, 1, 0.4, 0.4, 0.4, 0.4])[:, None]
+    H = pd.DataFrame(0.0, KNOWN.columns, [f"t{j}" for j in range(count)])
+    present = draw.random((6, count)) < np.array([1, 1, 0.4, 0.4, 0.4, 0.4])[:, None]
     H.loc[USED] = present * draw.lognormal(np.log(median), 1, present.shape)
-    mean = KNOWN @ H * (draw.gamma(size, 1 / size, (96, samples)) if size else 1)
+    mean = true @ H * (draw.gamma(size, 1 / size, (96, count)) if size else 1)
     return pd.DataFrame(draw.poisson(mean), KNOWN.index, H.columns), H
 
 
@@ -93,10 +92,78 @@ def test_either_of_two_equal_components_may_hold_all_the_counts():
     assert (result.upper.loc[["S0", "twin"]] > 1900).all(axis=None)
 
 
-def test_a_component_that_the_catalogue_lacks_shows_in_the_measures():
-    measures = p.nmfAttribute(V, KNOWN.drop(columns="S1"), level=None).measures
-    share = TRUTH.loc["S1"] / TRUTH.sum()
-    assert measures["size"][share > 0.1].max() < measures["size"][share == 0].min() / 10
+def nearly(seed, error=0.25):
+    """Return the catalogue with errors that neighbouring features share, as in real ones."""
+    draw = np.random.default_rng(seed)
+    logs = draw.normal(size=(96, 40)) + draw.normal(size=(24, 40)).repeat(4, axis=0)
+    true = KNOWN * np.exp(error * logs / 2**0.5)
+    return true / true.sum()
+
+
+@pytest.mark.parametrize(("count", "median"), [(20, 700), (200, 700), (20, 100_000)])
+def test_a_catalogue_that_is_only_nearly_right_brings_a_note_and_few_false_calls(count, median):
+    counts, truth = simulate(count, 8, median=median, true=nearly(1))
+    with pytest.warns(p.NMFWarning) as caught:
+        result = p.nmfAttribute(counts, KNOWN, seed=1)
+    assert [str(one.message) for one in caught] == result.notes
+    assert f"these {count} count as" in result.notes[0]
+    assert result.notes[0] in repr(result)
+    assert result.notes[0] in result._repr_html_()
+    present = truth.to_numpy() > 0
+    assert (result.H.to_numpy()[~present] > 0).mean() < 0.005
+    assert not result.lower.to_numpy()[~present].any()
+    assert ((result.lower <= truth) & (truth <= result.upper)).to_numpy()[present].mean() > 0.9
+    assert f1(result.H, truth) > 0.85
+
+
+def test_copies_of_a_sample_are_no_further_evidence():
+    counts, truth = simulate(1, 9, size=10, median=5000)
+    with pytest.warns(p.NMFWarning, match=r"these 50 count as 1\.\d independent"):
+        result = p.nmfAttribute(np.tile(counts, 50), KNOWN.to_numpy(), seed=1)
+    assert not result.lower[truth["t0"] == 0].any()
+
+
+@pytest.mark.parametrize("median", [1.5, 30])
+def test_probabilities_and_intervals_hold_for_few_counts(median):
+    cohorts = [simulate(40, seed, median=median) for seed in range(4)]
+    results = [p.nmfAttribute(counts, KNOWN, seed=1) for counts, _ in cohorts]
+    truth = np.hstack([H for _, H in cohorts])
+    chances, lower, upper = (
+        np.hstack([getattr(one, name) for one in results])
+        for name in ("probability", "lower", "upper")
+    )
+    assert not any(one.notes for one in results)
+    is_counted = upper.any(axis=0)
+    assert ((lower <= truth) & (truth <= upper))[(truth > 0) & is_counted].mean() > 0.9
+    for low, high in (0.02, 0.2), (0.2, 0.8), (0.8, 1):
+        chosen = (low < chances) & (chances <= high)
+        assert (truth[chosen] > 0).mean() == pytest.approx(chances[chosen].mean(), abs=0.15)
+
+
+def test_samples_with_a_component_that_the_catalogue_lacks_are_named_and_get_no_sure_call():
+    with pytest.warns(p.NMFWarning, match="does not explain these samples") as caught:
+        result = p.nmfAttribute(V, KNOWN.drop(columns="S1"), seed=1)
+    share, marked = TRUTH.loc["S1"] / TRUTH.sum(), result.measures["unexplained"] == 1
+    assert marked[share > 0.1].all()
+    assert not marked[share == 0].any()
+    assert all(repr(name) in str(caught[-1].message) for name in V.columns[marked])
+    assert not result.lower.loc[:, marked].any(axis=None)
+    assert result.probability.loc[~result.H.index.isin(USED)].max(axis=None) < 0.6
+
+
+def test_a_lone_sample_that_fits_badly_is_named_too():
+    with pytest.warns(p.NMFWarning, match="does not explain these samples.*'S1'"):
+        p.nmfAttribute((5000 * KNOWN["S1"]).round(), KNOWN.drop(columns="S1"), level=None)
+
+
+def test_a_required_component_needs_no_evidence_and_is_not_forced_in():
+    faint, lacking = (KNOWN[["S20", "S21"]] @ [2000, amount] for amount in (40, 0))
+    assert p.nmfAttribute(faint, KNOWN, level=None).H.loc["S21"].item() == 0
+    found = p.nmfAttribute(faint, KNOWN, required="S21", level=None)
+    assert found.H.loc["S21"].item() == pytest.approx(40)
+    found = p.nmfAttribute(lacking, KNOWN, required=["S21", "S0"], seed=1)
+    assert found.H.index[found.H[0] > 0].tolist() == ["S20"]
+    assert found.lower.loc["S21"].item() == 0 < found.upper.loc["S21"].item()
 
 
 def test_the_result_ignores_threads_storage_and_the_parts_that_are_drawn_at_once(
@@ -104,7 +171,7 @@ def test_the_result_ignores_threads_storage_and_the_parts_that_are_drawn_at_once
 ):
     assert_same(p.nmfAttribute(V, KNOWN, seed=1, options="-p"), found, check_exact=True)
     assert_same(p.nmfAttribute(V, KNOWN, seed=1, options="p2"), found, check_exact=True)
-    monkeypatch.setattr(cohort, "_CELLS_AT_ONCE", 500)
+    monkeypatch.setattr(samples, "_CELLS_AT_ONCE", 500)
     sparse = p.Table("V", sp.csr_array(V.to_numpy()), V.index, V.columns)
     assert_same(p.nmfAttribute(sparse, KNOWN, seed=1), found)
 
@@ -157,6 +224,7 @@ def test_a_few_counts_give_no_amount_that_is_mere_rounding():
         ({"absent": "unknown"}, "Unknown absent"),
         ({"catalogue": KNOWN * 0}, "zero at every feature"),
         ({"catalogue": np.ones((96, 1001))}, "the most is 1000"),
+        ({"required": ["S1", "SBS5"]}, "no component named 'SBS5'"),
         ({"level": 95}, "level"),
         ({"seed": "nndsvd"}, "seed"),
     ],
@@ -180,6 +248,7 @@ def test_features_that_the_counts_lack_are_zeros_or_are_left_out_as_asked(layout
 def test_a_result_is_saved_whole_and_shown_with_its_labels_as_text(found, tmp_path):
     p.save(found, tmp_path / "found.nmf")
     assert_same(loaded := p.load(tmp_path / "found.nmf"), found, check_exact=True)
+    assert loaded.notes == []
     assert repr(loaded).startswith("<Attribution of 12 samples to 6 of 40 components, with 95%")
     assert "&lt;b&gt;S0" in p.nmfAttribute(V, KNOWN.add_prefix("<b>"), level=None)._repr_html_()
 
@@ -189,30 +258,13 @@ def test_the_command_writes_what_the_call_gives(found, tmp_path, monkeypatch, ca
     V.T.to_csv("V.csv")
     KNOWN[::-1].to_csv("known.tsv", sep="\t")
     command = ["attribute", "V.csv", "--catalogue", "known.tsv", "--transpose", "--out", "out"]
+    command.append("--no-plots")
     assert main([*command, "--seed", "1", "--cores", "1"]) == 0
     assert repr(found) in capsys.readouterr().out
     for name in "H", "lower", "upper", "probability", "measures", "components":
         np.testing.assert_allclose(p.read_matrix(f"out/{name}.csv"), getattr(found, name), 1e-6)
     assert main(command) == 2
-    assert main([*command, "--force", "--no-intervals"]) == 0
+    assert main([*command, "--force", "--no-intervals", "--required", "S30"]) == 0
+    assert p.load("out/attribution.nmf").H.loc["S30"].any()
     assert p.load("out/attribution.nmf").upper is None
     assert not (tmp_path / "out/upper.csv").exists()
-
-
-def test_each_component_is_matched_with_the_known_one_of_highest_cosine():
-    W = KNOWN[["S7", "S30", "S7"]].set_axis(list("abc"), axis=1) + 0.02 * _DRAW.random((96, 3))
-    cosines = 1 - cdist(W[10:].T, KNOWN[10:].T, "cosine")
-    matched = p.matchBasis(p.nmfModel(W=W[10:] * 1e200), KNOWN[::-1])
-    assert matched["match"].to_dict() == {"a": "S7", "b": "S30", "c": "S7"}
-    np.testing.assert_allclose(matched["cosine"], cosines.max(axis=1))
-
-
-def test_a_consensus_is_matched_by_its_basis():
-    fits = [p.nmfModel(W=KNOWN[names]) for names in (["S3", "S5"], ["S5", "S3"])]
-    assert set(p.matchBasis(p.consensusBasis(fits), KNOWN)["match"]) == {"S3", "S5"}
-
-
-def test_a_component_of_zeros_neither_has_a_match_nor_is_one():
-    matched = p.matchBasis([[0, 1], [0, 0]], [[0, 0], [0, 1]])
-    assert matched.loc[1].isna().all()
-    assert matched.loc[2].tolist() == [2, 0]

@@ -9,6 +9,7 @@ import pytest
 from pynmfr.cli import commands, outputs
 
 COMMAND = ["attribute", "V.csv", "--catalogue", "known.csv", "--out", "out", "--no-intervals"]
+pytestmark = pytest.mark.filterwarnings("ignore:The catalogue does not")
 
 
 @pytest.fixture(autouse=True)

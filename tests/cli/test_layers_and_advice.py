@@ -55,6 +55,7 @@ def test_the_error_on_missing_cells_names_the_flag(error_of):
     assert "pass --na-rm to leave missing cells out." in error_of(f"fit gaps.csv {FIT}")
 
 
+@pytest.mark.filterwarnings("ignore:The catalogue does not")
 def test_attribute_asks_what_the_features_are_that_the_counts_lack(error_of):
     COUNTS[2:].to_csv("counts.csv")
     COUNTS.iloc[:, :3].to_csv("known.csv")

@@ -76,7 +76,9 @@ CODECS: dict[str, Codec] = {
     "list of fits": attributes(NMFList, "fits"),
     "survey": attributes(NMFRank, "ranks measures fit"),
     "consensus basis": attributes(ConsensusBasis, "basis stability matches"),
-    "attribution": attributes(Attribution, "fit probability lower upper level measures counts notes"),
+    "attribution": attributes(
+        Attribution, "fit probability lower upper level measures counts notes"
+    ),
     "tree": attributes(Dendrogram, "children height labels"),
     "table": attributes(Table, "name cells rows columns fData pData"),
     "least squares": attributes(NNLSFit, "design target x pseudo"),
