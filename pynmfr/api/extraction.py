@@ -143,5 +143,5 @@ def nmfExtract(
         is_plain = arguments.get("weight") is None and target.lowest >= 0
         counts, baseline = is_plain and holds_counts(target), int(known is None)
         evened = without_huge_samples(target, counts) if is_plain else target
-        with trials_of(evened, method, seed, rng, arguments) as trials:
+        with trials_of(evened, max(sizes), method, seed, rng, arguments) as trials:
             return extract(trials, target, counts, sizes, baseline, repeats, progress, **of_runs)

@@ -74,5 +74,5 @@ def nmfCrossValidate(
         target = read_target(
             x, method, arguments, data, layer, mask_var, na_rm=na_rm, absent=absent
         )
-        with trials_of(target, method, seed, rng, arguments) as trials:
+        with trials_of(target, max(sizes), method, seed, rng, arguments) as trials:
             return cross_validate(trials, sizes, share, count)

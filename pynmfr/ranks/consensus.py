@@ -1,6 +1,7 @@
 """One fit from the many runs of a rank: the components that they agree on."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,14 +15,28 @@ from pynmfr.common.types import Flags, Floats
 from pynmfr.data.labels import already_paired
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMFstd
-from pynmfr.ranks.narrowing import narrowed
+from pynmfr.ranks.sparseness import SPARSE_METHODS
 from pynmfr.ranks.trials import Trials
-from pynmfr.results.fits import NMFfitX1
+from pynmfr.results.fits import NMFfit, NMFfitX1
 from pynmfr.solvers.losses import KL
 from pynmfr.solvers.registry import as_strategy
 from pynmfr.target.target import Target
 
 _SPREAD = 0.1, 0.9
+
+
+class Consensus(NamedTuple):
+    """A fit, the stability of its components, and two percentiles of W over the runs."""
+
+    fit: NMFfitX1
+    stability: "pd.Series[float]"
+    spread: Floats
+
+    @property
+    def of_found(self) -> "pd.Series[float]":
+        """The stability of the components that are no fixed terms."""
+        model = self.fit.fit
+        return self.stability[model.free("W") & model.free("H")]
 
 
 def _median_basis(runs: Any, own: Flags, scales: Floats) -> tuple[Floats, Floats, Floats]:
@@ -52,60 +67,98 @@ def _fit_beside_terms(result: NMFfitX1, method: Any, target: Target, options: An
     return model.with_factors(fitted.w[:, places], fitted.h[places])
 
 
-def consensus_fit(
-    runs: Any, trials: Trials, target: Target, counts: bool, threads: int | None
-) -> tuple[NMFfitX1, "pd.Series[float]", Floats]:
-    """Take the median of the components that are not outlying, and fit H to the real data.
+def _is_penalised(run: NMFfit) -> bool:
+    return run.loss is not None and bool(own_objective(run)[1])
 
-    Return that fit, the stability of its components, and the percentiles of W over the runs.
-    """
-    best = runs.best
-    # A penalty on H has its meaning only on the scale that the runs gave to W.
-    is_penalised = best.loss is not None and own_objective(best)[1]
-    if counts and not is_penalised and type(best.fit) is NMFstd and not best.fit.cterms:
+
+@dataclass
+class Combiner:
+    """Makes a consensus of the runs of some `trials`, with H fitted to the `target` as given."""
+
+    trials: Trials
+    target: Target
+    counts: bool
+    threads: int | None
+
+    def of_runs(self, runs: Any) -> Consensus:
+        """Take the median of the components that are not outlying."""
         for run in runs:
-            run.model = narrowed(run.model)
-    result = NMFfitX1(
-        **best.run_fields(),
-        nrun=runs.nrun,
-        rng1=runs.rng1,
-        runtime_all=runs.runtime_all,
-        consensus_counts=runs.consensus_counts,
-        callback=runs.callback,
-    )
-    model, free, own = best.fit, best.fit.free("W") & best.fit.free("H"), best.fit.free("H")
-    sums = np.where(free & (not is_penalised), 1, model.w.sum(axis=0))
-    # The column of a fixed term of H is known by its place, and needs no matching.
-    W, stability = model.w.copy(), np.ones(len(own))
-    spread = (
-        np.quantile([run.fit.w for run in runs], _SPREAD, axis=0)
-        if model.cterms
-        else np.stack([W, W])
-    )
-    medians, stability[own], percentiles = _median_basis(runs, own, trials.scales)
-    W[:, free], spread[..., own] = (medians * sums[own])[:, free[own]], percentiles * sums[own]
-    rescaled = np.divide(model.w.sum(axis=0), sums, np.ones(len(sums)), where=sums > 0)
-    result.model = model.with_factors(W, model.h * rescaled[:, None])
-    result.fit.misc = {}  # such as the outliers of one run's resampled data
-    # Only under Poisson's likelihood do the best coefficients add up to a sample's counts.
-    in_counts, options = counts and not is_penalised, {"parallel": threads or True}
-    result.loss = KL.name if in_counts else best.loss
-    if model.cterms:
-        result.model = _fit_beside_terms(
-            result, "poisson" if in_counts else trials.method, target, options
+            self._as_plain_fit(run)
+        best = runs.best
+        result = NMFfitX1(
+            **best.run_fields(),
+            nrun=runs.nrun,
+            rng1=runs.rng1,
+            runtime_all=runs.runtime_all,
+            consensus_counts=runs.consensus_counts,
+            callback=runs.callback,
         )
-    else:
-        loss = None if result.loss else "euclidean"
-        graph = as_strategy(trials.method).graph_in(result.parameters)
-        H = project(result, target.table, loss, weight=trials.weights, graph=graph, options=options)
-        result.model = result.fit.with_factors(W, np.asarray(H))
-    W, H = result.fit.w, result.fit.h
-    order = np.arange(len(own))
-    order[free] = order[free][np.argsort(-(np.abs(H).sum(axis=1) * sums)[free], kind="stable")]
-    result.model = result.fit.with_factors(W[:, order], H[order])
-    result.track = {best.niter: deviance(result, target.table)}
-    return (
-        result,
-        pd.Series(stability[order], model.component_labels, name="stability"),
-        spread[..., order],
-    )
+        model, free, own = best.fit, best.fit.free("W") & best.fit.free("H"), best.fit.free("H")
+        # A penalty on H has its meaning only on the scale that the runs gave to W.
+        sums = np.where(free & (not _is_penalised(best)), 1, model.w.sum(axis=0))
+        # The column of a fixed term of H is known by its place, and needs no matching.
+        W, stability = model.w.copy(), np.ones(len(own))
+        spread = (
+            np.quantile([run.fit.w for run in runs], _SPREAD, axis=0)
+            if model.cterms
+            else np.stack([W, W])
+        )
+        medians, stability[own], percentiles = _median_basis(runs, own, self.trials.scales)
+        W[:, free], spread[..., own] = (medians * sums[own])[:, free[own]], percentiles * sums[own]
+        rescaled = np.divide(model.w.sum(axis=0), sums, np.ones(len(sums)), where=sums > 0)
+        result.model = model.with_factors(W, model.h * rescaled[:, None])
+        result.fit.misc = {}  # such as the outliers of one run's resampled data
+        return self._completed(result, stability, spread)
+
+    def part(self, whole: Consensus, kept: Flags) -> Consensus:
+        """Keep these of the components that were found, and all fixed terms."""
+        (n, p, rank), labels = whole.fit.shape, whole.fit.fit.components
+        places = np.delete(np.arange(rank), np.flatnonzero(~kept))
+        result = whole.fit.subset(np.arange(n), np.arange(p), places)
+        if labels is not None:  # those that were found are numbered, and come first
+            result.fit.components = labels.delete(np.arange(kept.sum(), len(kept)))
+        return self._completed(
+            result, whole.stability.to_numpy()[places], whole.spread[..., places]
+        )
+
+    def _as_plain_fit(self, run: NMFfit) -> None:
+        """Take the prior out of a run's record, and fit the samples that it left out.
+
+        The consensus matrix needs each sample's cluster in each run.
+        """
+        if self.trials.method in SPARSE_METHODS.values():
+            run.parameters = {k: v for k, v in run.parameters.items() if k != "sparseness"}
+            run.distance = as_strategy(run.method).distance(run.parameters)
+        if self.trials.can_leave_out and (self.counts or self.trials.copies.any()):
+            run.loss = KL.name if self.counts else run.loss  # which is the quickest to solve
+            run.model = run.fit.with_factors(run.fit.w, self._coefficients(run))
+
+    def _coefficients(self, result: NMFfit) -> Floats:
+        H = project(
+            result,
+            self.target.table,
+            None if result.loss else "euclidean",
+            weight=self.trials.weights,
+            graph=as_strategy(self.trials.method).graph_in(result.parameters),
+            options={"parallel": self.threads or True},
+        )
+        return np.asarray(H)
+
+    def _completed(self, result: NMFfitX1, stability: Floats, spread: Floats) -> Consensus:
+        """Fit H to the real data, and put the components in the order of their share."""
+        # Only under Poisson's likelihood do the best coefficients add up to a sample's counts.
+        in_counts, model = self.counts and not _is_penalised(result), result.fit
+        result.loss = KL.name if in_counts else result.loss
+        if model.cterms:
+            method = "poisson" if in_counts else self.trials.method
+            options = {"parallel": self.threads or True}
+            model = _fit_beside_terms(result, method, self.target, options)
+        else:
+            model = model.with_factors(model.w, self._coefficients(result))
+        free, order = model.free("W") & model.free("H"), np.arange(len(stability))
+        shares = np.abs(model.h).sum(axis=1) * model.w.sum(axis=0)
+        order[free] = order[free][np.argsort(-shares[free], kind="stable")]
+        result.model = model.with_factors(model.w[:, order], model.h[order])
+        result.track = {result.niter: deviance(result, self.target.table)}
+        stabilities = pd.Series(stability[order], model.component_labels, name="stability")
+        return Consensus(result, stabilities, spread[..., order])

@@ -14,9 +14,9 @@ from pynmfr.engine.options import resolve_options
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.io.store.encoding import CODECS
 from pynmfr.io.store.values import attributes
-from pynmfr.ranks.consensus import consensus_fit
+from pynmfr.ranks.consensus import Combiner
 from pynmfr.ranks.held_out import HOLDOUT, CrossValidation, cross_validate
-from pynmfr.ranks.replicates import draw_seed, resampled
+from pynmfr.ranks.replicates import draw_seed, resampled, subsampled
 from pynmfr.ranks.trials import Trials
 from pynmfr.results.display import html_table, text_table
 from pynmfr.results.fits import NMFfitX1
@@ -25,9 +25,9 @@ from pynmfr.target.target import Target
 from pynmfr.target.weights import weighted
 from pynmfr.terminal import Progress
 
-# The least stability of a component that counts as found. Measured on 12 simulated cohorts: in 11
-# the weakest has 0.69 or more at the true rank, and at the next two ranks it has at most 0.41.
-STABLE = 0.4
+# The least stability of a component that counts as found. That is a mean silhouette width in which
+# the runs without the component count as 0, so it needs more than half of the runs.
+STABLE = 0.5
 
 
 def has_structure(validation: CrossValidation, baseline: int) -> bool:
@@ -40,35 +40,53 @@ def _ranks(chosen: "pd.Series[bool]") -> str:
     return ", ".join(map(str, chosen.index[chosen]))
 
 
-def recommended(
-    validation: CrossValidation, weakest: Mapping[int, float], baseline: int
-) -> tuple[int, list[str]]:
-    """Choose the stable rank that predicts best, and say what speaks against it.
+def _most_components(validation: CrossValidation, ranks: list[int], allows_ties: bool) -> int:
+    """Return the rank of least held-out error, or the last of the next ones that tie with it."""
+    errors = validation.test[ranks]
+    least = int(errors.idxmin())
+    is_tied = errors - errors[least] <= validation.standard_errors(least)[ranks] * allows_ties
+    return int(is_tied.loc[least:].cummin().loc[lambda tied: tied].index[-1])
 
-    `weakest` holds the least stability of each rank's components. The `baseline` is the rank that
-    stands for no structure: 1, or 0 beside known components.
+
+def recommended(
+    validation: CrossValidation,
+    stable: Mapping[int, int],
+    baseline: int,
+    allows_ties: bool = False,
+) -> tuple[int, int, list[str]]:
+    """Choose the most components that are stable at one rank, up to what held-out cells allow.
+
+    Return their number, that rank, and what speaks against them. `stable` counts each rank's stable
+    components. The `baseline` is the rank that stands for no structure: 1, or 0 beside known ones.
+
+    A rare component barely lowers the error of all the cells. So if it has recurred in runs on
+    other samples, which `allows_ties` says, it is enough that it does not clearly raise the error.
     """
-    ranks, errors = sorted(weakest), validation.test[sorted(weakest)]
+    ranks, errors = sorted(stable), validation.test[sorted(stable)]
     if validation.test.index[-1] > baseline and not has_structure(validation, baseline):
         simplest = "one component" if baseline else "the known components alone"
         claim = f"No rank predicts held-out cells clearly better than {simplest}"
-        return ranks[0], [
-            f"{claim}, so these ranks show no {'' if baseline else 'other '}structure."
-        ]
-    stable = pd.Series(weakest)[ranks] >= STABLE
-    best = int((errors[stable] if stable.any() else errors).sort_values(kind="stable").index[0])
-    notes, margins = [], validation.standard_errors(best)[ranks]
-    excess = errors - errors[best]
-    if not stable.any():
-        notes.append(f"No rank has only stable components. At rank {best}, see .stability.")
-    elif (better := excess < -margins).any():
+        other = "" if baseline else "other "
+        return ranks[0], ranks[0], [f"{claim}, so these ranks show no {other}structure."]
+    counts = pd.Series(stable)[ranks]
+    allowed = counts[counts.between(ranks[0], _most_components(validation, ranks, allows_ties))]
+    if allowed.empty:
+        best = int(errors.idxmin())
+        note = f"Rank {best} predicts best, but has unstable components: see .stability."
+        return best, best, [note, *_at_an_end(best, ranks, baseline)]
+    best, source, notes = int(allowed.max()), int(allowed.idxmax()), []
+    compared, is_stable = best if best in ranks else source, counts == ranks
+    excess, margins = errors - errors[compared], validation.standard_errors(compared)[ranks]
+    if source != best:
+        notes.append(f"The best fit has the {best} stable components of rank {source}.")
+    if (better := excess < -margins).any():
         notes.append(
             f"These ranks predict better than {best}, but have unstable components: "
             f"{_ranks(better)}."
         )
-    if (tied := stable & (excess.abs() <= margins)).sum() > 1:
+    if (tied := is_stable & (excess.abs() <= margins)).sum() > 1:
         notes.append(f"No rank is clearly best: {_ranks(tied)} are stable, and predict as well.")
-    return best, notes + _at_an_end(best, ranks, baseline)
+    return best, source, notes + _at_an_end(best, ranks, baseline)
 
 
 def _at_an_end(best: int, ranks: list[int], baseline: int) -> list[str]:
@@ -78,7 +96,7 @@ def _at_an_end(best: int, ranks: list[int], baseline: int) -> list[str]:
 
 
 def _needed_by_uncertainties(
-    target: Target, validation: CrossValidation, weakest: Mapping[int, float]
+    target: Target, validation: CrossValidation, stable: Mapping[int, int]
 ) -> int:
     """Return the stable rank that the uncertainties of the cells call for.
 
@@ -92,7 +110,7 @@ def _needed_by_uncertainties(
     shares = ranks * (sum(target.shape) - ranks) / ((1 - HOLDOUT) * target.known)
     noise = (train / (1 - shares).clip(LEAST_FREEDOM)).clip(1)
     errors = train + noise * np.log(target.known) * shares
-    is_stable = [weakest.get(rank, 1) >= STABLE for rank in ranks]
+    is_stable = [stable.get(rank, rank) == rank for rank in ranks]
     return int(errors.where(is_stable, np.inf).idxmin())
 
 
@@ -103,10 +121,11 @@ class Extraction:
     Attributes
     ----------
     best : int
-        The recommended rank. Known components are not counted in any rank.
+        The recommended number of components. Known ones are not counted in any rank.
     fit : dict
         By rank, a fit of the consensus components in the order of their share, and then any known
-        ones. The columns of W sum to 1, unless H is penalised, so H is in the units of V.
+        ones. The columns of W sum to 1, unless H is penalised, so H is in the units of V. The best
+        fit may have the stable components of a higher rank, and then a note says so.
     stabilities : dict
         By rank, the `stability` of each component.
     spreads : dict
@@ -164,11 +183,12 @@ class Extraction:
 
         "test.se" is the standard error of the difference from the best rank's error.
         """
+        tested = self.best if self.best in self.validation.test else self.validation.best
         columns = {
             "stability": {rank: own.mean() for rank, own in self.stabilities.items()},
             "stability.min": {rank: own.min() for rank, own in self.stabilities.items()},
             "test": self.validation.test,
-            "test.se": self.validation.standard_errors(self.best),
+            "test.se": self.validation.standard_errors(tested),
         }
         return pd.DataFrame(columns, pd.Index(self.fit, name="rank")).reset_index()
 
@@ -213,23 +233,26 @@ def extract(
         ranks = tested
     ranks = [rank for rank in ranks if rank in validation.test]  # a warning names any other
     progress.update()
-    resample = resampled if counts else None
+    is_subsampled = counts and trials.can_leave_out
+    resample = subsampled if is_subsampled else resampled if counts else None
     by_rank, _ = trials.fits("runs", trials.target.table, ranks, seed, resample, **of_runs)
     progress.update()
     threads = resolve_options(of_runs["options"], trials.arguments.get("pbackend")).threads
-    fits, stabilities, spreads = {}, {}, {}
+    combiner, found = Combiner(trials, target, counts, threads), {}
     with Progress(len(by_rank), unit="ranks combined") as combined:
-        for k, runs in by_rank.items():
-            fits[k], stabilities[k], spreads[k] = consensus_fit(
-                runs, trials, target, counts, threads
-            )
+        for rank, runs in by_rank.items():
+            found[rank] = combiner.of_runs(runs)
             combined.update()
-    weakest = {k: own.min() for k, own in stabilities.items()}
-    best, notes = recommended(validation, weakest, baseline)
+    is_stable = {rank: one.of_found.to_numpy() > STABLE for rank, one in found.items()}
+    stable = {rank: int(marks.sum()) for rank, marks in is_stable.items()}
+    best, source, notes = recommended(validation, stable, baseline, is_subsampled)
     if trials.metric == "mse" and (weighed := weighted(target, trials.weights)).has_uneven_weights:
-        needed = _needed_by_uncertainties(weighed, validation, weakest)
+        needed = _needed_by_uncertainties(weighed, validation, stable)
         if needed > best:
-            best, notes = needed, _at_an_end(needed, ranks, baseline)
+            best, source, notes = needed, needed, _at_an_end(needed, ranks, baseline)
+    if source != best:
+        found[best] = combiner.part(found[source], is_stable[source])
     for note in notes:
         warn(note)
+    fits, stabilities, spreads = ({k: found[k][part] for k in sorted(found)} for part in range(3))
     return Extraction(best, fits, stabilities, spreads, validation, notes)

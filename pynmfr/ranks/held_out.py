@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.types import Floats
+from pynmfr.common.types import Flags, Floats
 from pynmfr.errors import NMFValueError
 from pynmfr.io.store.encoding import CODECS
 from pynmfr.io.store.values import attributes
@@ -26,10 +26,6 @@ HOLDOUT, REPEATS, MOST_REPEATS = 0.1, 3, 10_000  # a tenth, as in ten-fold cross
 # that are not zero, or in a sparse matrix it would take in all of them. Of normal noise, the cut
 # takes 3.6% off the mean squared error.
 _CAPPED = 0.02
-# Other hidden cells move a fit's own error by less than this factor, so a fit beyond it is in a
-# poor optimum. Measured on Liu's simulated indels: with neither a second kind of start nor a
-# second try, 9 of the 11 signatures are found and not 10.
-_POOR = 1.02
 
 
 @dataclass(eq=False, repr=False)
@@ -44,8 +40,8 @@ class CrossValidation:
     metric : str
         "mse", the squared error, or else the name of the divergence, such as "KL".
     covariance : DataFrame or None
-        Of the ranks' mean "test" errors, over the samples. A result that the first release saved
-        has none, and so no standard errors.
+        Of the ranks' mean "test" errors, over the samples and the repeats. A result that the first
+        release saved has none, and so no standard errors.
 
     See Also
     --------
@@ -118,7 +114,7 @@ class _Errors(NamedTuple):
     by_sample: np.ndarray
 
 
-def _held_out(target: Target, share: float, seed: int) -> Cells:
+def _held_out(target: Target, share: float, seed: int, copies: Flags) -> Cells:
     """Pick known cells at random: no more than V has non-zeros, so that sparse stays sparse."""
     n, p = target.shape
     draw = np.random.default_rng(seed)
@@ -132,6 +128,7 @@ def _held_out(target: Target, share: float, seed: int) -> Cells:
         if target.missing and len(rows):
             known = ~target.missing_cells[rows, columns]
             rows, columns = rows[known], columns[known]
+    rows, columns = rows[~copies[columns]], columns[~copies[columns]]
     if not len(rows):
         raise NMFValueError("There is no cell to test on: x is too small, or holdout too low.")
     # All at once: in small batches, SciPy scans whole rows.
@@ -144,23 +141,27 @@ def _capped(errors: Floats, cells: Cells) -> Floats:
     return errors.clip(max=np.partition(errors, place)[place])
 
 
-def _covariance(sums: dict[int, Floats], counts: Floats) -> pd.DataFrame:
-    """Estimate that of the ranks' mean errors, from each sample's sum of errors and its cells.
+def _covariance(done: list[dict[int, _Errors]], counts: Floats) -> pd.DataFrame:
+    """Estimate that of the ranks' mean errors, from each repeat's errors and each sample's cells.
 
-    The samples are the independent units: the cells of one share its coefficients.
+    It has two parts. Other samples would give other errors, and they are the independent units,
+    since the cells of one share its coefficients. And a fit in another optimum moves the errors of
+    all samples together, which only the repeats show.
     """
-    totals = np.array([*sums.values()])
+    ranks = list(done[-1])
+    totals = np.sum([[found[rank].by_sample for rank in ranks] for found in done], axis=0)
     spread = (totals - np.outer(totals.sum(axis=1), counts / counts.sum())) / counts.sum()
-    return pd.DataFrame(spread @ spread.T, list(sums), list(sums))
+    means = pd.DataFrame([{rank: found[rank].test for rank in ranks} for found in done])
+    return spread @ spread.T + means.cov(min_periods=2).fillna(0) / len(done)
 
 
 def _errors(
-    trials: Trials, name: str, ranks: Sequence[int], cells: Cells, seed: int, **more: Any
+    trials: Trials, name: str, ranks: Sequence[int], cells: Cells, seed: int
 ) -> dict[int, _Errors]:
     """Hide the cells, and fit each rank to the rest."""
     target, found = trials.target, {}
     table = with_cells(target.table, cells._replace(values=np.full(len(cells.rows), np.nan)))
-    fits, seen = trials.fits(name, table, ranks, seed, na_rm=True, **more)
+    fits, seen = trials.fits(name, table, ranks, seed, na_rm=True)
     weights = looked_up(trials.weights, cells.rows, cells.columns)
     for rank, run in fits.items():
         loss = LOSSES[minfit(run).loss or "euclidean"].given(minfit(run).parameters)
@@ -168,46 +169,31 @@ def _errors(
         errors = loss.errors(cells.values, cells.estimates(*factors), target.mean, weights)
         errors = _capped(errors, cells)
         by_sample = np.bincount(cells.columns, errors, target.shape[1])
-        found[rank] = _Errors(loss.mean_error(weighed, *factors), errors.mean(), by_sample)
+        train = loss.mean_error(weighed, *factors) / (1 - trials.copies.mean())
+        found[rank] = _Errors(train, errors.mean(), by_sample)
     return found
 
 
 def cross_validate(
     trials: Trials, ranks: Sequence[int], share: float, repeats: int
 ) -> CrossValidation:
-    """Fit each rank to each set of hidden cells. One that ever fails is left out.
-
-    One fit in a poor optimum would speak against its rank. So where there are two kinds of start,
-    the repeats take turns with them, and a fit that is worse on its own cells than that of
-    another repeat is tried again from the other kind.
-    """
+    """Fit each rank to each set of hidden cells. One that ever fails is left out."""
     target, seeds = trials.target, [draw_seed() for _ in range(repeats)]
-    kinds, done, counts = trials.by_start(), [], np.zeros(target.shape[1])
+    done, counts = [], np.zeros(target.shape[1])
     with Progress(repeats, unit="repeats") as progress:
-        for i, seed in enumerate(seeds):
-            cells = _held_out(weighted(target, trials.weights), share, seed)
-            done.append(_errors(kinds[i % len(kinds)], f"repeat{i + 1}", ranks, cells, seed))
+        for number, seed in enumerate(seeds, 1):
+            cells = _held_out(weighted(target, trials.weights), share, seed, trials.copies)
+            done.append(_errors(trials, f"repeat{number}", ranks, cells, seed))
             ranks = list(done[-1])
             counts += np.bincount(cells.columns, minlength=len(counts))
             progress.update()
-        usual = {rank: min(found[rank].train for found in done) for rank in ranks}
-        for i, (seed, found) in enumerate(zip(seeds, done, strict=True)):
-            poor = [rank for rank in ranks if found[rank].train > _POOR * usual[rank]]
-            if poor and len(kinds) > 1:
-                other, cells = (
-                    kinds[(i + 1) % 2],
-                    _held_out(weighted(target, trials.weights), share, seed),
-                )
-                again = _errors(other, f"repeat{i + 1}-again", poor, cells, seed, nrun=2)
-                found |= {rank: new for rank, new in again.items() if new.train < found[rank].train}
     records = [
         (rank, repeat, found[rank].train, found[rank].test)
         for repeat, found in enumerate(done, 1)
         for rank in ranks
     ]
-    sums = {rank: np.sum([found[rank].by_sample for found in done], axis=0) for rank in ranks}
     return CrossValidation(
         pd.DataFrame(records, columns=["rank", "repeat", "train", "test"]),
         trials.metric,
-        _covariance(sums, counts),
+        _covariance(done, counts),
     )

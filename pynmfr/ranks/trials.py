@@ -10,7 +10,8 @@ import numpy as np
 
 from pynmfr.api.fitting import request_of
 from pynmfr.api.options import nmf_getOption
-from pynmfr.common.types import Floats
+from pynmfr.common.arguments import bound, keywords
+from pynmfr.common.types import Flags, Floats
 from pynmfr.data.selection import selected
 from pynmfr.data.table import as_table
 from pynmfr.engine.batch import run_request
@@ -21,15 +22,21 @@ from pynmfr.engine.request import (
     require_paired_weight,
     selected_terms,
 )
-from pynmfr.engine.start import read_seed
+from pynmfr.engine.start import read_model, read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings, warn
 from pynmfr.models.formula import is_formula, read_formula
-from pynmfr.ranks.replicates import LEAST_SQUARES_START
+from pynmfr.models.standard import NMFstd
+from pynmfr.ranks.replicates import copied_samples, emptied
+from pynmfr.ranks.search import SEARCHED_START
+from pynmfr.ranks.sparseness import SPARSE_METHODS
 from pynmfr.rbase.random import drawing_from
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.graphs import graph_by_name, paired_graph
-from pynmfr.solvers.losses import EUCLIDEAN, KL, NEGATIVE_BINOMIAL
+from pynmfr.solvers.losses import EUCLIDEAN, NEGATIVE_BINOMIAL
 from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight, weight_matrix
+from pynmfr.solvers.penalties import no_penalties
+from pynmfr.solvers.registry import as_strategy
+from pynmfr.solvers.requested import requested_penalties
 from pynmfr.solvers.stopping import Settled
 from pynmfr.solvers.strategy import NMFStrategy
 from pynmfr.target.cells import first_fraction
@@ -100,10 +107,10 @@ def _weights(strategy: NMFStrategy, target: Target, arguments: dict[str, Any]) -
 def _common_size(target: Target, arguments: dict[str, Any]) -> float:
     """Estimate one size for all ranks, so that their deviances can be compared.
 
-    The pilot's rank is high, since at a low one the missing components would pass for noise. It
-    does not depend on the ranks that are tried, and neither do their results.
+    The pilot's rank is high, since at a low one the missing components would pass for noise. At half
+    the shorter side, a quarter of the noise or more is still left in the residuals.
     """
-    rank = max(min(min(target.shape) // 3, PILOT_RANK), 1)
+    rank = max(min(min(target.shape) // 2, PILOT_RANK), 1)
     given: dict[str, Any] = {
         name: arguments[name] for name in ("robust", "weight", "pbackend") if name in arguments
     }
@@ -130,6 +137,24 @@ def _default_method(target: Target, arguments: dict[str, Any]) -> tuple[str, dic
     return "poisson", arguments
 
 
+def _is_plain(strategy: NMFStrategy, arguments: dict[str, Any]) -> bool:
+    """Tell whether the objective is one of our losses, with no penalty and no outliers."""
+    if not strategy.solver or strategy.model is not NMFstd or arguments.get("robust"):
+        return False
+    return strategy.solver.penalties in (no_penalties, requested_penalties) and not any(
+        bound(strategy.solver.penalties, 0, strategy.defaults | arguments)()
+    )
+
+
+def _ignores_empty_samples(
+    strategy: NMFStrategy, target: Target, arguments: dict[str, Any]
+) -> bool:
+    """Tell whether W would be the same without them. A fixed term of H would be fitted to them."""
+    terms = read_model(arguments.get("model"))[1].get("cterms")
+    has_terms = terms is not None and len(terms) > 0
+    return _is_plain(strategy, arguments) and not has_terms and target.absent == "zero"
+
+
 @dataclass
 class Trials:
     """What the fits of one call share. `arguments` are for `nmf`."""
@@ -141,17 +166,14 @@ class Trials:
     arguments: dict[str, Any]
     metric: str  # the name of the error of a cell
     weights: Any  # of the cells, as a matrix in the order of the target, or None
+    can_leave_out: bool  # whether a sample is as good as gone once it is all zero
+    copies: Flags  # the samples that were left out of the target, since they repeat others
 
     @property
     def scales(self) -> Floats:
         """For each feature, what puts its values in units of their uncertainty."""
         rows = weighted(self.target, self.weights).typical_weights[0]
         return np.sqrt(np.where(rows > 0, rows, rows.max()))
-
-    def by_start(self) -> list["Trials"]:
-        """Return these trials, and the same from random starts if they have those of hals."""
-        has_other = self.start == [LEAST_SQUARES_START]
-        return [self, replace(self, start=["random"])] if has_other else [self]
 
     def fits(
         self,
@@ -174,7 +196,8 @@ class Trials:
             parts.append(surveyed)
         for part in parts:
             # What a variant is warned of, such as a sample that is all zero, is not true of x.
-            with nullcontext() if table is self.target.table else holding_warnings():
+            is_variant = table is not self.target.table or self.copies.any()
+            with holding_warnings() if is_variant else nullcontext():
                 request = request_of(table, part, self.method, self.start, **given)
             plans = {key: replace(plan, resample=resample) for key, plan in request.plans.items()}
             fits |= next(iter(run_request(request._replace(plans=plans)).values()))
@@ -194,9 +217,12 @@ def _each_warning_once() -> Iterator[None]:
 
 @contextmanager
 def trials_of(
-    target: Target, method: Any, seed: Any, rng: Any, arguments: dict[str, Any]
+    target: Target, highest: int, method: Any, seed: Any, rng: Any, arguments: dict[str, Any]
 ) -> Iterator[Trials]:
-    """Fill in from the data what a call leaves open, and draw from its generator meanwhile."""
+    """Fill in from the data what a call leaves open, and draw from its generator meanwhile.
+
+    `highest` is the highest rank that will be tried.
+    """
     if is_several(method):
         raise NMFTypeError("Give one method: the errors of different ones cannot be compared.")
     arguments = {"nrun": 1} | arguments
@@ -206,6 +232,10 @@ def trials_of(
     with seeding.reserved() as stream, drawing_from(stream), _each_warning_once():
         if folder is not None:  # a resumed call must draw the same, even if nobody seeded it
             Checkpoint(folder, target, [], stream)
+        asked = choose_strategy("hals" if method is None else method, None, {})
+        can_leave_out = _ignores_empty_samples(asked, target, arguments)
+        if (copies := copied_samples(target, highest) & can_leave_out).any():
+            target = emptied(target, copies)
         if method is None:
             method, arguments = _default_method(target, arguments)
         strategy = choose_strategy(method, None, {})
@@ -213,13 +243,15 @@ def trials_of(
         if loss is NEGATIVE_BINOMIAL and arguments.get("size") is None:
             arguments["size"] = _common_size(target, arguments)
         weights = _weights(strategy, target, arguments)
-        if strategy.Stop == Settled():  # R's methods keep R's starts and stopping rules
-            is_plain = seeding.method.name == "random" and not arguments.get("robust")
-            if is_plain and loss in (KL, NEGATIVE_BINOMIAL):
-                start = [LEAST_SQUARES_START]
-            if "stop" not in arguments:
-                arguments = {
-                    "tol": _TOL,
-                    "maxIter": nmf_getOption("maxIter", _MAX_ITER),
-                } | arguments
-        yield Trials(target, method, start, folder, arguments, loss.metric, weights)
+        # R's methods keep R's starts and stopping rules.
+        if strategy.Stop == Settled() and "stop" not in arguments:
+            arguments = {"tol": _TOL, "maxIter": nmf_getOption("maxIter", _MAX_ITER)} | arguments
+        is_for_counts = strategy in map(as_strategy, SPARSE_METHODS) and holds_counts(target)
+        if is_for_counts and weights is None and _is_plain(strategy, arguments):
+            method, switched_off = SPARSE_METHODS[strategy.name], keywords(requested_penalties, 0)
+            arguments = {k: v for k, v in arguments.items() if k not in switched_off}
+            if seeding.method.name == "random":
+                start = [SEARCHED_START, {"name": method.name, "size": arguments.get("size")}]
+        yield Trials(
+            target, method, start, folder, arguments, loss.metric, weights, can_leave_out, copies
+        )

@@ -1,0 +1,107 @@
+"""The start of a run of counts: a search for the components that a plain descent would miss.
+
+A descent often ends with two components for one large process, and none for a rare one. No small
+step mends that. So the search hands the component that is easiest to spare over to the others,
+makes a new one from the sample that is fitted worst, and keeps the exchange if the objective falls.
+Ueda, Nakano, Ghahramani and Hinton (2000), Neural Computation 12(9), 2109-2128, do so for mixtures.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pynmfr.common.types import Integers
+from pynmfr.kernels.factor import TINY
+from pynmfr.models.standard import NMFstd
+from pynmfr.ranks.replicates import with_equal_totals
+from pynmfr.ranks.sparseness import SPARSE_METHODS, strength_for
+from pynmfr.solvers.registry import as_strategy
+from pynmfr.solvers.run import Run
+from pynmfr.starts.random import random_start
+from pynmfr.starts.registry import BuiltInSeed
+from pynmfr.target.cells import nonzero_cells
+from pynmfr.target.target import Target
+
+# These say how long to search. Measured on Liu's simulations: with half the steps or half the
+# failures, a run finds up to one signature fewer.
+_STEPS_OF_HALS, _STEPS, _MOST_FAILURES = 20, 50, 4
+_LIFT = 0.02  # the share that a new loading gets, since multiplicative steps are slow to leave zero
+
+
+def _least_squares_start(model: NMFstd, target: Target) -> NMFstd:
+    """Take a few steps of hals, which are long enough to part components that start alike.
+
+    The samples get equal totals for that, or a few large ones would take all the components.
+    """
+    even = target.derived("equal totals", lambda: with_equal_totals(target))
+    run = as_strategy("hals").begin(even, random_start(model, even), {})
+    run.go_to(_STEPS_OF_HALS)
+    start = run.model()
+    w, h = start.free("W"), start.free("H")
+    start.w[:, w] += _LIFT * start.w.mean()
+    start.h[h] = (start.h[h] + _LIFT * start.h.mean(axis=0)) * target.means(1) / target.mean
+    return start
+
+
+def _without(model: NMFstd, k: int) -> NMFstd:
+    """Give the amounts of component k to the mixture of the others that is most like it."""
+    from scipy.optimize import nnls  # slow to import
+
+    w, h = model.w, model.h
+    # The variance of a count is its mean, here in the samples that have the component.
+    deviations = np.sqrt(w @ (h @ h[k]) + TINY)
+    scaled = w / (deviations / deviations.mean() + _LIFT)[:, None]
+    others = model.free("H") & (np.arange(len(h)) != k)
+    shares = nnls(scaled * others, scaled[:, k])[0]
+    shares[k] = -1
+    return model.with_factors(w.copy(), h + np.outer(shares, h[k]))
+
+
+def _worst_samples(run: Run) -> Integers:
+    """Order the samples by the loss of their cells that exceed the fit, the largest first."""
+    target, factors = run.target, run.as_product()
+    losses = np.zeros(target.shape[1])
+    for cells in nonzero_cells(target.table):
+        estimates = cells.estimates(*factors)
+        above = cells.values > estimates
+        errors = run.loss.errors(cells.values[above], estimates[above], target.mean)
+        losses += np.bincount(cells.columns[above], errors, len(losses))
+    return np.argsort(-losses, kind="stable")
+
+
+def _exchanges(run: Run, tried: set[int]) -> Iterator[NMFstd]:
+    """Yield starts in which a component has made way for what a sample has beyond its fit."""
+    model, target = run.model(), run.target
+    spare = {int(k): _without(model, k) for k in np.flatnonzero(model.free("W") & model.free("H"))}
+    easiest = sorted(spare, key=lambda k: run.score(spare[k]))[:_MOST_FAILURES]
+    for k, j in zip(easiest, (j for j in _worst_samples(run) if j not in tried), strict=False):
+        tried.add(j)
+        start, fitted = spare[k], model.w @ model.h[:, j]
+        excess = np.fmax(target.table.block(columns=slice(j, j + 1))[:, 0] - fitted, _LIFT * fitted)
+        start.w[:, k] = excess / (excess.sum() + TINY)
+        start.h[k] = _LIFT * target.means(1) * len(fitted)
+        start.h[k, j] = excess.sum()
+        yield start
+
+
+def _searched_start(model: NMFstd, target: Target, name: str, **arguments: Any) -> NMFstd:
+    """Make exchanges until several fail in a row, but no more than there are components."""
+
+    def descent(start: NMFstd, strength: float) -> Run:
+        run = SPARSE_METHODS[name].begin(target, start, arguments | {"sparseness": strength})
+        run.go_to(_STEPS)
+        return run
+
+    start = descent(_least_squares_start(model, target), 0).model()
+    strength = strength_for(start, target)  # it stays the same, so that objectives compare
+    best, tried = descent(start, strength), set[int]()
+    for _ in range(model.free("H").sum() - 1):
+        objective, runs = best.objective(), (descent(x, strength) for x in _exchanges(best, tried))
+        if (better := next((run for run in runs if run.objective() < objective), None)) is None:
+            break
+        best = better
+    return best.model()
+
+
+SEARCHED_START = BuiltInSeed("search", _searched_start)
