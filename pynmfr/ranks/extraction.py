@@ -248,7 +248,7 @@ def extract(
     best, source, notes = recommended(validation, stable, baseline, is_subsampled)
     if trials.metric == "mse" and (weighed := weighted(target, trials.weights)).has_uneven_weights:
         needed = _needed_by_uncertainties(weighed, validation, stable)
-        if needed > best:
+        if needed >= best and needed > baseline:
             best, source, notes = needed, needed, _at_an_end(needed, ranks, baseline)
     if source != best:
         found[best] = combiner.part(found[source], is_stable[source])

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from pynmfr.common.types import Integers
+from pynmfr.common.types import Floats, Integers
 from pynmfr.kernels.factor import TINY
 from pynmfr.models.standard import NMFstd
 from pynmfr.ranks.replicates import with_equal_totals
 from pynmfr.ranks.sparseness import SPARSE_METHODS, strength_for
+from pynmfr.solvers.losses import Loss
 from pynmfr.solvers.registry import as_strategy
 from pynmfr.solvers.run import Run
 from pynmfr.starts.random import random_start
@@ -44,18 +45,23 @@ def _least_squares_start(model: NMFstd, target: Target) -> NMFstd:
     return start
 
 
-def _without(model: NMFstd, k: int) -> NMFstd:
-    """Give the amounts of component k to the mixture of the others that is most like it."""
+def _replacement(model: NMFstd, k: int, loss: Loss) -> tuple[float, int, Floats]:
+    """Return about what it costs to spare component k, then k, and the mixture that replaces it.
+
+    To second order that is ``sum((w[:, k] - mixture)**2 * h[k]**2 / variance(w @ h))``. The
+    variance is taken to vary over the features as it does in a typical sample that has k.
+    """
     from scipy.optimize import nnls  # slow to import
 
     w, h = model.w, model.h
-    # The variance of a count is its mean, here in the samples that have the component.
-    deviations = np.sqrt(w @ (h @ h[k]) + TINY)
-    scaled = w / (deviations / deviations.mean() + _LIFT)[:, None]
+    means = w.mean(axis=0) @ h + TINY
+    weights = h[k] ** 2 / loss.variance(means) + TINY
+    typical = w @ np.average(h, axis=1, weights=weights)
+    variances = loss.variance(typical + _LIFT * typical.mean()) / loss.variance(typical.mean())
+    scaled = w / np.sqrt(variances)[:, None]
     others = model.free("H") & (np.arange(len(h)) != k)
-    shares = nnls(scaled * others, scaled[:, k])[0]
-    shares[k] = -1
-    return model.with_factors(w.copy(), h + np.outer(shares, h[k]))
+    shares, distance = nnls(scaled * others, scaled[:, k])
+    return distance**2 * weights.sum(), k, shares
 
 
 def _worst_samples(run: Run) -> Integers:
@@ -73,11 +79,13 @@ def _worst_samples(run: Run) -> Integers:
 def _exchanges(run: Run, tried: set[int]) -> Iterator[NMFstd]:
     """Yield starts in which a component has made way for what a sample has beyond its fit."""
     model, target = run.model(), run.target
-    spare = {int(k): _without(model, k) for k in np.flatnonzero(model.free("W") & model.free("H"))}
-    easiest = sorted(spare, key=lambda k: run.score(spare[k]))[:_MOST_FAILURES]
-    for k, j in zip(easiest, (j for j in _worst_samples(run) if j not in tried), strict=False):
+    free = np.flatnonzero(model.free("W") & model.free("H"))
+    easiest = sorted(_replacement(model, k, run.loss) for k in free)[:_MOST_FAILURES]
+    samples = (j for j in _worst_samples(run) if j not in tried)
+    for (_, k, shares), j in zip(easiest, samples, strict=False):
         tried.add(j)
-        start, fitted = spare[k], model.w @ model.h[:, j]
+        start = model.with_factors(model.w.copy(), model.h + np.outer(shares, model.h[k]))
+        fitted = model.w @ model.h[:, j]
         excess = np.fmax(target.table.block(columns=slice(j, j + 1))[:, 0] - fitted, _LIFT * fitted)
         start.w[:, k] = excess / (excess.sum() + TINY)
         start.h[k] = _LIFT * target.means(1) * len(fitted)
