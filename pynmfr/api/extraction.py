@@ -66,15 +66,15 @@ def nmfExtract(
 ) -> Extraction:
     """Find the components that many runs agree on, and recommend how many there are.
 
-    Each rank is fitted `nrun` times, each time to resampled counts if `x` holds counts. The runs'
-    components are matched, outlying ones are dropped, and W is the median of the rest. H is then
-    fitted to `x`: if that holds counts, by Poisson's likelihood, so that each sample's coefficients
-    add up to its counts. Of the ranks whose components are all stable, the one with the least error
-    on held-out cells is recommended. A warning says if that choice is in doubt.
+    Each rank is fitted `nrun` times; if `x` holds counts, each time without a fifth of the samples.
+    The runs' components are matched, outlying ones are dropped, and W is the median of the rest. H
+    is then fitted to `x`: if that holds counts, by Poisson's likelihood, so that each sample's
+    coefficients add up to its counts. The best fit has the most components that are stable at one
+    rank, up to the number that predicts held-out cells best. A warning says if that is in doubt.
 
-    A sample whose total is over ten times the upper quartile is scaled down to that quartile while
-    the components are sought. For counts, the share of one component that always comes with
-    another is counted as part of that other, since the fit cannot tell the two readings apart.
+    While the components are sought, copies of a sample are left out, and a sample whose total is
+    over ten times the upper quartile is scaled down to that quartile. Runs of "poisson" and
+    "negbin" search for rare components, and take it that a sample has only some of them.
 
     Parameters
     ----------

@@ -28,7 +28,8 @@ def nmfCrossValidate(
 ) -> CrossValidation:
     """Hide random cells, fit each rank to the rest, and measure the error on the hidden ones.
 
-    The largest 2% of those errors are cut to the next one, so that no few cells decide.
+    The largest 2% of those errors are cut to the next one, so that no few cells decide. Copies of a
+    sample are left out, and counts are fitted as in `nmfExtract`.
 
     Parameters
     ----------

@@ -13,6 +13,7 @@ from pynmfr.api.fitting import nmf
 from pynmfr.api.projection import own_objective, project
 from pynmfr.common.types import Flags, Floats
 from pynmfr.data.labels import already_paired
+from pynmfr.kernels.factor import NEGLIGIBLE
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMFstd
 from pynmfr.ranks.sparseness import SPARSE_METHODS
@@ -65,6 +66,18 @@ def _fit_beside_terms(result: NMFfitX1, method: Any, target: Target, options: An
     places = np.empty(len(own), int)
     places[own], places[~own] = fitted.bterms.positions, fitted.cterms.positions
     return model.with_factors(fitted.w[:, places], fitted.h[places])
+
+
+def _restore_lost_features(model: NMFstd, target: Target) -> None:
+    """Give a feature that no component has its share of all counts, in each that was found.
+
+    The runs may put a very rare feature in a different component each, so that all medians are 0.
+    """
+    w, free, totals = model.w, model.free("W") & model.free("H"), target.sums[0]
+    is_lost = (w <= NEGLIGIBLE * w.max(axis=0)).all(axis=1) & (totals > 0)
+    if is_lost.any():
+        w[np.ix_(is_lost, free)] = totals[is_lost, None] / totals.sum()
+        w[:, free] /= w[:, free].sum(axis=0)
 
 
 def _is_penalised(run: NMFfit) -> bool:
@@ -148,7 +161,9 @@ class Combiner:
         """Fit H to the real data, and put the components in the order of their share."""
         # Only under Poisson's likelihood do the best coefficients add up to a sample's counts.
         in_counts, model = self.counts and not _is_penalised(result), result.fit
-        result.loss = KL.name if in_counts else result.loss
+        if in_counts:
+            result.loss = KL.name
+            _restore_lost_features(model, self.target)
         if model.cterms:
             method = "poisson" if in_counts else self.trials.method
             options = {"parallel": self.threads or True}

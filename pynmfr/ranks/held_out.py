@@ -75,7 +75,7 @@ class CrossValidation:
         """The errors of each rank, averaged over the repeats.
 
         "test.sd" is the spread among the repeats. "test.se" is the standard error of the rank's
-        excess over the least error, which is far smaller since all ranks see the same cells.
+        excess over the least error, over the samples and the repeats.
         """
         ranks = self.errors.groupby("rank")
         means = ranks[["train", "test"]].mean()

@@ -15,8 +15,8 @@ from pynmfr.target.target import Target
 # A sample is huge if its total is so many times the upper quartile. Of log-normal totals with a
 # log deviation of 1, that is z > 0.67 + log(10): one in 700.
 _HUGE = 10
-# The share of the samples that a run leaves out. A component of three samples then keeps two of them
-# in nine runs of ten. Of half the samples, it would in one of two.
+# The share of the samples that a run leaves out. A component of three samples then keeps two of
+# them in nine runs of ten. If half were left out, it would in five.
 _LEFT_OUT = 0.2
 
 
@@ -26,7 +26,7 @@ def draw_seed() -> int:
 
 
 def _changed(table: Table, change: Callable[[Floats, Integers], Floats]) -> Table:
-    """Give `change` the known cells that are not zero, row by row, with their columns, and take its values."""
+    """Give `change` the known non-zeros, row by row, with their columns, and take its values."""
     if table.is_sparse:
         cells = table.cells.tocsr().astype(float)
         cells.sort_indices()

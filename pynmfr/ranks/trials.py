@@ -107,15 +107,16 @@ def _weights(strategy: NMFStrategy, target: Target, arguments: dict[str, Any]) -
 def _common_size(target: Target, arguments: dict[str, Any]) -> float:
     """Estimate one size for all ranks, so that their deviances can be compared.
 
-    The pilot's rank is high, since at a low one the missing components would pass for noise. At half
-    the shorter side, a quarter of the noise or more is still left in the residuals.
+    The pilot's rank is high, since at a low one the missing components would pass for noise. At
+    half the shorter side, its residuals still keep a quarter of the noise.
     """
     rank = max(min(min(target.shape) // 2, PILOT_RANK), 1)
     given: dict[str, Any] = {
         name: arguments[name] for name in ("robust", "weight", "pbackend") if name in arguments
     }
     given |= {"options": [arguments.get("options"), "-v"], "maxIter": 0} | target.reading
-    (fits,) = run_request(request_of(target.table, rank, "negbin", 1, **given)).values()
+    with holding_warnings():  # the runs give those that are true of x
+        (fits,) = run_request(request_of(target.table, rank, "negbin", 1, **given)).values()
     # Rounded, so that a checkpoint is still this call's on another processor.
     return float(f"{minfit(fits[0]).parameters['size']:.2g}")
 

@@ -51,6 +51,7 @@ JOBS = {
     "breadth": breadth.jobs,
     "around": around.jobs,
     "extraction": extraction.truth,
+    "extraction-liu": extraction.liu,
     "extraction-peers": extraction.peers,
     "attribution": attribution.jobs,
     "interfaces": interfaces.jobs,

@@ -34,6 +34,12 @@ _OTHERS = (
     (6, 500, 0, 0),
 )
 _SEEDS = 201, 202, 203
+# The simulations of Liu, Wu, Jiang, Boot and Rozen (2022), the ranks to try, and mSigHdp's score.
+_LIU = (
+    ("sbs", "realistic", range(14, 29), 2.63),
+    ("sbs", "noiseless", range(14, 29), 2.96),
+    ("id", "realistic", range(7, 15), 2.91),
+)
 
 # Each script leaves its processor seconds, without its imports, in the file "seconds".
 _PEER_FRAME = """
@@ -138,6 +144,21 @@ def truth() -> Iterator[Row]:
     V = data.dense("breast560_sbs96")
     best = [_extracted(V, range(8, 16), seed)[1].best for seed in range(1, 6)]
     yield Row(f"breast560, five seeds, best ranks {best}: their range", np.ptp(best), unit="")
+
+
+def liu() -> Iterator[Row]:
+    """Precision + recall + mean cosine, of matches at 0.9 or more, as Liu et al. score them."""
+    for kind, noise, ranks, of_msighdp in _LIU:
+        V, W = (data.dense(f"liu_{kind}_{part}") for part in (f"{noise}_counts", "signatures"))
+        seconds, found = _extracted(V, ranks, _SEEDS[0])
+        cosines = _paired(W, found.W)[0]
+        right, job = cosines[cosines >= 0.9], f"{kind.upper()}, {noise}"
+        score = len(right) / found.best + len(right) / W.shape[1] + right.mean()
+        yield Row(f"{job}: the score", score, "mSigHdp, as published", of_msighdp, "")
+        yield Row(
+            f"{job}: true signatures, of {found.best} found", len(right), unit=f"of {W.shape[1]}"
+        )
+        yield Row(f"{job}: the time", seconds)
 
 
 def _beside_sigprofiler(folder: Path) -> Iterator[Row]:

@@ -106,13 +106,13 @@ def test_neither_threads_nor_other_ranks_change_a_result(found):
     assert other.validation.test[3] == found.validation.test[3]
 
 
-def test_pbackend_limits_the_threads_of_the_last_projection(monkeypatch):
+def test_pbackend_limits_the_threads_of_the_projections(monkeypatch):
     asked, pool = [], projection.ThreadPool
     monkeypatch.setattr(
         projection, "ThreadPool", lambda n, *more: asked.append(n) or pool(n, *more)
     )
     p.nmfExtract(COUNTS, 3, "poisson", nrun=2, repeats=1, seed=1, pbackend="seq")
-    assert asked == [1]
+    assert set(asked) == {1}
 
 
 def test_sparse_counts_with_missing_cells_are_resampled_as_dense_ones():

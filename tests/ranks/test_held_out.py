@@ -83,12 +83,24 @@ def test_the_standard_error_is_the_spread_over_new_data():
     assert np.mean([table["test.se"][0] for table in tables]) == pytest.approx(spread, rel=0.5)
 
 
-def test_a_fit_in_a_poor_optimum_is_tried_again(monkeypatch):
-    def merged(model, target):  # no step can part two components that are the same
-        model.W, model.H = 1, 1
+def test_the_standard_error_takes_in_fits_that_end_in_other_optima():
+    def by_chance_merged(model, target):  # no step can part two components that are the same
+        model.W, model.H = (1, 1) if p.runif(1)[0] < 0.5 else (p.rmatrix(40, model.shape[2]), 1)
         return model
 
-    monkeypatch.setattr("pynmfr.ranks.trials.LEAST_SQUARES_START", p.NMFSeed("merged", merged))
-    V = np.random.default_rng(0).poisson(100 * planted(50, 40, 2, noise=0)[0])
-    errors = p.nmfCrossValidate(V, [2], "poisson", seed=1).errors
-    np.testing.assert_allclose(errors["train"], 0.45, atol=0.1)  # half a χ², less the parameters
+    V, start = planted(40, 400, 2, noise=0.1)[0], p.NMFSeed("merged", by_chance_merged)
+    found = p.nmfCrossValidate(V, [1, 2], "lee", seed=start, rng=1, repeats=8, maxIter=100)
+    gains = found.errors.pivot(index="repeat", columns="rank", values="test").diff(axis=1)[2]
+    assert gains.abs().min() < 0.1 * gains.abs().max()
+    assert found.standard_errors(2)[1] == pytest.approx(gains.sem(), rel=0.2)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csc_array])
+@pytest.mark.parametrize("scale", [1, 0.37], ids=["counts", "amounts"])
+def test_copies_of_samples_change_neither_the_rank_nor_the_error(form, scale):
+    V = scale * np.random.default_rng(0).poisson(20 * planted(200, 12, 2, noise=0)[0])
+    once, often = (p.nmfCrossValidate(form(x), [2, 6], seed=1) for x in (V, np.tile(V, 4)))
+    assert often.best == 2
+    np.testing.assert_allclose(
+        often.measures.loc[0, "train":"test"], once.measures.loc[0, "train":"test"], rtol=0.2
+    )

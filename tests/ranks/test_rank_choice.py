@@ -24,15 +24,21 @@ def test_without_standard_errors_the_least_error_is_best():
 
 
 @pytest.mark.parametrize(
-    ("errors", "weakest", "best", "note"),
+    ("errors", "stable", "best", "source", "note"),
     [
-        ([20, 15, 10, 10.5], [1, 1, 1, 1], 3, "No rank is clearly best: 3, 4"),
-        ([20, 15, 10, 16], [1, 1, 0.2, 0.1], 2, "but have unstable components: 3."),
-        ([20, 10, 15], [0.3, 0.2, 0.1], 2, "No rank has only stable"),
-        ([20, 19.2, 21], [1, 1, 1], 1, "no structure"),
+        ([20, 15, 10, 10.5], [1, 2, 3, 4], 3, 3, "No rank is clearly best: 3, 4"),
+        ([20, 15, 10, 16], [1, 2, 2, 1], 2, 2, "but have unstable components: 3."),
+        ([20, 15, 10, 16], [1, 2, 2, 3], 3, 4, "the 3 stable components of rank 4"),
+        ([20, 10, 15], [0, 0, 0], 2, 2, "Rank 2 predicts best, but has unstable"),
+        ([20, 19.2, 21], [1, 2, 3], 1, 1, "no structure"),
     ],
 )
-def test_a_doubtful_choice_says_why(errors, weakest, best, note):
-    chosen, (said,) = recommended(validation(errors), dict(enumerate(weakest, 1)), 1)
-    assert chosen == best
+def test_a_doubtful_choice_says_why(errors, stable, best, source, note):
+    *chosen, (said,) = recommended(validation(errors), dict(enumerate(stable, 1)), 1)
+    assert chosen == [best, source]
     assert note in said
+
+
+def test_components_that_recur_on_other_samples_need_only_not_raise_the_error():
+    errors, stable = validation([20, 10, 10.5, 14, 10.5]), {k: k for k in range(1, 6)}
+    assert recommended(errors, stable, 1, allows_ties=True)[:2] == (3, 3)
