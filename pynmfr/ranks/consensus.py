@@ -111,7 +111,7 @@ class Combiner:
         sums = np.where(free & (not _is_penalised(best)), 1, model.w.sum(axis=0))
         # The column of a fixed term of H is known by its place, and needs no matching.
         W, stability = model.w.copy(), np.ones(len(own))
-        spread = (
+        spread: Any = (
             np.quantile([run.fit.w for run in runs], _SPREAD, axis=0)
             if model.cterms
             else np.stack([W, W])

@@ -43,9 +43,13 @@ def _ranks(chosen: "pd.Series[bool]") -> str:
 def _most_components(validation: CrossValidation, ranks: list[int], allows_ties: bool) -> int:
     """Return the rank of least held-out error, or the last of the next ones that tie with it."""
     errors = validation.test[ranks]
-    least = int(errors.idxmin())
-    is_tied = errors - errors[least] <= validation.standard_errors(least)[ranks] * allows_ties
-    return int(is_tied.loc[least:].cummin().loc[lambda tied: tied].index[-1])
+    most = least = ranks[errors.argmin()]
+    margins = validation.standard_errors(least)
+    for rank in ranks[ranks.index(least) + 1 :]:
+        if not (allows_ties and errors[rank] - errors[least] <= margins[rank]):
+            break
+        most = rank
+    return most
 
 
 def recommended(
@@ -71,10 +75,10 @@ def recommended(
     counts = pd.Series(stable)[ranks]
     allowed = counts[counts.between(ranks[0], _most_components(validation, ranks, allows_ties))]
     if allowed.empty:
-        best = int(errors.idxmin())
+        best = ranks[errors.argmin()]
         note = f"Rank {best} predicts best, but has unstable components: see .stability."
         return best, best, [note, *_at_an_end(best, ranks, baseline)]
-    best, source, notes = int(allowed.max()), int(allowed.idxmax()), []
+    best, source, notes = int(allowed.max()), int(allowed.index[int(allowed.argmax())]), []
     compared, is_stable = best if best in ranks else source, counts == ranks
     excess, margins = errors - errors[compared], validation.standard_errors(compared)[ranks]
     if source != best:
@@ -254,5 +258,7 @@ def extract(
         found[best] = combiner.part(found[source], is_stable[source])
     for note in notes:
         warn(note)
-    fits, stabilities, spreads = ({k: found[k][part] for k in sorted(found)} for part in range(3))
+    fits, stabilities, spreads = {}, {}, {}
+    for rank in sorted(found):
+        fits[rank], stabilities[rank], spreads[rank] = found[rank]
     return Extraction(best, fits, stabilities, spreads, validation, notes)

@@ -152,7 +152,8 @@ def _covariance(done: list[dict[int, _Errors]], counts: Floats) -> pd.DataFrame:
     totals = np.sum([[found[rank].by_sample for rank in ranks] for found in done], axis=0)
     spread = (totals - np.outer(totals.sum(axis=1), counts / counts.sum())) / counts.sum()
     means = pd.DataFrame([{rank: found[rank].test for rank in ranks} for found in done])
-    return spread @ spread.T + means.cov(min_periods=2).fillna(0) / len(done)
+    of_repeats = means.cov(min_periods=2).fillna(0) / len(done)
+    return of_repeats.add(spread @ spread.T)
 
 
 def _errors(

@@ -79,7 +79,7 @@ def _worst_samples(run: Run) -> Integers:
 def _exchanges(run: Run, tried: set[int]) -> Iterator[NMFstd]:
     """Yield starts in which a component has made way for what a sample has beyond its fit."""
     model, target = run.model(), run.target
-    free = np.flatnonzero(model.free("W") & model.free("H"))
+    free = np.flatnonzero(model.free("W") & model.free("H")).tolist()
     easiest = sorted(_replacement(model, k, run.loss) for k in free)[:_MOST_FAILURES]
     samples = (j for j in _worst_samples(run) if j not in tried)
     for (_, k, shares), j in zip(easiest, samples, strict=False):

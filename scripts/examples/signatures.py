@@ -36,8 +36,8 @@ catalogue = signatures.drop(columns="S4")
 # Extract
 # -------
 # Tumours are mixtures and form no clusters, so the cophenetic correlation is no guide to the rank.
-# :doc:`nmfExtract </extraction>` asks instead whether the same components come back when the counts
-# are resampled, and whether they predict cells that the fit did not see.
+# :doc:`nmfExtract </extraction>` asks instead whether the same components come back when some
+# tumours are left out, and whether they predict cells that the fit did not see.
 
 found = nm.nmfExtract(V, range(2, 6), nrun=10, seed=1)
 print(found)
