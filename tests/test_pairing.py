@@ -433,6 +433,7 @@ def test_a_shuffled_frame_is_paired_with_what_has_its_default_index():
     ],
     ids=["bterms", "formula", "weight", "known"],
 )
+@pytest.mark.filterwarnings("ignore:No rank predicts held-out cells")
 def test_an_array_is_paired_by_position_with_a_shuffled_frame(call):
     moved = shuffled(pd.DataFrame(V.to_numpy()), np.random.default_rng(1))
     np.testing.assert_allclose(call(moved).W, call(moved.to_numpy()).W, 1e-9)

@@ -110,8 +110,8 @@ class Combiner:
         # A penalty on H has its meaning only on the scale that the runs gave to W.
         sums = np.where(free & (not _is_penalised(best)), 1, model.w.sum(axis=0))
         # The column of a fixed term of H is known by its place, and needs no matching.
-        W, stability = model.w.copy(), np.ones(len(own))
-        spread: Any = (
+        W, stability = model.w.copy(), np.ones(len(own), float)
+        spread = (
             np.quantile([run.fit.w for run in runs], _SPREAD, axis=0)
             if model.cterms
             else np.stack([W, W])
@@ -131,7 +131,7 @@ class Combiner:
         if labels is not None:  # those that were found are numbered, and come first
             result.fit.components = labels.delete(np.arange(kept.sum(), len(kept)))
         return self._completed(
-            result, whole.stability.to_numpy()[places], whole.spread[..., places]
+            result, whole.stability.to_numpy(float)[places], whole.spread[..., places]
         )
 
     def _as_plain_fit(self, run: NMFfit) -> None:
