@@ -24,6 +24,7 @@ from pynmfr.engine.request import (
 )
 from pynmfr.engine.start import read_model, read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings, warn
+from pynmfr.kernels.factor import TINY
 from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.standard import NMFstd
 from pynmfr.ranks.replicates import copied_samples, emptied
@@ -50,10 +51,7 @@ _MOSTLY_ZEROS = 0.25
 # Variance beyond Poisson's, as a share of it, that is not worth modelling: it widens a count's
 # standard deviation by sqrt(1.1), or 5%.
 _SLIGHT_EXCESS = 0.1
-# The rank of the fit that estimates the size is high, since at a low one the missing components
-# would pass for noise. But it is at most a share of the shorter side, since it takes up noise too:
-# at half of 8 samples, a size of 5 is put at 8, and now and then at 30 or more.
-PILOT_RANK, _PILOT_SHARE, _MOST_PILOT_SHARE = 16, 1 / 3, 1 / 2
+PILOT_RANK = 16  # of the fit that estimates the size; see `_pilot_rank`
 # Looser than a single fit's limits: more steps would change a fit by less than the fits of one
 # rank differ. At too high a rank the components never stand still, so many end at the second.
 # Measured on Liu's simulations: runs to a tol of 1e-5 find the same signatures.
@@ -107,12 +105,20 @@ def _weights(strategy: NMFStrategy, target: Target, arguments: dict[str, Any]) -
     return weight_matrix(paired_weight(LS_NMF, weight, labels), target.shape)
 
 
-def _pilot_rank(target: Target, share: float) -> int:
-    return max(min(int(share * min(target.shape)), PILOT_RANK), 1)
+def _pilot_rank(target: Target) -> int:
+    """Choose a high rank, since at a low one the missing components would pass for noise.
+
+    It is a third of the shorter side, or up to half if the samples have like totals. Otherwise the
+    largest would each get a component, which would take up the very noise that shows the size.
+    """
+    totals, shorter = target.sums[1], min(target.shape)
+    effective = totals.sum() ** 2 / ((totals**2).sum() + TINY)  # the samples, if all were alike
+    return int(np.clip(max(shorter // 3, min(shorter // 2, round(effective / 2))), 1, PILOT_RANK))
 
 
-def _common_size(target: Target, arguments: dict[str, Any], rank: int) -> float:
+def _common_size(target: Target, arguments: dict[str, Any]) -> float:
     """Estimate one size for all ranks, so that their deviances can be compared."""
+    rank = _pilot_rank(target)
     given: dict[str, Any] = {
         name: arguments[name] for name in ("robust", "weight", "pbackend") if name in arguments
     }
@@ -134,13 +140,8 @@ def _default_method(target: Target, arguments: dict[str, Any]) -> tuple[str, dic
     if arguments.get("weight") is not None or not holds_counts(target):
         return "hals", arguments
     if target.nonzeros >= _MOSTLY_ZEROS * target.known:
-        least = target.sum_of_squares / target.sums[0].sum() / _SLIGHT_EXCESS
-        size = _common_size(target, arguments, rank := _pilot_rank(target, _PILOT_SHARE))
-        # Among a few samples, even that rank may leave a component to pass for noise.
-        if size < least and (
-            (higher := _pilot_rank(target, _MOST_PILOT_SHARE)) == rank
-            or _common_size(target, arguments, higher) < least
-        ):
+        size = _common_size(target, arguments)
+        if target.sum_of_squares / target.sums[0].sum() > _SLIGHT_EXCESS * size:
             return "negbin", arguments | {"size": size}
     return "poisson", arguments
 
@@ -249,7 +250,7 @@ def trials_of(
         strategy = choose_strategy(method, None, {})
         loss, start = strategy.loss or EUCLIDEAN, [seeding.method, seeding.arguments]
         if loss is NEGATIVE_BINOMIAL and arguments.get("size") is None:
-            arguments["size"] = _common_size(target, arguments, _pilot_rank(target, _PILOT_SHARE))
+            arguments["size"] = _common_size(target, arguments)
         weights = _weights(strategy, target, arguments)
         # R's methods keep R's starts and stopping rules.
         if strategy.Stop == Settled() and "stop" not in arguments:
