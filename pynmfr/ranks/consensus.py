@@ -131,7 +131,7 @@ class Combiner:
         if labels is not None:  # those that were found are numbered, and come first
             result.fit.components = labels.delete(np.arange(kept.sum(), len(kept)))
         return self._completed(
-            result, whole.stability.to_numpy(float)[places], whole.spread[..., places]
+            result, np.asarray(whole.stability, float)[places], whole.spread[..., places]
         )
 
     def _as_plain_fit(self, run: NMFfit) -> None:
