@@ -16,7 +16,7 @@ from pynmfr.data.labels import already_paired
 from pynmfr.kernels.factor import NEGLIGIBLE
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMFstd
-from pynmfr.ranks.sparseness import SPARSE_METHODS
+from pynmfr.ranks.search import SEARCHING_METHODS
 from pynmfr.ranks.trials import Trials
 from pynmfr.results.fits import NMFfit, NMFfitX1
 from pynmfr.solvers.losses import KL
@@ -139,7 +139,7 @@ class Combiner:
 
         The consensus matrix needs each sample's cluster in each run.
         """
-        if self.trials.method in SPARSE_METHODS.values():
+        if self.trials.method in SEARCHING_METHODS.values():
             run.parameters = {k: v for k, v in run.parameters.items() if k != "sparseness"}
             run.distance = as_strategy(run.method).distance(run.parameters)
         if self.trials.can_leave_out and (self.counts or self.trials.copies.any()):

@@ -7,6 +7,8 @@ Ueda, Nakano, Ghahramani and Hinton (2000), Neural Computation 12(9), 2109-2128,
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -19,24 +21,23 @@ from pynmfr.ranks.sparseness import SPARSE_METHODS, strength_for
 from pynmfr.solvers.losses import Loss
 from pynmfr.solvers.registry import as_strategy
 from pynmfr.solvers.run import Run
-from pynmfr.starts.random import random_start
-from pynmfr.starts.registry import BuiltInSeed
+from pynmfr.solvers.strategy import NMFStrategy
 from pynmfr.target.cells import nonzero_cells
-from pynmfr.target.target import Target
 
-# These say how long to search. Measured on Liu's simulations: with half the steps or half the
-# failures, a run finds up to one signature fewer.
+# These say how long to search. Measured on Liu's simulations: with 25 steps, or 3 failures, a run
+# finds up to one signature fewer.
 _STEPS_OF_HALS, _STEPS, _MOST_FAILURES = 20, 50, 4
 _LIFT = 0.02  # the share that a new loading gets, since multiplicative steps are slow to leave zero
 
 
-def _least_squares_start(model: NMFstd, target: Target) -> NMFstd:
+def _least_squares_start(of_counts: Run) -> NMFstd:
     """Take a few steps of hals, which are long enough to part components that start alike.
 
     The samples get equal totals for that, or a few large ones would take all the components.
     """
+    target = of_counts.target
     even = target.derived("equal totals", lambda: with_equal_totals(target))
-    run = as_strategy("hals").begin(even, random_start(model, even), {})
+    run = as_strategy("hals").begin(even, of_counts.start, {}, of_counts.threads)
     run.go_to(_STEPS_OF_HALS)
     start = run.model()
     w, h = start.free("W"), start.free("H")
@@ -93,23 +94,38 @@ def _exchanges(run: Run, tried: set[int]) -> Iterator[NMFstd]:
         yield start
 
 
-def _searched_start(model: NMFstd, target: Target, name: str, **arguments: Any) -> NMFstd:
-    """Make exchanges until several fail in a row, but no more than there are components."""
+def _searched_start(run: Run, method: NMFStrategy) -> NMFstd:
+    """Make exchanges until several fail in a row, but fewer than there are components."""
 
     def descent(start: NMFstd, strength: float) -> Run:
-        run = SPARSE_METHODS[name].begin(target, start, arguments | {"sparseness": strength})
-        run.go_to(_STEPS)
-        return run
+        trial = method.begin(
+            run.target, start, run.arguments | {"sparseness": strength}, run.threads
+        )
+        trial.go_to(_STEPS)
+        return trial
 
-    start = descent(_least_squares_start(model, target), 0).model()
-    strength = strength_for(start, target)  # it stays the same, so that objectives compare
+    start = descent(_least_squares_start(run), 0).model()
+    strength = strength_for(start, run.target)  # it stays the same, so that objectives compare
     best, tried = descent(start, strength), set[int]()
-    for _ in range(model.free("H").sum() - 1):
-        objective, runs = best.objective(), (descent(x, strength) for x in _exchanges(best, tried))
-        if (better := next((run for run in runs if run.objective() < objective), None)) is None:
+    for _ in range(run.H.free.sum() - 1):
+        # A gain below one unit of log-likelihood is no evidence, and may be rounding.
+        goal, trials = best.objective() - 1, (descent(x, strength) for x in _exchanges(best, tried))
+        if (better := next((trial for trial in trials if trial.objective() < goal), None)) is None:
             break
         best = better
     return best.model()
 
 
-SEARCHED_START = BuiltInSeed("search", _searched_start)
+def _searching(method: NMFStrategy) -> NMFStrategy:
+    """Return the method with the search before its steps, where it has the threads of its run."""
+    solver: Any = method.solver
+
+    @wraps(solver.update)
+    def update(run: Run, **arguments: Any) -> Any:
+        run.load(*_searched_start(run, method).as_product())
+        return solver.update(run, **arguments)
+
+    return NMFStrategy(method.name, replace(solver, update=update))
+
+
+SEARCHING_METHODS = {name: _searching(method) for name, method in SPARSE_METHODS.items()}

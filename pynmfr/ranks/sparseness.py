@@ -31,7 +31,7 @@ from pynmfr.solvers.strategy import NMFStrategy
 from pynmfr.target.target import Target
 
 # The strength if nearly all amounts are absent. A density that falls as h**-1 favours no scale, and
-# a steeper one favours zero. On Liu's simulations, strengths from 1 to 3 find the same signatures.
+# a steeper one favours zero. On Liu's simulations, strengths of 1 and 2 find about as many.
 _FULL_STRENGTH = 2.0
 
 

@@ -28,8 +28,7 @@ from pynmfr.kernels.factor import TINY
 from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.standard import NMFstd
 from pynmfr.ranks.replicates import copied_samples, emptied
-from pynmfr.ranks.search import SEARCHED_START
-from pynmfr.ranks.sparseness import SPARSE_METHODS
+from pynmfr.ranks.search import SEARCHING_METHODS
 from pynmfr.rbase.random import drawing_from
 from pynmfr.results.accessors import Fit, minfit
 from pynmfr.solvers.graphs import graph_by_name, paired_graph
@@ -255,12 +254,13 @@ def trials_of(
         # R's methods keep R's starts and stopping rules.
         if strategy.Stop == Settled() and "stop" not in arguments:
             arguments = {"tol": _TOL, "maxIter": nmf_getOption("maxIter", _MAX_ITER)} | arguments
-        is_for_counts = strategy in map(as_strategy, SPARSE_METHODS) and holds_counts(target)
+        is_for_counts = strategy in map(as_strategy, SEARCHING_METHODS) and holds_counts(target)
         if is_for_counts and weights is None and _is_plain(strategy, arguments):
-            method, switched_off = SPARSE_METHODS[strategy.name], keywords(requested_penalties, 0)
+            method, switched_off = (
+                SEARCHING_METHODS[strategy.name],
+                keywords(requested_penalties, 0),
+            )
             arguments = {k: v for k, v in arguments.items() if k not in switched_off}
-            if seeding.method.name == "random":
-                start = [SEARCHED_START, {"name": method.name, "size": arguments.get("size")}]
         yield Trials(
             target, method, start, folder, arguments, loss.metric, weights, can_leave_out, copies
         )
