@@ -41,6 +41,7 @@ from pynmfr.kernels.sweep import CellLoss, Operand, Pass, Statistics, WeightedCe
 from pynmfr.kernels.threads import Threads
 
 _GROUP = 4  # the cells that are read at a time
+_AHEAD = 256  # the cells by which fetching runs ahead: the processor's own is led astray by `other`
 # Each block writes a whole product for the short factor, so it is worth having only with this many
 # cells in a column. The first cut is worth making with fewer.
 _CELLS_A_COLUMN, _CELLS_A_COLUMN_TO_HALVE = 200, 16
@@ -232,6 +233,8 @@ class _Panel:
         """Go through an item's cells: yield the first of four, and where their columns start."""
         item = self.block.first + i - self.V.start
         for cell in loop(self.V.pointers[item], self.V.pointers[item + 1], _GROUP):
+            for stream in self.V.indices, self.V.values:
+                stream.prefetch(cell + _AHEAD)
             yield cell, [self.V.indices[cell + c] * self.width for c in range(_GROUP)]
 
     def fitted(self, columns: Sequence[Value]) -> Value:

@@ -123,6 +123,9 @@ class Settled(StopRule):
     length, with the moves to come included. So a slow drift along a valley, which does not slow
     down, is followed to its end. The root is there because near a minimum the objective changes
     with the square of a move.
+
+    In place of the first stretch, it is enough that every component's speed has halved: the moves
+    to come then add up to less than the last one.
     """
 
     tol: float = 1e-7
@@ -144,7 +147,8 @@ class Settled(StopRule):
             earlier = speeds
             speeds = speeds if before is None else _relative_moves(before, now) / length
             moves = _moves_to_come(speeds, earlier, length).max() > 10 * self.tol**0.5
-            settled_checks = 0 if falls or moves else settled_checks + 1
+            is_closing_in = np.isfinite(earlier).all() and (2 * speeds <= earlier).all()
+            settled_checks = int(is_closing_in) if falls or moves else settled_checks + 1
             lowest, before = min(lowest, value), now
 
 
