@@ -143,8 +143,8 @@ def nmf(
     absent : {"zero", "missing"}
         What the cells are that a sparse `x` does not store. For ratings they are missing.
     dtype : {"float64", "float32"}, optional
-        "float32" holds and multiplies a dense `x` in single precision, which halves the memory
-        and nearly the time. The result, still in doubles, is then R's to a few digits only.
+        "float32" multiplies `x` in single precision, which nearly halves the time, and a dense
+        one's memory. The result, still in doubles, is then R's to a few digits only.
     layer : str, optional
         The layer of an AnnData to fit in place of its `X`, or "raw" for its `raw`. The fit
         remembers it, for `project`, `basisScores` and the measures.

@@ -248,7 +248,7 @@ def _warn_of_empty_or_tiny_items(target: Target) -> None:
     if len(empty := np.flatnonzero(target.sums[1] == 0)):
         names = listed(target.samples, empty)
         warn(f"These samples are all zero, so their clusters mean nothing: {names}.")
-    if target.dtype is np.float32 and not target.sparse:
+    if target.dtype is np.float32:
         least = _LEAST_MEAN_IN_FLOAT32 * max(target.largest, 1)
         for what, sums, count in zip(AXES, target.sums, target.shape[::-1], strict=False):
             if len(tiny := np.flatnonzero((sums > 0) & (sums < least * count))):

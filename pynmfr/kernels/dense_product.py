@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pynmfr.kernels.blocks import PADDING, padded
-from pynmfr.kernels.factor import TINY
+from pynmfr.kernels.factor import TINY, rounded, tiny
 from pynmfr.kernels.jit import (
     LANES,
     REGISTERS,
@@ -45,9 +45,6 @@ _MOST_UNROLLED = {1: REGISTERS // 2 - 1, 2: REGISTERS // 3 - 1}
 _GROUP = {16: 3, 32: 5}[REGISTERS]
 _LARGEST_RATIO = 1e70  # of two loadings, so that no product overflows
 _STEPS_AT_ONCE = 128  # whose operands stay in the nearest cache
-# In single precision: what stands in for `TINY`, and the values that are taken for zero because
-# the product of two of them would underflow, which is very slow on some processors.
-_TINY_SINGLE, _SMALLEST_SINGLE = 1e-26, 1e-19
 
 
 class _Walk(NamedTuple):
@@ -72,7 +69,7 @@ class _Walk(NamedTuple):
             operands[term, step, 0] = value
 
     def tiny(self) -> Value:
-        return self.filled(TINY if self.upcoming.dtype == np.float64 else _TINY_SINGLE)
+        return self.filled(tiny(self.upcoming.dtype))
 
 
 def _unrolled(walk: _Walk, operand: Any, rank: int, first_is_one: bool = False) -> None:
@@ -195,8 +192,7 @@ def _in_precision(X: Array, first: Any, count: Value, dtype: Any) -> Array:
     singles = scratch(X.shape[0], padded(count) | PADDING, dtype=dtype)
     for k in loop(X.shape[0]):
         for i in loop(0, count, PADDING):
-            x = X.vector(k, first + i, lanes=PADDING)
-            singles[k, i] = where(abs(x) < _SMALLEST_SINGLE, 0.0, x)
+            singles[k, i] = rounded(X.vector(k, first + i, lanes=PADDING), dtype)
     return singles
 
 

@@ -28,6 +28,7 @@ from pynmfr.kernels.jit import (
     sqrt,
     transposed,
     when,
+    where,
 )
 from pynmfr.kernels.jit.flow import CACHE_LINE
 from pynmfr.kernels.program import Stage, Steps
@@ -37,8 +38,20 @@ from pynmfr.kernels.program import Stage, Steps
 TINY = 1e-200
 # Loadings below this share of the largest are what a floor, or rounding, leaves of zero.
 NEGLIGIBLE = 1e-12
+# In single precision: what stands in for `TINY`, and the values that are taken for zero because
+# the product of two of them would underflow, which is very slow on some processors.
+_TINY_SINGLE, _SMALLEST_SINGLE = 1e-26, 1e-19
 # The items that a rule takes at once: enough independent work to hide the latency of arithmetic.
 STRIP = LANES * REGISTERS // 8
+
+
+def tiny(dtype: Any) -> float:
+    return TINY if dtype == np.float64 else _TINY_SINGLE
+
+
+def rounded(x: Value, dtype: Any) -> Value:
+    """Prepare loadings to be stored in this precision."""
+    return x if dtype == np.float64 else where(abs(x) < _SMALLEST_SINGLE, 0.0, x)
 
 
 def aligned_zeros(*shape: int, dtype: Any = np.float64) -> Any:
@@ -86,10 +99,10 @@ class Factor:
         """The values without their padding."""
         return self.values[:, : self.length]
 
-    def buffer(self, name: Any, *shape: int) -> Floats:
+    def buffer(self, name: Any, *shape: int, dtype: Any = np.float64) -> Floats:
         """Return the working array of this name, by default laid out like the values."""
         if name not in self.buffers:
-            self.buffers[name] = aligned_zeros(*shape or self.values.shape)
+            self.buffers[name] = aligned_zeros(*shape or self.values.shape, dtype=dtype)
         return self.buffers[name]
 
     def padded(self, numbers: Floats) -> Floats:

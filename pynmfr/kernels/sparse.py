@@ -1,7 +1,8 @@
 """Sparse storage: the non-zero cells of each long-side item, read four at a time.
 
 The vectors run along the components here, so a sweep works on transposed copies of the
-factors, whose items are padded to whole vectors.
+factors, whose items are padded to whole vectors. Each cell fetches one such item from the second
+level of the cache, and that is what limits the speed: single precision halves those bytes.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from pynmfr.common.types import Floats, Integers
 from pynmfr.kernels.blocks import PADDING, cuts, padded
-from pynmfr.kernels.factor import TINY, Factor, group_from
+from pynmfr.kernels.factor import Factor, group_from, rounded, tiny
 from pynmfr.kernels.jit import (
     LANES,
     REGISTERS,
@@ -56,6 +57,7 @@ class Rows(NamedTuple):
     start: Any  # the first item, a multiple of PADDING
     columns: Any
     weights: Any = None  # for each cell, what its operand and its loss are multiplied by
+    dtype: Any = np.float64  # in which products are formed. Cells, operands and losses are doubles.
 
     @classmethod
     def of(cls, matrix: Any) -> Self:
@@ -107,8 +109,8 @@ class Rows(NamedTuple):
         return cuts(self.stop, rank, len(self.values), most, self.pointers)
 
     def sweep(self, A: Factor, B: Factor, job: Pass) -> Steps:
-        other, vectors = by_item(B), _vectors(A.rank)
-        items, width = other.out.shape
+        other = by_item(B, self.dtype)
+        (items, width), vectors = other.out.shape, _vectors(other.out)
 
         def call(out: Floats, for_long: bool) -> Call:
             return _product(self, A.values, other.out.ravel(), job.operand, out, for_long, vectors)
@@ -116,7 +118,7 @@ class Rows(NamedTuple):
         calls, sums = [call(out, True) for out in job.for_long], []
         calls += [job.rule] if job.rule else []
         for out in job.for_short:  # one at most
-            shares = B.buffer("shares by item", len(A.cuts) - 1, 1, items * width)
+            shares = B.buffer("shares by item", len(A.cuts) - 1, 1, items * width, dtype=self.dtype)
             total = B.buffer("product by item", items, width)
             calls.append(call(shares, False))
             sums.append(Stage([add_shares(shares, total.reshape(1, -1))], B.cuts * width))
@@ -125,7 +127,7 @@ class Rows(NamedTuple):
 
     def loss(self, A: Factor, B: Factor, cell_loss: CellLoss, threads: Threads) -> float:
         other, shares = by_item(B), np.zeros(len(A.cuts) - 1)
-        call = _loss(self, A.values, other.out.ravel(), cell_loss, shares, _vectors(A.rank))
+        call = _loss(self, A.values, other.out.ravel(), cell_loss, shares, _vectors(other.out))
         Program((other, Stage([call], A.cuts, PADDING)), threads).run()
         return float(sum(shares.tolist()))
 
@@ -167,9 +169,9 @@ def _add_up(V: Rows, along: Array, across: Array, squares: Array) -> None:
         along[i], squares[0] = total, squares[0] + square
 
 
-def _vectors(rank: int) -> int:
+def _vectors(items: Floats) -> int:
     """Count the vectors in an item's loadings. A few are unrolled, to stay in registers."""
-    count = padded(rank, LANES) // LANES
+    count = items[0].nbytes // (8 * LANES)
     return Constant(count) if count <= REGISTERS // 2 else count
 
 
@@ -177,18 +179,18 @@ def _copy_by_item(X: Array, first: Any, last: Any, out: Array) -> None:
     """Write ``X[:, first:last].T`` to `out`, padded with zeros to whole vectors."""
     rank = X.shape[0]
     for i in loop(first, last, LANES):
-        for k in loop(0, rank, LANES):
-            group = enumerate(group_from(k, rank, LANES))
+        for k in loop(0, out.shape[1], LANES):
+            group = enumerate(group_from(minimum(k, rank - 1), rank, LANES))
             square = [where(k + u < rank, X.vector(row, i), 0.0) for u, row in group]
             for u, loadings in enumerate(transposed(square)):
-                out[i - first + u, k] = loadings
+                out[i - first + u, k] = rounded(loadings, out.dtype)
 
 
 def _copy_by_component(items: Array, first: Any, last: Any, X: Array) -> None:
     """Undo `_copy_by_item`."""
     for i in loop(first, last, LANES):
         for k in loop(0, X.shape[0], LANES):
-            square = transposed([items.vector(i - first + u, k) for u in range(LANES)])
+            square = transposed([items.vector(i - first + u, k, lanes=LANES) for u in range(LANES)])
             # Backward, so that the last component overwrites the padding that lands on it.
             for row, x in reversed([*zip(group_from(k, X.shape[0], LANES), square, strict=True)]):
                 X[row, i] = x
@@ -204,9 +206,10 @@ def _to_components(block: Block, items: Array, X: Array) -> None:
     _copy_by_component(items.starting_at(block.first), block.first, block.last, X)
 
 
-def by_item(X: Factor) -> Sums:
+def by_item(X: Factor, dtype: Any = np.float64) -> Sums:
     """Copy a factor to an array with a row for each item."""
-    out = X.buffer("by item", padded(X.length), padded(X.rank, LANES))
+    width = padded(X.rank, 8 * LANES // np.dtype(dtype).itemsize)
+    out = X.buffer(("by item", dtype), padded(X.length), width, dtype=dtype)
     return Sums(X.each_block(_to_items(X.values, out)), out)
 
 
@@ -215,13 +218,14 @@ class _Panel:
 
     def __init__(self, block: Block, V: Rows, A: Array, other: Array, vectors: Any) -> None:
         self.block, self.V, self.other, self.vectors = block, V, other, vectors
-        self.width = vectors * LANES
-        self.loadings, self.own = scratch(PADDING, self.width), scratch(self.width)
+        self.width, self.zero = vectors * other.lanes, spread(0, other.lanes, other.element)
+        self.loadings = scratch(PADDING, self.width, dtype=other.dtype)
+        self.own = scratch(self.width, dtype=other.dtype)
         _copy_by_item(A, block.first, block.last, self.loadings)
 
     def along(self) -> Iterator[Any]:
         """Go through the vectors of an item's loadings."""
-        return (vector * LANES for vector in each(self.vectors))
+        return (vector * self.other.lanes for vector in each(self.vectors))
 
     def items(self) -> Iterator[Value]:
         for i in loop(minimum(self.block.last, self.V.stop) - self.block.first):
@@ -238,7 +242,7 @@ class _Panel:
             yield cell, [self.V.indices[cell + c] * self.width for c in range(_GROUP)]
 
     def fitted(self, columns: Sequence[Value]) -> Value:
-        sums = [Variable(spread(0)) for _ in columns]
+        sums = [Variable(self.zero) for _ in columns]
         for k in self.along():
             for total, column in zip(sums, columns, strict=True):
                 total.set(fma(self.own.vector(k), self.other.vector(column + k), total))
@@ -266,20 +270,21 @@ def _product(
     vectors: Any,
 ) -> None:
     panel = _Panel(block, V, A, other, vectors)
-    sums = scratch(panel.width) if for_long else out[block.number, 0]
+    sums = scratch(panel.width, dtype=other.dtype) if for_long else out[block.number, 0]
     for i in panel.items():
         if for_long and operand:
             # With these in registers, LLVM would also hold on to all that `fitted` read, and spill.
             sums = panel.loadings[i]
         for k in panel.along() if for_long else ():
-            sums[k] = spread(0)
+            sums[k] = panel.zero
         for cell, columns in panel.groups(i):
             if operand:
-                four = operand(_cells(V, cell), panel.fitted(columns) + TINY)
+                four = operand(_cells(V, cell), spread(tiny(other.dtype), _GROUP) + panel.fitted(columns))
             if V.weights:
                 four = _weighed(V, cell, four if operand else V.values.vector(cell, lanes=_GROUP))
             is_read = not (operand or V.weights)
-            q = [spread(V.values[cell + c] if is_read else four[c]) for c in range(_GROUP)]
+            numbers = (V.values[cell + c] if is_read else four[c] for c in range(_GROUP))
+            q = [spread(x, other.lanes, other.element) for x in numbers]
             for k in panel.along():
                 if for_long:
                     b = [other.vector(column + k) for column in columns]

@@ -65,8 +65,8 @@ def _dense(table: Table, wide: bool, na_rm: bool, dtype: Any, measure: bool) -> 
     return Packed(tiles, Statistics.joined(parts), _pattern(found, table, wide), wide)
 
 
-def _sparse(table: Table, wide: bool, na_rm: bool) -> Packed:
-    rows = Rows.of(table.cells.T if wide else table.cells)
+def _sparse(table: Table, wide: bool, na_rm: bool, dtype: Any) -> Packed:
+    rows = Rows.of(table.cells.T if wide else table.cells)._replace(dtype=dtype)
     missing = np.flatnonzero(np.isnan(rows.values)) if na_rm else rows.pointers[:0]
     rows.values[missing] = 0
     found = np.searchsorted(rows.pointers, missing, "right") - 1, rows.indices[missing]
@@ -91,5 +91,5 @@ def pack(
         "Leave it on disk, with read_matrix(path, backed=True), or fit fewer features.",
     )
     if table.is_sparse:
-        return _sparse(table, wide, na_rm)
+        return _sparse(table, wide, na_rm, dtype)
     return _dense(table, wide, na_rm, dtype, measure)

@@ -44,7 +44,7 @@ class Target:
     client : dask.distributed.Client, optional
         The cluster that does the runs or holds a dask array; for that, by default the one in use.
     dtype : {"float64", "float32"}, optional
-        The precision in which a dense V is held and multiplied.
+        The precision in which V is multiplied, and a dense one held.
     can_stream, can_be_single : bool
         Whether the methods can fit a V that is outside memory, and one in single precision.
 
@@ -94,7 +94,7 @@ class Target:
                 "Mark its missing cells as NaN, and pass na_rm=True."
             )
         self.dtype, self._original = precision(dtype), table
-        if table.is_sparse or not can_be_single:
+        if not can_be_single:
             self.dtype = np.float64
         self.shape = n, p = table.shape
         self.features, self.samples = table.rows, table.columns

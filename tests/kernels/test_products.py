@@ -17,6 +17,7 @@ STORAGES = {
     "dense": (np.asarray, None, 1e-13),
     "single": (np.asarray, "float32", 1e-5),
     "sparse": (sp.csr_array, None, 1e-13),
+    "sparse and single": (sp.csr_array, "float32", 1e-5),
 }
 shapes = st.tuples(*[st.sampled_from([1, 3, 4, 31, 33, 130, 700])] * 2)
 

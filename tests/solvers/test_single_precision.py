@@ -34,9 +34,13 @@ def test_float32_halves_the_packed_copy_and_only_on_request():
     assert sizes[0] == 2 * sizes[1]
 
 
-def test_sparse_data_are_fitted_in_float64_even_if_float32_is_asked_for():
-    fits = [p.nmf(sp.csr_array(X), 2, seed=1, dtype=t) for t in ("float32", np.dtype("f8"))]
-    np.testing.assert_array_equal(fits[0].H, fits[1].H)
+@pytest.mark.parametrize("method", ["brunet", "hals", "poisson"])
+@pytest.mark.parametrize("x", [V, V.T * 1e8, V * 1e-8], ids=["tall", "wide and huge", "tiny"])
+def test_float32_follows_float64_on_a_sparse_target_too(method, x):
+    x = sp.csr_array(x * (x > np.median(x)))
+    single, double = (p.nmf(x, 3, method, seed=1, stop=20, dtype=t) for t in ("float32", None))
+    assert not np.array_equal(single.H, double.H)
+    assert p.deviance(single) == pytest.approx(p.deviance(double), TOLERANCE)
 
 
 @pytest.mark.parametrize("scale", [1e-60, 1e-12, 1e12, 1e60])
