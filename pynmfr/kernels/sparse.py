@@ -279,7 +279,9 @@ def _product(
             sums[k] = panel.zero
         for cell, columns in panel.groups(i):
             if operand:
-                four = operand(_cells(V, cell), spread(tiny(other.dtype), _GROUP) + panel.fitted(columns))
+                four = operand(
+                    _cells(V, cell), spread(tiny(other.dtype), _GROUP) + panel.fitted(columns)
+                )
             if V.weights:
                 four = _weighed(V, cell, four if operand else V.values.vector(cell, lanes=_GROUP))
             is_read = not (operand or V.weights)

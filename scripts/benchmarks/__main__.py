@@ -34,6 +34,7 @@ JOBS = {
     "low-ranks": iterations.low_ranks,
     "sparse": iterations.sparse,
     "hals": least_squares.hals,
+    "hals-defaults": least_squares.defaults,
     "flops": iterations.flop_rate,
     "threads": iterations.threads,
     "float32": iterations.single_precision,

@@ -54,6 +54,22 @@ def _row(name: str, V: Any, rank: int, peer: str, fit: Callable[..., Any]) -> Ro
     return Row(job, np.mean(ours), peer, theirs)
 
 
+def _by_default(name: str, V: Any, rank: int) -> Iterator[Row]:
+    """Each side stops by its own rule."""
+    theirs = np.mean([_rcppml(V, rank, seed) for seed in SEEDS], axis=0)
+    fits = [timed(partial(nmf, V, rank, "hals", seed=seed)) for seed in SEEDS]
+    ours = np.mean([(seconds, rss(fit, V)) for seconds, fit in fits], axis=0)
+    for what, column, unit in ("time", 0, "s"), ("loss", 1, ""):
+        job = f"hals by default, {name}, rank {rank}: {what}"
+        yield Row(job, ours[column], "RcppML", theirs[column], unit)
+
+
+def defaults() -> Iterator[Row]:
+    sparse = data.pbmc().log1p()
+    yield from _by_default("half of pbmc3k", sparse[:, 1::2], 14)
+    yield from _by_default("pbmc3k", sparse, 20)
+
+
 def hals() -> Iterator[Row]:
     sparse = data.pbmc().log1p()
     dense = sparse[np.argsort(-sparse.sum(axis=1))[:2000]].toarray()
