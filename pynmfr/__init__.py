@@ -66,12 +66,12 @@ from pynmfr.errors import NMFError as NMFError
 from pynmfr.errors import NMFTypeError as NMFTypeError
 from pynmfr.errors import NMFValueError as NMFValueError
 from pynmfr.errors import NMFWarning as NMFWarning
-from pynmfr.io.delimited import write_table as write_table
 from pynmfr.io.matrices import read_matrix as read_matrix
 from pynmfr.io.rds import readRDS as readRDS
 from pynmfr.io.rds import saveRDS as saveRDS
 from pynmfr.io.store.archive import load as load
 from pynmfr.io.store.archive import save as save
+from pynmfr.io.writing import write_table as write_table
 from pynmfr.models.accessors import basis as basis
 from pynmfr.models.accessors import coef as coef
 from pynmfr.models.accessors import coefficients as coefficients

@@ -38,9 +38,9 @@ from pynmfr.cli.outputs import (
 )
 from pynmfr.common.arguments import as_fit, keywords
 from pynmfr.errors import NMFError, NMFValueError
-from pynmfr.io.delimited import write_table
 from pynmfr.io.rds import readRDS
 from pynmfr.io.store.archive import load
+from pynmfr.io.writing import write_table
 from pynmfr.ranks.extraction import Extraction
 from pynmfr.results.accessors import fit_parameters
 

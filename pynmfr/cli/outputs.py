@@ -17,8 +17,8 @@ from pynmfr.attribution.amounts import Attribution
 from pynmfr.common.files import locking
 from pynmfr.data.table import Table, open_table
 from pynmfr.errors import NMFError, NMFValueError, warn
-from pynmfr.io.delimited import write_table
 from pynmfr.io.store.archive import save
+from pynmfr.io.writing import write_table
 from pynmfr.plots.document import pdf
 from pynmfr.plots.generic import plot
 from pynmfr.plots.report import usual_plots

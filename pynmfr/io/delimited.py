@@ -1,38 +1,21 @@
-"""Delimited text: reading CSV, TSV and GCT, and writing tables."""
+"""Reading delimited text: CSV, TSV and GCT."""
 
-import bz2
 import csv
-import gzip
-import io
-import lzma
-import os
 import re
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from pynmfr.common.files import write_atomically
-from pynmfr.common.suffixes import refuse_other_format, split_suffix
 from pynmfr.data.table import Table
-from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.errors import NMFValueError
 from pynmfr.io.blocks import read_body
-from pynmfr.io.cells import as_label, as_text, is_number, is_word
+from pynmfr.io.cells import as_label, is_number, is_word
 from pynmfr.io.columns import HEAD, Columns, Roles
 from pynmfr.io.layout import Layout, Record, find_layout, head_of, marked_labels, rows_with_numbers
 from pynmfr.io.textfiles import TextFile
-from pynmfr.io.workbooks import workbook_contents
-
-_SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
-_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": partial(gzip.compress, compresslevel=6, mtime=0),  # the level of the gzip program
-    ".bz2": bz2.compress,
-    ".xz": lzma.compress,
-}
 
 
 def _separator(file: TextFile) -> str:
@@ -117,71 +100,3 @@ def read_gct(file: TextFile, decimal: str | None, roles: Roles) -> Table:
     notes = pd.DataFrame({cells[0]: pd.Series(cells) for _, cells in head[3:]}, range(left + p))
     samples = notes.set_axis(columns.titles).iloc[sorted(columns.kept)]
     return replace(table, pData=samples)
-
-
-def _rows(frame: pd.DataFrame, text: Callable[[str], str]) -> Iterator[list[Any]]:
-    """Yield the header and each row, as numbers and as strings that went through `text`."""
-
-    def label(value: Any) -> str:
-        return "" if pd.isna(value) is True else text(str(value))
-
-    def cell(value: Any) -> Any:
-        return value if isinstance(value, int | float | np.number) else label(value)
-
-    yield [*map(label, [frame.index.name, *frame.columns])]
-    cells = frame.to_numpy(object, copy=True)
-    missing = frame.isna().to_numpy(bool)
-    cells[missing] = ""
-    are_numbers = all(kind.kind in "iuf" for kind in frame.dtypes)
-    for name, row in zip(frame.index.tolist(), cells, strict=True):
-        yield [label(name), *(row.tolist() if are_numbers else map(cell, row))]
-
-
-def _text_contents(rows: Iterable[list[Any]], sep: str) -> bytes:
-    lines = io.StringIO()
-    writer = csv.writer(lines, delimiter=sep, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows(rows)
-    text = lines.getvalue()
-    # Excel needs a byte-order mark to read UTF-8. R outside a UTF-8 locale takes the mark for part
-    # of the first title, so it is left out where it changes nothing.
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
-
-
-def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write a DataFrame and its index as text or as a workbook, in one step and with every digit.
-
-    In a text file, labels and other text are quoted, as by R's ``write.csv``. Text that a
-    spreadsheet would run as a formula gets a leading apostrophe, which `read_matrix` removes from
-    labels. In a workbook they are text cells, so that none is run or turned into a date.
-
-    Parameters
-    ----------
-    frame : DataFrame
-        Its columns may hold numbers or text.
-    path : str or path
-        It ends in .csv or .tsv, perhaps with .gz, .bz2 or .xz after that; or in .xlsx. The suffix
-        of another format is refused, and an unknown one gets CSV. A file that is already there is
-        replaced.
-
-    See Also
-    --------
-    read_matrix : Reads it back.
-    save : Keeps a whole result, and not one table.
-
-    Examples
-    --------
-    >>> write_table(pd.DataFrame({"a": [0.5, 2]}, ["7157", "=B1"]), folder / "W.csv")
-    >>> print((folder / "W.csv").read_text(), end="")
-    "","a"
-    "7157",0.5
-    "'=B1",2.0
-    """
-    if not isinstance(frame, pd.DataFrame):
-        raise NMFTypeError(f"frame must be a DataFrame, not {type(frame).__name__}.")
-    suffix, compression = split_suffix(path)
-    refuse_other_format(path, "write_table", [*_SEPARATORS, ".xlsx", *_COMPRESSORS])
-    if suffix == ".xlsx":
-        contents = workbook_contents([*_rows(frame, str)])
-    else:
-        contents = _text_contents(_rows(frame, as_text), _SEPARATORS.get(suffix, ","))
-    write_atomically(path, _COMPRESSORS[compression](contents) if compression else contents)

@@ -1,8 +1,5 @@
 """A matrix on a sheet of an Excel workbook."""
 
-import io
-import math
-import re
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -16,10 +13,6 @@ from pynmfr.io.arrays import choose
 from pynmfr.io.cells import is_number
 from pynmfr.io.columns import HEAD, Roles
 from pynmfr.io.layout import Record, find_layout, marked_labels
-
-# Excel's limits.
-_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 2**20, 2**14, 2**15 - 1
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def _opened(path: Path, values: bool) -> Any:
@@ -79,44 +72,3 @@ def read_workbook(
     header, roles = marked_labels([*filter(any, rows[skip : skip + HEAD])], header, roles)
     layout, _ = find_layout(lambda: records, header, roles)
     return layout.columns.table(*layout.read(records))
-
-
-def _require_fit_for_sheet(rows: list[list[Any]]) -> None:
-    if len(rows) > _MOST_ROWS or len(rows[0]) > _MOST_COLUMNS:
-        raise NMFValueError(
-            f"A sheet holds {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns, and with its labels "
-            f"this table has {len(rows):,} and {len(rows[0]):,}. Write it as .csv."
-        )
-    for text in (value for row in rows for value in row if isinstance(value, str)):
-        if len(text) > _LONGEST_TEXT or _NOT_IN_XML.search(text):
-            raise NMFValueError(
-                f"A workbook cannot hold {text[:40]!r}, which has a control character or more "
-                f"than {_LONGEST_TEXT:,} characters. Change it, or write the table as .csv."
-            )
-
-
-def workbook_contents(rows: list[list[Any]]) -> bytes:
-    """Return an .xlsx file with these rows of numbers and strings. No string becomes a formula."""
-    with needs_extra():
-        from openpyxl import Workbook
-        from openpyxl.cell import WriteOnlyCell
-
-    _require_fit_for_sheet(rows)
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("Sheet1")
-
-    def cell(value: Any) -> Any:
-        if value == "" or isinstance(value, bool):
-            return None if value == "" else value
-        # Left to itself, openpyxl makes a formula of =B1, and rounds a number to 16 digits.
-        written = WriteOnlyCell(sheet, str(value))
-        if isinstance(value, str) or math.isinf(value):
-            written.data_type, written.number_format = "s", "@"  # stays text when it is edited
-        else:
-            written.data_type = "n"
-        return written
-
-    for row in rows:
-        sheet.append([*map(cell, row)])
-    book.save(contents := io.BytesIO())
-    return contents.getvalue()
