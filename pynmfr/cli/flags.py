@@ -15,16 +15,23 @@ from cyclopts import Parameter
 
 from pynmfr.common.arguments import keywords, refuse_unknown
 from pynmfr.common.extras import needs_extra
+from pynmfr.data.labels import label_at, listed
 from pynmfr.data.selection import fitted_layer, layer_meant
 from pynmfr.data.table import Table, if_scaled, open_table
 from pynmfr.errors import NMFValueError, holding_warnings, warn
-from pynmfr.io.matrices import read_matrix
+from pynmfr.io.matrices import format_of, read_matrix
 from pynmfr.io.single_cell import layers_in
 from pynmfr.solvers.graphs import in_obsp
 
 _NOT_FOR_SET = {"x", "V", "rank", "ranks", "known", "method", "record", "against", "tolerance"}
 _NAMES_OF_FLAGS = {"maxIter": "max_iter", "pbackend": "cores"}
 _NAMES_FOR_READ = {"layer": "name", "backed": "backed"}
+_OF_COLUMNS = ("row_names", "drop", "keep", "columns", "na_values")
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ADVICE = re.compile(
+    rf"(?:(?<=[Pp]ass)|(?<=with)|(?<=\bor)|,)\ (?P<name>\w+)="
+    rf"(?P<value>{_STRING}|\[(?:{_STRING}|[\d, ])*\]|True|False|\d+)?|(?<!\w)(?:{_STRING})"
+)
 # Quoted text is the user's own. The names that can stand without a value are no English words.
 _ARGUMENT = re.compile(
     r"""(?<!\w)'[^']*'
@@ -51,11 +58,20 @@ def _assignments(pairs: list[str], flag: str) -> dict[str, Any]:
 
 def _as_typed(advice: str, flag: str) -> str:
     """Spell the reader's advice as it is typed on the command line."""
-    advice = re.sub(r" annotated=True .*", "", advice)
-    if flag == "--read":  # the main input has flags of its own for these
-        advice = re.sub(r"\b(drop|keep)=(?=')", r"--\1 ", advice)
-        advice = re.sub(r"\b(drop|keep)=\.", r"--\1.", advice)
-    return re.sub(r"\b([Pp]ass|with) (?=\w+=)", rf"\1 {flag} ", advice)
+
+    def typed(match: re.Match[str]) -> str:
+        if not (name := match["name"]):
+            return match[0]
+        value = ast.literal_eval(match["value"] or "''")
+        values = value if isinstance(value, list) else [value]
+        if flag != "--read" or name not in _OF_COLUMNS or not all(type(x) is str for x in values):
+            return f" {flag} {shlex.quote(name + '=' + (match['value'] or ''))}"
+        own = f" --{name.replace('_', '-')}"  # the main input has a flag for it
+        return "".join(
+            own + f"{'=' if x[0] == '-' else ' '}{shlex.quote(x)}" if x else own for x in values
+        )
+
+    return _ADVICE.sub(typed, re.sub(r" annotated=True .*", "", advice))
 
 
 def with_flags(message: str, flags: Collection[str]) -> str:
@@ -83,6 +99,10 @@ class Input:
     ----------
     transpose
         The file has samples in rows.
+    columns
+        The samples: a pattern such as 'LFQ intensity *', or a title. It can be repeated.
+    na_values
+        A word or a number that marks a missing cell. It can be repeated.
     row_names
         The title of the column that names the rows. Repeat it to join several.
     drop
@@ -95,6 +115,8 @@ class Input:
     """
 
     transpose: bool = False
+    columns: list[str] = field(default_factory=list)
+    na_values: list[str] = field(default_factory=list)
     row_names: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)
     keep: list[str] = field(default_factory=list)
@@ -108,8 +130,8 @@ class Input:
             arguments["name"] = fitted_layer(
                 fitted, names, str(file), f"--read name={_main_matrix(file)}"
             )
-        columns_named = {"row_names": self.row_names, "drop": self.drop, "keep": self.keep}
-        arguments |= {name: titles for name, titles in columns_named.items() if titles}
+        arguments |= {name: getattr(self, name) for name in _OF_COLUMNS if getattr(self, name)}
+        arguments["annotated"] = _has_titles(file)  # so as to name the columns that are set aside
         try:
             with holding_warnings() as notes:
                 found = open_table(read_matrix(file, **arguments), str(file))
@@ -123,7 +145,27 @@ class Input:
             for names, count in zip((found.rows, found.columns), found.shape, strict=True)
         )
         sides = (found.cells.T, columns, rows) if self.transpose else (found.cells, rows, columns)
-        return _with_layer(Table(found.name, *sides), file, arguments.get("name"))
+        table = Table(found.name, *sides)
+        print(_account(table, found))
+        return _with_layer(table, file, arguments.get("name"))
+
+
+def _has_titles(file: Path) -> bool:
+    return "columns" in format_of(file)[1]
+
+
+def _account(table: Table, found: Table) -> str:
+    """Say in one line what was read, and which columns of the file were set aside."""
+    sides = (
+        f"{count:,} {what}{'s' * (count != 1)} ({label_at(names, 0)} to {label_at(names, -1)})"
+        for count, what, names in zip(
+            table.shape, ("feature", "sample"), (table.rows, table.columns), strict=True
+        )
+    )
+    labels = str(getattr(found.rows, "name", "")).split(":")
+    aside = [] if found.fData is None else [title for title in found.fData if title not in labels]
+    rest = f"; set aside {listed(pd.Index(aside), range(len(aside)))}" if aside else ""
+    return f"Read {' by '.join(sides)} from {table.name}{rest}."
 
 
 def _main_matrix(file: Path) -> str:
@@ -171,7 +213,8 @@ class Beside:
         if path := self.weight or self.uncertainty:
             # Pairing by label passes over further columns, and a layer's name is the data's own.
             of_text = [pair for pair in source.read if not pair.startswith(("name=", "backed="))]
-            table = replace(source, drop=[], read=of_text).table(path)
+            columns = source.columns or ["*"] * _has_titles(path)
+            table = replace(source, columns=columns, drop=[], read=of_text).table(path)
             arguments["weight"] = _weights_of(table) if self.uncertainty else table
         if self.graph is not None:
             arguments["graph"] = _graph(self.graph, file)

@@ -1,5 +1,6 @@
-"""Formats that declare their size: NumPy's, Matrix Market, Parquet and Feather."""
+"""Formats that declare their size: NumPy's, MATLAB's, Matrix Market, Parquet and Feather."""
 
+import inspect
 import math
 import zipfile
 from pathlib import Path
@@ -86,6 +87,25 @@ def read_npz(path: Path, name: str | None) -> Any:
         return checked(arrays[keys[0]])
 
 
+def _as_arrays(reader: Any) -> Any:
+    """Ask for sparse arrays, as SciPy allows from 1.15 and expects from 1.18."""
+    return {"spmatrix": False} if "spmatrix" in inspect.signature(reader).parameters else {}
+
+
+def read_matlab(path: Path, name: str | None) -> Any:
+    """Read the named variable of a .mat file, or its only matrix."""
+    from scipy.io import loadmat, matlab, whosmat
+
+    try:
+        found = {key: (shape, kind) for key, shape, kind in whosmat(str(path))}
+        numeric = [key for key in found if found[key][1] not in ("char", "cell", "struct")]
+        matrices = [key for key in numeric if min(found[key][0]) > 1]
+        name = choose(name, [*found] if name else matrices or [*found], "variable")
+        return checked(loadmat(str(path), variable_names=[name], **_as_arrays(loadmat))[name])
+    except (NotImplementedError, TypeError, matlab.MatReadError) as error:
+        raise NMFValueError(f"{error}. In MATLAB, save a plain matrix with -v7.") from None
+
+
 def read_market(path: Path) -> Any:
     """Read a Matrix Market file."""
     from scipy.io import mminfo, mmread
@@ -98,7 +118,7 @@ def read_market(path: Path) -> Any:
     with decompressed(path) as stream:
         _require_plain_values(stream, field)
         _require_in_file(entries, (n, p, entries), stream.tell())
-    return checked(mmread(path))
+    return checked(mmread(path, **_as_arrays(mmread)))
 
 
 def _require_plain_values(stream: IO[bytes], field: str) -> None:
@@ -114,12 +134,12 @@ def _require_plain_values(stream: IO[bytes], field: str) -> None:
         line += block.count(b"\n")
 
 
-def read_arrow(path: Path, is_parquet: bool) -> pd.DataFrame:
+def read_arrow(path: Path) -> pd.DataFrame:
     """Read a Parquet or Feather file."""
     with needs_extra():
         from pyarrow import feather, parquet
 
-    table = (parquet if is_parquet else feather).read_table(path)
+    table = (parquet if path.suffix.lower() in (".parquet", ".pq") else feather).read_table(path)
     frame: pd.DataFrame = table.to_pandas(split_blocks=True, self_destruct=True)
     return frame
 

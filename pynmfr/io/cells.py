@@ -1,7 +1,7 @@
 """One cell of a text table: a number, a missing value or a word."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
 
 import numpy as np
@@ -10,6 +10,7 @@ from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError
 
 MISSING = frozenset(["", "NA", "na", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "null"])
+ENOUGH = 10  # values, which are in order by chance twice in 10! times
 _DIGITS = r"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf)"
 _NUMBER = re.compile(rf"\s*{_DIGITS}\s*", re.I)
 # A number, perhaps dressed up: >8, 5%, $1,200 or 12 mg.
@@ -48,17 +49,28 @@ def is_text(column: Iterable[str]) -> bool:
     return len(distinct) > 4 * sum(map(bool, map(_AMOUNT.fullmatch, distinct)))
 
 
-def as_numbers(cells: list[str], decimal: str, place: Callable[[int], str]) -> Floats:
+def is_ordered(cells: Iterable[str | float]) -> bool:
+    """Tell whether cells are numbers that only rise or only fall, as along an axis."""
+    texts = [str(cell).replace(",", ".") for cell in cells]
+    steps = np.diff([*map(float, texts)] if all(map(is_number, texts)) else [])
+    return bool((steps > 0).any() != (steps < 0).any())
+
+
+def as_numbers(
+    cells: list[str], decimal: str, place: Callable[[int], str], missing: Set[str] = MISSING
+) -> Floats:
     """Convert cells, rounding correctly. `place` says where a cell is, given its position."""
-    other, text = "," if decimal == "." else ".", "".join(cells)
-    if "_" not in text and other not in text:  # float() would take 1_2 for twelve
-        plain = cells if decimal == "." else [cell.replace(",", ".") for cell in cells]
-        with suppress(ValueError):
-            return np.fromiter(map(float, plain), float, len(plain))
-        with suppress(ValueError):
-            return np.array([np.nan if cell.strip() in MISSING else float(cell) for cell in plain])
-    j = next(j for j, cell in enumerate(cells) if is_word(cell) or other in cell)
+    other, plain = "," if decimal == "." else ".", cells
+    for _ in "as they are", "without the words for a missing cell":
+        if "_" not in (text := "".join(plain)) and other not in text:  # float() takes 1_2 for 12
+            dotted = plain if decimal == "." else [cell.replace(",", ".") for cell in plain]
+            with suppress(ValueError):
+                return np.fromiter(map(float, dotted), float, len(cells))
+        plain = ["nan" if cell.strip() in missing else cell for cell in cells]
+    j = next(j for j, cell in enumerate(plain) if is_word(cell) or other in cell)
+    words = {cell.strip() for cell in plain if is_word(cell) and not re.search(r"\d", cell)}
+    advice = f"If it marks a missing cell, pass na_values={sorted(words | missing - MISSING)}. "
     raise NMFValueError(
         f"{place(j)} is {cells[j][:40]!r}, which is not a plain number with decimal={decimal!r}. "
-        "Correct it, or leave the column out with drop=."
+        f"{advice * (cells[j].strip() in words)}Correct it, or leave the column out with drop=."
     )

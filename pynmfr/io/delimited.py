@@ -37,12 +37,11 @@ def _decimal(body: list[Record], layout: Layout, sep: str) -> str:
     if sep == ",":
         return "."
     usual, other = ",." if sep == ";" else ".,"
-    text = set(layout.text)
     marked = [
         (line, cell.strip())
         for line, cells in body
         for j, cell in enumerate(cells)
-        if other in cell and is_number(cell) and (j not in text or j not in layout.columns.known)
+        if other in cell and is_number(cell) and j not in layout.columns.known
     ]
     if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell) for _, cell in marked):
         raise NMFValueError(
@@ -90,13 +89,14 @@ def read_gct(file: TextFile, decimal: str | None, roles: Roles) -> Table:
             f"On line {line} it declares {p:,} columns, but the header has {len(titles) - left:,}."
         )
     head += islice(records, column_notes)
-    declared = Roles(roles.row_names or [0], [*range(left), *roles.drop], range(left, left + p))
+    declared = replace(roles, row_names=roles.row_names or [0], drop=[*range(left), *roles.drop])
+    declared = declared if roles.columns else replace(declared, columns=range(left, left + p))
     columns = Columns(titles[: left + p], declared)
-    layout = Layout(head[-1][0] + 1, columns, sorted(columns.known))
+    layout = Layout(head[-1][0] + 1, columns, {j: [] for j in sorted(columns.known)})
     numbers, text = read_body(file, layout, "\t", decimal or ".")
     if len(numbers) != n:
         raise NMFValueError(f"On line {line} it declares {n:,} rows, but has {len(numbers):,}.")
     table = columns.table(numbers, text, decimal or ".")
     notes = pd.DataFrame({cells[0]: pd.Series(cells) for _, cells in head[3:]}, range(left + p))
-    samples = notes.set_axis(columns.titles).iloc[sorted(columns.kept)]
+    samples = notes.set_axis(columns.titles).iloc[columns.divide(text)[0]]
     return replace(table, pData=samples)

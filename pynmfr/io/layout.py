@@ -11,9 +11,18 @@ import numpy as np
 
 from pynmfr.common.types import Floats
 from pynmfr.errors import NMFValueError, warn
-from pynmfr.io.cells import MISSING, as_label, as_numbers, is_number, is_text, is_word
+from pynmfr.io.cells import (
+    ENOUGH,
+    MISSING,
+    as_label,
+    as_numbers,
+    is_number,
+    is_ordered,
+    is_text,
+    is_word,
+)
 from pynmfr.io.columns import HEAD, Columns, Roles, Text
-from pynmfr.io.titles import is_corner, is_counter
+from pynmfr.io.titles import is_axis, is_corner, is_counter
 
 Record = tuple[int, list[str]]  # a line number and the cells on that line
 Body = tuple[Floats, Text]  # as `Columns.table` takes them
@@ -59,7 +68,7 @@ class Layout:
 
     start: int  # the line of the first row of numbers
     columns: Columns
-    text: list[int]  # the columns that may not be samples, and so are read as text
+    text: Text  # the first cells of the columns that may not be samples, and so are read as text
 
     @property
     def width(self) -> int:
@@ -86,9 +95,13 @@ class Layout:
                 for j, column in text.items():
                     column.append(as_label(row[j]))
                     row[j] = "0"
-                yield as_numbers(row, decimal, partial(self._place, line))
+                yield as_numbers(row, decimal, partial(self._place, line), self.columns.missing)
 
-        return np.fromiter(rows(), np.dtype((np.float64, (self.width,)))), text
+        try:
+            return np.fromiter(rows(), np.dtype((np.float64, (self.width,)))), text
+        except NMFValueError:
+            self.columns.divide(self.text)  # the cell may be in a column that is no sample
+            raise
 
 
 def _is_title(cells: list[str], following: list[str], width: int, used: int) -> bool:
@@ -110,7 +123,10 @@ def _has_header(head: list[Record], width: int, again: Callable[[], Iterable[Rec
     above_numbers = [title for title, *column in below if any(map(is_number, column))]
     if sum(map(is_word, above_numbers)) >= max(sum(map(is_number, above_numbers)), 1):
         return True
+    # The titles may be an axis, such as wavelengths.
+    is_sorted = len(cells) > ENOUGH and is_ordered(cells[1:]) and len({*cells}) == len(cells)
     counting = len(cells) > 2 and cells == [str(j) for j in range(len(cells))]
+    counting = counting or (is_sorted and not is_ordered(head[-1][1][1:]))
     if not counting and not any(is_word(cell) or re.fullmatch(r"0\d+", cell) for cell in cells):
         return False
     # HTSeq and STAR write no header. Samples that are numbered, though, come in order.
@@ -122,6 +138,19 @@ def _has_header(head: list[Record], width: int, again: Callable[[], Iterable[Rec
         f"On line {line}, {cells[:4]} may be column names or data. "
         "Pass header=True or header=False."
     )
+
+
+def _is_second_header(cells: list[str], below: list[str], roles: Roles) -> bool:
+    """Recognise words above numbers, such as units, or an axis in other units."""
+    above = [title for title, cell in zip(cells, below, strict=False) if is_number(cell)]
+    if any(map(is_number, cells)):
+        return (
+            is_axis(cells[0])
+            and not is_axis(below[0])
+            and is_ordered(cells[1:])
+            and len(cells) > ENOUGH
+        )
+    return len(above) > 1 and any(map(is_word, {*above} - {*roles.na_values}))
 
 
 def _is_marked_number(cell: Any) -> bool:
@@ -172,11 +201,9 @@ def find_layout(
     if header is None:
         header = _has_header(head, width, records)
     titles, body = (head[0][1], head[1:]) if header else ([], head)
-    if header and len(body) > 1 and used > 2:
-        line, (_, *units) = body[0]
-        if len(set(units)) == 1 and is_word(units[0]) and not is_word(body[1][1][-1]):
-            warn(f"Left out as a second header: line {line}, with {units[0]!r} in every column.")
-            body = body[1:]
+    while header and body[1:] and _is_second_header(body[0][1], body[-1][1], roles):
+        warn(f"Left out as a second header: line {body[0][0]}, with {body[0][1][:3]}.")
+        body = body[1:]
     if not body:
         raise NMFValueError(f"There are no numbers below the header on line {head[0][0]}.")
     # A separator at the end of each line, or a spreadsheet's unused columns.
@@ -195,11 +222,16 @@ def find_layout(
         )
     columns = Columns([*map(as_label, titles)] or [""] * width, roles, header)
     tops = zip(*(cells[:width] for _, cells in body if len(cells) >= width), strict=True)
-    text = {j for j, top in enumerate(tops) if _may_be_text(top)} | {0}
-    return Layout(body[0][0], columns, sorted((text - columns.kept) | columns.known)), body
-
-
-def _may_be_text(top: tuple[str, ...]) -> bool:
-    if is_number(top[0]) and is_number(top[-1]):  # testing every cell of a wide table is slow
-        return False
-    return is_text(top) or not any(map(str.strip, top))
+    as_text = {0} - columns.kept | columns.known | columns.axis
+    # Testing every cell of a wide table is slow.
+    text = {
+        j: [*top]
+        for j, top in enumerate(tops)
+        if j in as_text
+        or (
+            j not in columns.kept
+            and not is_number(top[0]) * is_number(top[-1])
+            and (is_text(top) or not "".join(top).strip())
+        )
+    }
+    return Layout(body[0][0], columns, text), body

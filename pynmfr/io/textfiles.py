@@ -94,7 +94,7 @@ def split_lines(
         except csv.Error as error:
             if strict:
                 raise NMFValueError(f"Check the quotes on line {line}: {error}.") from None
-        if any(map(str.strip, cells)):
+        if text.strip(f'{sep} \t,;"'):  # an empty row may have been saved with other separators
             yield line, cells
 
 

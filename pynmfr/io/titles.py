@@ -1,7 +1,6 @@
 """The well-known titles of columns and rows that are not data."""
 
 import re
-from itertools import pairwise
 
 # Titles, as `_plain` spells them: of columns that can name a row, and of those that cannot.
 _NAMES = re.compile(
@@ -14,24 +13,24 @@ _NOTES = re.compile(
     r"|(gene|transcript|tx|exon) ?(width|size|start|end)( position| bp| kb)?|num exons"
     r"|basemean|log2foldchange|lfcse|logfc|logcpm|aveexpr|(adj )?p ?val(ue)?|padj|fdr"
 )
-# The second of each pair is as likely to be a sample, as Start is, unless the first is there too.
+# Without a chromosome, each of these is as likely to be a sample.
+COORDINATE = re.compile(r"(chrom|gene )?(start|end|stop|width)([ ._(]+(position|bp)\)?)?$", re.I)
+# The second of each pair is a note only if the first is there too.
 _COMPANIONS = {
-    r"(gene )?(chr|chrom|chromosome)( name)?|seqnames": (
-        r"(chrom|gene )?(start|end|stop)( position| bp)?|pos|position|width"
-    ),
+    r"(gene )?(chr|chrom|chromosome)( name)?|seqnames": rf"{COORDINATE.pattern}|pos|position",
     _LENGTH: r"gc|copies",
     r"(row )?m ?z": r"rt|(row )?retention time",
 }
-# Beside one of these, a width is a measurement like the others.
-_MEASUREMENT = re.compile(r"\b(height|depth|breadth|thickness|diameter|weight|area)\b")
-# The statistics of DESeq2, edgeR and limma that only the title before them tells from a sample.
-_STATISTICS = re.compile(r"lfcse/stat|logcpm/(lr|f)|aveexpr/[tf]|adj p val/b")
-# Titles that a column of counts may have too: a word's, or a sample's such as GC.
-_WORDS = re.compile(
-    r"(id|gene|name|symbol|probe|feature|transcript|index|len|length|strand|description|note"
-    r"|comment|chromosome|start|end|stop|position|width|copies)s?|gc|pos|rt",
-    re.I,
-)
+_AXIS = re.compile(r"\b(time(stamp)?|wave ?(len|num)\w*|frequency|energy|shift|nm|ppm)s?\b")
+# The exact titles of neighbouring columns that a format has beside its samples, and which of them
+# name the rows.
+_FORMATS: dict[str, list[int]] = {
+    "label Group numOtus": [1],  # mothur
+    "Type Subtype Indel_size Repeat_MH_size": [0, 1, 2, 3],  # PCAWG
+    "N.Sequences N.Proteotypic.Sequences": [],  # DIA-NN
+    **{header: [] for header in ("lfcSE stat", "logCPM LR", "logCPM F")},  # DESeq2 and edgeR
+    **{header: [] for header in ("AveExpr t", "AveExpr F", "adj.P.Val B")},  # limma
+}
 # The rows in which HTSeq and STAR count the reads that belong to no gene, and that in which a
 # PCL file weighs its samples.
 COUNTERS = re.compile(
@@ -45,30 +44,30 @@ def _plain(title: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", title.lower().replace("(s)", "")))
 
 
-def known_titles(titles: list[str]) -> tuple[set[int], set[int]]:
-    """Return the positions of the titles that announce names, and of those of other notes."""
-    plain = [*map(_plain, titles)]
+def known_titles(titles: list[str]) -> tuple[set[int], set[int], list[int] | None]:
+    """Find the well-known titles, those of them that name no row, and any that a format's do."""
+    plain, names = [*map(_plain, titles)], None
 
     def matching(pattern: str | re.Pattern[str]) -> set[int]:
         matches = re.compile(pattern).fullmatch
         return {j for j, title in enumerate(plain) if matches(title)}
 
     notes = matching(_NOTES)
-    pairs = enumerate(map("/".join, pairwise(plain)), 1)
-    notes |= {j for j, pair in pairs if _STATISTICS.fullmatch(pair)}
     for first, second in _COMPANIONS.items():
-        if found := matching(first):
-            notes |= found | matching(second)
-    return matching(_NAMES), notes
-
-
-def coordinate_titles(titles: list[str]) -> list[list[int]]:
-    """Find each Width, and each Start with its End. Only their values tell them from samples."""
-    plain = [_plain(title).removesuffix(" bp").removesuffix(" position") for title in titles]
-    ends = ("start", "end"), ("start", "stop")
-    spans = [[j, j + 1] for j, pair in enumerate(pairwise(plain)) if pair in ends]
-    widths = [[j] for j, title in enumerate(plain) if title == "width"]
-    return spans if widths and any(map(_MEASUREMENT.search, plain)) else spans + widths
+        notes |= (found := matching(first)) and found | matching(second)
+    for header, naming in _FORMATS.items():
+        exact = header.split()
+        if exact[0] in titles and titles[(j := titles.index(exact[0])) :][: len(exact)] == exact:
+            notes, names = notes | {*range(j, j + len(exact))}, [j + k for k in naming] or names
+    known = matching(_NAMES) | notes
+    # WT_gene would be a corner, but not beside KO_gene.
+    if (
+        titles
+        and is_corner(titles[0])
+        and (not titles[0] or 1 in known or not any(map(is_corner, titles[1:2])))
+    ):
+        known.add(0)
+    return known, notes, names
 
 
 def is_corner(title: str) -> bool:
@@ -78,15 +77,9 @@ def is_corner(title: str) -> bool:
     return is_name or words in ("otu", "asv") or not title.strip()
 
 
-def is_untitled(title: str) -> bool:
-    """Recognise what R and pandas write above their row numbers."""
-    return _plain(title) in ("", "unnamed 0", "index")
-
-
-def counts_a_word(title: str, cells: list[str]) -> bool:
-    """Tell the counts of a word such as "length" from lengths, which are seldom zero."""
-    zeros = cells.count("0") + cells.count("0.0") if _WORDS.fullmatch(title) else 0
-    return max(2, len(cells) / 10) <= zeros < len(cells)
+def is_axis(title: str) -> bool:
+    """Recognise a quantity along which a signal is recorded."""
+    return bool(_AXIS.search(_plain(title)))
 
 
 def is_counter(name: str) -> bool:
