@@ -7,6 +7,7 @@ folder <- Sys.getenv("PYNMFR_CAPTURE")
 evaluated_first <- list(nmf = c("x", "rank", "method"), nmfEstimateRank = c("method", "x", "range"))
 outermost <- NULL  # the call under way; NMF's forked workers inherit it
 calls <- 0L
+most_runs <- as.integer(Sys.getenv("PYNMFR_NRUN", NA))
 
 # Each file appears whole, so that a killed script or another worker never leaves half of one.
 write_file <- function(contents, name = NULL) {
@@ -71,7 +72,8 @@ described_formula <- function(formula, data) {
 
 argument <- function(name, code, value) {
     if (name == "rng" && isS4(value)) value <- rngtools::getRNG(value)
-    list(name = name, variable = if (is.name(code)) as.character(code),
+    is_variable <- is.name(code) && !startsWith(as.character(code), "..")
+    list(name = name, variable = if (is_variable) as.character(code),
          value = described(value, if (nzchar(name)) name else "an argument"))
 }
 
@@ -103,6 +105,19 @@ arguments_of <- function(call) {
     found
 }
 
+# Hold a call to `most_runs`. nmf has nrun among its dots, which can only be replaced as a whole.
+lower_nrun <- function(name, frame, is_survey) {
+    if (name == "nmfEstimateRank") return(assign("nrun", min(frame$nrun, most_runs), frame))
+    old <- list2env(mget("...", frame), parent = baseenv())
+    names <- paste0(names(eval(quote(substitute(list(...))), frame))[-1], character(eval(quote(...length()), frame)))
+    dots <- structure(lapply(sprintf("..%d", seq_along(names)), as.name), names = names)
+    at <- c(which(names %in% c("nr", "nru", "nrun")), which(!nzchar(names))[3])[1]
+    if (is.na(at) && !is_survey) return()
+    given <- if (is.na(at)) formals(NMF::nmfEstimateRank)$nrun else eval(dots[[at]], old)
+    dots[[if (is.na(at)) "nrun" else at]] <- min(given, most_runs)
+    assign("...", eval(as.call(c(function(...) get("..."), dots)), old), frame)
+}
+
 enter <- function(name) {
     frame <- parent.frame()
     depth <- Position(function(one) identical(one, frame), sys.frames())
@@ -114,6 +129,7 @@ enter <- function(name) {
     code <- lapply(given, function(one) eval(call("substitute", as.name(one)), frame))
     tracingState(TRUE)  # an argument may itself call nmf
     values <- mget(given, frame)
+    if (!is.na(most_runs)) lower_nrun(name, frame, is.vector(values$rank) && length(values$rank) > 1)
     if (!exists(".Random.seed", globalenv(), inherits = FALSE)) set.seed(NULL)
     home <- topenv(caller)
     shown <- sys.call(depth)
@@ -148,7 +164,10 @@ leave <- function(result) {
             options <- lapply(options, function(name) described(NMF::nmf.getOption(name), name))
             backend <- NMF::nmf.getOption("pbackend")
             options <- c(options, list(described(if (is.atomic(backend)) backend, "pbackend")))
-            c(arguments_of(call), list(options = options, answers = answers_of(result, seconds)))
+            remember(result, call$file)
+            measures <- if (inherits(result, "NMF.rank")) portable(result$measures)
+            answers <- answers_of(result, seconds)
+            c(arguments_of(call), list(options = options, answers = answers, measures = measures))
         }, error = function(error) list(obstacle = conditionMessage(error))))))
     }
     write_call(call)
