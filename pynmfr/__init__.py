@@ -117,6 +117,7 @@ from pynmfr.models.term_accessors import nterms as nterms
 from pynmfr.models.variants import NMFns as NMFns
 from pynmfr.models.variants import NMFOffset as NMFOffset
 from pynmfr.plots.document import pdf as pdf
+from pynmfr.plots.document import png as png
 from pynmfr.plots.generic import plot as plot
 from pynmfr.plots.heatmap import aheatmap as aheatmap
 from pynmfr.plots.heatmap_contents import Heatmap as Heatmap
@@ -130,6 +131,7 @@ from pynmfr.ranks.extraction import Extraction as Extraction
 from pynmfr.ranks.held_out import CrossValidation as CrossValidation
 from pynmfr.rbase.counts import rmultinom as rmultinom
 from pynmfr.rbase.hclust import Dendrogram as Dendrogram
+from pynmfr.rbase.names import make_names as make_names
 from pynmfr.rbase.random import rnorm as rnorm
 from pynmfr.rbase.random import runif as runif
 from pynmfr.rbase.random import set_seed as set_seed

@@ -59,6 +59,12 @@ class NMFTypeError(NMFError, TypeError):
     """
 
 
+class NoSuchKey(NMFValueError, KeyError):
+    """A dict of results lacks the key. Unlike a plain KeyError, it prints as a sentence."""
+
+    __str__ = NMFValueError.__str__
+
+
 class NMFWarning(UserWarning):
     """The call went through, but its result needs care.
 

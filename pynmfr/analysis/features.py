@@ -13,14 +13,28 @@ import pandas as pd
 from pynmfr.common.arguments import also_object, match_name, number
 from pynmfr.common.types import Floats, Integers
 from pynmfr.data.expression_set import ExpressionSet
-from pynmfr.data.labels import component_names, in_order
+from pynmfr.data.labels import component_names, in_order, listed
 from pynmfr.data.table import Table, as_table
-from pynmfr.errors import NMFValueError
+from pynmfr.errors import NMFValueError, NoSuchKey
 from pynmfr.models.accessors import factor_table
 from pynmfr.models.standard import NMF
 
 # Makes the median absolute deviation estimate a normal standard deviation.
 _MAD_TO_SD = 1.4826
+
+
+class Features(dict[Any, Any]):
+    """The features of each component, by its label or, as in R, by its number from 1."""
+
+    def __missing__(self, key: Any) -> Any:
+        # Beside labels that are numbers, a number that is none of them is a mistake.
+        numbered = [] if all(isinstance(label, Integral) for label in self) else self.values()
+        if key in (by_number := dict(enumerate(numbered, 1))):
+            return by_number[key]
+        raise NoSuchKey(
+            f"There is no component {key!r}. They are {listed(pd.Index([*self]), range(len(self)))}"
+            ", and count from 1."
+        )
 
 
 def _basis_table(x: Any) -> Table:
@@ -134,7 +148,8 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
         takes that many top features, and a float up to 1 those with at least that share of their
         loadings in the component.
     format : {"list", "combine", "subset"}, default "list"
-        A dict by component; all the positions together; or `x` reduced to those rows.
+        A dict by component, which also takes the number of a named one, from 1; all the positions
+        together; or `x` reduced to those rows.
     nodups : bool, default True
         Drop repeats when combining.
 
@@ -171,7 +186,7 @@ def extractFeatures(x: Any, method: Any = "kim", format: str = "list", nodups: b
     if layout == "list":
         names = component_names(table.columns)
         keys = range(1, len(chosen) + 1) if names is None else names
-        return dict(zip(keys, map(named, chosen), strict=True))
+        return Features(zip(keys, map(named, chosen), strict=True))
     rows = np.concatenate(chosen)
     rows = pd.unique(rows) if nodups or layout == "subset" else rows
     if layout == "combine":

@@ -18,8 +18,9 @@ from pynmfr.data.table import is_anndata
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.models.accessors import fit
 from pynmfr.models.standard import NMF
+from pynmfr.rbase.names import unique_names
 from pynmfr.results.accessors import Fit, minfit, nrun
-from pynmfr.results.collections import NMFList, unique_names
+from pynmfr.results.collections import NMFList
 from pynmfr.results.fits import NMFfitX, NMFfitXn
 from pynmfr.results.state_text import rng_digest
 

@@ -35,12 +35,12 @@ from pynmfr.cli.outputs import (
     write_attribution,
     write_extraction,
     write_results,
+    write_with_labels,
 )
 from pynmfr.common.arguments import as_fit, keywords
 from pynmfr.errors import NMFError, NMFValueError
-from pynmfr.io.rds import readRDS
+from pynmfr.io.rds import read_r_object
 from pynmfr.io.store.archive import load
-from pynmfr.io.writing import write_table
 from pynmfr.ranks.extraction import Extraction
 from pynmfr.results.accessors import fit_parameters
 
@@ -207,7 +207,7 @@ def project(
     """
     refuse_existing(out, force)
     is_from_r = saved.suffix.lower() in (".rds", ".rdata", ".rda")
-    result = readRDS(saved) if is_from_r else load(saved)
+    result = read_r_object(saved, None, whole_list=False) if is_from_r else load(saved)
     if isinstance(result, NMFRank) or (isinstance(result, Extraction) and rank is not None):
         if rank is None or rank not in result.fit:
             raise NMFValueError(f"{saved} has several fits: choose --rank from {list(result.fit)}.")
@@ -218,7 +218,7 @@ def project(
     table = source.table(file, fitted=fit_parameters(as_fit(result)))
     H = project_samples(result, table, na_rm=na_rm, **beside.arguments(file, source))
     refuse_existing(out, force)  # another job may have written it meanwhile
-    write_table(pd.DataFrame(H), out)
+    write_with_labels(pd.DataFrame(H), out)
     print(f"Written to {out}")
 
 

@@ -111,18 +111,23 @@ def staging(folder: Path, files: Sequence[str], force: bool) -> Iterator[Path]:
             raise NMFValueError(message) from error
 
 
+def write_with_labels(table: pd.DataFrame, path: Path) -> None:
+    """Keep numbers as the labels, so that a component has the same name in W and in H."""
+    write_table(table.rename(index=str, columns=str), path)
+
+
 def _write_factors(result: Fit, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    write_table(pd.DataFrame(result.W).rename_axis(None), folder / "W.csv")
-    write_table(pd.DataFrame(result.H), folder / "H.csv")
+    write_with_labels(pd.DataFrame(result.W).rename_axis(None), folder / "W.csv")
+    write_with_labels(pd.DataFrame(result.H), folder / "H.csv")
     clusters = predict(result, prob=True).astype({"predict": int})
-    write_table(clusters.rename(columns={"predict": "cluster"}), folder / "clusters.csv")
+    write_with_labels(clusters.rename(columns={"predict": "cluster"}), folder / "clusters.csv")
     if (marks := result.fit.misc.get("outliers")) is not None:
         table = open_table(marks, "outliers")
         rows, columns, _ = Cells.joined([*nonzero_cells(table)])
         samples = {"sample": pd.DataFrame(result.H).columns[columns]}
         features = pd.DataFrame(result.W).index[rows].rename(None)
-        write_table(pd.DataFrame(samples, features), folder / "outliers.csv")
+        write_with_labels(pd.DataFrame(samples, features), folder / "outliers.csv")
 
 
 def _draw_samples(result: Attribution, samples: Sequence[Any], filename: Path) -> None:
@@ -138,7 +143,7 @@ def write_attribution(
     save(result, folder / "attribution.nmf")
     for name in _ATTRIBUTION_TABLES:
         if (table := getattr(result, name)) is not None:
-            write_table(table, folder / f"{name}.csv")
+            write_with_labels(table, folder / f"{name}.csv")
     if plots:
         samples = samples or result.measures["cosine"].nsmallest(_WORST_SAMPLES).index.tolist()
         _draw({"amounts": partial(plot, result)}, folder)
@@ -148,7 +153,7 @@ def write_attribution(
 def _write_measures(measures: pd.DataFrame, folder: Path) -> pd.DataFrame:
     measures = measures.astype({"rank": int})
     measures.index = "rank-" + measures["rank"].astype(str).rename(None)
-    write_table(measures, folder / "measures.csv")
+    write_with_labels(measures, folder / "measures.csv")
     return measures
 
 
@@ -180,7 +185,7 @@ def write_extraction(result: Extraction, folder: Path, plots: bool) -> None:
     save(result, folder / "extraction.nmf")
     for rank, place in (result.best, folder), *((k, folder / f"rank-{k}") for k in result.fit):
         _write_factors(result.fit[rank], place)
-        write_table(result.stabilities[rank].to_frame(), place / "stability.csv")
+        write_with_labels(result.stabilities[rank].to_frame(), place / "stability.csv")
     _write_measures(result.measures.assign(best=lambda t: 1 * (t["rank"] == result.best)), folder)
     if plots:
         _draw({what: partial(plot, result, what) for what in ("ranks", "components")}, folder)

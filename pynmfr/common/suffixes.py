@@ -10,8 +10,8 @@ COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 # How to get a file that has the format of its suffix.
 _REMEDIES = {
     ".nmf": "save(x, path) writes that format.",
-    ".rds": "saveRDS(x, path) writes a fit in that format.",
-    ".rdata .rda": "For R, write a fit with saveRDS(x, 'name.rds'), and open it with readRDS.",
+    ".rds": "saveRDS(x, path) writes that format.",
+    ".rdata .rda": "save({'name': x}, path) writes that format.",
     ".csv .tsv .tab .txt .xlsx": "write_table(frame, path) writes a table, such as basis(fit).",
     ".xls .xlsm .xlsb .ods": "write_table(frame, 'name.xlsx') writes a workbook.",
     ".parquet .pq": "pandas writes a table in that format, with frame.to_parquet(path).",

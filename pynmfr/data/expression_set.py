@@ -1,8 +1,9 @@
 """A matrix with annotated rows and columns, after Bioconductor's ExpressionSet."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pynmfr.data.labels import in_order, positions, real_labels
@@ -30,10 +31,10 @@ class ExpressionSet:
     Attributes
     ----------
     exprs : DataFrame
-        Features by samples.
+        Features by samples. An array is taken too.
     pData, fData : DataFrame
         One row for each sample, and for each feature. They follow the labels of `exprs`.
-        ``pd.DataFrame()`` stands for no annotation.
+        Either may be left out.
 
     See Also
     --------
@@ -47,10 +48,12 @@ class ExpressionSet:
     """
 
     exprs: pd.DataFrame
-    pData: pd.DataFrame
-    fData: pd.DataFrame
+    pData: pd.DataFrame = field(default_factory=pd.DataFrame)
+    fData: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __post_init__(self) -> None:
+        if isinstance(self.exprs, np.ndarray) and self.exprs.ndim == 2:
+            self.exprs = pd.DataFrame(self.exprs)
         for name in "exprs", "pData", "fData":
             if not isinstance(part := getattr(self, name), pd.DataFrame):
                 raise NMFTypeError(f"{name} must be a DataFrame, not {type(part).__name__}.")

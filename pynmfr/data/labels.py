@@ -45,6 +45,11 @@ def real_labels(names: Names) -> Names:
     return None if names is None or is_default or not len(names) else names
 
 
+def unless_numbered(names: Names) -> Names:
+    """Return `names`, unless they are a range from 0 or from 1, which R would not have at all."""
+    return component_names(names) if isinstance(names, pd.RangeIndex) else names
+
+
 def preferred(first: Names, second: Names) -> Names:
     """Return the `first` labels, unless only the `second` are real labels."""
     if real_labels(first) is None and real_labels(second) is not None:

@@ -14,13 +14,14 @@ from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import NMFValueError, holding_warnings
 from pynmfr.kernels.factor import NEGLIGIBLE
 from pynmfr.models.accessors import fit
-from pynmfr.models.rounding import ROUNDING
+from pynmfr.models.rounding import ROUNDING, SMALL_VALUES
 from pynmfr.models.standard import NMFstd
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.random import drawing_from
 from pynmfr.results.fits import Timing
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.stopping import Connectivity, Iterations, Stationary
+from pynmfr.solvers.strategy import NAMES_IN_R
 from pynmfr.target.streaming import require_same_cells
 from pynmfr.target.target import Target
 
@@ -130,6 +131,8 @@ def fit_once(
         model = fit(strategy.onReturn(run.model())) if strategy.onReturn else run.model()
         if strategy.solver and _rounding_decides_stop(run, plan, track, converged):
             model.misc.setdefault(ROUNDING, "stop")
+        if strategy.name not in NAMES_IN_R:  # there is no fit of R's to differ from
+            model.misc.pop(SMALL_VALUES, None)
     if target.streamed:
         require_same_cells(target.storage, target.sums, threads)
     _verify(model, start, track[max(track)], strategy.name)

@@ -19,7 +19,7 @@ from pynmfr.errors import NMFError, NMFTypeError, NMFValueError, warn
 from pynmfr.models.factory import MAX_RANK, is_matrix
 from pynmfr.models.formula import is_formula, read_formula
 from pynmfr.models.standard import AXES, NMF, NMFstd
-from pynmfr.results.collections import unique_names
+from pynmfr.rbase.names import unique_names
 from pynmfr.solvers.graphs import graph_by_name
 from pynmfr.solvers.methods.ls_nmf import paired_weight
 from pynmfr.solvers.registry import as_strategy

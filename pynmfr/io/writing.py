@@ -1,7 +1,6 @@
 """Writing tables, as delimited text or as a workbook."""
 
 import bz2
-import csv
 import gzip
 import io
 import lzma
@@ -15,9 +14,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pynmfr.common.arguments import flag
 from pynmfr.common.extras import needs_extra
 from pynmfr.common.files import write_atomically
 from pynmfr.common.suffixes import refuse_other_format, split_suffix
+from pynmfr.data.labels import Names, as_names, unless_numbered
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.io.cells import as_text
 
@@ -27,13 +28,16 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".bz2": bz2.compress,
     ".xz": lzma.compress,
 }
+_SEPARATOR = re.compile(r"""[^\w"'\r\n.=+@-]+""")  # no part of a number, a quote or a formula
+_NEEDS_QUOTES = re.compile(r'["\r\n]')
+_IN_R = {"True": "TRUE", "False": "FALSE", "inf": "Inf", "-inf": "-Inf"}
 # Excel's limits.
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 2**20, 2**14, 2**15 - 1
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def _require_fit_for_sheet(rows: list[list[Any]]) -> None:
-    if len(rows) > _MOST_ROWS or len(rows[0]) > _MOST_COLUMNS:
+    if rows and (len(rows) > _MOST_ROWS or len(rows[0]) > _MOST_COLUMNS):
         raise NMFValueError(
             f"A sheet holds {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns, and with its labels "
             f"this table has {len(rows):,} and {len(rows[0]):,}. Write it as .csv."
@@ -46,7 +50,7 @@ def _require_fit_for_sheet(rows: list[list[Any]]) -> None:
             )
 
 
-def workbook_contents(rows: list[list[Any]]) -> bytes:
+def _workbook_contents(rows: list[list[Any]]) -> bytes:
     """Return an .xlsx file with these rows of numbers and strings. No string becomes a formula."""
     with needs_extra():
         from openpyxl import Workbook
@@ -73,49 +77,115 @@ def workbook_contents(rows: list[list[Any]]) -> bytes:
     return contents.getvalue()
 
 
-def _rows(frame: pd.DataFrame, text: Callable[[str], str]) -> Iterator[list[Any]]:
-    """Yield the header and each row, as numbers and as strings that went through `text`."""
+def _as_frame(x: Any) -> pd.DataFrame:
+    """Return `x` as a DataFrame, with the labels that R writes where there are none."""
+    if not isinstance(x, pd.DataFrame):
+        kinds = pd.Series, pd.Index, pd.Categorical, np.ndarray, list, tuple, range
+        if not (isinstance(x, kinds) or pd.api.types.is_scalar(x)) or np.ndim(x) > 2:
+            raise NMFTypeError(
+                f"write_table takes a DataFrame, a Series or an array, not {type(x).__name__}."
+            )
+        if np.ndim(x) == 2:
+            x = pd.DataFrame(x)
+        else:
+            vector = pd.Series(x if np.ndim(x) else np.ravel(x))
+            x = vector.to_frame("x" if vector.name is None else vector.name)
+    frame: pd.DataFrame = x.copy(deep=False)
+    if unless_numbered(frame.index) is None:
+        frame.index = pd.RangeIndex(1, len(frame) + 1, name=frame.index.name)
+    if unless_numbered(frame.columns) is None:
+        frame.columns = pd.Index([f"V{k + 1}" for k in range(frame.shape[1])])
+    return frame
+
+
+def _labels(given: Any, own: "pd.Index[Any]", name: str, what: str) -> Names:
+    """Return the labels that `given` asks for: the table's own, none, or others."""
+    if isinstance(given, str) or np.iterable(given):
+        return as_names(given, len(own), what)
+    return own if flag(given, name) else None
+
+
+def _rows(frame: pd.DataFrame, names: Names, header: list[Any] | None) -> Iterator[list[Any]]:
+    """Yield the header and each row, as numbers, strings, and None for what is missing."""
 
     def label(value: Any) -> str:
-        return "" if pd.isna(value) is True else text(str(value))
+        return "" if pd.isna(value) is True else str(value)
 
     def cell(value: Any) -> Any:
-        return value if isinstance(value, int | float | np.number) else label(value)
+        value = value.item() if isinstance(value, np.number | np.bool_) else value
+        return value if isinstance(value, int | float | None) else label(value)
 
-    yield [*map(label, [frame.index.name, *frame.columns])]
-    cells = frame.to_numpy(object, copy=True)
-    missing = frame.isna().to_numpy(bool)
-    cells[missing] = ""
-    are_numbers = all(kind.kind in "iuf" for kind in frame.dtypes)
-    for name, row in zip(frame.index.tolist(), cells, strict=True):
-        yield [label(name), *(row.tolist() if are_numbers else map(cell, row))]
+    if header is not None:
+        yield [*map(label, header)]
+    # Floats and integers side by side would all become floats.
+    cells = frame.astype(object).to_numpy(copy=True)
+    cells[frame.isna().to_numpy(bool)] = None
+    are_numbers = all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in frame.dtypes)
+    starts = [[]] * len(frame) if names is None else [[label(name)] for name in names.tolist()]
+    for start, row in zip(starts, cells, strict=True):
+        yield [*start, *(row.tolist() if are_numbers else map(cell, row))]
 
 
-def _text_contents(rows: Iterable[list[Any]], sep: str) -> bytes:
-    lines = io.StringIO()
-    writer = csv.writer(lines, delimiter=sep, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows(rows)
-    text = lines.getvalue()
+def _text_contents(rows: Iterable[list[Any]], sep: str, quote: bool, na: str) -> bytes:
+    def text(value: str, quote: bool) -> str:
+        value = as_text(value)
+        # Unquoted, these would split the cell, and could bare a formula in it.
+        if quote or sep in value or _NEEDS_QUOTES.search(value):
+            return '"' + value.replace('"', '""') + '"'
+        return value
+
+    missing = text(na, False)
+
+    def field(value: Any) -> str:
+        if type(value) is float and math.isfinite(value):
+            return repr(value)
+        if isinstance(value, str):
+            return text(value, quote)
+        return missing if value is None else _IN_R.get(spelt := str(value), spelt)
+
+    # Readers skip a line that is empty.
+    contents = "".join((sep.join(map(field, row)) or '""') + "\n" for row in rows)
     # Excel needs a byte-order mark to read UTF-8. R outside a UTF-8 locale takes the mark for part
     # of the first title, so it is left out where it changes nothing.
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+    return contents.encode("utf-8" if contents.isascii() else "utf-8-sig")
 
 
-def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write a DataFrame and its index as text or as a workbook, in one step and with every digit.
+def write_table(
+    frame: Any,
+    path: str | os.PathLike[str],
+    *,
+    row_names: Any = True,
+    col_names: Any = None,
+    sep: str | None = None,
+    quote: bool = True,
+    na: str = "",
+) -> None:
+    """Write a table and its labels as text or as a workbook, in one step and with every digit.
 
-    In a text file, labels and other text are quoted, as by R's ``write.csv``. Text that a
-    spreadsheet would run as a formula gets a leading apostrophe, which `read_matrix` removes from
-    labels. In a workbook they are text cells, so that none is run or turned into a date.
+    By default the file is laid out as by R's ``write.csv``. Text that a spreadsheet would run as a
+    formula gets a leading apostrophe, which `read_matrix` removes from labels. In a workbook,
+    labels are text cells, so that none is run or turned into a date.
 
     Parameters
     ----------
-    frame : DataFrame
-        Its columns may hold numbers or text.
+    frame : DataFrame, Series or array
+        It may hold numbers or text. Where labels are lacking, or are a range from 0 or 1, R's are
+        written: 1, 2, ... for rows, V1, V2, ... for columns, and x for a vector.
     path : str or path
         It ends in .csv or .tsv, perhaps with .gz, .bz2 or .xz after that; or in .xlsx. The suffix
         of another format is refused, and an unknown one gets CSV. A file that is already there is
         replaced.
+    row_names : bool or sequence, default True
+        Whether the first column names the rows, or other names for them.
+    col_names : bool or sequence, optional
+        Whether there is a header, or other titles for it. By default, as with R's NA, the header
+        also has a cell above the row names. Otherwise it has none, as in R's ``write.table``.
+    sep : str, optional
+        Between the cells. By default the suffix decides. With it, .xls is text too, as in R.
+    quote : bool, default True
+        If False, text is quoted only where it holds `sep`, a quote or a line break.
+    na : str, default ""
+        What stands for a missing cell. R's default is "NA".
 
     See Also
     --------
@@ -124,18 +194,38 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
     Examples
     --------
-    >>> write_table(pd.DataFrame({"a": [0.5, 2]}, ["7157", "=B1"]), folder / "W.csv")
-    >>> print((folder / "W.csv").read_text(), end="")
-    "","a"
+    >>> write_table(pd.Series([0.5, 2], ["7157", "=B1"]), folder / "scores.csv")
+    >>> print((folder / "scores.csv").read_text(), end="")
+    "","x"
     "7157",0.5
     "'=B1",2.0
     """
-    if not isinstance(frame, pd.DataFrame):
-        raise NMFTypeError(f"frame must be a DataFrame, not {type(frame).__name__}.")
     suffix, compression = split_suffix(path)
-    refuse_other_format(path, "write_table", [*_SEPARATORS, ".xlsx", *_COMPRESSORS])
-    if suffix == ".xlsx":
-        contents = workbook_contents([*_rows(frame, str)])
+    own = [*_SEPARATORS, ".xlsx", *_COMPRESSORS]
+    refuse_other_format(path, "write_table", own if sep is None else [*own, ".xls"])
+    if sep is not None and (not isinstance(sep, str) or not _SEPARATOR.fullmatch(sep)):
+        raise NMFValueError(f"sep must be a mark such as ',' or '\\t', not {sep!r}.")
+    if not isinstance(na, str):
+        raise NMFTypeError(f"na must be text, such as 'NA', not {na!r}.")
+    frame = _as_frame(frame)
+    names = _labels(row_names, frame.index, "row_names", "rows")
+    header: list[Any] | None
+    if col_names is None:
+        header = [*([] if names is None else [names.name]), *frame.columns]
     else:
-        contents = _text_contents(_rows(frame, as_text), _SEPARATORS.get(suffix, ","))
+        titles = _labels(col_names, frame.columns, "col_names", "columns")
+        header = None if titles is None else [*titles]
+    if suffix == ".xlsx":
+        if sep is not None:
+            raise NMFValueError("sep is for text. End the name in .csv or .tsv, or leave sep out.")
+        if header is not None and names is not None and len(header) == frame.shape[1]:
+            header.insert(0, "")  # on a sheet, each title stands above its column
+        rows = _rows(frame, names, header)
+        contents = _workbook_contents([[na if x is None else x for x in row] for row in rows])
+    else:
+        # R quotes the values of a factor, even if they are numbers.
+        for j in np.flatnonzero([isinstance(kind, pd.CategoricalDtype) for kind in frame.dtypes]):
+            frame.isetitem(j, frame.iloc[:, j].map(str, na_action="ignore"))
+        rows, sep = _rows(frame, names, header), sep or _SEPARATORS.get(suffix, ",")
+        contents = _text_contents(rows, sep, flag(quote, "quote"), na)
     write_atomically(path, _COMPRESSORS[compression](contents) if compression else contents)

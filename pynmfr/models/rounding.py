@@ -1,4 +1,4 @@
-"""How a fit says that rounding decided a part of it, so that R may give another answer."""
+"""How a fit says that R may give another answer: rounding decided, or its values are small."""
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from pynmfr.models.standard import NMFstd
 # The entry of a model's `misc`. It is "start" where the whole result can differ, and "stop" where
 # only the number of iterations can.
 ROUNDING = "rounding_decides"
+# Another entry. It is True where the start or the floors were scaled to small values, on which
+# R's own spoil the fit.
+SMALL_VALUES = "small_values"
 # Rounding turns a singular vector by about 1e-16 over the gap between its value and the next.
 _LEAST_GAP = 1e-9
 

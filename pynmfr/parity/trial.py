@@ -22,9 +22,10 @@ from pynmfr.errors import holding_warnings
 from pynmfr.parity.answers import Answer, Answers, answer_of
 from pynmfr.parity.report import Report, combined
 from pynmfr.rbase.generators import LEcuyer, stream_from
+from pynmfr.rbase.names import unique_names
 from pynmfr.rbase.random import current_stream
 from pynmfr.results.accessors import Fit, minfit
-from pynmfr.results.collections import NMFList, unique_names
+from pynmfr.results.collections import NMFList
 from pynmfr.results.fits import NMFfit, NMFfitX
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.stopping import EPSILON, SolversOwn, Stationary, StopRule

@@ -13,7 +13,7 @@ from pynmfr.data.labels import as_factor, in_order
 from pynmfr.data.table import Table, annotations, is_anndata
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.plots.switches import is_na, is_off
-from pynmfr.results.collections import unique_names
+from pynmfr.rbase.names import unique_names
 
 # By name: floats for a continuous track, and a categorical for the others.
 Tracks = dict[str, "pd.Series[Any]"]

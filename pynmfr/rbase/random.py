@@ -4,7 +4,7 @@ import math
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -83,9 +83,10 @@ def set_seed(seed: Any, kind: str = "Mersenne-Twister") -> None:
 
     Parameters
     ----------
-    seed : int or sequence of int
-        One number seeds a generator of the given kind; as in R, a fraction is dropped. Six are the
-        state of a L'Ecuyer-CMRG stream. A state from `getRNG` is restored as it is.
+    seed : int, str or sequence of int
+        One number seeds a generator of the given kind; as in R, it may be text from the command
+        line, and a fraction is dropped. Six are the state of a L'Ecuyer-CMRG stream. A state from
+        `getRNG` is restored as it is.
     kind : {"Mersenne-Twister", "L'Ecuyer-CMRG"}, default "Mersenne-Twister"
         What R's ``RNGkind`` would choose. Change it only if the R script does.
 
@@ -100,6 +101,9 @@ def set_seed(seed: Any, kind: str = "Mersenne-Twister") -> None:
     >>> runif(2).round(7).tolist()
     [0.2655087, 0.3721239]
     """
+    if isinstance(seed, str):
+        with suppress(ValueError):
+            seed = float(seed)
     _holder.get()[0] = stream_from(seed, kind=kind)
 
 

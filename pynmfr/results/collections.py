@@ -1,6 +1,5 @@
 """Several fits under their names."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -73,13 +72,3 @@ class NMFList(Sequence[NMFfit | NMFfitX]):
     def __repr__(self) -> str:
         lines = [f"Length: {len(self)}", f"Method(s): {', '.join(self.fits)}"]
         return "\n".join(["<Object of class: NMFList >", *lines, f"Total timing:\n {self.runtime}"])
-
-
-def unique_names(names: Sequence[str]) -> list[str]:
-    """Tell repeated names apart as R does: "lee", "lee.1", "lee.2"."""
-    unique: list[str] = []
-    for name in names:
-        numbered = (f"{name}.{number}" for number in itertools.count(1))
-        free = (other for other in numbered if other not in names and other not in unique)
-        unique.append(next(free) if name in unique else name)
-    return unique

@@ -14,6 +14,7 @@ from pynmfr.data.labels import Matrix, labelled, positions
 from pynmfr.data.table import is_sparse
 from pynmfr.kernels.clusters import strongest
 from pynmfr.models.accessors import fit
+from pynmfr.models.rounding import SMALL_VALUES
 from pynmfr.models.standard import AXES, NMF, NMFstd
 from pynmfr.results import weights
 from pynmfr.results.consensus_counts import ConsensusCounts
@@ -241,10 +242,16 @@ class NMFfit(_Result):
             "Timing:",
             f" {self.runtime}",
             f"Converged: {_yes_or_no(self.converged)}",
+            *_unlike_r(self.model),
         ]
         model = "\n  ".join(repr(self.model).splitlines())
         report = "\n  ".join(details)
         return f"<Object of class: NMFfit>\n # Model:\n  {model}\n # Details:\n  {report}"
+
+
+def _unlike_r(model: NMFstd) -> list[str]:
+    note = "Differs from R, whose start or floors spoil a fit of such small values (F3)"
+    return [note] if model.misc.get(SMALL_VALUES) else []
 
 
 def sample_groups(model: NMFstd) -> Integers:
@@ -307,7 +314,7 @@ class NMFfitX(_Result):
         lines = [f"Method: {self.best.method}", f"Runs:  {self.nrun}"]
         if len(self.tied) > 1:
             lines.append(f"Tied for best: {len(self.tied)} runs, of which the first is kept")
-        lines += [f"Converged: {_yes_or_no(self.best.converged)}", "RNG:"]
+        lines += [f"Converged: {_yes_or_no(self.best.converged)}", *_unlike_r(self.fit), "RNG:"]
         lines += [f" {describe_state(self.rng1)}", "Total timing:", f" {self.runtime_all}"]
         return "\n  ".join([f"<Object of class: {type(self).__name__} >", *lines])
 

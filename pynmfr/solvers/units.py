@@ -10,6 +10,7 @@ from pynmfr.common.types import Flags
 from pynmfr.kernels.jit import Value
 from pynmfr.kernels.sums import gram, inner_products
 from pynmfr.kernels.sweep import product_for
+from pynmfr.models.rounding import SMALL_VALUES
 from pynmfr.solvers.losses import EUCLIDEAN
 from pynmfr.solvers.losses.loss import Loss, sum_over_cells
 from pynmfr.solvers.run import Run
@@ -26,6 +27,7 @@ def measure_in(run: Run, unit: float, loss: Loss, move_start: bool = True) -> No
     run.unit, run.loss_unit = unit, unit**loss.degree
     H.unit[H.free], W.unit[~H.free] = unit, unit
     if move_start:
+        run.misc[SMALL_VALUES] = True
         peaks = W.values.max(axis=1, keepdims=True)
         peaks[(peaks[:, 0] == 0) | ~W.free | ~H.free] = 1
         W.values /= peaks

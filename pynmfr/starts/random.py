@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from pynmfr.models.draws import clip, draw_factors, rmatrix
+from pynmfr.models.rounding import SMALL_VALUES
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.variants import NMFOffset
 from pynmfr.target.target import Target
@@ -25,6 +26,7 @@ def random_start(model: NMFstd, target: Target) -> NMFstd:
     distinct = {component.tobytes() for component in np.hstack([clipped.w.T, clipped.h])}
     if len(distinct) == len(model.h):
         return clipped
+    model.misc[SMALL_VALUES] = True
     model.h[model.free("H")] *= target.maximum
     model.w[:, ~model.free("H")] *= target.maximum
     if isinstance(model, NMFOffset) and model.baseline is not None:

@@ -131,8 +131,8 @@ def test_an_impossible_size_is_refused_before_it_is_allocated(tmp_path, type_cod
 
 def test_a_refused_save_leaves_the_old_file(tmp_path):
     (tmp_path / "x.rds").write_text("old")
-    with pytest.raises(NMFTypeError, match="not a str"):
-        saveRDS("text", tmp_path / "x.rds")
+    with pytest.raises(NMFTypeError, match=r"x\['a'\]\[1\] is a builtin_function"):
+        saveRDS({"a": [1, print]}, tmp_path / "x.rds")
     assert (tmp_path / "x.rds").read_text() == "old"
 
 

@@ -120,7 +120,7 @@ def test_a_sample_in_quotes_is_not_taken_for_row_names(tmp_path, text):
 @pytest.mark.parametrize(
     ("writer", "name", "remedy"),
     [
-        *((p.save, f"a.{end}", "saveRDS") for end in ("RData", "rdata", "rds", "RDS", "Rda")),
+        *((p.save, f"a.{end}", "saveRDS") for end in ("rds", "RDS")),
         (p.save, "a.csv.gz", "write_table"),
         (p.save, "a.h5ad", "annotate"),
         (p.save, "a.pkl", "End the name in .nmf"),
@@ -166,3 +166,15 @@ def test_documents_reports_and_records_refuse_the_suffix_of_another_format(tmp_p
         p.nmfReport(np.eye(3), 2, output=tmp_path / "a.pdf")
     with pytest.raises(p.NMFValueError, match=r"End the name in \.json"):
         p.parity.check(np.eye(3), 2, record=tmp_path / "a.rds")
+
+
+@pytest.mark.parametrize("sep", [",", "\t", " "])
+def test_without_quotes_a_label_still_keeps_to_its_cell_and_is_no_formula(tmp_path, sep):
+    labels = ["plain", f"a{sep}=B1", 'b"c', "d\n=B1", "=B1"]
+    p.write_table(pd.Series(labels), tmp_path / "w.xls", sep=sep, quote=False, row_names=False)
+    assert pd.read_csv(tmp_path / "w.xls", sep=sep)["x"].tolist() == [*labels[:-1], "'=B1"]
+
+
+def test_a_missing_cell_alone_on_its_line_is_not_lost(tmp_path):
+    p.write_table([1, np.nan, 3], tmp_path / "w.csv", row_names=False, quote=False)
+    np.testing.assert_array_equal(pd.read_csv(tmp_path / "w.csv")["x"], [1, np.nan, 3])

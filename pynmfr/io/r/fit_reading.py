@@ -15,7 +15,8 @@ from pynmfr.models.factory import MODELS
 from pynmfr.models.standard import NMFstd
 from pynmfr.models.terms import NO_TERMS, Terms
 from pynmfr.models.variants import NMFns, NMFOffset
-from pynmfr.results.collections import NMFList, unique_names
+from pynmfr.rbase.names import unique_names
+from pynmfr.results.collections import NMFList
 from pynmfr.results.consensus_counts import ConsensusCounts
 from pynmfr.results.fits import NMFfit, NMFfitX1, NMFfitXn, Timing
 from pynmfr.solvers.registry import loss_behind

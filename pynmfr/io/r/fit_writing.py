@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from pynmfr.analysis.survey import NMFRank
-from pynmfr.errors import NMFTypeError
 from pynmfr.io.r.values import (
     INTEGER_NA,
     RValue,
@@ -22,6 +21,7 @@ from pynmfr.models.standard import NMFstd
 from pynmfr.results.collections import NMFList
 from pynmfr.results.fits import NMFfit, NMFfitX, NMFfitX1, NMFfitXn, Timing
 
+WRITTEN = NMFstd, NMFfit, NMFfitXn, NMFList, NMFRank
 _NA = RValue("logical", np.array([INTEGER_NA], np.int32))
 
 
@@ -121,8 +121,4 @@ def as_r_object(x: Any) -> RValue:
     if isinstance(x, NMFList):
         slots = {"names": r_strings(x.names), "runtime": _timing(x.runtime)}
         return _s4("NMFList", slots, [*map(as_r_object, x)])
-    if isinstance(x, NMFRank):
-        return _survey(x)
-    raise NMFTypeError(
-        f"saveRDS takes a model, a fit, an NMFList or a rank survey, not a {type(x).__name__}."
-    )
+    return _survey(x)

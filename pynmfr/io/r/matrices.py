@@ -50,6 +50,11 @@ def _is_matrix(x: RValue) -> bool:
     return is_plain or bool(_MATRIX_CLASS.fullmatch(x.r_class))
 
 
+def is_matrix_or_frame(x: RValue) -> bool:
+    """Tell whether `as_matrix` takes `x` by itself."""
+    return _is_matrix(x) or _is_frame(x) or x.r_class == "ExpressionSet"
+
+
 def _assays(x: RValue) -> dict[str, RValue]:
     """Return the matrices of a SummarizedExperiment or its kin, a DGEList or an EList."""
     if "colData" in x.attributes and "assays" in x.attributes:
@@ -63,7 +68,7 @@ def _assays(x: RValue) -> dict[str, RValue]:
 
 def _within(x: RValue, place: str, in_list: bool) -> Iterator[tuple[str, Found]]:
     prefix = f"{place}$" if place else ""
-    if _is_matrix(x) or _is_frame(x) or x.r_class in (*READERS, "ExpressionSet"):
+    if is_matrix_or_frame(x) or x.r_class in READERS:
         yield place, Found(x, NULL, in_list)
     elif assays := _assays(x):
         yield from ((prefix + key, Found(value, x, in_list)) for key, value in assays.items())

@@ -30,7 +30,7 @@ _BYTECODE_PARTS = {kind.value for kind in BYTECODE_SPECIAL_SET}
 # Type codes of R's format that rdata does not read, and the ones that stand in for them.
 _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 24, 248, 250, 252
 _NAMESPACE, _GLOBAL = 249, 253
-_PAIRLIST, _STRING, _STRINGS = 2, 9, 16
+_PAIRLIST, _STRING, _STRINGS, _LIST = 2, 9, 16, 19
 _STRING_HEADER = struct.Struct(">ii")  # the flags, and the length or -1 for NA
 # By the flag on a string. R reads Latin-1 as Windows-1252, which has a few more letters.
 _MARKED_ENCODINGS = {1 << 14: "cp1252", 1 << 15: "utf-8", 1 << 18: "ascii"}
@@ -143,6 +143,9 @@ class _BoundedParser(Parser):  # type: ignore[misc]
         if code == _RAW:
             self.parse_string(self.parse_int())
             return RObject(_info(flags), (), self._parse_attributes(flags, references))
+        if code == _LIST:
+            require_declared_size(count := self.parse_int(), 8)
+            self.unread.append(count)
         stand_ins = {_PACKAGE: _NAMESPACE, _BASE_NAMESPACE: _GLOBAL, _UNBOUND: _GLOBAL}
         self.unread.append(stand_ins.get(code, flags))
         return super().parse_R_object(references)

@@ -1,8 +1,9 @@
-"""Writing values in the .rds format with rdata, whose writer lacks only S4 objects."""
+"""Writing values in the .rds and .RData formats with rdata, whose writer lacks only S4 objects."""
 
 import gzip
 import io
 import struct
+from itertools import chain
 from typing import Any
 
 from pynmfr.common.extras import needs_extra
@@ -27,6 +28,7 @@ _ASCII, _UTF8 = (
     pack_r_object_info(RObjectInfo(RObjectType.CHAR, False, False, False, encoding, 0))
     for encoding in (CharFlags.ASCII, CharFlags.UTF8)
 )
+_CELL = struct.pack(">i", RObjectType.LIST.value | 1 << 10)  # of a pairlist, with a name
 _R_3_5 = 0x030500  # the first R that reads version 3 of the format
 
 
@@ -37,29 +39,37 @@ class _S4Unparser(UnparserXDR):  # type: ignore[misc]
     def unparse_r_object(self, obj: Any) -> None:
         if isinstance(obj, bytes):
             self.file.write(obj)
-            return
-        if obj.info.type is RObjectType.S4:
+        elif isinstance(obj, list):
+            for part in obj:
+                self.unparse_r_object(part)
+        elif obj.info.type is RObjectType.S4:
             self.unparse_int(pack_r_object_info(obj.info))
-            obj = obj.attributes
-        super().unparse_r_object(obj)
+            self.unparse_r_object(obj.attributes)
+        else:
+            super().unparse_r_object(obj)
 
 
-def _node(kind: str, value: Any = None, attributes: Any = None, tag: Any = None) -> Any:
-    info = RObjectInfo(RObjectType[kind], False, attributes is not None, tag is not None, 0, 0)
-    return RObject(info, value, attributes, tag)
+def _node(kind: str, value: Any = None, attributes: Any = None) -> Any:
+    info = RObjectInfo(RObjectType[kind], False, attributes is not None, False, 0, 0)
+    return RObject(info, value, attributes, None)
 
 
-def _text(text: str) -> bytes:
+def _text(text: str | None) -> bytes:
     """Write out a string here: there is one for each label, and rdata's nodes are slow."""
+    if text is None:
+        return struct.pack(">ii", RObjectType.CHAR.value, -1)
     encoded = text.encode()
     return struct.pack(">ii", _ASCII if text.isascii() else _UTF8, len(encoded)) + encoded
 
 
+def _pairs(values: dict[str, RValue]) -> list[Any]:
+    """Lay out a pairlist flat: rdata would recurse, and a workspace has a cell for each object."""
+    cells = [(_CELL, _node("SYM", _text(name)), _tree(value)) for name, value in values.items()]
+    return [*chain(*cells), _node("NILVALUE")]
+
+
 def _tree(x: RValue) -> Any:
-    attributes = None
-    for name, value in reversed(x.attributes.items()):
-        rest = attributes or _node("NILVALUE")
-        attributes = _node("LIST", (_tree(value), rest), tag=_node("SYM", _text(name)))
+    attributes = _pairs(x.attributes) if x.attributes else None
     if x.kind == "character":
         node = _node("STR", [_text(item) for item in x.data], attributes)
     elif x.kind == "list":
@@ -73,10 +83,13 @@ def _tree(x: RValue) -> Any:
     return node
 
 
-def unparse(x: RValue) -> bytes:
-    """Return the contents of an .rds file that holds `x`."""
+def unparse(x: RValue | dict[str, RValue]) -> bytes:
+    """Return the contents of an .rds file that holds `x`, or of an .RData file of named objects."""
     contents = io.BytesIO()
-    whole = RData(RVersions(3, _R_3_5, _R_3_5), RExtraInfo("UTF-8"), _tree(x))
+    if isinstance(x, dict):
+        contents.write(b"RDX3\n")
+    tree = _pairs(x) if isinstance(x, dict) else _tree(x)
+    whole = RData(RVersions(3, _R_3_5, _R_3_5), RExtraInfo("UTF-8"), tree)
     _S4Unparser(contents).unparse_r_data(whole)
     # The digits of the factors hardly compress, however long one tries.
     return gzip.compress(contents.getbuffer(), compresslevel=1, mtime=0)

@@ -1,7 +1,7 @@
 """R's values as inert data, and their counterparts in NumPy and pandas."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,10 +13,12 @@ from pynmfr.common.extras import MissingExtra
 from pynmfr.common.memory import fits_in_memory
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Names, as_factor, labelled
-from pynmfr.errors import NMFValueError, warn
+from pynmfr.errors import NMFTypeError, NMFValueError, warn
+from pynmfr.rbase.names import unique_names
 
 NUMERIC = ("logical", "integer", "double")
 INTEGER_NA = -(2**31)
+_DOUBLE_NA = np.int64(0x7FF8_0000_0000_07A2).view(np.float64)  # a NaN that ends in 1954
 _TIME_UNITS = {"Date": "D", "POSIXct": "s"}
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
@@ -44,8 +46,8 @@ class RValue:
     def items(self) -> dict[str, "RValue"]:
         """Return the elements of a list under their names, or else their positions from 1."""
         names = self["names"].data or [""] * len(self.data)
-        pairs = enumerate(zip(names, self.data, strict=True), 1)
-        return {name or str(position): value for position, (name, value) in pairs}
+        keys = unique_names([name or str(position) for position, name in enumerate(names, 1)])
+        return dict(zip(keys, self.data, strict=True))
 
 
 NULL = RValue("NULL")
@@ -179,31 +181,66 @@ def r_list(items: Mapping[str, RValue], **attributes: RValue) -> RValue:
 
 
 def r_matrix(values: Any, rows: Names = None, columns: Names = None) -> RValue:
-    """Make a matrix."""
+    """Make a matrix, or an array."""
     attributes = {"dim": r_numbers(values.shape)}
     if rows is not None or columns is not None:
         sides = [NULL if side is None else r_strings(side) for side in (rows, columns)]
         attributes["dimnames"] = RValue("list", sides)
-    return r_numbers(values, **attributes)
+    if values.dtype.kind in "biuf":
+        return r_numbers(values, **attributes)
+    cells = r_vector(pd.Series(np.ravel(values, order="F")))
+    return RValue(cells.kind, cells.data, attributes)
 
 
-def _r_column(column: "pd.Series[Any]") -> RValue:
-    if column.dtype.kind in "biuf":
-        return r_numbers(column.to_numpy())
-    factor = as_factor(column, "A column")
+def _r_factor(values: "pd.Series[Any]") -> RValue:
+    factor = as_factor(values, "A column")
     codes = np.where(factor.codes < 0, INTEGER_NA, factor.codes.astype(np.int32) + 1)
-    attributes = {"levels": r_strings(factor.categories), "class": r_strings(["factor"])}
-    return RValue("integer", codes, attributes)
+    classes = r_strings(["ordered", "factor"] if factor.ordered else ["factor"])
+    return RValue("integer", codes, {"levels": r_strings(factor.categories), "class": classes})
 
 
-def r_data_frame(frame: pd.DataFrame) -> RValue:
-    """Make a data frame with numbered rows, in which text becomes factors."""
+def r_vector(values: "pd.Series[Any]") -> RValue:
+    """Make a vector of numbers, times or text, or a factor. Times without a zone are in UTC."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return _r_factor(values)
+    missing = values.isna().to_numpy()
+    if values.dtype == object:
+        values = values.convert_dtypes()
+    if values.dtype.kind == "f":
+        return RValue("double", np.where(missing, _DOUBLE_NA, values.to_numpy(float, na_value=0)))
+    if values.dtype.kind in "biu":
+        vector = r_numbers(values.to_numpy(values.dtype.type, na_value=0))
+        vector.data[missing] = _DOUBLE_NA if vector.kind == "double" else INTEGER_NA
+        return vector
+    if values.dtype.kind == "M":
+        seconds = (pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+        if values.dt.tz is None and not (seconds % _SECONDS["days"]).any():
+            days = r_vector(seconds / _SECONDS["days"]).data
+            return RValue("double", days, {"class": r_strings(["Date"])})
+        kind = {"class": r_strings(["POSIXct", "POSIXt"]), "tzone": r_strings(["UTC"])}
+        return RValue("double", r_vector(seconds).data, kind)
+    if not all(map(pd.api.types.is_scalar, items := values.tolist())):
+        raise NMFTypeError("Cells that hold several values cannot be saved for R.")
+    texts = [None if absent else str(item) for item, absent in zip(items, missing, strict=True)]
+    return RValue("character", texts)
+
+
+def _r_covariate(column: "pd.Series[Any]") -> RValue:
+    return r_numbers(column.to_numpy()) if column.dtype.kind in "biuf" else _r_factor(column)
+
+
+def r_data_frame(
+    frame: pd.DataFrame, rows: Names = None, vector: Callable[[Any], RValue] = _r_covariate
+) -> RValue:
+    """Make a data frame. By default its rows are numbered, and its text becomes factors."""
     attributes = {
         "names": r_strings(frame.columns),
-        "row.names": r_numbers(np.arange(1, len(frame) + 1)),
+        "row.names": r_numbers(np.arange(1, len(frame) + 1))
+        if rows is None
+        else r_strings(unique_names([*map(str, rows)])),  # R allows no repeats
         "class": r_strings(["data.frame"]),
     }
-    return RValue("list", [_r_column(column) for _, column in frame.items()], attributes)
+    return RValue("list", [vector(column) for _, column in frame.items()], attributes)
 
 
 def r_value(value: Any, name: str) -> RValue:

@@ -13,10 +13,16 @@ import numpy as np
 from pynmfr.common.files import write_atomically
 from pynmfr.common.suffixes import refuse_other_format
 from pynmfr.errors import NMFError, NMFValueError
+from pynmfr.io.rds import load_workspace, save_workspace
 from pynmfr.io.store.encoding import decode, encode
 
 FORMAT = 1
 _MANIFEST = "pynmfr.json"
+_WORKSPACES = ".rdata", ".rda"
+
+
+def _is_workspace(path: str | os.PathLike[str]) -> bool:
+    return Path(path).name.lower().endswith(_WORKSPACES)
 
 
 def save(x: Any, path: str | os.PathLike[str]) -> None:
@@ -30,13 +36,14 @@ def save(x: Any, path: str | os.PathLike[str]) -> None:
     x : model, fit or other result
         Also a survey, a cross-validation, or a list or dict of results.
     path : str or path
-        The file, by custom with the suffix ".nmf". That of another format, such as ".RData" or
-        ".csv", is refused. Its folder must exist.
+        The file, by custom with the suffix ".nmf". With ".RData" or ".rda" it is R's, and `x` is
+        a dict of what `saveRDS` takes: R's ``save(a, b, file=path)`` is
+        ``save({"a": a, "b": b}, path)``. The suffix of another format, such as ".csv", is refused.
 
     See Also
     --------
     load : Reads it back.
-    saveRDS : Writes a fit that R can read.
+    saveRDS : Writes one object that R can read.
     write_table : Writes a factor as text.
 
     Examples
@@ -48,6 +55,9 @@ def save(x: Any, path: str | os.PathLike[str]) -> None:
     """
     if isinstance(x, str | os.PathLike):
         raise NMFValueError("The result comes first: save(result, path).")
+    if _is_workspace(path):
+        save_workspace(x, path)
+        return
     refuse_other_format(path, "save", [".nmf", ".zip"])
     arrays: list[Any] = []
     try:
@@ -81,7 +91,7 @@ def _array(archive: zipfile.ZipFile, number: int) -> Any:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote. No code from the file is run.
+    """Read what `save` wrote, here or in R. No code from the file is run.
 
     Parameters
     ----------
@@ -91,12 +101,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     Returns
     -------
     model, fit or other result
-        What was saved, with its labels.
+        What was saved, with its labels. An .RData file gives a dict of its objects.
 
     See Also
     --------
     save : Writes such a file.
-    readRDS : Reads a fit that R saved.
+    readRDS : Reads an .rds file.
     read_matrix : Reads data to factorise.
 
     Examples
@@ -109,10 +119,13 @@ def load(path: str | os.PathLike[str]) -> Any:
     foreign = f"{name} was not written by pynmfr's save()."
     try:
         with file.open("rb") as stream:
-            if stream.read(2) != b"PK":
-                raise NMFValueError(f"{foreign} For R's files, use readRDS.")
+            is_zip = stream.read(2) == b"PK"
     except OSError as error:
         raise NMFValueError(f"Cannot read {name}: {error.strerror}.") from error
+    if not is_zip:
+        if _is_workspace(path):
+            return load_workspace(path)
+        raise NMFValueError(f"{foreign} For R's files, use readRDS.")
     try:
         with zipfile.ZipFile(file) as archive:
             if _MANIFEST not in archive.namelist():
