@@ -175,6 +175,7 @@ CASES = dict(single_steps()) | {
             catalogue=W,
         )
     ],
+    "write_table": [case(written, frame=V, row_names=V.index.to_series().str.upper())],
     "annotate": [case(annotated, x=STD)],
     "NMFstd": [
         case(p.NMFstd, W=W, H=H),

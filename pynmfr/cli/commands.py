@@ -16,7 +16,7 @@ from pynmfr.api.attribution import nmfAttribute
 from pynmfr.api.extraction import nmfExtract
 from pynmfr.api.fitting import nmf
 from pynmfr.api.projection import project as project_samples
-from pynmfr.cli import porting
+from pynmfr.cli import comparing, porting
 from pynmfr.cli.flags import (
     Beside,
     Fitting,
@@ -283,6 +283,7 @@ def attribute(
 
 app.command(porting.parity)
 app.command(porting.migrate)
+app.command(comparing.compare)
 
 
 @app.command(name="compile")

@@ -18,7 +18,7 @@ from pynmfr.common.arguments import flag
 from pynmfr.common.extras import needs_extra
 from pynmfr.common.files import write_atomically
 from pynmfr.common.suffixes import refuse_other_format, split_suffix
-from pynmfr.data.labels import Names, as_names, unless_numbered
+from pynmfr.data.labels import Names, as_names, in_order, unless_numbered
 from pynmfr.errors import NMFTypeError, NMFValueError
 from pynmfr.io.cells import as_text
 
@@ -101,7 +101,7 @@ def _as_frame(x: Any) -> pd.DataFrame:
 def _labels(given: Any, own: "pd.Index[Any]", name: str, what: str) -> Names:
     """Return the labels that `given` asks for: the table's own, none, or others."""
     if isinstance(given, str) or np.iterable(given):
-        return as_names(given, len(own), what)
+        return as_names(in_order(given, name, what, own, as_in_r=True), len(own), what)
     return own if flag(given, name) else None
 
 

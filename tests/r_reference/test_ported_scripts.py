@@ -106,7 +106,7 @@ def test_r_reads_our_objects_as_its_own(in_r, fit):
         ours <- readRDS("all.rds"); theirs <- list({", ".join(ours)})
         stopifnot(all.equal(ours, theirs), identical(ours[-c(1, 2, 4)], theirs[-c(1, 2, 4)]))
         stopifnot(is.data.frame(readRDS("frame.rds")))
-        stopifnot(unlist(readRDS("features.rds")) == unlist(extractFeatures(fit, 3L)))
+        stopifnot(identical(readRDS("features.rds"), c(extractFeatures(fit, 3L))))
         stopifnot(load("all.RData") == c("fits", "W"), all.equal(W, basis(fit)))
         stopifnot(all.equal(coef(fits$b), coef(fit)))
     """)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from pynmfr.analysis.features import Features
 from pynmfr.common.arguments import as_fit
@@ -55,8 +56,11 @@ def to_r(x: Any, name: str, data_frame: bool | None = None) -> RValue:
         return as_r_object(x)
     if x is None:
         return NULL
-    if isinstance(x, Features):  # R will index by them, and counts from 1
-        x = {key: positions + 1 for key, positions in x.items()}
+    if isinstance(x, Features):  # R will index by them. It counts from 1, and has NA for none.
+        x = [
+            np.asarray(rows) + 1 if len(rows) else pd.array([None], "boolean")
+            for rows in x.values()
+        ]
     if isinstance(x, Mapping):
         items = [to_r(item, f"{name}[{key!r}]", data_frame) for key, item in x.items()]
         return RValue("list", items, r_list(dict.fromkeys(x, NULL)).attributes)
@@ -68,7 +72,7 @@ def to_r(x: Any, name: str, data_frame: bool | None = None) -> RValue:
         return r_matrix(x)
     if isinstance(x, pd.Series):
         return _named(r_vector(x), x.index)
-    if isinstance(x, list | tuple | range | np.ndarray | pd.Index | pd.Categorical):
+    if isinstance(x, list | tuple | range | np.ndarray | pd.Index | ExtensionArray):
         return r_vector(pd.Series(np.ravel(x) if np.ndim(x) == 0 else x))
     if pd.api.types.is_scalar(x):
         return r_vector(pd.Series([x]))
