@@ -63,16 +63,15 @@ def _revision(plan: Plan) -> dict[str, int]:
 
     A sample of the stored runs could miss that.
     """
-    # A robust fit of any method gets its start from steps with momentum.
-    if plan.strategy.solver in (POISSON, NEGBIN, BETA) or plan.arguments.get("robust"):
-        return {"arithmetic": 4}
-    if "na_rm" in plan.arguments:
-        return {"arithmetic": 3}
     is_revised = (
-        plan.strategy.solver in (SNMF_L, SNMF_R)
+        plan.strategy.solver in (POISSON, NEGBIN, BETA)
         or isinstance(plan.stopping.rule, Settled)
-        or plan.start.name == "ica"
+        or plan.arguments.get("robust")  # whose start comes from steps with momentum
+        or "na_rm" in plan.arguments
     )
+    if is_revised:
+        return {"arithmetic": 3}
+    is_revised = plan.strategy.solver in (SNMF_L, SNMF_R) or plan.start.name == "ica"
     return {"arithmetic": 2} if is_revised else {}
 
 

@@ -118,8 +118,10 @@ class Rows(NamedTuple):
         calls, sums = [call(out, True) for out in job.for_long], []
         calls += [job.rule] if job.rule else []
         for out in job.for_short:  # one at most
-            shares = B.buffer("shares by item", len(A.cuts) - 1, 1, items * width, dtype=self.dtype)
-            total = B.buffer("product by item", items, width)
+            # Missing cells have a storage of doubles, which may share these factors with singles.
+            shape = len(A.cuts) - 1, 1, items * width
+            shares = B.buffer(("shares by item", self.dtype), *shape, dtype=self.dtype)
+            total = B.buffer(("product by item", self.dtype), items, width)
             calls.append(call(shares, False))
             sums.append(Stage([add_shares(shares, total.reshape(1, -1))], B.cuts * width))
             sums.append(B.each_block(_to_components(total, out)))

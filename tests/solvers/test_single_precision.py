@@ -58,3 +58,13 @@ def test_a_dtype_other_than_float32_and_float64_is_refused():
 def test_items_too_small_for_float32_are_named(turn, what):
     with pytest.warns(p.NMFWarning, match=f"{what} are too small for float32.*: 8"):
         p.nmf(turn(np.column_stack([X, X[:, 0] * 1e-20])), 2, seed=1, dtype="float32")
+
+
+@pytest.mark.parametrize("method", ["brunet", "hals"])
+@pytest.mark.parametrize("reading", [{"na_rm": True}, {"absent": "missing"}], ids=str)
+def test_float32_follows_float64_on_a_sparse_target_with_missing_cells(method, reading):
+    x = sp.csr_array(V * (np.quantile(V, 0.2) < V))
+    x.data[::50] = np.nan if "na_rm" in reading else x.data[::50]
+    call = {"seed": 1, "stop": 10} | reading
+    single, double = (p.nmf(x, 3, method, dtype=t, **call) for t in ("float32", None))
+    assert p.deviance(single) == pytest.approx(p.deviance(double), TOLERANCE)
