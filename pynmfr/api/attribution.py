@@ -7,7 +7,7 @@ import numpy as np
 from pynmfr.analysis.catalogues import as_components, paired_catalogue
 from pynmfr.attribution.amounts import Attribution, attribute
 from pynmfr.common.arguments import match_name, number, on_best_fit
-from pynmfr.common.types import Floats
+from pynmfr.common.types import Flags, Floats
 from pynmfr.data.labels import component_names, listed, pairing, positions, preferred
 from pynmfr.data.selection import as_fitted
 from pynmfr.data.table import Table, as_columns, unusable
@@ -18,7 +18,7 @@ from pynmfr.errors import NMFValueError
 from pynmfr.models.standard import NMFstd
 from pynmfr.results.accessors import fit_parameters
 
-MOST_COMPONENTS = 1000  # the work for each sample grows with the cube of their number
+MOST_COMPONENTS = 1000  # the work for a sample's best fit grows with the cube of their number
 _MOST_COUNT = 1e12  # beyond it, rounding hides the differences between likelihoods
 
 
@@ -78,6 +78,17 @@ def _proportions(known: Table) -> Floats:
     return W
 
 
+def _marked(required: Any, known: Table) -> Flags:
+    """Mark these components. If their labels are numbers, a number is a label and no position."""
+    names, marks = known.columns, np.zeros(known.shape[1], bool)
+    if required is None:
+        return marks
+    if names is not None and names.dtype.kind in "iu" and np.asarray(required).dtype.kind in "iuU":
+        required, names = np.asarray(required, str), names.astype(str)  # the command gives text
+    marks[positions(required, len(marks), names, "component")] = True
+    return marks
+
+
 @on_best_fit
 def nmfAttribute(
     V: Any,
@@ -110,7 +121,8 @@ def nmfAttribute(
         where a tabulation leaves out empty rows, or not measured. It is needed if there are any.
     required : label, position, or a list of these, optional
         Components that every sample may have without evidence, as SBS1 and SBS5 in tumours. Their
-        prior odds are at least even, and they are always among those that are fitted.
+        prior odds are at least even, and they are always among those that are fitted. A number
+        is a label if the catalogue's labels are numbers, and else a position from 0.
     layer : str, optional
         The layer of an AnnData that holds the counts, as for `nmf`. If `catalogue` is a fit, the
         default is the layer that it was fitted to.
@@ -154,8 +166,6 @@ def nmfAttribute(
     model = NMFstd().with_factors(_proportions(known), np.zeros((known.shape[1], table.shape[1])))
     model.features, model.samples = preferred(table.rows, known.rows), table.columns
     model.components = component_names(known.columns)
-    is_required = np.zeros(known.shape[1], bool)
-    if required is not None:
-        is_required[positions(required, known.shape[1], model.components, "component")] = True
+    is_required = _marked(required, known)
     with ThreadPool(settings.threads, 1, table.shape[1]) as threads:
         return attribute(counts, model, is_required, level, stream, threads, settings.verbose)

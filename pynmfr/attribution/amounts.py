@@ -130,7 +130,8 @@ def _notes(cohort: Cohort, unexplained: Flags, model: NMFstd) -> list[str]:
         notes.append(
             "The catalogue does not quite fit this cohort: its samples share a misfit, so these "
             f"{len(copies)} count as {len(copies) / copies.mean():.1f} independent ones. A "
-            "component with a small share in most of them may only make up for that misfit."
+            "component that most of them hold may only make up for that misfit, or stand in for "
+            "one that the catalogue lacks, even if its lower limit is above 0."
         )
     if unexplained.any():
         names = listed(model.samples, np.flatnonzero(unexplained), 20)

@@ -11,6 +11,7 @@ from pynmfr.attribution.correction import corrected
 from pynmfr.attribution.misfit import Residuals
 from pynmfr.attribution.prior import first_prior, learnt_prior, log_share
 from pynmfr.attribution.samples import Samples
+from pynmfr.attribution.twins import completed, exchanged
 from pynmfr.common.types import Flags, Floats
 from pynmfr.kernels.jumps import DRAWS_A_TURN, Chains
 from pynmfr.terminal import Progress
@@ -29,7 +30,6 @@ _DRAWS_A_TAIL = 30
 _RULED_OUT = 0.1
 
 _PLACES_TO_BEGIN = 4093
-_PROHIBITIVE = 1e30
 _LEAST_SHARE = 1e-9  # Newton's method may stop this far short of zero
 
 
@@ -50,7 +50,7 @@ class _Run:
         self.cohort, samples, required = cohort, cohort.samples, cohort.required
         self.X, self.mean, self.probability = start.copy(), start.copy(), np.zeros(start.shape)
         self.prior, self.own = first_prior(samples.count, required), samples
-        self.misfit, logs = cohort.residuals.misfit(start), np.zeros(start.shape)
+        self.misfit, logs = cohort.least_misfit, np.zeros(start.shape)
         depth = samples.totals / len(samples.W)
         for number, sweeps in enumerate(_ROUNDS):
             if number:
@@ -64,9 +64,9 @@ class _Run:
             uniform = self.uniform(sweeps, generator)
             for span in samples.spans(sweeps):
                 draws = self.draws(span, sweeps, uniform)
-                self.mean[:, span] = draws.mean(axis=2)
-                self.probability[:, span] = (draws > 0).mean(axis=2)
-                logs[:, span] = log_share(draws / samples.totals[span, None]).mean(axis=2)
+                self.mean[:, span] = draws.mean(axis=0)
+                self.probability[:, span] = (draws > 0).mean(axis=0)
+                logs[:, span] = log_share(draws / samples.totals[span]).mean(axis=0)
 
     def uniform(self, sweeps: int, generator: np.random.Generator) -> Floats:
         return 1 - generator.random(sweeps * len(self.X) * DRAWS_A_TURN + _PLACES_TO_BEGIN)
@@ -76,7 +76,7 @@ class _Run:
         typical = share[:, span] * samples.totals[span]
         state = self.X[:, span], self.mean[:, span], odds[:, span], typical, self.size[span]
         draws = samples.draws(span, Chains(*state, self.cohort.first_draw[span], uniform), sweeps)
-        self.cohort.progress.update(draws.shape[1] * sweeps)
+        self.cohort.progress.update(draws.shape[2] * sweeps)
         return draws
 
 
@@ -107,19 +107,20 @@ class Cohort:
         squares = samples.V.ceil().power(2).sum(axis=1)
         self.first_draw = (squares % _PLACES_TO_BEGIN).astype(np.int64)
         # The chains start from the best fit, which has the true components among too many.
-        start = samples.likeliest(np.ones((samples.rank, samples.count)))
-        self._runs = [_Run(self, start, generator) for _ in range(_RUNS)]
+        best = samples.likeliest(np.ones((samples.rank, samples.count), bool))
+        self.least_misfit = self.residuals.misfit(best)
+        self._runs = [_Run(self, start, generator) for start in exchanged(samples, best, _RUNS)]
         probability = np.mean([run.probability for run in self._runs], axis=0)
         mean = np.mean([run.mean for run in self._runs], axis=0)
-        self.H = self._amounts(_likely(probability), mean)
         self.misfit = self.residuals.misfit(mean, self._runs[0].misfit)
+        self.H = self._amounts(_likely(probability), mean)
         self.unexplained = self.residuals.unexplained(mean, self.misfit)
         self.probability = _with_stand_ins_doubted(probability, self.unexplained)
 
     def _amounts(self, chosen: Flags, mean: Floats) -> Floats:
         """Share each sample's counts among its chosen components, and the required ones."""
-        totals = self.samples.totals
-        H = self.samples.likeliest(np.where(chosen | self.required[:, None], 1, _PROHIBITIVE))
+        totals, fitted = self.samples.totals, chosen | self.required[:, None]
+        H = completed(self.samples, fitted, mean, self.misfit.size)
         # Few counts may show no sign of a component that is likely because the others hold it.
         amounts = np.where(_LEAST_SHARE * totals < H, H, mean * chosen)
         return np.asarray(amounts * totals / amounts.sum(axis=0))
@@ -135,7 +136,9 @@ class Cohort:
         uniform, count = [run.uniform(sweeps, generator) for run in self._runs], sweeps * _RUNS
         for span in self.samples.spans(count):
             runs = zip(self._runs, uniform, strict=True)
-            draws = np.sort(np.dstack([run.draws(span, sweeps, own) for run, own in runs]))
+            draws = np.vstack([run.draws(span, sweeps, own) for run, own in runs])
+            draws = np.moveaxis(draws, 0, 2).copy()
+            draws.sort()
             present = np.count_nonzero(draws, axis=2, keepdims=True)
             top = np.take_along_axis(draws, count - 1 - (tail * present).astype(int), axis=2)
             lower[:, span] = draws[..., int(tail * count) - 1]

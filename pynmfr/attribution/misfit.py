@@ -40,6 +40,14 @@ class Misfit(NamedTuple):
         return float(np.median(correlations / self.size))
 
 
+def _directions(counts: Floats, fitted: Floats, size: Floats) -> Floats:
+    """Return each sample's standardised residuals, scaled to a length of 1."""
+    fitted = fitted + STRAY / fitted.shape[1]
+    residuals = (counts - fitted) / np.sqrt(fitted * (1 + fitted / size[:, None]))
+    # Counting noise gives a length of sqrt(features), so one below 1 is an exact fit.
+    return np.asarray(residuals / np.linalg.norm(residuals, axis=1, keepdims=True).clip(1))
+
+
 class Residuals:
     """Measures the misfit of some samples."""
 
@@ -52,34 +60,26 @@ class Residuals:
         terms = (gammaln(counts + size) - gammaln(size) - counts * np.log(size) for size in _SIZES)
         self._constants = np.array([np.add.reduceat(term[places], V.indptr[:-1]) for term in terms])
 
-    def _likelihoods(self, H: Floats) -> Floats:
+    def _likelihoods(self, span: slice, counts: Floats, fitted: Floats) -> Floats:
         """Return those of each size for each sample, whose highest is 1."""
-        logs = self._constants.copy()
-        for span, counts, fitted in self.samples.beside_fit(H):
-            for row, size in zip(logs, _SIZES, strict=True):
-                row[span] -= np.einsum("ic,ic->i", counts + size, np.log1p(fitted / size))
+        terms = fitted / _SIZES[:, None, None]
+        np.log1p(terms, out=terms)
+        logs = self._constants[:, span] - np.einsum("ic,sic->si", counts, terms)
+        logs -= _SIZES[:, None] * np.einsum("sic->si", terms)
         return np.asarray(np.exp(logs - logs.max(axis=0)))
-
-    def _copies(self, H: Floats, size: Floats) -> Floats:
-        def directions(span: slice, counts: Floats, fitted: Floats) -> Floats:
-            fitted += STRAY / fitted.shape[1]
-            residuals = (counts - fitted) / np.sqrt(fitted * (1 + fitted / size[span, None]))
-            # Counting noise gives a length of sqrt(features), so one below 1 is an exact fit.
-            return np.asarray(residuals / np.linalg.norm(residuals, axis=1, keepdims=True).clip(1))
-
-        total = sum(directions(*part).sum(axis=0) for part in self.samples.beside_fit(H))
-        products = (directions(*part) * total for part in self.samples.beside_fit(H))
-        return np.concatenate([product.sum(axis=1) for product in products])
 
     def misfit(self, H: Floats, before: Misfit | None = None) -> Misfit:
         """Measure it at H. The prior of a sample's size is what the other samples had `before`."""
-        chances = self._likelihoods(H)
+        chances, size = np.full(self._constants.shape, 1 / len(_SIZES)), np.empty(H.shape[1])
         if before is not None:
-            others = before.chances.sum(axis=1, keepdims=True) - before.chances
-            chances *= others.clip(0) + 1 / len(_SIZES)
-        chances /= chances.sum(axis=0)
-        size = 1 / (chances / _SIZES[:, None]).sum(axis=0)
-        return Misfit(chances, size, self._copies(H, size))
+            chances += (before.chances.sum(axis=1, keepdims=True) - before.chances).clip(0)
+        directions = np.empty(self.samples.V.shape)
+        for span, counts, fitted in self.samples.beside_fit(H):
+            chances[:, span] *= self._likelihoods(span, counts, fitted)
+            chances[:, span] /= chances[:, span].sum(axis=0)
+            size[span] = 1 / (chances[:, span] / _SIZES[:, None]).sum(axis=0)
+            directions[span] = _directions(counts, fitted, size[span])
+        return Misfit(chances, size, np.einsum("ic,c->i", directions, directions.sum(axis=0)))
 
     def _is_far(self, counts: Floats, fitted: Floats) -> Flags:
         """Tell whether the cosine is too low, by three deviations of the noise of counting."""
@@ -94,7 +94,8 @@ class Residuals:
         That takes a likelihood ratio of 20 for each sample, so that a cohort seldom has a false
         mark: by Markov's inequality, a wrong size reaches a ratio of r with a chance of 1 / r.
         """
-        usual, likelihoods = np.quantile(misfit.size, 0.75), self._likelihoods(H)
+        usual = np.quantile(misfit.size, 0.75)
+        likelihoods = np.hstack([self._likelihoods(*part) for part in self.samples.beside_fit(H)])
         is_worse = _SIZES[likelihoods.argmax(axis=0)] < min(usual / _WORSE**2, _LEAST_MISFIT**-2)
         of_usual = likelihoods[np.abs(np.log(_SIZES / usual)).argmin()]
         is_far = [self._is_far(counts, fitted) for _, counts, fitted in self.samples.beside_fit(H)]

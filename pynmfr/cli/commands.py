@@ -4,7 +4,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -281,7 +281,8 @@ def attribute(
             options=None if cores is None else {"parallel": cores},
         )
         write_attribution(result, folder, not output.no_plots, drawn)
-    print(result, f"Written to {output.out}", sep="\n")
+    # The notes have been shown as warnings.
+    print(replace(result, notes=[]), f"Written to {output.out}", sep="\n")
 
 
 @app.command

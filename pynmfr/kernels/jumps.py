@@ -104,39 +104,52 @@ class _Chain(AnyLoss):
         self.chains, self.stray = chains, STRAY / problem.V.columns.as_double()
         self.typical, self.size, self.likelihood = scratch(self.rank), Variable(1.0), Variable(1.0)
         self.present = Variable(0)  # how many; they are listed in `chosen`
+        self.has_row = scratch(self.rank, dtype=bool)
 
     def _set_fitted(self) -> None:
-        self.combine(self.x, self.rank, self.fitted)
+        """Set it from x, and list the present components."""
+        self._list_present()
         for c in self.along():
-            self.fitted[c] = self.fitted.vector(c) + self.stray
+            self.fitted[c] = spread(0) + self.stray
+        for place in loop(self.present):
+            k = self.chosen[place]
+            for c in self.along():
+                self.fitted[c] = fma(self.basis.vector(k, c), self.x[k], self.fitted.vector(c))
 
     def start(self, i: Value) -> None:
-        """Load sample i, form its quadratic model, and take up its chain."""
+        """Load sample i, set `weights` to its cells' precisions, and take up its chain."""
         chains, model = self.chains, self.model
-        self.load(i, chains.X)
+        self._list_cells(i)
+        self.gather(self.features)
         self.size.set(chains.size[i])
         for k in loop(self.rank):
-            self.x[k], self.chosen[k] = chains.centre[k, i], k
-            self.typical[k] = chains.typical[k, i]
+            self.x[k], self.typical[k] = chains.centre[k, i], chains.typical[k, i]
         self._set_fitted()
         for c in self.along():
             share = self.size / (self.fitted.vector(c) + self.size)
-            self.weights[c] = where(self.reach.vector(c) > 0, share, 0.0)
-        self.find_curvature(self.rank)  # which leaves the cells' precisions in `weights`
+            self.weights[c] = where(self.reach.vector(c) > 0, share / self.fitted.vector(c), 0.0)
         model.begin(self.rank)
         for k in loop(self.rank):
-            own = model.matrix[k, k]
-            model.least_pivot[k] = added = own * _RIDGE + 1 / (self.typical[k] * self.typical[k])
-            model.matrix[k, k], self.x[k] = own + added, chains.X[k, i]
-        for k in loop(self.rank):
+            self.x[k], self.has_row[k] = chains.X[k, i], False
             with when(self.x[k] > 0):
-                model.aim(k)
-                model.release(k)
-        self._list_present()
+                self._release(k)
         self._set_fitted()
         for c in self.along():
             self.moves[c] = spread(0)
         self.likelihood.set(self._likelihood_after(0.0))
+
+    def _release(self, k: Value) -> None:
+        """Free component k in the model. Few ever are, so its row of curvatures is formed now."""
+        model = self.model
+        with when(~self.has_row[k]):
+            for c in self.along():
+                self.changes[c] = self.basis.vector(k, c) * self.weights.vector(c)
+            self.add_up(self.changes, model.matrix[k])
+            own = model.matrix[k, k]
+            model.least_pivot[k] = added = own * _RIDGE + 1 / (self.typical[k] * self.typical[k])
+            model.matrix[k, k], self.has_row[k] = own + added, True
+        model.aim(k)
+        model.release(k)
 
     def _list_present(self) -> None:
         self.present.set(0)
@@ -210,8 +223,7 @@ class _Chain(AnyLoss):
                 x[k] = amount
                 with when(jumps):
                     with when(amount > 0):
-                        self.model.aim(k)
-                        self.model.release(k)
+                        self._release(k)
                     with when(amount == 0):
                         self.model.hold(k)
                     self._list_present()
@@ -240,15 +252,15 @@ class _Chain(AnyLoss):
 
 @block_kernel
 def advance(block: Block, problem: Problem, chains: Chains, draws: Array) -> None:
-    """Move the chains on, and fill `draws`: components by samples by sweeps."""
+    """Move the chains on, and fill `draws`: sweeps by components by samples."""
     chain, rank = _Chain(problem, chains), chains.X.shape[0]
     for i in loop(block.first, block.last):
         chain.start(i)
-        for sweep in loop(draws.shape[2]):
+        for sweep in loop(draws.shape[0]):
             for k in loop(rank):
                 place = chains.first_draw[i] + (sweep * rank + k) * DRAWS_A_TURN
                 chain.turn(k, chains.odds[k, i], chains.uniform.starting_at(place))
             for k in loop(rank):
-                draws[k, i, sweep] = chain.x[k]
+                draws[sweep, k, i] = chain.x[k]
         for k in loop(rank):
             chains.X[k, i] = chain.x[k]

@@ -1,5 +1,7 @@
 """`nmfAttribute`, on simulated catalogues whose truth is known."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -92,6 +94,17 @@ def test_either_of_two_equal_components_may_hold_all_the_counts():
     assert (result.upper.loc[["S0", "twin"]] > 1900).all(axis=None)
 
 
+@pytest.mark.parametrize(("count", "error"), [(1, 0), (1, 0.02), (15, 0), (15, 0.02)])
+def test_one_of_many_twins_gets_their_counts_and_none_is_sure(count, error):
+    draw = np.random.default_rng(0)
+    twins = KNOWN[["S0"]].to_numpy() * draw.lognormal(0, error, (96, 12))
+    known = np.hstack([twins, KNOWN.iloc[:, 1:]])
+    counts = draw.poisson(KNOWN[["S0", "S1", "S2", "S3"]] @ np.full((4, count), 500))
+    result = p.nmfAttribute(counts, known, seed=1)
+    np.testing.assert_allclose(result.H[:12].sum(axis=0), 500, 0.25)
+    assert not result.lower[:12].any()
+
+
 def nearly(seed, error=0.25):
     """Return the catalogue with errors that neighbouring features share, as in real ones."""
     draw = np.random.default_rng(seed)
@@ -164,6 +177,16 @@ def test_a_required_component_needs_no_evidence_and_is_not_forced_in():
     found = p.nmfAttribute(lacking, KNOWN, required=["S21", "S0"], seed=1)
     assert found.H.index[found.H[0] > 0].tolist() == ["S20"]
     assert found.lower.loc["S21"].item() == 0 < found.upper.loc["S21"].item()
+
+
+@pytest.mark.parametrize(
+    ("labels", "required"),
+    [(range(1, 41), 22), (range(0, 80, 2), [42]), (range(1, 41), "22"), (KNOWN.columns, 21)],
+)
+def test_a_required_number_is_a_label_if_the_labels_are_numbers(labels, required):
+    faint, known = KNOWN[["S20", "S21"]] @ [2000, 40], KNOWN.set_axis(labels, axis=1)
+    found = p.nmfAttribute(faint, known, required=required, level=None)
+    assert found.H.iloc[21].item() == pytest.approx(40)
 
 
 def test_the_result_ignores_threads_storage_and_the_parts_that_are_drawn_at_once(
@@ -251,6 +274,17 @@ def test_a_result_is_saved_whole_and_shown_with_its_labels_as_text(found, tmp_pa
     assert loaded.notes == []
     assert repr(loaded).startswith("<Attribution of 12 samples to 6 of 40 components, with 95%")
     assert "&lt;b&gt;S0" in p.nmfAttribute(V, KNOWN.add_prefix("<b>"), level=None)._repr_html_()
+
+
+def test_the_command_shows_a_note_once(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    V.to_csv("V.csv")
+    KNOWN.drop(columns="S1").to_csv("known.csv")
+    command = ["attribute", "V.csv", "--catalogue", "known.csv", "--out", "out", "--no-plots"]
+    with warnings.catch_warnings(action="always"):
+        assert main([*command, "--no-intervals"]) == 0
+    assert "".join(capsys.readouterr()).count("does not explain these samples") == 1
+    assert p.load("out/attribution.nmf").notes
 
 
 def test_the_command_writes_what_the_call_gives(found, tmp_path, monkeypatch, capsys):
