@@ -66,12 +66,12 @@ from pynmfr.errors import NMFError as NMFError
 from pynmfr.errors import NMFTypeError as NMFTypeError
 from pynmfr.errors import NMFValueError as NMFValueError
 from pynmfr.errors import NMFWarning as NMFWarning
-from pynmfr.io.delimited import write_table as write_table
 from pynmfr.io.matrices import read_matrix as read_matrix
 from pynmfr.io.rds import readRDS as readRDS
 from pynmfr.io.rds import saveRDS as saveRDS
 from pynmfr.io.store.archive import load as load
 from pynmfr.io.store.archive import save as save
+from pynmfr.io.writing import write_table as write_table
 from pynmfr.models.accessors import basis as basis
 from pynmfr.models.accessors import coef as coef
 from pynmfr.models.accessors import coefficients as coefficients
@@ -117,6 +117,7 @@ from pynmfr.models.term_accessors import nterms as nterms
 from pynmfr.models.variants import NMFns as NMFns
 from pynmfr.models.variants import NMFOffset as NMFOffset
 from pynmfr.plots.document import pdf as pdf
+from pynmfr.plots.document import png as png
 from pynmfr.plots.generic import plot as plot
 from pynmfr.plots.heatmap import aheatmap as aheatmap
 from pynmfr.plots.heatmap_contents import Heatmap as Heatmap
@@ -130,6 +131,7 @@ from pynmfr.ranks.extraction import Extraction as Extraction
 from pynmfr.ranks.held_out import CrossValidation as CrossValidation
 from pynmfr.rbase.counts import rmultinom as rmultinom
 from pynmfr.rbase.hclust import Dendrogram as Dendrogram
+from pynmfr.rbase.names import make_names as make_names
 from pynmfr.rbase.random import rnorm as rnorm
 from pynmfr.rbase.random import runif as runif
 from pynmfr.rbase.random import set_seed as set_seed
