@@ -1,5 +1,6 @@
-"""The part of an AnnData that scanpy's arguments `layer` and `mask_var` choose."""
+"""The part of an AnnData that the arguments `layer` and `mask_var` choose."""
 
+import sys
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -30,6 +31,18 @@ def _require_among(names: Collection[Any], key: Any, argument: str, place: str) 
         )
 
 
+def _key(reference: Any, attribute: str, names: Collection[Any]) -> Any:
+    """Return "k" for ``A.layers["k"]`` or "layers.k", as scanpy 1.13 writes it, and so for var."""
+    if isinstance(reference, str):
+        return reference if reference in names else reference.removeprefix(f"{attribute}.")
+    if acc := sys.modules.get("anndata.acc"):
+        if attribute == "layers" and isinstance(reference, acc.LayerAcc):
+            return reference.k
+        if attribute == "var" and isinstance(reference, acc.AdRef) and reference.acc == acc.A.var:
+            return reference.idx
+    return reference
+
+
 def layer_meant(layer: Any, names: Collection[str]) -> str | None:
     """Return which of the `names` is asked for, or None for X.
 
@@ -37,6 +50,7 @@ def layer_meant(layer: Any, names: Collection[str]) -> str | None:
     """
     if isinstance(layer, str) and layer not in names:
         layer = {"X": None, ".X": None, "raw": RAW if RAW in names else layer}.get(layer, layer)
+    layer = _key(layer, "layers", names)
     if layer is not None:
         _require_among(names, layer, "layer", ".layers")
     return layer  # type: ignore[no-any-return]
@@ -64,7 +78,7 @@ def fitted_mask(parameters: Mapping[str, Any], features: Names) -> Flags | None:
 def feature_mask(x: Any, mask_var: Any, layer: str | None) -> Flags:
     """Read a mask, or its name, for the features that this layer of an AnnData has."""
     holder = x.raw if layer == RAW and is_anndata(x) else x
-    if isinstance(mask_var, str):
+    if isinstance(mask_var := _key(mask_var, "var", holder.var.columns), str):
         var = in_memory(holder.var)
         _require_among(var.columns, mask_var, "mask_var", ".raw.var" if layer == RAW else ".var")
         mask_var = var[mask_var].to_numpy()

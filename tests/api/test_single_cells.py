@@ -293,3 +293,16 @@ def test_basis_scores_name_a_missing_cell_and_do_not_score_it(fit):
     target.loc["g3", "c5"] = np.nan
     with pytest.raises(p.NMFValueError, match="row 'g3', column 'c5'"):
         p.basisScores(fit, target)
+
+
+@pytest.mark.parametrize("as_accessors", [False, True])
+def test_a_layer_and_a_mask_may_be_written_as_in_scanpy_1_13(as_accessors):
+    adata = anndata.AnnData(COUNTS * 0, OBS, VAR, layers={"counts": COUNTS})
+    chosen = {"layer": "layers.counts", "mask_var": "var.variable"}
+    if as_accessors:
+        A = pytest.importorskip("anndata.acc").A
+        chosen = {"layer": A.layers["counts"], "mask_var": A.var["variable"]}
+        assert not selected(adata, "x", A.X, None).cells.any()
+    fit = p.nmf(adata, 2, **chosen, **QUICK)
+    assert fit.parameters["layer"] == "counts"
+    np.testing.assert_allclose(fit.W, p.nmf(V, 2, **QUICK).W, rtol=1e-9)

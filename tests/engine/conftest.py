@@ -1,6 +1,7 @@
 import pytest
 
 from pynmfr.rbase import random
+from tests.clusters import local_client
 
 
 @pytest.fixture
@@ -10,13 +11,7 @@ def unseeded():
 
 
 def _two_workers():
-    from distributed import Client, LocalCluster
-
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
+    with local_client(n_workers=2, threads_per_worker=1) as client:
         yield client
 
 

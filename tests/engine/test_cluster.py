@@ -19,6 +19,7 @@ from pynmfr.engine import cluster
 from pynmfr.engine.options import resolve_options
 from pynmfr.target import remote
 from pynmfr.target.target import Target
+from tests.clusters import local_client
 from tests.matrices import LABELLED, X, assert_identical, planted
 
 V = planted(1300, 40, 3, noise=0.1)[0]
@@ -226,19 +227,8 @@ def test_dask_is_told_the_memory_that_the_target_takes():
 
 
 def test_workers_paused_for_lack_of_memory_give_an_error(monkeypatch):
-    from distributed import Client, LocalCluster
-
     monkeypatch.setattr(cluster, "_CHECKS_OF_PAUSED_WORKERS", 1)
-    settings = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "protocol": "tcp",
-        "silence_logs": 50,
-    }
-    with (
-        LocalCluster(n_workers=1, processes=False, memory_limit="10MB", **settings) as small,
-        Client(small, set_as_default=False) as client,
-    ):
+    with local_client(n_workers=1, processes=False, protocol="tcp", memory_limit="10MB") as client:
         while not all(client.run(cluster._is_stuck).values()):
             pass
         with pytest.raises(p.NMFValueError, match="lack of memory"):
@@ -265,3 +255,9 @@ def test_an_extraction_resamples_on_the_workers_as_it_does_locally(client):
         for backend in (client, None)
     )
     np.testing.assert_array_equal(there.H, here.H)
+
+
+def test_the_cluster_of_the_tests_leaves_the_dashboards_port_alone(client):
+    server = client.cluster.scheduler.http_server
+    assert server.address == "127.0.0.1"
+    assert server.port != 8787
