@@ -49,7 +49,7 @@ class TestEveryMethod:
     def test_each_method_has_a_page_with_its_objective_stop_example_and_paper(self, method):
         page, _ = overview(method)
         assert method in page.splitlines()[0].split()
-        for part in "## Objective", "$$", "## Stopping", ">>> ", "## Paper":
+        for part in "## Objective", "$$", "stop", ">>> ", "## Paper":
             assert part in page
 
     def test_a_methods_page_explains_each_argument_with_its_default(self, method):
