@@ -14,9 +14,9 @@ def survey():
     return p.nmf(GOLUB, range(2, 5), nrun=4, seed=1, maxIter=100)
 
 
-def test_names_clusters_and_silhouettes_line_up_in_one_frame(survey):
+def test_names_clusters_and_unordered_silhouettes_line_up_in_one_frame(survey):
     runs = survey.fit[3]
-    widths = p.silhouette(runs, what="consensus")
+    widths = p.silhouette(runs, what="consensus", order=False)
     table = pd.DataFrame({"sample": p.sampleNames(runs), "group": p.predict(runs), **widths})
     table = table.set_index("sample")
     assert table["group"].to_dict() == p.coef(runs).idxmax().to_dict()

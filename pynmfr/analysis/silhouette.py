@@ -9,7 +9,7 @@ import pandas as pd
 from pynmfr.analysis.clusters import Profiles, clustering, levels, profiles
 from pynmfr.analysis.consensus import Consensus, of_runs
 from pynmfr.analysis.correlation import deviations
-from pynmfr.common.arguments import match_name, on_best_fit, whole_number
+from pynmfr.common.arguments import on_best_fit, whole_number
 from pynmfr.common.types import Flags, Floats, Integers
 from pynmfr.data.labels import Names, as_factor, in_order, positions, preferred
 from pynmfr.data.table import as_table
@@ -108,10 +108,9 @@ def silhouette(
         Or, with `dmatrix`, the number of each item's cluster.
     what : str, optional
         The clustering, as for `predict`; by default that of the samples.
-    order : positions or "consensus", optional
-        The order of the rows. By default, as with False or NaN, it is that of the items, so that
-        they line up with `predict` and `sampleNames`. "consensus" is the order of the heatmap,
-        which is R's default for that clustering.
+    order : positions or False, optional
+        The order of the rows. By default it is that of the heatmap for "consensus", and
+        otherwise, as with False or NaN, that of the items.
     dmatrix : matrix, optional
         The distances between the items, for clusters of your own.
 
@@ -133,7 +132,7 @@ def silhouette(
     >>> silhouette(x)["sil_width"].round(2).tolist()
     [1.0, 1.0, 0.99, 0.99]
     """
-    kind, in_heatmap = clustering(what), {}
+    kind = clustering(what)
     if dmatrix is not None:
         if isinstance(x, NMF) or what is not None:
             raise NMFTypeError("dmatrix= goes with the clusters alone, as from predict(fit, what).")
@@ -141,7 +140,7 @@ def silhouette(
     elif kind in ("consensus", "chc"):
         found = of_runs(x, kind)
         scores, names = consensus_widths(found, kind), found.names
-        in_heatmap = {"iOrd": found.order.tolist()} if order is None and kind == "consensus" else {}
+        order = found.order if order is None and kind == "consensus" else order
     else:
         items = profiles(x, kind)
         scores, names = profile_widths(items), items.names
@@ -149,9 +148,6 @@ def silhouette(
     neighbor = np.where(np.isnan(scores.width), np.nan, nearest)
     columns = {"cluster": scores.labels, "neighbor": neighbor, "sil_width": scores.width}
     result = pd.DataFrame(columns, names, copy=False)
-    result.attrs |= in_heatmap  # for a heatmap that is ordered by this silhouette
-    if isinstance(order, str):
-        order = of_runs(x, match_name(order, ["consensus"], "order")).order
     if np.ndim(order) == 0:
         return result
     return result.iloc[positions(order, len(result), result.index, "item")]

@@ -8,10 +8,12 @@ from cyclopts import Parameter
 
 from pynmfr.cli.flags import Fitting, Input, read_ranks
 from pynmfr.cli.outputs import refuse_existing, staging
+from pynmfr.common.arguments import whole_number
 from pynmfr.errors import NMFValueError
-from pynmfr.parity.capture import captured_calls, run_script
+from pynmfr.parity.capture import captured, run_script
 from pynmfr.parity.checking import TOLERANCE, check
 from pynmfr.parity.migration import DIFFERS, NOT_PORTED, Migration
+from pynmfr.parity.port.script import port_of
 
 
 def parity(
@@ -61,34 +63,53 @@ def parity(
 
 
 def migrate(
-    script: Path, /, *arguments: str, out: Path, rscript: str = "Rscript", force: bool = False
+    script: Path,
+    /,
+    *arguments: str,
+    out: Path,
+    nrun: int | None = None,
+    rscript: str = "Rscript",
+    force: bool = False,
 ) -> int:
-    """Run an R script, repeat its calls of nmf here, and write tests of them that need no R.
+    """Run an R script, port it to Python, and write tests of its fits that need no R.
 
-    The exit status is 1 if a call differs or cannot be ported, or if the script fails.
+    The exit status is 1 if a fit differs, cannot be ported or was not seen, or if the script fails.
 
     Parameters
     ----------
     script
-        It is run unchanged by your own R, in the current folder.
+        An .R or .Rmd file. It is run unchanged by your own R, in the current folder.
     arguments
         The script's own. Put -- before them if one begins with a dash.
     out
-        The folder for the pytest file, the data and R's answers.
+        The folder for the Python script, the pytest file, the data and R's answers.
+    nrun
+        Make at most so many runs of a fit, in R and here, for a quick first pass.
     rscript
         The program that runs the script.
     force
         Replace the files of an earlier migration of this script in that folder.
     """
-    migration = Migration(script)
-    with staging(out, migration.files, force) as folder, tempfile.TemporaryDirectory() as captured:
-        status = run_script(script, arguments, rscript, Path(captured))
-        ending = f"The script ended with status {status}. " if status else ""
-        for call in captured_calls(Path(captured)):
-            print(f"\n{migration.add(call, Path(captured), folder)}", flush=True)
-        if not (verdicts := migration.verdicts):
-            raise NMFValueError(f"{ending}R made no call of nmf or nmfEstimateRank.")
-        migration.write_tests(folder)
+    migration, nrun = Migration(script), nrun if nrun is None else whole_number(nrun, "--nrun", 1)
+    with staging(out, migration.files, force) as folder, tempfile.TemporaryDirectory() as name:
+        status, unseen = run_script(script, arguments, rscript, capture := Path(name), nrun)
+        doubts = f"The script ended with status {status}. " if status else ""
+        if unseen:
+            doubts += f"No call was seen in {unseen} R processes that it started, as by callr. "
+        for call in captured(capture, "*.json"):
+            print(f"\n{migration.add(call, capture, folder)}", flush=True)
+        port = port_of(capture, folder / migration.calls, arguments, nrun, status)
+        if not (verdicts := migration.verdicts) and not (doubts and port):
+            raise NMFValueError(f"{doubts}R made no call of nmf or nmfEstimateRank.")
+        if verdicts:
+            migration.write_tests(folder)
+        if port:
+            (folder / migration.port_file).write_text(port.text, "utf-8")
     counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
-    print(f"\n{ending}Calls: {counts}.\nThe tests are in {out / migration.test_file}")
-    return int(bool(status or verdicts[DIFFERS] or verdicts[NOT_PORTED]))
+    said = [str(port)] if port else []
+    said += [f"{doubts}Calls: {counts or 'none'}."]
+    said += [f"All was checked with at most {nrun} runs, and the port has its own."] * bool(nrun)
+    said += [f"The port is {out / migration.port_file}"] * bool(port)
+    said += [f"The tests are in {out / migration.test_file}"] * bool(verdicts)
+    print("", *said, sep="\n")
+    return int(bool(doubts or verdicts[DIFFERS] or verdicts[NOT_PORTED]))

@@ -165,7 +165,7 @@ leave <- function(result) {
             backend <- NMF::nmf.getOption("pbackend")
             options <- c(options, list(described(if (is.atomic(backend)) backend, "pbackend")))
             remember(result, call$file)
-            measures <- if (inherits(result, "NMF.rank")) portable(result$measures)
+            measures <- if (inherits(result, "NMF.rank")) portable(summary(result))
             answers <- answers_of(result, seconds)
             c(arguments_of(call), list(options = options, answers = answers, measures = measures))
         }, error = function(error) list(obstacle = conditionMessage(error))))))

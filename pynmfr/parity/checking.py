@@ -8,12 +8,14 @@ from pynmfr.api.fitting import nmf, nmfEstimateRank
 from pynmfr.common.arguments import number
 from pynmfr.common.suffixes import refuse_other_format
 from pynmfr.errors import NMFTypeError, NMFValueError
+from pynmfr.io.store.archive import load
 from pynmfr.parity import bridge
 from pynmfr.parity.answers import answers_in_r
 from pynmfr.parity.records import read_record, write_record
 from pynmfr.parity.report import Report
 from pynmfr.parity.request import DEFAULT_SEED, make_request
 from pynmfr.parity.trial import Trial
+from pynmfr.parity.uses import difference_of
 
 TOLERANCE = 1e-9
 
@@ -134,7 +136,7 @@ def assert_matches_r(
 
 def assert_reproduces(
     record: str | os.PathLike[str], function: Callable[..., Any], /, *positional: Any, **named: Any
-) -> None:
+) -> Any:
     """Make a call, and fail a test unless it gives R's recorded answer. It needs no R.
 
     The tests that ``pynmfr migrate`` writes use this. Only the answer is judged, so the data may
@@ -148,6 +150,11 @@ def assert_reproduces(
         `nmf` or `nmfEstimateRank`.
     *positional, **named
         Its arguments.
+
+    Returns
+    -------
+    fit or survey
+        What the call gave, for `assert_same`.
 
     Raises
     ------
@@ -167,5 +174,40 @@ def assert_reproduces(
     if function not in (nmf, nmfEstimateRank):
         raise NMFTypeError(f"function must be nmf or nmfEstimateRank, not {function!r}.")
     theirs = read_record(record)
-    if not (report := Trial(function, *positional, **named).compare(theirs, TOLERANCE, True)):
+    trial = Trial(function, *positional, **named)
+    if not (report := trial.compare(theirs, TOLERANCE, True)):
         raise AssertionError(str(report))
+    return trial.result
+
+
+def assert_same(record: str | os.PathLike[str], value: Any) -> None:
+    """Fail a test unless what follows a fit, such as its clusters, is what R gave. It needs no R.
+
+    Parameters
+    ----------
+    record : path
+        R's value, as ``pynmfr migrate`` saved it.
+    value : object
+        What the same function gave here. Of a heatmap the order is compared, and times are not.
+
+    Raises
+    ------
+    AssertionError
+        With the first difference as its message.
+
+    See Also
+    --------
+    assert_reproduces : Judges the fit itself, and returns it.
+
+    Examples
+    --------
+    >>> def test_our_clusters_are_those_of_r():
+    ...     result = assert_reproduces("call-1.json", nmf, esGolub(), 3, seed=1)
+    ...     assert_same("call-1-1.nmf", predict(result))
+    """
+    __tracebackhide__ = True
+    kept = load(record)
+    if not isinstance(kept, dict) or kept.keys() != {"function", "value"}:
+        raise NMFValueError(f"{os.fspath(record)!r} is no value that pynmfr migrate recorded.")
+    if found := difference_of(kept["function"], value, kept["value"]):
+        raise AssertionError(f"{kept['function']} differs from R: {found}.")

@@ -4,24 +4,34 @@ import itertools
 import keyword
 import math
 import re
+import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import pynmfr
 from pynmfr.api.fitting import nmf, nmfEstimateRank
+from pynmfr.errors import holding_warnings
 from pynmfr.io.store.archive import save
 from pynmfr.parity.checking import TOLERANCE
 from pynmfr.parity.records import write_record
+from pynmfr.parity.report import Report
 from pynmfr.parity.translation import Call, Data, translate, unwrapped
 from pynmfr.parity.trial import Trial
+from pynmfr.parity.uses import Use, difference_of, uses_of
+from pynmfr.parity.values import known_cause
+from pynmfr.plots.document import pdf
 from pynmfr.rbase.random import set_seed
 
 MATCHES, DIFFERS, NOT_PORTED, FAILED_IN_R = "matching R", "differing", "not ported", "failed in R"
 _FUNCTIONS: dict[str, Any] = {"nmf": nmf, "nmfEstimateRank": nmfEstimateRank}
-_IMPORTED = ("load", *_FUNCTIONS, "set_seed")
-_TAKEN = {*_IMPORTED, "assert_reproduces", "CALLS", "float", "range", *keyword.kwlist}
+_TAKEN = {
+    *(*dir(pynmfr), *keyword.kwlist),
+    *("assert_reproduces", "assert_same", "CALLS", "result", "float", "range"),
+}
+_MODULES = "numpy", "pandas", "scipy", "matplotlib", "pynmfr", "pytest", "conftest"
 _DEVICES = r"(?i)con|prn|aux|nul|com\d|lpt\d"  # Windows has no files of these names
 _LONGEST_TEXT = 200
 
@@ -49,13 +59,23 @@ def _string(text: str) -> str:
     return literal if "'" in text or '"' in text else f'"{literal[1:-1]}"'
 
 
+def _notes_of(report: Report) -> list[str]:
+    return [note for part in report.parts.values() or [report] for note in part.notes]
+
+
 class Migration:
     """The tests of one script: ``test_NAME.py``, and its data and records in ``NAME_calls/``."""
 
     def __init__(self, script: Path) -> None:
         name = _identifier(script.stem) or "script"
         self.test_file, self.calls = f"test_{name}.py", f"{name}_calls"
-        self.files = self.test_file, f"{self.calls}/call-*.json", f"{self.calls}/*.nmf"
+        # A script called random.py would be imported in place of Python's own module.
+        is_module = name in sys.stdlib_module_names or name in _MODULES or name.startswith("test_")
+        self.port_file = f"{name}_port.py" if is_module else f"{name}.py"
+        self.files = (
+            *(self.port_file, self.test_file),
+            *(f"{self.calls}/call-*.json", f"{self.calls}/*.nmf"),
+        )
         self.verdicts: Counter[str] = Counter()
         self._tests: list[str] = []
         self._files: dict[str, str] = {}  # the stems of the saved data, by their keys
@@ -108,11 +128,49 @@ class Migration:
             [f"Matches R: {report.times}.", *report.notes] if report else str(report).splitlines()
         )
         self._used |= {"load", call.function, *(["set_seed"] if seeding else [])}
-        return MATCHES if report else DIFFERS, [
-            *loading,
-            *seeding,
-            f'assert_reproduces(CALLS / "{record.name}", {call.function}, {arguments})',
-        ]
+        test = f'assert_reproduces(CALLS / "{record.name}", {call.function}, {arguments})'
+        uses = [*uses_of(found, captured)] if report else []
+        if uses and any(note.startswith("Compared") for note in _notes_of(report)):
+            uses = ["What follows this fit is not tested, since rounding decides a part of it."]
+        account += [use for use in uses if isinstance(use, str)]
+        following, agrees = self._following(trial.result, uses, record, account)
+        lines = [*loading, *seeding, f"result = {test}" if following else test, *following]
+        return MATCHES if report and agrees else DIFFERS, lines
+
+    def _following(
+        self, result: Any, uses: list[Use | str], record: Path, account: list[str]
+    ) -> tuple[list[str], bool]:
+        """Ask of a result what the script did. Return the lines of the test, and if all agree."""
+        lines: list[str] = []
+        asked, agreed = set[str](), []
+        for use in (use for use in uses if isinstance(use, Use)):
+            loading, _, arguments = self._code(
+                Call(use.function, use.positional, use.named), record.parent
+            )
+            code = (
+                f"{use.function}({', '.join(filter(None, [f'result{use.subscripts}', arguments]))})"
+            )
+            if (key := "\n".join([*loading, code])) in asked:
+                continue
+            asked.add(key)
+            try:
+                given = use.of(result), *unwrapped(use.positional)
+                with pdf(None), holding_warnings():
+                    ours = getattr(pynmfr, use.function)(*given, **unwrapped(use.named))
+            except Exception as error:
+                account.append(_one_line(f"{code} is not tested: {error}"))
+                continue
+            file = f"{record.stem}-{len(asked)}.nmf"
+            save({"function": use.function, "value": use.value}, record.parent / file)
+            lines += [*loading, f'assert_same(CALLS / "{file}", {code})']
+            self._used |= {use.function, "assert_same"}
+            if found := difference_of(use.function, ours, use.value):
+                cause = known_cause(given, {use.function})
+                account.append(_one_line(f"{code} differs from R: {found}. {cause}"))
+            agreed.append("" if found else use.function)
+        if any(agreed):
+            account.append(f"Also the same: {', '.join(dict.fromkeys(filter(None, agreed)))}.")
+        return lines, all(agreed)
 
     def add(self, found: dict[str, Any], captured: Path, out: Path) -> str:
         """Port the next call that was captured, and return the account of it."""
@@ -139,11 +197,12 @@ class Migration:
         return "\n  ".join([f"Call {number}{where}", *account])
 
     def write_tests(self, out: Path) -> None:
-        imported = ", ".join(name for name in _IMPORTED if name in self._used)
+        imported = ", ".join(sorted(self._used - {"pytest", "assert_same"}))
         imports = ["import pytest"] if "pytest" in self._used else []
         if imported:
             imports.append(f"from pynmfr import {imported}")
-            imports.append("from pynmfr.parity import assert_reproduces")
+            also = ", assert_same" * ("assert_same" in self._used)
+            imports.append(f"from pynmfr.parity import assert_reproduces{also}")
         opening = [
             '"""The calls of an R script give R\'s answers. Written by pynmfr migrate."""',
             "from pathlib import Path",

@@ -17,7 +17,7 @@ from pynmfr.parity.answers import Answers, read_answers
 from pynmfr.rbase.generators import MersenneTwister
 
 # R takes any prefix of these. An unnamed argument after the method is the next of the first four.
-_ARGUMENTS = (
+NMF_ARGUMENTS = (
     *("seed", "rng", "nrun", "model", ".options", ".pbackend", ".callback", ".parameters"),
     *(".stop", "maxIter", "stopconv", "check.interval", "check.niter", "stationary.th"),
 )
@@ -121,9 +121,9 @@ def _arguments(listed: list[dict[str, Any]], folder: Path) -> dict[str, Any]:
     """Give each argument its full Python name, and leave out those that say nothing."""
     names = []
     for name in (found["name"][0] for found in listed):
-        whole = [known for known in _ARGUMENTS if known.startswith(name)]
+        whole = [known for known in NMF_ARGUMENTS if known.startswith(name)]
         names.append(whole[0] if len(whole) == 1 else name)
-    free = (name for name in _ARGUMENTS if name not in names)
+    free = (name for name in NMF_ARGUMENTS if name not in names)
     arguments = {}
     for name, found in zip(names, listed, strict=True):
         # A logical `stop` says only whether a failed rank ends a survey, and this one has ended.

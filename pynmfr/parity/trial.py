@@ -21,6 +21,7 @@ from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import holding_warnings
 from pynmfr.parity.answers import Answer, Answers, answer_of
 from pynmfr.parity.report import Report, combined
+from pynmfr.parity.values import known_cause
 from pynmfr.rbase.generators import LEcuyer, stream_from
 from pynmfr.rbase.names import unique_names
 from pynmfr.rbase.random import current_stream
@@ -109,7 +110,8 @@ class Trial:
 
     def __init__(self, function: Callable[..., Any], /, *positional: Any, **named: Any) -> None:
         began = time.perf_counter()
-        self.parts = _fits_by_name(function(*positional, **named))
+        self.result = function(*positional, **named)
+        self.parts = _fits_by_name(self.result)
         self.seconds = time.perf_counter() - began
         self.rng_after = current_stream().state.tolist()
         self.function, self.positional, self.named = function, positional, named
@@ -197,6 +199,8 @@ class Trial:
         has_ties = isinstance(part.fit, NMFfitX) and len(part.fit.tied) > 1
         if has_ties and theirs.rng is None and not report.ok:
             notes.append("Runs tie, and this record does not say which R chose. Record it again.")
+        if not report.ok and (cause := known_cause([run])):
+            notes.append(cause)
         return replace(report, notes=tuple(notes))
 
     def compare(self, theirs: Answers, tolerance: float, recorded: bool) -> Report:

@@ -39,6 +39,8 @@ portable <- function(value) {
             if (!all(is_flat)) return(other)
             list(kind = "frame", rows = cells(attr(x, "row.names")), columns = names(x),
                  cells = lapply(unname(as.list(x)), cells))
+        } else if (is.list(x) && is.matrix(x)) {  # as sapply makes of lists
+            one(sapply(seq_len(ncol(x)), function(j) x[, j], simplify = FALSE))
         } else if (is.list(x)) {
             list(kind = "list", names = names(x), items = lapply(unname(unclass(x)), one))
         } else if (!typeof(x) %in% c("logical", "integer", "double", "character")) {

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from pynmfr.analysis.consensus import consensus
 from pynmfr.analysis.survey import NMFRank
 from pynmfr.data.expression_set import ExpressionSet
 from pynmfr.io.rds import readRDS
-from pynmfr.models.accessors import basis, coef
+from pynmfr.models.accessors import basis, coef, fit
+from pynmfr.models.rounding import SMALL_VALUES
 from pynmfr.models.standard import NMF
 from pynmfr.plots.heatmap_contents import Heatmap
 from pynmfr.plots.maps import Heatmaps
@@ -118,7 +119,7 @@ def _parts(ours: Any) -> Any:
     return {name.replace("_", "."): part for name, part in vars(ours).items()}
 
 
-def _is_picture(ours: Any) -> bool:
+def is_picture(ours: Any) -> bool:
     return type(ours).__module__.startswith(("matplotlib", "pynmfr.plots"))
 
 
@@ -171,7 +172,10 @@ def _vectors_differ(ours: Any, theirs: Any) -> Iterator[str]:
     if not np.size(ours) and np.all(pd.isna(theirs)) and np.size(theirs) <= 1:
         return  # where no feature is found, R has NA
     if isinstance(theirs, pd.Series) and np.shape(ours) == theirs.shape:
-        if isinstance(ours, pd.Series) and "i" not in (ours.index.dtype.kind, theirs.index.dtype.kind):
+        if isinstance(ours, pd.Series) and "i" not in (
+            ours.index.dtype.kind,
+            theirs.index.dtype.kind,
+        ):
             yield from _labels_differ(ours.index, theirs.index, "cell")
         compared = ~theirs.index.isin(NOT_COMPARED)
         ours, theirs = np.asarray(ours)[compared], theirs[compared]
@@ -204,13 +208,15 @@ def _differences(ours: Any, theirs: Any) -> Iterator[str]:
     theirs = _parts(theirs) if isinstance(theirs, ExpressionSet) else theirs
     if isinstance(ours, Heatmaps):
         ours = list(ours)
-    if _is_picture(ours) and not isinstance(ours, Heatmap):
+    if is_picture(ours) and not isinstance(ours, Heatmap):
         return
     if isinstance(theirs, Other):
         if not (callable(ours) and theirs.r_class == "function"):
             yield f"R's {theirs.r_class} cannot be compared"
     elif ours is None or theirs is None:
-        if any(one is not None and (not hasattr(one, "__len__") or len(one)) for one in (ours, theirs)):
+        if any(
+            one is not None and (not hasattr(one, "__len__") or len(one)) for one in (ours, theirs)
+        ):
             yield f"it is empty {'here' if ours is None else 'in R'} only"
     elif isinstance(theirs, dict) and (is_dataclass(ours) or isinstance(ours, NMF | NMFList)):
         parts = _parts(ours)
@@ -232,6 +238,17 @@ def _differences(ours: Any, theirs: Any) -> Iterator[str]:
 def difference(ours: Any, theirs: Any) -> str | None:
     """Describe the first difference between a value here and R's, if there is one."""
     return next(_differences(ours, theirs), None)
+
+
+def known_cause(values: Iterable[Any], functions: Set[str] = frozenset()) -> str:
+    """Say why these fits, or what these `functions` make of them, differ from R's, if it is known."""
+    fits = [x for one in values for x in (one.fit.values() if isinstance(one, NMFRank) else [one])]
+    models = [fit(one) for one in fits if isinstance(one, NMF)]
+    if functions & {"featureScore", "extractFeatures"} and not all(x.w.all() for x in models):
+        return "The cause is a known fault of R's, F5: a zero in W makes a feature's score NaN."
+    if any(model.misc.get(SMALL_VALUES) for model in models):
+        return "The cause is a known fault of R's, F3: it spoils a fit of such small values."
+    return ""
 
 
 def counted_from_one(positions: Any) -> Any:

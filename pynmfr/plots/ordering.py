@@ -109,8 +109,6 @@ def _by_silhouette(table: pd.DataFrame, total: int, labels: Names, name: str) ->
     if items is None:
         are_positions = table.index.dtype.kind in "iu" and table.index.isin(range(total)).all()
         items = table.index.to_numpy() if are_positions else np.arange(total)
-    if len(in_heatmap := table.attrs.get("iOrd", ())) == total:
-        table, items = table.iloc[in_heatmap], items[in_heatmap]
     if table["cluster"].is_monotonic_increasing and (np.diff(items) < 0).any():
         return items
     return items[np.lexsort((items, -table["sil_width"], table["cluster"]))]

@@ -5,14 +5,13 @@ import keyword
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from pynmfr.parity.port.printing import spelt
 from pynmfr.parity.port.syntax import Untranslatable
 from pynmfr.parity.port.terms import (
     Term,
     constant,
-    from_one,
     python,
     shifted,
     unused,
@@ -57,13 +56,17 @@ def bare(x: Term) -> ast.expr:
     return _wrapped("x.array" if "factor" in x.traits else "x.to_numpy()", x)
 
 
+def _is_labelled(value: Any) -> bool:
+    return isinstance(value, pd.Series | pd.DataFrame)
+
+
 def paired(y: Term, x: Term, axis: int = 0) -> ast.expr:
     """PAIRED: `y` without its labels, unless they are those of `x` whatever the inputs."""
     if "pandas" not in x.traits or "pandas" not in y.traits:
         return vector(y)
     own = x.value.axes if y.value.ndim == 2 else [x.value.axes[axis]]
     is_same = len(own) == y.value.ndim and all(map(pd.Index.is_, own, y.value.axes))
-    tables = {k for k in variables_in(x.node, y.node) if np.ndim(x.scope.values.get(k, 0)) > 0}
+    tables = {k for k in variables_in(x.node, y.node) if _is_labelled(x.scope.values.get(k))}
     return y.node if is_same and len(tables) == 1 else array(y)
 
 
@@ -183,15 +186,15 @@ def labels(x: Term) -> ast.expr:
 
 def attribute(x: Term, name: Term) -> ast.expr:
     """ATTRIBUTE: a slot or a part, under its name here."""
-    spelt = str(constant(name.node)).replace(".", "_")
-    if not spelt.isidentifier() or keyword.iskeyword(spelt) or spelt.startswith("_"):
-        raise Untranslatable(f"there is no part {spelt}")
-    return ast.Attribute(x.node, spelt)
+    part = str(constant(name.node)).replace(".", "_")
+    if not part.isidentifier() or keyword.iskeyword(part) or part.startswith("_"):
+        raise Untranslatable(f"there is no part {part}")
+    return ast.Attribute(x.node, part)
 
 
 def option(x: Term) -> ast.expr:
     """OPTION: with None for NA."""
-    return ast.Constant(None) if x.scope.text(x.node) == "np.nan" else x.node
+    return ast.Constant(None) if spelt(x.node) == "np.nan" else x.node
 
 
 def written(x: Term) -> ast.expr:
@@ -207,7 +210,9 @@ def reading(file: Term, header: Term, sep: Term, options: dict[str, Term]) -> as
     if constant(sep.node) != ",":
         named["sep"] = ast.Constant(r"\s+") if constant(sep.node) == "" else sep.node
     if constant(header.node) is not True:
-        named["header"] = python("0 if x else None", x=header.node) if header.value else python("None")
+        named["header"] = (
+            python("0 if x else None", x=header.node) if header.value else python("None")
+        )
     for name, term in options.items():
         known = [key for key in _READING if key.startswith(name)]
         if "row_names".startswith(name) and term.kind == "scalar":
@@ -230,10 +235,12 @@ ADAPTERS: dict[str, Callable[..., ast.expr]] = {
     "AT": at,
     "ATTRIBUTE": attribute,
     "BARE": bare,
-    "FRAME": lambda x: x.node if isinstance(x.value, pd.DataFrame) else _wrapped("pd.DataFrame(x)", x),
+    "FRAME": lambda x: (
+        x.node if isinstance(x.value, pd.DataFrame) else _wrapped("pd.DataFrame(x)", x)
+    ),
     "INT": whole_number,
     "LABELS": labels,
-    "ONE": lambda x: from_one(x.node),
+    "ONE": lambda x: shifted(x.node, 1),
     "OPTION": option,
     "PAIRED": paired,
     "READING": reading,

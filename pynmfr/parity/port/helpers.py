@@ -1,11 +1,44 @@
 """What R does and pandas has no call for. A port gets its own copy of each one that it uses."""
 
+import colorsys
+import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import pynmfr as nm
+
+CAPTURE = Path()  # a port names its own
+
+
+def from_capture(file: str) -> Any:
+    """Load a value that R had when the script was ported. It does not follow the inputs."""
+    kept = nm.load(CAPTURE / file)
+    warnings.warn(
+        f"Line {kept['line']} of the R script is not ported, so {kept['name']} is the value that "
+        "R had for the inputs of that run. It is wrong for any others.",
+        stacklevel=2,
+    )
+    return kept["value"]
+
+
+def not_ported(line: int) -> None:
+    """Say that a statement is left out, with whatever it prints, draws or writes."""
+    warnings.warn(f"Line {line} of the R script is not ported, and is left out.", stacklevel=2)
+
+
+def combine(*parts: Any) -> Any:
+    """Join scalars and vectors in one vector."""
+    cells = [cell for part in parts if part is not None for cell in np.ravel(part).tolist()]
+    return pd.Series(cells).to_numpy()
+
+
+def rainbow(n: int) -> list[str]:
+    """Return so many colours of evenly spaced hues."""
+    colours = (colorsys.hsv_to_rgb(i / n, 1, 1) for i in range(n))
+    return ["#" + "".join(f"{int(255 * x + 0.5):02X}" for x in colour) for colour in colours]
 
 
 def read_table(path: Any, check_names: bool = True, factors: bool = False, **options: Any) -> Any:
@@ -34,7 +67,7 @@ def cbind(*parts: Any) -> Any:
     for part in parts:
         if isinstance(part, dict | list):
             items = part.items() if isinstance(part, dict) else enumerate(part)
-            tables += [pd.Series(vector).to_frame(name) for name, vector in items]
+            tables += [pd.Series(x).to_frame(name) for name, x in items if np.size(x)]
         elif part is not None and np.shape(part) != (0, 0):
             tables.append(pd.DataFrame(part))
     length = max(map(len, tables))
@@ -46,9 +79,12 @@ def cbind(*parts: Any) -> Any:
     return joined.set_axis(names[0]) if names else joined
 
 
-def data_frame(*parts: Any) -> Any:
+def data_frame(*parts: Any, check_names: bool = False) -> Any:
     """Make a table of columns that are paired by position. Rows without names count from 1."""
     table = cbind(*parts)
+    if check_names:
+        titles = [j + 1 if isinstance(j, int) else j for j in table.columns]
+        table.columns = nm.make_names(titles, unique=True)
     if table.index.dtype.kind == "i" or table.index.has_duplicates:
         table.index = pd.RangeIndex(1, len(table) + 1)
     return table

@@ -5,11 +5,13 @@ import copy
 import functools
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
 from pynmfr.parity.port.adapters import ADAPTERS, each
+from pynmfr.parity.port.printing import spelt
 from pynmfr.parity.port.syntax import Untranslatable
 from pynmfr.parity.port.terms import Scope, Term, constant, python, unused, variables_in
 
@@ -38,8 +40,8 @@ def table() -> dict[str, list[Idiom]]:
             raise ValueError(f"This is no idiom: {line}")
         parameters = python(f"def f({found['parameters']}): pass").args
         for word in found["names"].split():
-            name, _, spelt = word.partition(":") if word != ":" else (word, "", "")
-            template = python(found["code"].replace("NAME", spelt or name))
+            name, _, own = word.partition(":") if word != ":" else (word, "", "")
+            template = python(found["code"].replace("NAME", own or name))
             idioms.setdefault(name, []).append(Idiom(parameters, found["kind"], template))
     return idioms
 
@@ -154,7 +156,7 @@ def _filled(idiom: Idiom, operands: dict[str, Any], scope: Scope) -> Term:
     template, terms = copy.deepcopy(idiom.template), _terms(operands)
     mentions = Counter(n.id for n in ast.walk(template) if isinstance(n, ast.Name))
     for name, term in operands.items():
-        if mentions[name] > 1 and isinstance(term, Term) and _DRAWING.search(scope.text(term.node)):
+        if mentions[name] > 1 and isinstance(term, Term) and _DRAWING.search(spelt(term.node)):
             raise Untranslatable("its translation would draw random numbers twice")
     loops = [n.target for n in ast.walk(template) if isinstance(n, ast.comprehension)]
     for name in variables_in(*loops):
@@ -163,21 +165,22 @@ def _filled(idiom: Idiom, operands: dict[str, Any], scope: Scope) -> Term:
             if isinstance(node, ast.Name) and node.id == name:
                 node.id = free
     node = _Filling(operands, scope).visit(template)
-    if same := next((term for term in terms if term.node is node and not idiom.kind), None):
-        return same
+    if same := next((term for term in terms if term.node is node), None):
+        return replace(same, hints=(idiom.kind,)) if idiom.kind else same
     first = next((term for term in terms if "pandas" in term.traits), None)
     inherited = [first.kind] if first and first.kind in _INHERITED else []
     lists = ["list"] if terms and terms[0].kind == "list" else []
     return Term(node, scope, (*filter(None, [idiom.kind]), *inherited, *lists))
 
 
-def apply_idiom(name: str, arguments: Arguments, scope: Scope) -> Term | None:
+def apply_idiom(name: str, arguments_of: Callable[[], Arguments], scope: Scope) -> Term | None:
     """Translate a call by the first idiom that fits. The node may be an assignment."""
     if name not in table():
         return None
     # R has no scalars. If nothing fits, a vector that has one cell is made to be one.
-    single = [(key, as_scalar(term)) for key, term in arguments]
-    for given in (arguments, single):
+    arguments = arguments_of()
+    for adapted in (lambda term: term), as_scalar:
+        given = [(key, adapted(term)) for key, term in arguments]
         for idiom in table()[name]:
             if (operands := _fitted(idiom, given, scope)) is not None:
                 return _filled(idiom, operands, scope)

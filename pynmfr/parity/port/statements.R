@@ -3,6 +3,9 @@
 
 script <- Sys.getenv("PYNMFR_SCRIPT")
 Sys.unsetenv("PYNMFR_SCRIPT")  # the processes that it starts run other scripts
+state <- NULL                   # of the generator, before the statement under way
+written <- said <- character()  # by that statement: files, and the text of cat and message
+sourced <- list()               # the outlines of the scripts that it read
 DRAWING <- c(
     "nmf", "nmfEstimateRank", "randomize", "rmatrix", "rnmf", "syntheticNMF", "runif", "rnorm",
     "sample", "rmultinom"
@@ -80,34 +83,36 @@ record <- function(statement, value, visible) {
     write_file(charToRaw(as_json(found)), sprintf("%09d.statement", done))
 }
 
-# Tells `note` the frame of each call of a base function that ends well.
+# Tells `note` the frame of each call of a base function, and whether the script itself made it.
 watch <- function(name, note) {
-    leave <- function(value) {
-        if (is_recording || inherits(value, "failed")) return()
+    enter <- function() {
+        if (is_recording) return()
         frame <- parent.frame()
         depth <- Position(function(one) identical(one, frame), sys.frames())
-        caller <- sys.frame(sys.parents()[depth])
-        try(note(frame, identical(topenv(caller), globalenv())), silent = TRUE)
+        is_scripts_own <- identical(topenv(sys.frame(sys.parents()[depth])), globalenv())
+        tracingState(TRUE)  # an argument may itself call nmf
+        note(frame, is_scripts_own)
     }
-    ending <- quote(returnValue(structure(list(), class = "failed")))
-    suppressMessages(trace(name, exit = as.call(list(leave, ending)), print = FALSE, where = baseenv()))
+    suppressMessages(trace(name, as.call(list(enter)), print = FALSE, where = baseenv()))
 }
 
 note_file <- function(frame, is_scripts_own) {
-    if (!grepl("^[wa]", frame$open) || startsWith(frame$description, folder)) return()
-    path <- normalizePath(frame$description, "/", FALSE)
-    if (!startsWith(path, normalizePath(tempdir(), "/"))) written <<- c(written, path)
+    if (!isTRUE(grepl("^[wa]", frame$open)) || !isTRUE(nzchar(frame$description))) return()
+    place <- normalizePath(dirname(frame$description), "/", FALSE)
+    if (any(startsWith(place, normalizePath(c(folder, tempdir()), "/")))) return()
+    written <<- c(written, file.path(place, basename(frame$description)))
 }
 
 note_text <- function(frame, is_scripts_own) {
     if (!is_scripts_own) return()
-    words <- unlist(lapply(eval(quote(list(...)), frame), as.character))
+    given <- Filter(is.atomic, eval(quote(list(...)), frame))
+    words <- unlist(lapply(given, as.character))
     said <<- c(said, paste(words, collapse = c(frame$sep, "")[1]))
 }
 
 note_source <- function(frame, is_scripts_own) {
-    if (is_scripts_own && is.character(frame$ofile)) {
-        sourced[[frame$ofile]] <<- outline(parsed(frame$ofile))
+    if (is_scripts_own && is.character(frame$file) && file.exists(frame$file)) {
+        sourced[[frame$file]] <<- outline(parsed(frame$file))
     }
 }
 

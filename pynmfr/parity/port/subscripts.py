@@ -39,7 +39,9 @@ def _key(x: Term, axis: int, i: Term | None, keep: bool, by_label: bool) -> ast.
 def _place(x: Term, subscripts: Subscripts, keep: list[bool]) -> ast.expr:
     is_labelled = isinstance(x.value, pd.DataFrame)
     given = [i for i in subscripts if i is not None]
-    by_label = is_labelled and (any(map(_is_by_label, given)) or all("logical" in i.traits for i in given))
+    by_label = is_labelled and (
+        any(map(_is_by_label, given)) or all("logical" in i.traits for i in given)
+    )
     keys = [_key(x, axis, i, keep[axis], by_label) for axis, i in enumerate(subscripts)]
     if by_label and subscripts[0] is None and _is_by_label(subscripts[1]):
         return ast.Subscript(x.node, keys[1])

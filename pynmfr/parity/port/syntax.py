@@ -101,7 +101,9 @@ class _Reader:
             parameters = self._arguments(found["names"], found["defaults"])
             return Function(parameters, self.code(found["body"]))
         if "head" in found:
-            return _call(self.code(found["head"]), self._arguments(found["names"], found["arguments"]))
+            return _call(
+                self.code(found["head"]), self._arguments(found["names"], found["arguments"])
+            )
         return _literal(found)
 
 
@@ -121,11 +123,21 @@ def _call(head: Code, arguments: list[tuple[str, Code]]) -> Code:
         case Symbol("("), [(_, inner)]:
             return inner
         case Symbol("::" | ":::"), [(_, Symbol(package)), (_, Symbol(name))]:
-            is_known = package in ("NMF", "base", "stats", "utils", "grDevices", "Biobase", "cluster")
+            is_known = package in (
+                "NMF",
+                "base",
+                "stats",
+                "utils",
+                "grDevices",
+                "Biobase",
+                "cluster",
+            )
             return Symbol(name if is_known else f"{package}::{name}")
         case Symbol("$" | "@" as name), [x, (_, Symbol(part))]:
             return Call(name, [x, ("", Literal(part))])
-        case Symbol("%>%"), [x, (_, Call(name, rest))] if Symbol(".") not in parts(Call(name, rest)):
+        case Symbol("%>%"), [x, (_, Call(name, rest))] if Symbol(".") not in parts(
+            Call(name, rest)
+        ):
             return Call(name, [x, *rest])
         case Symbol(name), _:
             return Call(name, arguments)
@@ -177,6 +189,14 @@ def assigned(code: Code) -> set[str]:
     local = [id(t) for part in parts(code) if isinstance(part, Function) for t in targets(part)]
     own = (variable_of(target) for target in targets(code) if id(target) not in local)
     return {name for name in own if name}
+
+
+def defined_by(code: Code) -> str | None:
+    """Return the name of the function that a statement defines, if it defines one."""
+    match code:
+        case Call("<-" | "=", [(_, Symbol(name)), (_, Function())]):
+            return name
+    return None
 
 
 def size(code: Code) -> int:

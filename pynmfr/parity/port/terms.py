@@ -4,7 +4,7 @@ import ast
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -41,7 +41,13 @@ KINDS = {
     "function": "",
     "other": "",
 }
-_CLASSES = {NMF: "fit", NMFRank: "survey", NMFList: "fits", ExpressionSet: "eset", Heatmap: "heatmap"}
+_CLASSES = {
+    NMF: "fit",
+    NMFRank: "survey",
+    NMFList: "fits",
+    ExpressionSet: "eset",
+    Heatmap: "heatmap",
+}
 _CELLS = {"b": "logical", "i": "numeric integer", "u": "numeric integer", "f": "numeric"}
 _INFERRED = {"boolean": "b", "integer": "i", "floating": "f", "mixed-integer-float": "f"}
 _SCALARS = str | int | float | np.generic
@@ -77,15 +83,10 @@ def shifted(node: ast.expr, by: int) -> ast.expr:
             return python(str(value + by))  # type: ignore[no-any-return]
         case ast.BinOp(left, ast.Add() | ast.Sub() as sign, ast.Constant(int(value))):
             node, by = left, by + (value if isinstance(sign, ast.Add) else -value)
+        case ast.Subscript(ast.BinOp() | ast.Subscript() as whole, ast.Slice() as part):
+            if len(spelt(inner := shifted(whole, by))) < len(spelt(whole)):
+                return ast.Subscript(inner, part)
     return python(f"x {'+' if by > 0 else '-'} {abs(by)}", x=node) if by else node
-
-
-class Positions(ast.BinOp):
-    """Python's positions plus one. As a subscript, the one falls away again."""
-
-
-def from_one(node: ast.expr) -> ast.expr:
-    return Positions(node, ast.Add(), ast.Constant(1))
 
 
 def _cells(value: Any) -> str:
@@ -122,35 +123,31 @@ def kind_of(value: Any, hints: Iterable[str]) -> str:
     return next((hint for hint in hints if hint in kinds), kinds[0])
 
 
-@dataclass(frozen=True)
-class Variable:
-    """What the Python value of a variable does not show."""
-
-    hints: tuple[str, ...] = ()
-    is_from_zero: bool = False  # it holds positions, each one less than R's
-
-
 @dataclass
 class Scope:
     """The variables at one place in the port, with the values of a trial run."""
 
     values: dict[str, Any]  # by their names in Python; also the modules
-    variables: dict[str, Any] = field(default_factory=dict)  # a Variable or Definition, by R's name
-    outermost: "Scope | None" = None  # the script's own, if this is a function's
+    # By R's name: the hints of a variable's kind, a function's `Definition`, or a column's `Term`.
+    variables: dict[str, Any] = field(default_factory=dict)
+    returned: list[str] = field(default_factory=list)  # the hints of the function's value
 
     def branch(self) -> "Scope":
         return replace(self, values=dict(self.values), variables=dict(self.variables))
 
-    @staticmethod
-    def text(node: ast.stmt | ast.expr) -> str:
-        return "\n".join(lines(node)) if isinstance(node, ast.stmt) else spelt(node)
-
-    def run(self, node: ast.stmt | ast.expr) -> Any:
-        """Run code, and return the value of an expression."""
+    def _outcome(self, how: Callable[..., Any], text: Callable[[], str]) -> Any:
         try:
-            return (eval if isinstance(node, ast.expr) else exec)(self.text(node), self.values)
+            return how(text(), self.values)
+        except Untranslatable:
+            raise
         except Exception as error:
             raise Untranslatable(f"Python raised {type(error).__name__}: {error}") from error
+
+    def run(self, body: list[ast.stmt]) -> None:
+        self._outcome(exec, lambda: "\n".join(lines(body)))
+
+    def value_of(self, node: ast.expr) -> Any:
+        return self._outcome(eval, lambda: spelt(node))
 
 
 @dataclass
@@ -160,10 +157,12 @@ class Term:
     node: ast.expr
     scope: Scope
     hints: tuple[str, ...] = ()
+    symbol: str = ""  # R's name, if it is a variable
+    is_double: bool = False  # R spells it as a number without an L
 
     @cached_property
     def value(self) -> Any:
-        return self.scope.run(self.node)
+        return self.scope.value_of(self.node)
 
     @cached_property
     def kind(self) -> str:
@@ -182,7 +181,9 @@ class Term:
             words |= {word for word, has in zip(("labelled", "titled"), named, strict=False) if has}
         if "numeric" in words and "table" not in words:
             is_negated = isinstance(self.node, ast.UnaryOp)
-            words |= {"positive"} if np.all(np.asarray(self.value) > 0) and not is_negated else set()
+            words |= (
+                {"positive"} if np.all(np.asarray(self.value) > 0) and not is_negated else set()
+            )
         if isinstance(self.node, ast.Call) and getattr(self.node.func, "id", "") == "range":
             words |= {"span"} if len(self.node.args) == 2 else set()
         if self.kind == "array" and not len(self.value):

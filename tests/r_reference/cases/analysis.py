@@ -16,11 +16,6 @@ from tests.r_reference.harness import case
 TIMES = ["cpu", "cpu.all"]
 
 
-def silhouette_in_rs_order(m, runs, what):
-    order = {"order": either(m, "consensus", "NULL")} if what == "consensus" else {}
-    return m.silhouette(runs, what, **order)
-
-
 def measures(table):
     """Return a summary, or a table of them, without the times and with its names."""
     table = pd.DataFrame(table).T if table.ndim == 1 else table
@@ -119,7 +114,7 @@ def consensus_of_duplicate_samples(m, batch):
         tree = tree_of(runs)
         found |= {f"exact:merge {seed}": tree.merge, f"exact:height {seed}": tree.height}
         found[f"exact:clusters {seed}"] = m.predict(runs, "consensus")
-        found[f"measure:widths {seed}"] = silhouette_in_rs_order(m, runs, "consensus")["sil_width"]
+        found[f"measure:widths {seed}"] = m.silhouette(runs, "consensus")["sil_width"]
         found[f"measure:cophcor {seed}"] = m.cophcor(runs)
         found[f"measure:dispersion {seed}"] = m.dispersion(runs)
     return found
@@ -138,7 +133,7 @@ def consensus_clusters(m, seed):
     order = either(m, lambda x: m.predict(x, "consensus").attrs["iOrd"], code)
     found = {"exact:iOrd": from_zero(m, order(runs))}
     for what in "chc", "consensus":
-        widths = silhouette_in_rs_order(m, runs, what)
+        widths = m.silhouette(runs, what)
         found |= {f"exact:{what}": m.predict(runs, what), f"exact:rows {what}": widths["cluster"]}
         found[f"measure:{what}"] = widths["sil_width"]
     return found | {"measure:unordered": m.silhouette(runs, "consensus", order=np.nan)["sil_width"]}
