@@ -171,7 +171,7 @@ CASES = dict(single_steps()) | {
     "nmfAttribute": [
         case(
             lambda **both: [(found := p.nmfAttribute(**both)).H, found.lower, found.upper],
-            V=(100 * V).round(),
+            V=(100 * W @ H).round(),
             catalogue=W,
         )
     ],

@@ -33,9 +33,9 @@ def test_the_chains_draws_have_the_probabilities_and_means_of_the_posterior(coun
     basis = np.ascontiguousarray(np.pad(W, [(0, 0), (0, 5)]))
     problem = Problem(Rows.of_dense(np.array([counts], float)), basis, np.zeros(3), None)
     uniform = np.random.default_rng(1).random(SWEEPS * 3 * DRAWS_A_TURN)
-    start, draws = np.full((3, 1), 10.0), np.empty((3, 1, SWEEPS))
+    start, draws = np.full((3, 1), 10.0), np.empty((SWEEPS, 3, 1))
     settings = ODDS[:, None], TYPICAL[:, None], np.array([size]), np.array([0]), uniform
     Program(Stage([advance(problem, Chains(start.copy(), start, *settings), draws)])).run()
     probability, mean = by_integration(counts, size)
-    np.testing.assert_allclose((draws > 0).mean(axis=(1, 2)), probability, atol=0.015)
-    np.testing.assert_allclose(draws.mean(axis=(1, 2)), mean, atol=0.4)
+    np.testing.assert_allclose((draws > 0).mean(axis=(0, 2)), probability, atol=0.015)
+    np.testing.assert_allclose(draws.mean(axis=(0, 2)), mean, atol=0.4)
