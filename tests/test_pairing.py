@@ -51,6 +51,12 @@ def weighted_fit():
     return p.nmf(V, STD, "ls-nmf", weight=Z.to_numpy(), **QUICK)
 
 
+def written(frame, row_names):
+    with tempfile.TemporaryDirectory() as folder:
+        p.write_table(frame, f"{folder}/table.csv", row_names=row_names)
+        return p.read_matrix(f"{folder}/table.csv")
+
+
 def assigned(model, **values):
     model = model.copy()
     for name, value in values.items():
@@ -344,7 +350,7 @@ CALLS_OF_R = {
     *("nmfModel", "rnmf", "NMFstd", "NMFns", "NMFOffset", "fitted", "scale", "c", "nmf_equal"),
     *("rss", "evar", "nmfDistance", "deviance", "objective", "purity", "entropy", "silhouette"),
     *("summary", "compare", "basiscor", "profcor", "extractFeatures", "fcnnls", "randomize"),
-    *("aheatmap", "basismap", "coefmap", "consensusmap", "profplot"),
+    *("aheatmap", "basismap", "coefmap", "consensusmap", "profplot", "write_table"),
 }
 OWN_ARGUMENTS = {"bterms", "cterms"}
 

@@ -85,7 +85,7 @@ def run_script(
                 unseen |= _unseen_workers(process, startup)
                 with suppress(psutil.TimeoutExpired):
                     process.wait(_WATCH_SECONDS)
-        return Ending(int(process.wait()), len(unseen))
+        return Ending(process.wait() or 0, len(unseen))
 
 
 def captured(folder: Path, pattern: str) -> Iterator[dict[str, Any]]:

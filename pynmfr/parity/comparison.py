@@ -247,8 +247,8 @@ class _Comparer:
             }
             self.differ(place, f"A is {kinds[type(a)]}, and B {kinds[type(b)]}.")
         elif isinstance(a, dict):
-            keys = pd.Index([*a], object)
-            for key in keys[self.paired(place, "parts", keys, pd.Index([*b], object))[0]]:
+            keys = pd.Index([*a], dtype=object)
+            for key in keys[self.paired(place, "parts", keys, pd.Index([*b], dtype=object))[0]]:
                 self.values(f"{place}${key}", a[key], b[key])
         elif isinstance(a, _Lines):
             self.lines(place, a.lines, b.lines)

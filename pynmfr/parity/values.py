@@ -25,8 +25,8 @@ from pynmfr.results.collections import NMFList
 # As a share of the largest entry. Fits agree to 1e-9, and a difference of two loses some digits;
 # cat prints seven.
 TOLERANCE = 1e-6
-# Times, and the codes that number the fits' seeds in the order of a hash.
-NOT_COMPARED = "cpu", "cpu.all", "rng"
+# Times, the codes that number the fits' seeds in the order of a hash, and R's name of an objective.
+NOT_COMPARED = "cpu", "cpu.all", "rng", "metric"
 _WORD = re.compile(r"(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)|[^\W\d]+")
 
 
@@ -125,11 +125,11 @@ def is_picture(ours: Any) -> bool:
 
 def _labels_differ(ours: Any, theirs: Any, what: str) -> Iterator[str]:
     """Labels that are whole numbers stand for none, unless R has the same."""
-    if list(map(str, ours)) == list(map(str, theirs)):
+    if ours.dtype.kind == theirs.dtype.kind == "i":
         return
-    if ours.dtype.kind != "i" or theirs.dtype.kind != "i":
-        here, there = next((a, b) for a, b in zip(ours, theirs, strict=True) if str(a) != str(b))
-        yield f"a {what} is named {here!r} here, and {there!r} in R"
+    for here, there in zip(ours, theirs, strict=True):
+        if str(here) != str(there) and not (there == "" and isinstance(here, int)):
+            yield f"a {what} is named {here!r} here, and {there!r} in R"
 
 
 def _cells_differ(ours: Any, theirs: Any) -> Iterator[str]:
@@ -186,9 +186,9 @@ def _vectors_differ(ours: Any, theirs: Any) -> Iterator[str]:
 
 
 def _lists_differ(ours: Any, theirs: Any) -> Iterator[str]:
-    if isinstance(ours, Mapping) and isinstance(theirs, Mapping):
-        if (keys := list(map(str, ours))) != list(theirs):
-            yield f"its items are named {keys} here, and {list(theirs)} in R"
+    have_names = isinstance(ours, Mapping) and isinstance(theirs, Mapping)
+    if have_names and (keys := list(map(str, ours))) != list(theirs):
+        yield f"its items are named {keys} here, and {list(theirs)} in R"
     names = theirs if isinstance(theirs, Mapping) else range(1, len(theirs) + 1)
     # R fills a list with NULL up to a position that is assigned.
     named = zip(names, _items(theirs), strict=True)
@@ -241,7 +241,7 @@ def difference(ours: Any, theirs: Any) -> str | None:
 
 
 def known_cause(values: Iterable[Any], functions: Set[str] = frozenset()) -> str:
-    """Say why these fits, or what these `functions` make of them, differ from R's, if it is known."""
+    """Say why these fits, or what these `functions` make of them, differ from R's, if known."""
     fits = [x for one in values for x in (one.fit.values() if isinstance(one, NMFRank) else [one])]
     models = [fit(one) for one in fits if isinstance(one, NMF)]
     if functions & {"featureScore", "extractFeatures"} and not all(x.w.all() for x in models):

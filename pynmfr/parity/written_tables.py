@@ -24,7 +24,7 @@ _LARGEST_WHOLE = 1e14  # R writes 15 digits, so a larger number may only look wh
 
 
 def _labels(names: Any) -> "pd.Index[Any]":
-    return pd.Index(unique_names([*map(str, names)]), object)
+    return pd.Index(unique_names([*map(str, names)]), dtype=object)
 
 
 def _are_whole(numbers: Floats) -> Flags:
@@ -166,9 +166,9 @@ def _without_copied_names(x: Cells) -> Cells:
 def with_row_names(a: Cells, b: Cells) -> tuple[Cells, Cells]:
     """Leave each side those row names that say which row is which, spelt alike."""
     a, b = _first_column_as_names(a, b), _first_column_as_names(b, a)
-    if a.rows is not None and b.rows is not None and not (is_count(a.rows) and is_count(b.rows)):
-        if _are_same_numbers(a.rows, b.rows):  # of a table that was sorted or subset
-            step = min(map(int, a.rows)) - min(map(int, b.rows))
+    if a.rows is not None and b.rows is not None and _are_same_numbers(a.rows, b.rows):
+        step = min(map(int, a.rows)) - min(map(int, b.rows))
+        if not (is_count(a.rows) and is_count(b.rows)):  # of a table that was sorted or subset
             return a, replace(b, rows=_labels(int(k) + step for k in b.rows)) if step else b
     a, b = (replace(x, rows=None) if x.rows is None or is_count(x.rows) else x for x in (a, b))
     if (a.rows is None) != (b.rows is None):
@@ -183,7 +183,7 @@ def named_by_columns(a: Cells, b: Cells) -> tuple[Cells, Cells]:
     names: list[Any] = [None, None]
     # A table of nothing but its keys is a list, in which the order counts.
     for j in keys[: len(a.columns) - 1] if is_text.any() else []:
-        more = [pd.Index(x.column(j), object) for x in (a, b)]
+        more = [pd.Index(x.column(j), dtype=object) for x in (a, b)]
         names = [
             new if old is None else old + ", " + new for old, new in zip(names, more, strict=True)
         ]

@@ -37,10 +37,10 @@ import pynmfr as nm
 #       Python: nmf(V, 3, "nsNMF", nrun=10, seed=123456, theta=0.3, options="-p")
 #       Matches R: 7.56 s in R, 0.268 s here.
 #
-# It also writes :doc:`tests </migrate>` that hold the port to R's answer, and need no R.
+# It also writes :doc:`the whole port and its tests </migrate>`, which need no R.
 #
-# Port the steps around them
-# --------------------------
+# Or port it by hand
+# ------------------
 # ``set_seed`` and ``sample`` make R's draws, so they pick the same genes. Positions count from 0.
 
 golub = nm.esGolub()

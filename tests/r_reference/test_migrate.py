@@ -146,7 +146,13 @@ def test_migrate_replaces_earlier_tests_only_on_request(migrated, monkeypatch, t
     assert "--force" in capsys.readouterr().err
     assert main(["migrate", NAME, "--out", "out", "--force"]) == 0
     files = sorted(path.name for path in out.rglob("*.*"))
-    assert files == ["call-1.json", "mine.py", "test_my_odd_an_lysis.py", "x.nmf"]
+    assert files == [
+        "call-1.json",
+        "mine.py",
+        "my_odd_an_lysis.py",
+        "test_my_odd_an_lysis.py",
+        "x.nmf",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def to_r(x: Any, name: str, data_frame: bool | None = None) -> RValue:
     if isinstance(x, pd.Series):
         return _named(r_vector(x), x.index)
     if isinstance(x, list | tuple | range | np.ndarray | pd.Index | ExtensionArray):
-        return r_vector(pd.Series(np.ravel(x) if np.ndim(x) == 0 else x))
+        return r_vector(pd.Series(x.ravel() if isinstance(x, np.ndarray) else x))
     if pd.api.types.is_scalar(x):
         return r_vector(pd.Series([x]))
     raise NMFTypeError(

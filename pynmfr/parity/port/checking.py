@@ -81,5 +81,5 @@ def differences(
     yield from sandbox.differences(record.files)
     if not same_words(" ".join(sandbox.said), record.said):
         yield "it prints other text than R"
-    if not os.path.samefile(os.curdir, record.folder):
+    if os.path.isdir(record.folder) and not os.path.samefile(os.curdir, record.folder):
         yield "R moves to another folder"

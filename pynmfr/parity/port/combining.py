@@ -45,7 +45,7 @@ def _c(arguments: Arguments, scope: Scope) -> Term:
 
 
 def _parts(arguments: Arguments, titled: Callable[[str], str], as_rows: bool = False) -> Any:
-    """Return the arguments of `cbind` in helpers.py. Neighbouring vectors share a dict or a list."""
+    """Return the arguments of `cbind` in helpers.py. Adjacent vectors share a dict or a list."""
     parts: list[Any] = []
     for name, term in arguments:
         if term.traits & {"table", "null"}:
@@ -135,12 +135,12 @@ def _say(arguments: Arguments, scope: Scope, digits: int, **usual: str) -> Term:
             words.append(ast.Starred(each({0: cells}, lambda items: text(items[0], digits))))
         else:
             words.append(term.node if "integer" in term.traits else text(term, digits))
-    given = {name: ast.Constant(x) for name, x in usual.items()}
+    given: dict[str, ast.expr] = {name: ast.Constant(x) for name, x in usual.items()}
     given |= {name: term.node for name, term in options.items()}
-    if "end" in given and words and isinstance(last := constant(words[-1]), str):
-        if last.endswith("\n"):
-            del given["end"]
-            words[-1:] = [ast.Constant(last[:-1])] if last[:-1] else []
+    last = constant(words[-1]) if words else ""
+    if "end" in given and isinstance(last, str) and last.endswith("\n"):
+        del given["end"]
+        words[-1:] = [ast.Constant(last[:-1])] if last[:-1] else []
     keywords = [ast.keyword(name, node) for name, node in given.items()]
     return Term(ast.Call(ast.Name("SAY"), words, keywords), scope)
 

@@ -114,6 +114,9 @@ class Expressions(ABC):
     def arguments(self, given: CodeArguments, scope: Scope) -> Arguments:
         return [(name, self.term(code, scope)) for name, code in given]
 
+    def subscripts(self, given: list[Code], scope: Scope) -> list[Term | None]:
+        return [None if code is None else self.term(code, scope) for code in given]
+
     def _call(self, code: Call, scope: Scope) -> Term:
         if not isinstance(scope.variables.get(code.name), Definition):
             if special := self._special(code, scope):
@@ -148,7 +151,7 @@ class Expressions(ABC):
                 options = {name: x for name, x in code.arguments if name == "drop"}
                 drops = options.get("drop", Literal(True)) == Literal(True)
                 places = [i for name, i in code.arguments[1:] if name != "drop"]
-                subscripts = [i and self.term(i, scope) for i in places]
+                subscripts = self.subscripts(places, scope)
                 return picked(self.term(x, scope), subscripts, drops)
             case "if", [test, yes, no]:
                 first, second = self.term(yes, scope), self.term(no, scope)
@@ -214,13 +217,13 @@ class Expressions(ABC):
         name, result = self._applied(bound["FUN"], items, more, *items.hints)
         if keys is None and code.name == "sapply" and "character" in x.traits:
             keys = x.node  # sapply names its results after texts
-        node = python(f"[y for {name} in x]", y=result.node, x=items.node)
+        template = "[y for item in x]"
         if keys is not None:
-            key = unused("name", [result.node, ast.Name(name)])
-            template = f"{{str({key}): y for {key}, {name} in zip(keys, x, strict=True)}}"
-            if "mapping" in x.traits:
-                template, items = f"{{str({key}): y for {key}, {name} in x.items()}}", x
-            node = python(template, y=result.node, x=items.node, keys=keys)
+            pairs = "x.items()" if "mapping" in x.traits else "zip(keys, x, strict=True)"
+            template = f"{{str(key): y for key, item in {pairs}}}"
+            items = x if "mapping" in x.traits else items
+        item, key = ast.Name(name), ast.Name(unused("name", [result.node, ast.Name(name)]))
+        node = python(template, y=result.node, x=items.node, item=item, key=key, keys=keys or item)
         listed = Term(node, scope, ("list", f"of {result.kind}"))
         if code.name == "lapply" or "atomic" not in result.traits:
             return listed
@@ -262,7 +265,7 @@ def _has_statements(body: Code) -> bool:
 
 
 def items_of(x: Term) -> tuple[Term, ast.expr | None]:
-    """Return what a loop over `x` goes through, hinted as its items are, and any names of theirs."""
+    """Return what a loop over `x` goes through, hinted as its items are, and any names."""
     hints = tuple(hint.removeprefix("of ") for hint in x.hints if hint.startswith("of "))
     if x.kind == "features":
         keys = None if "numbered" in x.traits else x.node

@@ -124,7 +124,7 @@ def count(*groups: Any) -> Any:
 
 def order_by(*keys: Any, ascending: bool = True) -> Any:
     """Return the positions that sort by the first key, then by the next. Ties keep their order."""
-    table = pd.DataFrame({i: pd.Series(key).array for i, key in enumerate(keys)})
+    table: Any = pd.DataFrame({i: pd.Series(key).array for i, key in enumerate(keys)})
     return table.sort_values(list(table), ascending=ascending, kind="stable").index.to_numpy()
 
 

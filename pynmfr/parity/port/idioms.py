@@ -4,7 +4,6 @@ import ast
 import copy
 import functools
 import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -154,10 +153,6 @@ def _terms(operands: dict[str, Any]) -> list[Term]:
 
 def _filled(idiom: Idiom, operands: dict[str, Any], scope: Scope) -> Term:
     template, terms = copy.deepcopy(idiom.template), _terms(operands)
-    mentions = Counter(n.id for n in ast.walk(template) if isinstance(n, ast.Name))
-    for name, term in operands.items():
-        if mentions[name] > 1 and isinstance(term, Term) and _DRAWING.search(spelt(term.node)):
-            raise Untranslatable("its translation would draw random numbers twice")
     loops = [n.target for n in ast.walk(template) if isinstance(n, ast.comprehension)]
     for name in variables_in(*loops):
         free = unused(name, [term.node for term in terms])
@@ -165,6 +160,11 @@ def _filled(idiom: Idiom, operands: dict[str, Any], scope: Scope) -> Term:
             if isinstance(node, ast.Name) and node.id == name:
                 node.id = free
     node = _Filling(operands, scope).visit(template)
+    for term in terms:
+        if sum(part is term.node for part in ast.walk(node)) > 1 and _DRAWING.search(
+            spelt(term.node)
+        ):
+            raise Untranslatable("its translation would draw random numbers twice")
     if same := next((term for term in terms if term.node is node), None):
         return replace(same, hints=(idiom.kind,)) if idiom.kind else same
     first = next((term for term in terms if "pandas" in term.traits), None)

@@ -43,7 +43,7 @@ take is unchecked. What has no translation is marked TODO, and warns when it is 
 def _with_fewer_runs(function: Callable[..., Any], most: int) -> Callable[..., Any]:
     @functools.wraps(function)
     def call(*positional: Any, **named: Any) -> Any:
-        ranks = positional[1] if positional[1:] else named.get("rank", named.get("range"))
+        ranks: Any = positional[1] if positional[1:] else named.get("rank", named.get("range"))
         is_survey = function is pynmfr.nmfEstimateRank or (np.ndim(ranks) == 1 and len(ranks) > 1)
         nrun = named.get("nrun", _RUNS_OF_A_SURVEY if is_survey else 1)
         return function(*positional, **named | {"nrun": min(nrun, most)})

@@ -4,9 +4,10 @@ import ast
 import copy
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 _WIDTH, _INDENT = 100, "    "
-_STRING = re.compile(r"""'''.*?'''|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.S)
+_STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 
 
 class Comment(ast.stmt):
@@ -46,13 +47,12 @@ def unmarked(nodes: Iterable[ast.stmt]) -> list[ast.stmt]:
 
 def spelt(node: ast.AST) -> str:
     """Spell an expression or a simple statement on one line, in double quotes where they do."""
-
-    def quoted(match: re.Match[str]) -> str:
-        text = match[0]
-        return text if '"' in text or text.startswith("'''") else f'"{text[1:-1]}"'
-
     text = ast.unparse(ast.fix_missing_locations(node))
-    return text if '"""' in text else _STRING.sub(quoted, text)
+    quoted = _STRING.sub(lambda m: m[0] if '"' in m[0] else f'"{m[0][1:-1]}"', text)
+    with suppress(SyntaxError):
+        if quoted != text and ast.dump(ast.parse(quoted)) == ast.dump(ast.parse(text)):
+            return quoted
+    return text
 
 
 def _broken(start: str, node: ast.AST, end: str, indent: str) -> Iterator[str]:
@@ -62,7 +62,7 @@ def _broken(start: str, node: ast.AST, end: str, indent: str) -> Iterator[str]:
         yield line
         return
     yield f"{indent}{start}{spelt(ast.Call(node.func, [], []))[:-1]}"
-    together = spelt(ast.Call(ast.Name(""), node.args, node.keywords))[1:-1]
+    together = spelt(ast.Call(ast.Name("f"), node.args, node.keywords))[2:-1]
     if len(indent + _INDENT + together) <= _WIDTH:
         yield indent + _INDENT + together
     else:

@@ -101,7 +101,8 @@ class _Porter:
                 self.own_functions += [(statement, own)] * (defined_by(statement.code) == name)
             elif self.names[name] in self.scope.values:
                 self.scope.variables[name] = (*own, *hints) if _is_special(own) else (*hints, *own)
-        os.chdir(record.folder)
+        with suppress(OSError):  # R's temporary folder is gone by now
+            os.chdir(record.folder)
 
     def _translated(self, statement: Statement, record: Record) -> Body:
         name, code = name_called(statement.code), statement.code

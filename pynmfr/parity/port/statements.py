@@ -187,7 +187,7 @@ class Statements(Expressions):
         assert isinstance(target, Call)
         x, rest = self.term(target.values[0], scope), target.arguments[1:]
         if target.name == "[" and len(rest) == 2:
-            return assignments(x, [i and self.term(i, scope) for _, i in rest], value)
+            return assignments(x, self.subscripts(target.values[1:], scope), value)
         given = [("", x), *self.arguments(rest, scope), ("value", value)]
         changed = self.called(f"{target.name}<-", given, scope)
         if not isinstance(changed.node, ast.stmt):

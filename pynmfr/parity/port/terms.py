@@ -67,7 +67,7 @@ def python(text: str, /, **nodes: ast.AST | list[Any]) -> Any:
 def constant(node: ast.AST) -> Any:
     """Return the value of a literal, or else Ellipsis."""
     try:
-        return ast.literal_eval(node)  # type: ignore[arg-type]
+        return ast.literal_eval(node)
     except (ValueError, TypeError):
         return ...
 
