@@ -71,8 +71,11 @@ def test_a_cross_validation_fills_one_bar(bars):
     [
         ("api.fitting.read_request", lambda: p.nmf(X, 2)),
         ("api.fitting.available_measures", lambda: p.nmf(X, [2], nrun=2)),
-        ("ranks.trials._common_size", lambda: p.nmfCrossValidate(COUNTS, 2, "negbin", repeats=1)),
-        ("ranks.trials._common_size", lambda: p.nmfExtract(COUNTS, 2, "negbin", nrun=2, repeats=1)),
+        ("ranks.methods._common_size", lambda: p.nmfCrossValidate(COUNTS, 2, "negbin", repeats=1)),
+        (
+            "ranks.methods._common_size",
+            lambda: p.nmfExtract(COUNTS, 2, "negbin", nrun=2, repeats=1),
+        ),
     ],
 )
 def test_the_bar_is_redrawn_in_work_that_counts_no_steps(slow, call, bars, monkeypatch):

@@ -10,19 +10,15 @@ from pynmfr.analysis.catalogues import paired_catalogue
 from pynmfr.common.arguments import as_fit, whole_number
 from pynmfr.data.labels import already_paired, component_names
 from pynmfr.engine.options import is_verbose
-from pynmfr.engine.request import MAX_RUNS, ranks_to_try
+from pynmfr.engine.request import MAX_RUNS, ranks_to_try, warn_of_empty_or_tiny_items
 from pynmfr.engine.start import read_model
 from pynmfr.errors import NMFValueError
 from pynmfr.ranks.extraction import Extraction, extract
-from pynmfr.ranks.held_out import MOST_REPEATS, REPEATS
-from pynmfr.ranks.replicates import without_huge_samples
-from pynmfr.ranks.trials import holds_counts, read_target, trials_of
+from pynmfr.ranks.held_out import ENOUGH_HELD_OUT, HOLDOUT, MOST_REPEATS, REPEATS
+from pynmfr.ranks.trials import read_target, trials_of
 from pynmfr.target.target import Target
 from pynmfr.terminal import Progress
 
-# From this many cells, one repeat holds out 100,000, whose mean squared error has a relative
-# standard error of sqrt(2 / 100,000), or 0.4%, under normal noise.
-_LARGE = 10**6
 _STAGES = 0.25, 0.7, 0.05  # the shares of the progress bar: held-out errors, runs and consensus
 
 
@@ -135,13 +131,11 @@ def nmfExtract(
         if not target.largest:
             raise NMFValueError("x is all zero, so it has no components.")
         if repeats is None:
-            repeats = REPEATS if math.prod(target.shape) <= _LARGE else 1
+            repeats = REPEATS if HOLDOUT * math.prod(target.shape) <= ENOUGH_HELD_OUT else 1
         repeats = whole_number(repeats, "repeats", 1, MOST_REPEATS)
         if known is not None:
             arguments["model"] = _beside(_known_terms(known, target), arguments.get("model"))
-        # Weights, and signs, say that the noise is not that of counts, nor grows with a total.
-        is_plain = arguments.get("weight") is None and target.lowest >= 0
-        counts, baseline = is_plain and holds_counts(target), int(known is None)
-        evened = without_huge_samples(target, counts) if is_plain else target
-        with trials_of(evened, max(sizes), method, seed, rng, arguments) as trials:
-            return extract(trials, target, counts, sizes, baseline, repeats, progress, **of_runs)
+        with trials_of(target, max(sizes), method, seed, rng, arguments, evens=True) as trials:
+            warn_of_empty_or_tiny_items(target)
+            del target  # see `trials_of`
+            return extract(trials, sizes, int(known is None), repeats, progress, **of_runs)

@@ -76,4 +76,5 @@ def nmfCrossValidate(
             x, method, arguments, data, layer, mask_var, na_rm=na_rm, absent=absent
         )
         with trials_of(target, max(sizes), method, seed, rng, arguments) as trials:
+            del target  # see `trials_of`
             return cross_validate(trials, sizes, share, count)

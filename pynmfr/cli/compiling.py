@@ -16,7 +16,7 @@ from pynmfr.common.arguments import whole_number
 from pynmfr.errors import NMFValueError
 from pynmfr.kernels.jit.machine import cache_folder
 from pynmfr.models.factory import MAX_RANK
-from pynmfr.ranks.trials import PILOT_RANK
+from pynmfr.ranks.methods import PILOT_RANK
 from pynmfr.rbase.extended import row_means
 from pynmfr.solvers.solver import MISSING, SPARSE
 

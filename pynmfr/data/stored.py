@@ -1,7 +1,7 @@
 """Arrays that are not in this process's memory, and where to cut them for reading."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -37,6 +37,7 @@ class Stored:
     sources: Mapping[int, Source]  # the arrays on disk that it is read from, by their `id`
     transposed: bool = False
     kept: Integers | None = None  # the columns of `array` that it has, ascending, if not all
+    change: Callable[[Any, slice], Any] | None = None  # of what is read, given its columns
 
     @classmethod
     def of(cls, x: Any) -> Self | None:
@@ -111,7 +112,20 @@ class Stored:
             raise
         if not any(source.is_zarr for source in self.sources.values()):
             self.verify()
-        return part.T if self.transposed else part
+        part = part.T if self.transposed else part
+        return self.change(part, key[1]) if self.change else part
+
+    def columns(self, positions: Integers) -> Any:
+        """Read these ascending columns a slab at a time, so that the others are never all held."""
+        from scipy import sparse  # slow to import
+
+        parts = []
+        for span in self.spans(1, SLAB_CELLS):
+            if len(
+                inside := positions[slice(*np.searchsorted(positions, [span.start, span.stop]))]
+            ):
+                parts.append(self[slice(None), span][:, inside - span.start])
+        return sparse.hstack(parts) if self.is_sparse else np.hstack(parts)
 
     def view(self, axis: int, span: slice) -> Self:
         """Return some rows (axis 0) or columns of a memmap, still unread."""

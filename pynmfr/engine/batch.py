@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
+from functools import partial
+from itertools import chain, starmap, zip_longest
 from typing import Any
 
 from pynmfr.common.memory import require_memory
@@ -63,13 +65,16 @@ class Batch:
 
     def tasks(self) -> Iterator[Task]:
         """Yield the runs to do. Those that the checkpoint holds are recorded instead."""
-        for index, group in enumerate(self.groups):
-            for number, stream in group.streams():
-                if self.saved and (outcome := self.saved.read(group.plan, number)):
-                    group.add(number, outcome)
-                    self._count_run()
-                else:
-                    yield Task(index, number, stream)
+        by_plan = [starmap(partial(Task, i), each.streams()) for i, each in enumerate(self.groups)]
+        # The same run of each plan draws the same samples, which are then read once.
+        turns = zip_longest(*by_plan) if self.plans[0].resample else by_plan
+        for task in filter(None, chain.from_iterable(turns)):
+            group = self.groups[task.plan]
+            if self.saved and (outcome := self.saved.read(group.plan, task.number)):
+                group.add(task.number, outcome)
+                self._count_run()
+            else:
+                yield task
 
     def perform(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Outcome | Exception]]:
         """Do the runs, and give their outcomes in the order in which they end."""

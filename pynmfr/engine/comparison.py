@@ -86,7 +86,7 @@ def settings_of(plan: Plan) -> dict[str, Any]:
     return (
         _revision(plan)
         | plan.arguments
-        | ({"resampling": plan.resample} if plan.resample else {})
+        | ({"resampling": plan.resample.settings} if plan.resample else {})
         | {
             "method": [strategy.name, None, objective, functions],
             "maxIter": plan.stopping.max_iter,

@@ -120,7 +120,8 @@ def fit_once(
     strategy, rng = plan.strategy, stream.state
     cpu, clock = threads.cpu_time(), time.perf_counter()
     with drawing_from(stream), holding_warnings() as warnings:
-        target = plan.resample(target) if plan.resample else target
+        if plan.resample:
+            target, plan = plan.resample(plan)
         target = plan.weighed(target)
         start = plan.start.draw(target, strategy.mixed)
         if start.misc.get(ROUNDING) == "stop":  # of the fit that this one carries on from

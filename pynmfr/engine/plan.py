@@ -1,9 +1,8 @@
 """A plan: everything about a fit that is settled, and checked, before the first run."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -53,6 +52,14 @@ class Stopping(NamedTuple):
     is_users_limit: bool
 
 
+class Resampling(Protocol):
+    """Draws for each run another target of the call's shape, and returns the plan for that."""
+
+    settings: list[Any]  # what decides the draws, for a checkpoint
+
+    def __call__(self, plan: "Plan") -> tuple[Target, "Plan"]: ...
+
+
 @dataclass(frozen=True)
 class Plan:
     """One algorithm at one rank."""
@@ -63,7 +70,7 @@ class Plan:
     start: Start
     stopping: Stopping
     track_interval: int  # 0: no tracking
-    resample: Callable[[Target], Target] | None = None  # draws the data that a run fits
+    resample: Resampling | None = None
 
     @property
     def rank(self) -> int:

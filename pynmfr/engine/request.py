@@ -71,7 +71,7 @@ def read_request(call: Mapping[str, Any]) -> Request:
         can_stream=is_plain and all(STREAMED in method.strategy.supports for method in methods),
         can_be_single=is_plain and all(SINGLE in method.strategy.supports for method in methods),
     )
-    _warn_of_empty_or_tiny_items(target)
+    warn_of_empty_or_tiny_items(target)
     plans, refused = {}, {}
     for method, size in itertools.product(methods, ranks or [0]):
         key = method.label, size
@@ -242,7 +242,7 @@ def _read_methods(call: Mapping[str, Any], wanted: WantedStart) -> list[Method]:
     return methods
 
 
-def _warn_of_empty_or_tiny_items(target: Target) -> None:
+def warn_of_empty_or_tiny_items(target: Target) -> None:
     if target.lowest < 0:
         return
     if len(empty := np.flatnonzero(target.sums[1] == 0)):

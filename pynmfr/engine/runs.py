@@ -94,7 +94,7 @@ class Runs:
         )
         self.objectives[number] = run.residuals
         self.rounding = _rounding_of_objective(self.weighed, plan, run)
-        if plan.strategy.solver == LS_NMF and self.nrun > 1:
+        if plan.strategy.solver == LS_NMF and self.nrun > 1 and not plan.resample:
             self.weighted_losses[number] = weighted_loss(
                 run.fit, self.weighed, plan.arguments["weight"]
             )

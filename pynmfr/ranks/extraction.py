@@ -1,28 +1,30 @@
 """An extraction: its stages, how it chooses a rank, and its result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pynmfr.common.memory import require_memory
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix
 from pynmfr.engine.options import resolve_options
+from pynmfr.engine.start import COPIES_IN_A_RUN
 from pynmfr.errors import NMFValueError, warn
 from pynmfr.io.store.encoding import CODECS
 from pynmfr.io.store.values import attributes
+from pynmfr.models.terms import coded
 from pynmfr.ranks.consensus import Combiner
 from pynmfr.ranks.held_out import HOLDOUT, CrossValidation, cross_validate
-from pynmfr.ranks.replicates import draw_seed, resampled, subsampled
+from pynmfr.ranks.samples import draw_seed
 from pynmfr.ranks.trials import Trials
 from pynmfr.results.display import html_table, text_table
 from pynmfr.results.fits import NMFfitX1
 from pynmfr.solvers.imputation import LEAST_FREEDOM
-from pynmfr.target.target import Target
-from pynmfr.target.weights import weighted
+from pynmfr.target.weights import of_samples, weighted
 from pynmfr.terminal import Progress
 
 # The least stability of a component that counts as found. That is a mean silhouette width in which
@@ -100,15 +102,19 @@ def _at_an_end(best: int, ranks: list[int], baseline: int) -> list[str]:
 
 
 def _needed_by_uncertainties(
-    target: Target, validation: CrossValidation, stable: Mapping[int, int]
+    trials: Trials, validation: CrossValidation, stable: Mapping[int, int]
 ) -> int:
-    """Return the stable rank that the uncertainties of the cells call for.
+    """Return the stable rank that the uncertainties of the cells call for, or 0 if they are alike.
 
     A source that shows in one feature alone predicts no hidden cell, yet it is real if it exceeds
     the uncertainties. So this takes the criterion of Schwarz (1978), Annals of Statistics 6(2),
     461-464: the squared error, plus ``noise * log(cells)`` for each parameter. The noise is 1 in
     the units of the weights, unless the residuals show more.
     """
+    positions = trials.samples.drawn(trials.samples.most, 0)  # as many as were cross-validated
+    target = weighted(trials.target_of(positions), of_samples(trials.weights, positions))
+    if not target.has_uneven_weights:
+        return 0
     train = validation.errors.groupby("rank")["train"].mean()
     ranks = train.index.to_series()
     shares = ranks * (sum(target.shape) - ranks) / ((1 - HOLDOUT) * target.known)
@@ -134,6 +140,8 @@ class Extraction:
         By rank, the `stability` of each component.
     spreads : dict
         By rank, two matrices like W: the 10th and the 90th percentile of each entry over the runs.
+    margins : dict
+        By rank, a matrix like W: how far `lower` and `upper` lie from it.
     validation : CrossValidation
         The held-out errors, with those of the baseline: rank 1, or the known components alone.
     notes : list of str
@@ -157,6 +165,7 @@ class Extraction:
     spreads: dict[int, Floats]
     validation: CrossValidation
     notes: list[str]
+    margins: dict[int, Floats] = field(default_factory=dict)
 
     @property
     def best_fit(self) -> NMFfitX1:
@@ -172,6 +181,30 @@ class Extraction:
     def H(self) -> Matrix:
         """The coefficients of the best fit."""
         return self.best_fit.H
+
+    def limits(self, rank: int) -> tuple[Matrix, Matrix]:
+        """Return `lower` and `upper` for the fit of any rank."""
+        if rank not in self.margins:
+            cause = "was not tried" if rank not in self.fit else "is from a release without limits"
+            raise NMFValueError(f"The rank {rank} {cause}. Extract it anew.")
+        model, margin = self.fit[rank].fit, self.margins[rank]
+        most = np.where(model.free("H"), model.w.sum(axis=0), np.inf)
+        lower, upper = (model.w - margin).clip(0), np.minimum(model.w + margin, most)
+        return model.with_factors(lower, model.h).W, model.with_factors(upper, model.h).W
+
+    @property
+    def lower(self) -> Matrix:
+        """The lower 95% limit of each entry of W.
+
+        It allows for the draw of the samples and of the starts. It does not for a rotation that
+        all runs share, as when no sample lacks a component.
+        """
+        return self.limits(self.best)[0]
+
+    @property
+    def upper(self) -> Matrix:
+        """The upper 95% limit of each entry of W."""
+        return self.limits(self.best)[1]
 
     @property
     def stability(self) -> "pd.Series[float]":
@@ -211,13 +244,27 @@ class Extraction:
         return "\n".join([text_table(self._title, self.measures), *self.notes])
 
 
-CODECS["extraction"] = attributes(Extraction, "best fit stabilities spreads validation notes")
+CODECS["extraction"] = attributes(
+    Extraction, "best fit stabilities spreads validation notes margins"
+)
+
+
+def _require_memory(trials: Trials, ranks: list[int], nrun: int) -> None:
+    """Refuse now what would run out of memory once the runs are done."""
+    table, extra = trials.samples.table, 0 if trials.terms is None else coded(trials.terms).shape[1]
+    (n, p), count = table.shape, sum(ranks) + extra * len(ranks)
+    of_runs = 8 * nrun * count * (n + trials.samples.in_a_run)
+    packed = 0 if table.is_stored else 12 * table.cells.nnz if table.is_sparse else 8 * n * p
+    of_fits = 8 * p * (count + 2 * COPIES_IN_A_RUN * (max(ranks) + extra)) + nrun * len(ranks) * p
+    require_memory(
+        max(of_runs, packed + of_fits),
+        f"Extracting {len(ranks)} ranks from {p:,} samples",
+        "Try fewer ranks at a time" + ", or read x with backed=True" * bool(packed) + ".",
+    )
 
 
 def extract(
     trials: Trials,
-    target: Target,
-    counts: bool,
     ranks: list[int],
     baseline: int,
     repeats: int,
@@ -226,9 +273,10 @@ def extract(
 ) -> Extraction:
     """Cross-validate the ranks, take the consensus of each one's runs, and recommend one.
 
-    H is fitted to `target`, and all else to that of the trials. `progress` has a step for each of
-    the first three stages, and `of_runs` are arguments of `nmf` for the runs alone.
+    `progress` has a step for each of the first three stages, and `of_runs` are arguments of `nmf`
+    for the runs alone.
     """
+    _require_memory(trials, ranks, of_runs["nrun"])
     seed, tested = draw_seed(), sorted({baseline, *ranks})
     validation = cross_validate(trials, tested, HOLDOUT, repeats)
     if not validation.test.index.isin(ranks).any():
@@ -237,28 +285,34 @@ def extract(
         ranks = tested
     ranks = [rank for rank in ranks if rank in validation.test]  # a warning names any other
     progress.update()
-    is_subsampled = counts and trials.can_leave_out
-    resample = subsampled if is_subsampled else resampled if counts else None
-    by_rank, _ = trials.fits("runs", trials.target.table, ranks, seed, resample, **of_runs)
+    samples = trials.samples
+    positions = samples.drawn(samples.in_a_run, seed)
+    by_rank: Any = trials.fits(
+        "runs", samples.subset(positions), positions, ranks, seed, True, **of_runs
+    )[0]
     progress.update()
     threads = resolve_options(of_runs["options"], trials.arguments.get("pbackend")).threads
-    combiner, found = Combiner(trials, target, counts, threads), {}
-    with Progress(len(by_rank), unit="ranks combined") as combined:
-        for rank, runs in by_rank.items():
-            found[rank] = combiner.of_runs(runs)
+    combiner, found = Combiner(trials, threads), {}
+    # All the runs are let go before the fits of all samples take their memory.
+    drafts = {rank: combiner.of_runs(by_rank.pop(rank)) for rank in list(by_rank)}
+    with Progress(len(drafts), unit="ranks combined") as combined:
+        for rank in list(drafts):
+            found[rank] = combiner.on_all_samples(*drafts.pop(rank))
             combined.update()
     is_stable = {rank: one.of_found.to_numpy() > STABLE for rank, one in found.items()}
     stable = {rank: int(marks.sum()) for rank, marks in is_stable.items()}
-    best, source, notes = recommended(validation, stable, baseline, is_subsampled)
-    if trials.metric == "mse" and (weighed := weighted(target, trials.weights)).has_uneven_weights:
-        needed = _needed_by_uncertainties(weighed, validation, stable)
+    best, source, notes = recommended(
+        validation, stable, baseline, samples.in_a_run < len(samples.usable)
+    )
+    if trials.metric == "mse" and trials.weights is not None:
+        needed = _needed_by_uncertainties(trials, validation, stable)
         if needed >= best and needed > baseline:
             best, source, notes = needed, needed, _at_an_end(needed, ranks, baseline)
     if source != best:
         found[best] = combiner.part(found[source], is_stable[source])
     for note in notes:
         warn(note)
-    fits, stabilities, spreads = {}, {}, {}
+    fits, stabilities, spreads, margins = {}, {}, {}, {}
     for rank in sorted(found):
-        fits[rank], stabilities[rank], spreads[rank] = found[rank]
-    return Extraction(best, fits, stabilities, spreads, validation, notes)
+        fits[rank], stabilities[rank], spreads[rank], margins[rank] = found[rank]
+    return Extraction(best, fits, stabilities, spreads, validation, notes, margins)

@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pynmfr.common.types import Flags, Floats
+from pynmfr.common.types import Floats, Integers
 from pynmfr.errors import NMFValueError
 from pynmfr.io.store.encoding import CODECS
 from pynmfr.io.store.values import attributes
-from pynmfr.ranks.replicates import draw_seed
+from pynmfr.ranks.samples import draw_seed
 from pynmfr.ranks.trials import Trials
 from pynmfr.results.accessors import minfit
 from pynmfr.results.display import html_table, text_table
 from pynmfr.solvers.losses import LOSSES
 from pynmfr.target.cells import Cells, with_cells
 from pynmfr.target.target import Target
-from pynmfr.target.weights import looked_up, weighted
+from pynmfr.target.weights import looked_up, of_samples, weighted
 from pynmfr.terminal import Progress
 
 HOLDOUT, REPEATS, MOST_REPEATS = 0.1, 3, 10_000  # a tenth, as in ten-fold cross-validation
@@ -26,6 +26,12 @@ HOLDOUT, REPEATS, MOST_REPEATS = 0.1, 3, 10_000  # a tenth, as in ten-fold cross
 # that are not zero, or in a sparse matrix it would take in all of them. Of normal noise, the cut
 # takes 3.6% off the mean squared error.
 _CAPPED = 0.02
+# The mean squared error of so many cells has a relative standard error of sqrt(2 / 100,000), or
+# 0.4%, under normal noise.
+ENOUGH_HELD_OUT = 100_000
+# A hidden cell costs a fit several times what a non-zero does. So where most cells are zero, and
+# enough are hidden, there is one for so many non-zeros.
+_NONZEROS_FOR_A_HIDDEN_ZERO = 4
 
 
 @dataclass(eq=False, repr=False)
@@ -114,21 +120,23 @@ class _Errors(NamedTuple):
     by_sample: np.ndarray
 
 
-def _held_out(target: Target, share: float, seed: int, copies: Flags) -> Cells:
-    """Pick known cells at random: no more than V has non-zeros, so that sparse stays sparse."""
+def _held_out(target: Target, share: float, seed: int) -> Cells:
+    """Pick known cells at random: so few beside the non-zeros of V that sparse stays sparse."""
     n, p = target.shape
     draw = np.random.default_rng(seed)
     if target.known_cells is not None:
         chosen = draw.random(target.known_cells.nnz) < share
         rows, columns = (place[chosen] for place in target.known_cells.tocoo().coords)
     else:
-        count = min(round(-np.log1p(-share) * n * p), target.nonzeros + target.missing)
+        listed = target.nonzeros + target.missing
+        most = max(min(listed, ENOUGH_HELD_OUT), listed // _NONZEROS_FOR_A_HIDDEN_ZERO)
+        count = round(-np.log1p(-share) * n * p)
+        count = min(count, listed if 2 * listed > n * p else most)
         drawn = np.sort(draw.integers(n * p, size=count))
         rows, columns = np.divmod(drawn[np.diff(drawn, prepend=-1) > 0], p)  # np.unique is slower
         if target.missing and len(rows):
             known = ~target.missing_cells[rows, columns]
             rows, columns = rows[known], columns[known]
-    rows, columns = rows[~copies[columns]], columns[~copies[columns]]
     if not len(rows):
         raise NMFValueError("There is no cell to test on: x is too small, or holdout too low.")
     # All at once: in small batches, SciPy scans whole rows.
@@ -157,36 +165,38 @@ def _covariance(done: list[dict[int, _Errors]], counts: Floats) -> pd.DataFrame:
 
 
 def _errors(
-    trials: Trials, name: str, ranks: Sequence[int], cells: Cells, seed: int
-) -> dict[int, _Errors]:
-    """Hide the cells, and fit each rank to the rest."""
-    target, found = trials.target, {}
+    trials: Trials, name: str, positions: Integers, ranks: Sequence[int], share: float, seed: int
+) -> tuple[dict[int, _Errors], Integers]:
+    """Hide cells of these samples, and fit each rank to the rest. Return the cells' samples too."""
+    target, given = trials.target_of(positions), of_samples(trials.weights, positions)
+    cells, mean = _held_out(weighted(target, given), share, seed), target.mean
     table = with_cells(target.table, cells._replace(values=np.full(len(cells.rows), np.nan)))
-    fits, seen = trials.fits(name, table, ranks, seed, na_rm=True)
-    weights = looked_up(trials.weights, cells.rows, cells.columns)
+    del target
+    fits, seen = trials.fits(name, table, positions, ranks, seed, na_rm=True)
+    weights, samples, found = looked_up(given, *cells[:2]), positions[cells.columns], {}
     for rank, run in fits.items():
         loss = LOSSES[minfit(run).loss or "euclidean"].given(minfit(run).parameters)
-        factors, weighed = run.fit.as_product(), weighted(seen, trials.weights, bool(loss.of_zeros))
-        errors = loss.errors(cells.values, cells.estimates(*factors), target.mean, weights)
+        factors, weighed = run.fit.as_product(), weighted(seen, given, bool(loss.of_zeros))
+        errors = loss.errors(cells.values, cells.estimates(*factors), mean, weights)
         errors = _capped(errors, cells)
-        by_sample = np.bincount(cells.columns, errors, target.shape[1])
-        train = loss.mean_error(weighed, *factors) / (1 - trials.copies.mean())
-        found[rank] = _Errors(train, errors.mean(), by_sample)
-    return found
+        by_sample = np.bincount(samples, errors, trials.samples.table.shape[1])
+        found[rank] = _Errors(loss.mean_error(weighed, *factors), errors.mean(), by_sample)
+    return found, samples
 
 
 def cross_validate(
     trials: Trials, ranks: Sequence[int], share: float, repeats: int
 ) -> CrossValidation:
-    """Fit each rank to each set of hidden cells. One that ever fails is left out."""
-    target, seeds = trials.target, [draw_seed() for _ in range(repeats)]
-    done, counts = [], np.zeros(target.shape[1])
+    """Fit each rank to each subset with its hidden cells. One that ever fails is left out."""
+    samples, seeds = trials.samples, [draw_seed() for _ in range(repeats)]
+    done, counts = [], np.zeros(samples.table.shape[1])
     with Progress(repeats, unit="repeats") as progress:
         for number, seed in enumerate(seeds, 1):
-            cells = _held_out(weighted(target, trials.weights), share, seed, trials.copies)
-            done.append(_errors(trials, f"repeat{number}", ranks, cells, seed))
-            ranks = list(done[-1])
-            counts += np.bincount(cells.columns, minlength=len(counts))
+            positions = samples.drawn(samples.most, seed + 1)
+            found, tested = _errors(trials, f"repeat{number}", positions, ranks, share, seed)
+            done.append(found)
+            ranks = list(found)
+            counts += np.bincount(tested, minlength=len(counts))
             progress.update()
     records = [
         (rank, repeat, found[rank].train, found[rank].test)

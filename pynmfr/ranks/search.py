@@ -16,18 +16,27 @@ import numpy as np
 from pynmfr.common.types import Floats, Integers
 from pynmfr.kernels.factor import TINY
 from pynmfr.models.standard import NMFstd
-from pynmfr.ranks.replicates import with_equal_totals
+from pynmfr.ranks.samples import scaled
 from pynmfr.ranks.sparseness import SPARSE_METHODS, strength_for
 from pynmfr.solvers.losses import Loss
 from pynmfr.solvers.registry import as_strategy
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.strategy import NMFStrategy
 from pynmfr.target.cells import nonzero_cells
+from pynmfr.target.target import Target
 
 # These say how long to search. Measured on Liu's simulations: with 25 steps, or 3 failures, a run
 # finds up to one signature fewer.
 _STEPS_OF_HALS, _STEPS, _MOST_FAILURES = 20, 50, 4
 _LIFT = 0.02  # the share that a new loading gets, since multiplicative steps are slow to leave zero
+
+
+def _with_equal_totals(target: Target) -> Target:
+    """Scale each sample that is not empty to the mean total."""
+    means, table = target.means(1), target.table
+    factors = target.mean / np.where(means > 0, means, target.mean)
+    cells = scaled(table.cells if target.sparse else table.numbers(), factors)
+    return Target(replace(table, cells=cells), dtype=target.dtype, **target.reading)
 
 
 def _least_squares_start(of_counts: Run) -> NMFstd:
@@ -36,7 +45,7 @@ def _least_squares_start(of_counts: Run) -> NMFstd:
     The samples get equal totals for that, or a few large ones would take all the components.
     """
     target = of_counts.target
-    even = target.derived("equal totals", lambda: with_equal_totals(target))
+    even = target.derived("equal totals", lambda: _with_equal_totals(target))
     run = as_strategy("hals").begin(even, of_counts.start, {}, of_counts.threads)
     run.go_to(_STEPS_OF_HALS)
     start = run.model()
@@ -59,9 +68,9 @@ def _replacement(model: NMFstd, k: int, loss: Loss) -> tuple[float, int, Floats]
     weights = h[k] ** 2 / loss.variance(means) + TINY
     typical = w @ np.average(h, axis=1, weights=weights)
     variances = loss.variance(typical + _LIFT * typical.mean()) / loss.variance(typical.mean())
-    scaled = w / np.sqrt(variances)[:, None]
+    even = w / np.sqrt(variances)[:, None]
     others = model.free("H") & (np.arange(len(h)) != k)
-    shares, distance = nnls(scaled * others, scaled[:, k])
+    shares, distance = nnls(even * others, even[:, k])
     return distance**2 * weights.sum(), k, shares
 
 

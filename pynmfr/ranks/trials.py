@@ -1,22 +1,26 @@
-"""The many fits by which a rank is chosen: their method, their seeds and their checkpoints."""
+"""The many fits by which a rank is chosen: their samples, their seeds and their checkpoints."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pynmfr.api.fitting import request_of
-from pynmfr.api.options import nmf_getOption
-from pynmfr.common.arguments import bound, keywords
-from pynmfr.common.types import Flags, Floats
+from pynmfr.common.arguments import is_number
+from pynmfr.common.types import Floats, Integers
 from pynmfr.data.selection import selected
-from pynmfr.data.table import as_table
+from pynmfr.data.table import Table, is_sparse, open_table
 from pynmfr.engine.batch import run_request
 from pynmfr.engine.checkpoint import Checkpoint
+from pynmfr.engine.options import resolve_options
+from pynmfr.engine.plan import Plan
 from pynmfr.engine.request import (
+    Request,
     choose_strategy,
     is_several,
     require_paired_weight,
@@ -24,44 +28,32 @@ from pynmfr.engine.request import (
 )
 from pynmfr.engine.start import read_model, read_seed
 from pynmfr.errors import NMFTypeError, NMFValueError, holding_warnings, warn
-from pynmfr.kernels.factor import TINY
+from pynmfr.models.factory import nmfModel
 from pynmfr.models.formula import is_formula, read_formula
-from pynmfr.models.standard import NMFstd
-from pynmfr.ranks.replicates import copied_samples, emptied
-from pynmfr.ranks.search import SEARCHING_METHODS
+from pynmfr.models.terms import coded
+from pynmfr.ranks.methods import holds_counts, method_for, suits_single_precision
+from pynmfr.ranks.samples import Samples, draw_seed
+from pynmfr.rbase.generators import stream_from
 from pynmfr.rbase.random import drawing_from
-from pynmfr.results.accessors import Fit, minfit
+from pynmfr.results.accessors import Fit
+from pynmfr.results.fits import NMFfit
 from pynmfr.solvers.graphs import graph_by_name, paired_graph
-from pynmfr.solvers.losses import EUCLIDEAN, NEGATIVE_BINOMIAL
+from pynmfr.solvers.losses import EUCLIDEAN
 from pynmfr.solvers.methods.ls_nmf import LS_NMF, paired_weight, weight_matrix
-from pynmfr.solvers.penalties import no_penalties
-from pynmfr.solvers.registry import as_strategy
-from pynmfr.solvers.requested import requested_penalties
-from pynmfr.solvers.stopping import Settled
+from pynmfr.solvers.penalties import elastic_net
 from pynmfr.solvers.strategy import NMFStrategy
-from pynmfr.target.cells import first_fraction
 from pynmfr.target.target import Target
-from pynmfr.target.weights import paired_weights, weighted
+from pynmfr.target.weights import of_samples, paired_weights, weighted
 
-_LARGEST_COUNT = 2**53  # beyond it every double is a whole number
-# With fewer non-zeros than this share, the mean of a Poisson count is below -log(0.75) = 0.29: too
-# small for dispersion to matter much. And negbin, which visits every zero, has four times the work.
-_MOSTLY_ZEROS = 0.25
-# Variance beyond Poisson's, as a share of it, that is not worth modelling: it widens a count's
-# standard deviation by sqrt(1.1), or 5%.
-_SLIGHT_EXCESS = 0.1
-PILOT_RANK = 16  # of the fit that estimates the size; see `_pilot_rank`
-# Looser than a single fit's limits: more steps would change a fit by less than the fits of one
-# rank differ. At too high a rank the components never stand still, so many end at the second.
-# Measured on Liu's simulations: runs to a tol of 1e-5 find the same signatures.
-_TOL, _MAX_ITER = 1e-4, 500
+_READING = threading.Lock()  # so that threads that want one subset wait for the first to read it
 
 
-def holds_counts(target: Target) -> bool:
-    """Tell whether all cells are whole numbers, and not ratings, of which most are absent."""
-    if target.lowest < 0 or target.absent == "missing" or target.largest > _LARGEST_COUNT:
+def _can_stay_on_disk(table: Table, arguments: dict[str, Any]) -> bool:
+    """Tell whether this process can read a file a few samples at a time, and needs no more."""
+    if not table.is_stored or table.cells.kind == "dask" or table.cells.axis != 1:
         return False
-    return first_fraction(target.table) is None
+    client = resolve_options(arguments.get("options"), arguments.get("pbackend")).client
+    return all(each is None for each in (client, arguments.get("weight"), arguments.get("graph")))
 
 
 def read_target(
@@ -79,7 +71,7 @@ def read_target(
         raise NMFTypeError('data= goes with a formula, such as "V ~ g".')
     if formula and formula.rank is not None:
         raise NMFValueError("The ranks to try are an argument of their own, and no part of x.")
-    table = as_table(selected(formula.target if formula else x, "x", layer, mask_var), "x")
+    table = open_table(selected(formula.target if formula else x, "x", layer, mask_var), "x")
     if formula:
         bterms = formula.bterms
         if len(bterms) and (layer is not None or mask_var is not None):
@@ -90,126 +82,159 @@ def read_target(
     if (graph := strategy.graph_in(arguments)) is not None:
         graph = graph_by_name(graph, formula.target if formula else x)
         arguments["graph"] = paired_graph(graph, table.shape[1], table.columns)
+    if not _can_stay_on_disk(table, arguments):
+        table = table.loaded()
     return Target(table, signed=strategy.takes_negative_cells(arguments), **reading)
 
 
 def _weights(strategy: NMFStrategy, target: Target, arguments: dict[str, Any]) -> Any:
-    """Return the weights that the method gives to the cells, if any."""
+    """Return the weights that the method gives to the cells, if any, once they are checked."""
     labels, weight = (target.features, target.samples), arguments.get("weight")
     if strategy.weights_in(arguments) is not None:
-        return paired_weights(weight, target.shape, *labels)
+        weight = paired_weights(weight, target.shape, *labels)
+        strategy.weighed(target, {"weight": weight})
+        return weight if is_sparse(weight) else np.asarray(weight)
     require_paired_weight(strategy, arguments, target.table)
     if strategy.solver != LS_NMF or weight is None:
         return None
     return weight_matrix(paired_weight(LS_NMF, weight, labels), target.shape)
 
 
-def _pilot_rank(target: Target) -> int:
-    """Choose a high rank, since at a low one the missing components would pass for noise.
-
-    It is a third of the shorter side, or up to half if the samples have like totals. Otherwise the
-    largest would each get a component, which would take up the very noise that shows the size.
-    """
-    totals, shorter = target.sums[1], min(target.shape)
-    effective = totals.sum() ** 2 / ((totals**2).sum() + TINY)  # the samples, if all were alike
-    return int(np.clip(max(shorter // 3, min(shorter // 2, round(effective / 2))), 1, PILOT_RANK))
+def _terms(target: Target, arguments: dict[str, Any]) -> pd.DataFrame | None:
+    """Return the variables of any fixed terms of H, in the order of the samples."""
+    if (given := read_model(arguments.get("model"))[1].get("cterms")) is None:
+        return None
+    terms = nmfModel(0, target.table, cterms=given).cterms
+    return terms.variables if terms else None
 
 
-def _common_size(target: Target, arguments: dict[str, Any]) -> float:
-    """Estimate one size for all ranks, so that their deviances can be compared."""
-    rank = _pilot_rank(target)
-    given: dict[str, Any] = {
-        name: arguments[name] for name in ("robust", "weight", "pbackend") if name in arguments
-    }
-    given |= {"options": [arguments.get("options"), "-v"], "maxIter": 0} | target.reading
-    with holding_warnings():  # the runs give those that are true of x
-        (fits,) = run_request(request_of(target.table, rank, "negbin", 1, **given)).values()
-    # Rounded, so that a checkpoint is still this call's on another processor.
-    return float(f"{minfit(fits[0]).parameters['size']:.2g}")
-
-
-def _default_method(target: Target, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """Choose the method that suits the data, with any size that was estimated for it.
-
-    A count of mean m has the variance ``m * (1 + m / size)``, so m / size is the excess over
-    Poisson's. It is taken at the mean cell, weighted by the counts.
-    """
-    if "size" in arguments:
-        return "negbin", arguments
-    if arguments.get("weight") is not None or not holds_counts(target):
-        return "hals", arguments
-    if target.nonzeros >= _MOSTLY_ZEROS * target.known:
-        size = _common_size(target, arguments)
-        if target.sum_of_squares / target.sums[0].sum() > _SLIGHT_EXCESS * size:
-            return "negbin", arguments | {"size": size}
-    return "poisson", arguments
-
-
-def _is_plain(strategy: NMFStrategy, arguments: dict[str, Any]) -> bool:
-    """Tell whether the objective is one of our losses, with no penalty and no outliers."""
-    if not strategy.solver or strategy.model is not NMFstd or arguments.get("robust"):
-        return False
-    return strategy.solver.penalties in (no_penalties, requested_penalties) and not any(
-        bound(strategy.solver.penalties, 0, strategy.defaults | arguments)()
-    )
-
-
-def _ignores_empty_samples(
-    strategy: NMFStrategy, target: Target, arguments: dict[str, Any]
-) -> bool:
-    """Tell whether W would be the same without them. A fixed term of H would be fitted to them."""
-    terms = read_model(arguments.get("model"))[1].get("cterms")
-    has_terms = terms is not None and len(terms) > 0
-    return _is_plain(strategy, arguments) and not has_terms and target.absent == "zero"
+def penalties_for(share: float, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Return the strengths that hold W as firmly against the loss of this share of the samples."""
+    on_w, on_h = elastic_net(arguments.get("l1", 0), arguments.get("l2", 0))
+    changed = {"l1": (share * on_w.l1, on_h.l1), "l2": (share * on_w.l2, on_h.l2)}
+    strengths: dict[str, Any] = {name: pair for name, pair in changed.items() if any(pair)}
+    if is_number(volume := arguments.get("volume")) and not isinstance(volume, bool):
+        strengths["volume"] = share * volume
+    return strengths
 
 
 @dataclass
 class Trials:
-    """What the fits of one call share. `arguments` are for `nmf`."""
+    """What the fits of one call share. `arguments` are for `nmf`, and those of all the samples.
 
-    target: Target
+    Attributes
+    ----------
+    weights, graph, terms : matrix or None
+        What else describes the samples, in their order: the weights of the cells, the neighbours,
+        and the variables of the fixed terms of H.
+    totals : array
+        The sum of each feature.
+    scales : array
+        For each feature, what puts its values in units of their uncertainty.
+    """
+
+    samples: Samples
     method: Any
     start: list[Any]
     folder: Any  # of the checkpoint, or None
     arguments: dict[str, Any]
-    metric: str  # the name of the error of a cell
-    weights: Any  # of the cells, as a matrix in the order of the target, or None
-    can_leave_out: bool  # whether a sample is as good as gone once it is all zero
-    copies: Flags  # the samples that were left out of the target, since they repeat others
+    reading: dict[str, Any]  # for `Target`
+    weights: Any
+    graph: Any
+    terms: pd.DataFrame | None
+    totals: Floats
+    scales: Floats = field(init=False)
 
     @property
-    def scales(self) -> Floats:
-        """For each feature, what puts its values in units of their uncertainty."""
-        rows = weighted(self.target, self.weights).typical_weights[0]
-        return np.sqrt(np.where(rows > 0, rows, rows.max()))
+    def strategy(self) -> NMFStrategy:
+        return choose_strategy(self.method, None, {})
+
+    @property
+    def metric(self) -> str:
+        """The name of the error of a cell."""
+        return (self.strategy.loss or EUCLIDEAN).metric
+
+    def share_of(self, count: int) -> float:
+        return count / len(self.samples.usable)
+
+    def target_of(self, positions: Integers) -> Target:
+        return Target(self.samples.subset(positions), signed=True, **self.reading)
+
+    def arguments_of(self, positions: Integers) -> dict[str, Any]:
+        """Return the arguments under which some samples stand for all."""
+        share = self.share_of(len(positions))
+        given = self.arguments | penalties_for(share, self.arguments)
+        if self.weights is not None:
+            given["weight"] = of_samples(self.weights, positions)
+        if self.graph is not None:  # each sample keeps only that share of its neighbours
+            given["graph"] = self.graph[positions][:, positions] / share
+        if self.terms is not None:  # coded first, so that a level that is not drawn keeps its row
+            cls, slots = read_model(given["model"])
+            rows = coded(self.terms).iloc[positions].reset_index(drop=True)
+            given["model"] = slots | {"cterms": rows, "model": cls}
+        return self.reading | given
+
+    def request(self, table: Table, positions: Integers, ranks: list[int], **more: Any) -> Request:
+        """Read the call that fits the ranks to the `table` of these samples."""
+        given = self.arguments_of(positions) | more
+        # What a subset is warned of, such as a sample that is all zero, need not be true of x.
+        with holding_warnings():
+            return request_of(table, ranks if any(ranks) else 0, self.method, self.start, **given)
 
     def fits(
         self,
         name: str,
-        table: Any,
+        table: Table,
+        positions: Integers,
         ranks: Sequence[int],
         seed: int,
-        resample: Callable[[Target], Target] | None = None,
+        resamples: bool = False,
         **more: Any,
     ) -> tuple[dict[int, Fit], Target]:
-        """Fit the ranks to a variant of the target, and return that too. `name` is for its folder.
+        """Fit the ranks to some samples, and return their target too. `name` is for its folder.
 
-        The rank 0 is that of fixed terms alone, which a survey does not take.
+        If it `resamples`, each run draws as many others in their place. The rank 0 is that of fixed
+        terms alone, which a survey does not take.
         """
-        given = self.target.reading | self.arguments | more
-        given |= {"rng": seed, "checkpoint": self.folder and Path(self.folder, name)}
+        given = more | {"rng": seed, "checkpoint": self.folder and Path(self.folder, name)}
         fits: dict[int, Fit] = {}
-        parts: list[int | list[int]] = [0] if 0 in ranks else []
-        if surveyed := [rank for rank in ranks if rank]:
-            parts.append(surveyed)
-        for part in parts:
-            # What a variant is warned of, such as a sample that is all zero, is not true of x.
-            is_variant = table is not self.target.table or self.copies.any()
-            with holding_warnings() if is_variant else nullcontext():
-                request = request_of(table, part, self.method, self.start, **given)
-            plans = {key: replace(plan, resample=resample) for key, plan in request.plans.items()}
-            fits |= next(iter(run_request(request._replace(plans=plans)).values()))
+        if resamples and table.columns is not None:  # the runs get these labels, and are of others
+            table = replace(table, columns=pd.RangeIndex(len(positions)))
+        for part in filter(None, ([0] * (0 in ranks), [rank for rank in ranks if rank])):
+            request = self.request(table, positions, part, **given)
+            if resamples:
+                draw = _Resampling(self, part, len(positions))
+                plans = {key: replace(plan, resample=draw) for key, plan in request.plans.items()}
+                request = request._replace(plans=plans)
+            fits |= next(iter(run_request(request).values()))
         return fits, request.target
+
+    def samples_of(self, run: NMFfit) -> Integers:
+        """Return the positions of the samples that a run drew."""
+        with drawing_from(stream_from(run.rng)):
+            return self.samples.drawn(run.shape[1], draw_seed())
+
+
+class _Resampling:
+    """Gives a run its own samples. The same run of each rank has the same, which are read once."""
+
+    def __init__(self, trials: Trials, ranks: list[int], count: int) -> None:
+        local = {"options": None, "pbackend": None}  # a client cannot travel
+        self._trials = replace(trials, arguments=trials.arguments | local)
+        self._ranks, self._count = ranks, count
+        self._last: tuple[int, Request] | None = None
+        self.settings = [count, trials.weights, trials.graph, trials.terms]
+
+    def __call__(self, plan: Plan) -> tuple[Target, Plan]:
+        seed, trials = draw_seed(), self._trials
+        with _READING:
+            if self._last is None or self._last[0] != seed:
+                self._last, positions = None, trials.samples.drawn(self._count, seed)
+                table = trials.samples.subset(positions)
+                self._last = seed, trials.request(table, positions, self._ranks, rng=seed)
+            request = self._last[1]
+        own = next(own for own in request.plans.values() if own.rank == plan.rank)
+        return request.target, replace(plan, start=own.start, arguments=own.arguments)
 
 
 @contextmanager
@@ -225,11 +250,17 @@ def _each_warning_once() -> Iterator[None]:
 
 @contextmanager
 def trials_of(
-    target: Target, highest: int, method: Any, seed: Any, rng: Any, arguments: dict[str, Any]
+    target: Target,
+    highest: int,
+    method: Any,
+    seed: Any,
+    rng: Any,
+    arguments: dict[str, Any],
+    evens: bool = False,
 ) -> Iterator[Trials]:
     """Fill in from the data what a call leaves open, and draw from its generator meanwhile.
 
-    `highest` is the highest rank that will be tried.
+    `highest` is the highest rank that will be tried, and `evens` says to scale huge samples down.
     """
     if is_several(method):
         raise NMFTypeError("Give one method: the errors of different ones cannot be compared.")
@@ -241,26 +272,42 @@ def trials_of(
         if folder is not None:  # a resumed call must draw the same, even if nobody seeded it
             Checkpoint(folder, target, [], stream)
         asked = choose_strategy("hals" if method is None else method, None, {})
-        can_leave_out = _ignores_empty_samples(asked, target, arguments)
-        if (copies := copied_samples(target, highest) & can_leave_out).any():
-            target = emptied(target, copies)
-        if method is None:
-            method, arguments = _default_method(target, arguments)
-        strategy = choose_strategy(method, None, {})
-        loss, start = strategy.loss or EUCLIDEAN, [seeding.method, seeding.arguments]
-        if loss is NEGATIVE_BINOMIAL and arguments.get("size") is None:
-            arguments["size"] = _common_size(target, arguments)
-        weights = _weights(strategy, target, arguments)
-        # R's methods keep R's starts and stopping rules.
-        if strategy.Stop == Settled() and "stop" not in arguments:
-            arguments = {"tol": _TOL, "maxIter": nmf_getOption("maxIter", _MAX_ITER)} | arguments
-        is_for_counts = strategy in map(as_strategy, SEARCHING_METHODS) and holds_counts(target)
-        if is_for_counts and weights is None and _is_plain(strategy, arguments):
-            method, switched_off = (
-                SEARCHING_METHODS[strategy.name],
-                keywords(requested_penalties, 0),
-            )
-            arguments = {k: v for k, v in arguments.items() if k not in switched_off}
-        yield Trials(
-            target, method, start, folder, arguments, loss.metric, weights, can_leave_out, copies
+        if asked.loss:  # here, where a message can name the sample
+            asked.loss.check(target)
+        graph, weights = asked.graph_in(arguments), _weights(asked, target, arguments)
+        # Weights, and signs, say that the noise is not that of counts, nor grows with a total.
+        is_unweighted = arguments.get("weight") is None and target.lowest >= 0
+        are_counts = is_unweighted and holds_counts(target)
+        samples = Samples.of(
+            target, highest, are_counts, evens and is_unweighted, graph is not None
         )
+        start, terms = [seeding.method, seeding.arguments], _terms(target, arguments)
+        trials = Trials(
+            samples,
+            method,
+            start,
+            folder,
+            arguments,
+            target.reading,
+            weights,
+            graph,
+            terms,
+            target.sums[0],
+        )
+        if suits_single_precision(target, asked, arguments):
+            arguments["dtype"] = "float32"
+        del target  # its packed copy is larger than x, and is not needed again
+        yield _completed(trials)
+
+
+def _completed(trials: Trials) -> Trials:
+    """Settle the method by one subset, which is the same whatever the seed."""
+    positions = trials.samples.drawn(trials.samples.most, 0)
+    target = trials.target_of(positions)
+    given = trials.arguments_of(positions)
+    trials.method, filled = method_for(target, trials.method, given)
+    kept = {name: value for name, value in trials.arguments.items() if name in filled}
+    trials.arguments = {name: value for name, value in filled.items() if name not in given} | kept
+    rows = weighted(target, of_samples(trials.weights, positions)).typical_weights[0]
+    trials.scales = np.sqrt(np.where(rows > 0, rows, rows.max()))
+    return trials

@@ -29,7 +29,8 @@ class OnDisk(InSlabs):
 
     def read(self, span: slice, measure: bool) -> Packed:
         cells = self.table.cells
-        if cells.kind == "memmap" and cells.kept is None and cells.array.dtype.kind in "biuf":
+        is_as_stored = cells.kept is None and cells.change is None
+        if cells.kind == "memmap" and is_as_stored and cells.array.dtype.kind in "biuf":
             # Packing then reads it in pieces that stay in the cache, and no second slab is made.
             table = Table(self.table.name, cells.view(self.axis, span))
         else:
