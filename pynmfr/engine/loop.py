@@ -138,7 +138,9 @@ def fit_once(
         require_same_cells(target.storage, target.sums, threads)
     _verify(model, start, track[max(track)], strategy.name)
     runtime = Timing(threads.cpu_time() - cpu, time.perf_counter() - clock)
+    resolved = run.resolved
+    run.close()
     checksum = zlib.crc32(start.h.tobytes(), zlib.crc32(start.w.tobytes()))
     return Outcome(
-        model, track, converged, run.resolved, runtime, rng, stream.state, warnings, checksum
+        model, track, converged, resolved, runtime, rng, stream.state, warnings, checksum
     )

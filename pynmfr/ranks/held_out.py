@@ -31,7 +31,7 @@ _CAPPED = 0.02
 ENOUGH_HELD_OUT = 100_000
 # A hidden cell costs a fit several times what a non-zero does. So where most cells are zero, and
 # enough are hidden, there is one for so many non-zeros.
-_NONZEROS_FOR_A_HIDDEN_ZERO = 4
+_NONZEROS_FOR_A_HIDDEN_ZERO = 16
 
 
 @dataclass(eq=False, repr=False)

@@ -7,6 +7,7 @@ Ueda, Nakano, Ghahramani and Hinton (2000), Neural Computation 12(9), 2109-2128,
 """
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import wraps
 from typing import Any
@@ -49,6 +50,7 @@ def _least_squares_start(of_counts: Run) -> NMFstd:
     run = as_strategy("hals").begin(even, of_counts.start, {}, of_counts.threads)
     run.go_to(_STEPS_OF_HALS)
     start = run.model()
+    run.close()
     w, h = start.free("W"), start.free("H")
     start.w[:, w] += _LIFT * start.w.mean()
     start.h[h] = (start.h[h] + _LIFT * start.h.mean(axis=0)) * target.means(1) / target.mean
@@ -103,13 +105,14 @@ def _exchanges(run: Run, tried: set[int]) -> Iterator[NMFstd]:
         yield start
 
 
-def _searched_start(run: Run, method: NMFStrategy) -> NMFstd:
+def _searched_start(run: Run, method: NMFStrategy, afterwards: ExitStack) -> NMFstd:
     """Make exchanges until several fail in a row, but fewer than there are components."""
 
     def descent(start: NMFstd, strength: float) -> Run:
         trial = method.begin(
             run.target, start, run.arguments | {"sparseness": strength}, run.threads
         )
+        afterwards.callback(trial.close)
         trial.go_to(_STEPS)
         return trial
 
@@ -131,7 +134,8 @@ def _searching(method: NMFStrategy) -> NMFStrategy:
 
     @wraps(solver.update)
     def update(run: Run, **arguments: Any) -> Any:
-        run.load(*_searched_start(run, method).as_product())
+        with ExitStack() as afterwards:
+            run.load(*_searched_start(run, method, afterwards).as_product())
         return solver.update(run, **arguments)
 
     return NMFStrategy(method.name, replace(solver, update=update))

@@ -109,6 +109,10 @@ class Run:
         for factor, name in (self.W, "W"), (self.H, "H"):
             factor.free[:rank], factor.free[rank:] = self.start.free(name), False
 
+    def close(self) -> None:
+        """Let go of the target now. The steps refer back to the run, so Python would wait."""
+        vars(self).clear()
+
     def penalty_on(self, X: Factor) -> Penalty:
         return self.penalties()[X is not self.W]
 
