@@ -14,13 +14,14 @@ from pynmfr.engine.threads import ThreadPool
 from pynmfr.errors import NMFValueError, holding_warnings
 from pynmfr.kernels.factor import NEGLIGIBLE
 from pynmfr.models.accessors import fit
-from pynmfr.models.rounding import ROUNDING
+from pynmfr.models.rounding import ROUNDING, SMALL_VALUES
 from pynmfr.models.standard import NMFstd
 from pynmfr.rbase.generators import Stream
 from pynmfr.rbase.random import drawing_from
 from pynmfr.results.fits import Timing
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.stopping import Connectivity, Iterations, Stationary
+from pynmfr.solvers.strategy import NAMES_IN_R
 from pynmfr.target.streaming import require_same_cells
 from pynmfr.target.target import Target
 
@@ -120,7 +121,8 @@ def fit_once(
     strategy, rng = plan.strategy, stream.state
     cpu, clock = threads.cpu_time(), time.perf_counter()
     with drawing_from(stream), holding_warnings() as warnings:
-        target = plan.resample(target) if plan.resample else target
+        if plan.resample:
+            target, plan = plan.resample(plan)
         target = plan.weighed(target)
         start = plan.start.draw(target, strategy.mixed)
         if start.misc.get(ROUNDING) == "stop":  # of the fit that this one carries on from
@@ -130,11 +132,15 @@ def fit_once(
         model = fit(strategy.onReturn(run.model())) if strategy.onReturn else run.model()
         if strategy.solver and _rounding_decides_stop(run, plan, track, converged):
             model.misc.setdefault(ROUNDING, "stop")
+        if strategy.name not in NAMES_IN_R:  # there is no fit of R's to differ from
+            model.misc.pop(SMALL_VALUES, None)
     if target.streamed:
         require_same_cells(target.storage, target.sums, threads)
     _verify(model, start, track[max(track)], strategy.name)
     runtime = Timing(threads.cpu_time() - cpu, time.perf_counter() - clock)
+    resolved = run.resolved
+    run.close()
     checksum = zlib.crc32(start.h.tobytes(), zlib.crc32(start.w.tobytes()))
     return Outcome(
-        model, track, converged, run.resolved, runtime, rng, stream.state, warnings, checksum
+        model, track, converged, resolved, runtime, rng, stream.state, warnings, checksum
     )

@@ -7,6 +7,7 @@ Ueda, Nakano, Ghahramani and Hinton (2000), Neural Computation 12(9), 2109-2128,
 """
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import wraps
 from typing import Any
@@ -16,18 +17,27 @@ import numpy as np
 from pynmfr.common.types import Floats, Integers
 from pynmfr.kernels.factor import TINY
 from pynmfr.models.standard import NMFstd
-from pynmfr.ranks.replicates import with_equal_totals
+from pynmfr.ranks.samples import scaled
 from pynmfr.ranks.sparseness import SPARSE_METHODS, strength_for
 from pynmfr.solvers.losses import Loss
 from pynmfr.solvers.registry import as_strategy
 from pynmfr.solvers.run import Run
 from pynmfr.solvers.strategy import NMFStrategy
 from pynmfr.target.cells import nonzero_cells
+from pynmfr.target.target import Target
 
 # These say how long to search. Measured on Liu's simulations: with 25 steps, or 3 failures, a run
 # finds up to one signature fewer.
 _STEPS_OF_HALS, _STEPS, _MOST_FAILURES = 20, 50, 4
 _LIFT = 0.02  # the share that a new loading gets, since multiplicative steps are slow to leave zero
+
+
+def _with_equal_totals(target: Target) -> Target:
+    """Scale each sample that is not empty to the mean total."""
+    means, table = target.means(1), target.table
+    factors = target.mean / np.where(means > 0, means, target.mean)
+    cells = scaled(table.cells if target.sparse else table.numbers(), factors)
+    return Target(replace(table, cells=cells), dtype=target.dtype, **target.reading)
 
 
 def _least_squares_start(of_counts: Run) -> NMFstd:
@@ -36,10 +46,11 @@ def _least_squares_start(of_counts: Run) -> NMFstd:
     The samples get equal totals for that, or a few large ones would take all the components.
     """
     target = of_counts.target
-    even = target.derived("equal totals", lambda: with_equal_totals(target))
+    even = target.derived("equal totals", lambda: _with_equal_totals(target))
     run = as_strategy("hals").begin(even, of_counts.start, {}, of_counts.threads)
     run.go_to(_STEPS_OF_HALS)
     start = run.model()
+    run.close()
     w, h = start.free("W"), start.free("H")
     start.w[:, w] += _LIFT * start.w.mean()
     start.h[h] = (start.h[h] + _LIFT * start.h.mean(axis=0)) * target.means(1) / target.mean
@@ -59,9 +70,9 @@ def _replacement(model: NMFstd, k: int, loss: Loss) -> tuple[float, int, Floats]
     weights = h[k] ** 2 / loss.variance(means) + TINY
     typical = w @ np.average(h, axis=1, weights=weights)
     variances = loss.variance(typical + _LIFT * typical.mean()) / loss.variance(typical.mean())
-    scaled = w / np.sqrt(variances)[:, None]
+    even = w / np.sqrt(variances)[:, None]
     others = model.free("H") & (np.arange(len(h)) != k)
-    shares, distance = nnls(scaled * others, scaled[:, k])
+    shares, distance = nnls(even * others, even[:, k])
     return distance**2 * weights.sum(), k, shares
 
 
@@ -94,13 +105,14 @@ def _exchanges(run: Run, tried: set[int]) -> Iterator[NMFstd]:
         yield start
 
 
-def _searched_start(run: Run, method: NMFStrategy) -> NMFstd:
+def _searched_start(run: Run, method: NMFStrategy, afterwards: ExitStack) -> NMFstd:
     """Make exchanges until several fail in a row, but fewer than there are components."""
 
     def descent(start: NMFstd, strength: float) -> Run:
         trial = method.begin(
             run.target, start, run.arguments | {"sparseness": strength}, run.threads
         )
+        afterwards.callback(trial.close)
         trial.go_to(_STEPS)
         return trial
 
@@ -122,7 +134,8 @@ def _searching(method: NMFStrategy) -> NMFStrategy:
 
     @wraps(solver.update)
     def update(run: Run, **arguments: Any) -> Any:
-        run.load(*_searched_start(run, method).as_product())
+        with ExitStack() as afterwards:
+            run.load(*_searched_start(run, method, afterwards).as_product())
         return solver.update(run, **arguments)
 
     return NMFStrategy(method.name, replace(solver, update=update))
