@@ -131,10 +131,11 @@ class Input:
                 fitted, names, str(file), f"--read name={_main_matrix(file)}"
             )
         arguments |= {name: getattr(self, name) for name in _OF_COLUMNS if getattr(self, name)}
-        arguments["annotated"] = _has_titles(file)  # so as to name the columns that are set aside
+        if _has_titles(file):
+            arguments["annotated"] = True  # so as to name the columns that are set aside
         try:
             with holding_warnings() as notes:
-                found = open_table(read_matrix(file, **arguments), str(file))
+                found = open_table(read := read_matrix(file, **arguments), str(file))
         except NMFValueError as error:
             raise NMFValueError(_as_typed(str(error), flag)) from error
         for note in notes:
@@ -146,7 +147,7 @@ class Input:
         )
         sides = (found.cells.T, columns, rows) if self.transpose else (found.cells, rows, columns)
         table = Table(found.name, *sides)
-        print(_account(table, found))
+        print(_account(table, found.rows, getattr(read, "fData", None)))
         return _with_layer(table, file, arguments.get("name"))
 
 
@@ -154,7 +155,7 @@ def _has_titles(file: Path) -> bool:
     return "columns" in format_of(file)[1]
 
 
-def _account(table: Table, found: Table) -> str:
+def _account(table: Table, rows: Any, described: Any) -> str:
     """Say in one line what was read, and which columns of the file were set aside."""
     sides = (
         f"{count:,} {what}{'s' * (count != 1)} ({label_at(names, 0)} to {label_at(names, -1)})"
@@ -162,8 +163,8 @@ def _account(table: Table, found: Table) -> str:
             table.shape, ("feature", "sample"), (table.rows, table.columns), strict=True
         )
     )
-    labels = str(getattr(found.rows, "name", "")).split(":")
-    aside = [] if found.fData is None else [title for title in found.fData if title not in labels]
+    labels = str(getattr(rows, "name", "")).split(":")
+    aside = [] if described is None else [title for title in described if title not in labels]
     rest = f"; set aside {listed(pd.Index(aside), range(len(aside)))}" if aside else ""
     return f"Read {' by '.join(sides)} from {table.name}{rest}."
 

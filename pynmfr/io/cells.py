@@ -13,8 +13,9 @@ MISSING = frozenset(["", "NA", "na", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL",
 ENOUGH = 10  # values, which are in order by chance twice in 10! times
 _DIGITS = r"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf)"
 _NUMBER = re.compile(rf"\s*{_DIGITS}\s*", re.I)
-# A number, perhaps dressed up: >8, 5%, $1,200 or 12 mg.
-_AMOUNT = re.compile(rf"\W{{0,3}}(\d[\d.,'\u2019\s]*|{_DIGITS})(\W{{0,2}}|\s\w{{1,3}})", re.I)
+# A number, perhaps dressed up: >8, 5%, $1,200 or 12 mg; but no date or time, such as 18.00.00.
+_GROUPED = r"\d+([.,'\u2019\s]\d{3})+([.,]\d+)?"
+_AMOUNT = re.compile(rf"\W{{0,3}}({_GROUPED}|{_DIGITS})(\W{{0,2}}|\s\w{{1,3}})", re.I)
 # A spreadsheet runs what begins with one of =+-@, except signs alone and a number with a unit,
 # such as +/- and -80C.
 _FORMULA = re.compile(rf"\s*(?!(?:[-+/ ]+|[=@]|{_DIGITS} ?[\w%°]*)\Z)[-=+@]", re.I)

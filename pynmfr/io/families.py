@@ -8,7 +8,7 @@ import glob
 import re
 from collections import Counter, defaultdict
 from fnmatch import filter as matching
-from os.path import commonprefix
+from itertools import takewhile
 
 Titles = dict[int, str]  # by the position of their column
 
@@ -74,19 +74,22 @@ def measures(titles: Titles) -> tuple[list[list[int]], bool]:
     if not re.search(r"\d", "".join(names)) and all(re.search(r"\d", p) for p in phrases):
         names, phrases, families = phrases, names, [*map(list, zip(*families, strict=True))]
     are_phrases = any(re.search(r"[^\W\d]\W+[^\W\d]", phrase) for phrase in phrases)
+    if len({re.sub(r"\d+", "", phrase) for phrase in phrases}) == 1:  # numbered replicates
+        return [], False
     has_spaces = " " in "".join(names + phrases)
     return families, are_phrases and has_spaces and not "".join(names).isdecimal()
+
+
+def _shared_start(titles: list[str]) -> str:
+    """Return what all titles begin with, in whole words."""
+    shared = takewhile(lambda letters: len({*letters}) == 1, zip(*titles, strict=False))
+    return re.sub(r"(\d+|(?<=[ ._])[^\W_]+)$", "", "".join(letters[0] for letters in shared))
 
 
 def selection(family: list[int], titles: Titles) -> str:
     """Spell the arguments that choose this family among the `titles`, and nothing else."""
     own = [titles[j] for j in family]
-    start, end = (  # in whole words
-        re.sub(r"(\d+|(?<=[ ._])[^\W_]+)$", "", commonprefix([title[::way] for title in own]))[
-            ::way
-        ]
-        for way in (1, -1)
-    )
+    start, end = _shared_start(own), _shared_start([title[::-1] for title in own])[::-1]
     for star in "*", "[0-9]*", "*[0-9]":
         for before, after in ("", end), (start, ""), (start, end):
             pattern = glob.escape(before) + star + glob.escape(after)

@@ -121,12 +121,13 @@ def _has_header(head: list[Record], width: int, again: Callable[[], Iterable[Rec
         return True
     below = zip(cells, *(row for _, row in head[1:] if len(row) >= width), strict=False)
     above_numbers = [title for title, *column in below if any(map(is_number, column))]
-    if sum(map(is_word, above_numbers)) >= max(sum(map(is_number, above_numbers)), 1):
+    words, numbers = sum(map(is_word, above_numbers)), [*filter(is_number, cells)]
+    # The titles may be an axis, such as wavelengths, which the other rows do not follow.
+    is_axis_row = len({*numbers}) == len(numbers) >= ENOUGH and is_ordered(numbers)
+    is_axis_row = is_axis_row and not is_ordered(filter(is_number, head[-1][1]))
+    if words >= (1 if is_axis_row else max(sum(map(is_number, above_numbers)), 1)):
         return True
-    # The titles may be an axis, such as wavelengths.
-    is_sorted = len(cells) > ENOUGH and is_ordered(cells[1:]) and len({*cells}) == len(cells)
-    counting = len(cells) > 2 and cells == [str(j) for j in range(len(cells))]
-    counting = counting or (is_sorted and not is_ordered(head[-1][1][1:]))
+    counting = is_axis_row or (len(cells) > 2 and cells == [str(j) for j in range(len(cells))])
     if not counting and not any(is_word(cell) or re.fullmatch(r"0\d+", cell) for cell in cells):
         return False
     # HTSeq and STAR write no header. Samples that are numbered, though, come in order.

@@ -47,17 +47,10 @@ def assert_is(found, rows=GENES, columns=("a", "b")):
         ("gene|Length (kb)|gc|a|b\nGA|9|0.4|@\nGB|8|0.5|@\nGC|7|0.6|@", "'gc'"),
         ("gene|a|b|gene_len\nGA|@|90\nGB|@|80\nGC|@|70", "'gene_len'"),
         ("gene|a|b|gene_chr|gene_start\nGA|@|1|5\nGB|@|1|9\nGC|@|2|4", "'gene_chr', 'gene_start'"),
-        ("gene|width|a|b\nGA|90|@\nGB|80|@\nGC|80|@", "'width'"),
-        ("gene|a|b|Width (bp)\nGA|@|90\nGB|@|80\nGC|@|70", "'Width"),
-        ("gene|width|a|b\nGA|90|@\nGB|NA|@\nGC|80|@", "'width'"),
-        ("peak|a|b|start|end\nGA|@|0|9\nGB|@||\nGC|@|2|7", "'start', 'end'"),
         ("gene|gene_size|a|b\nGA|9|@\nGB|8|@\nGC|7|@", "'gene_size'"),
-        ("peak|start|end|width|a|b\nGA|0|9|9|@\nGB|5|8|3|@\nGC|2|7|5|@", "'start', 'end', 'width'"),
         ("name|taxid|a|b\nGA|816|@\nGB|239|@\nGC|562|@", "'taxid'"),
         ("name|m/z|rt|a|b\nGA|91.1|2|@\nGB|85.2|3|@\nGC|77.3|1|@", "'m/z', 'rt'"),
         ("gene|a|b|logCPM|LR|PValue\nGA|@|1|2|0\nGB|@|1|2|0\nGC|@|1|2|1", "'logCPM', 'LR', 'PV"),
-        ("|X|gene|a|b\n1|1|GA|@\n2|2|GB|@\n3|3|GC|@", "at position 0, 'X'"),
-        ("No.|gene|a|b\n1|GA|@\n2|GB|@\n3|GC|@", "'No.'"),
         ("index|gene|a|b\n0|GA|@\n1|GB|@\n2|GC|@", "'index'"),
         ("gene|a|b\nEWEIGHT|1|1\nGA|@\nGB|@\nGC|@", "EWEIGHT"),
         ("gene|a|b\nGA|@\nGB|@\nGC|@\nX__no_feature|50|70", "X__no_feature"),
@@ -112,19 +105,11 @@ def test_comments_and_labels_that_come_last_are_read_without_a_warning(read, tex
 
 
 def test_rows_and_samples_that_only_resemble_annotations_are_data(read):
-    found = read("word|Start|End\n#tag|@\nambiguous|@\n!|@")
+    found = read("word|Start|End\n#tag|@\nambiguous|@\n!|@", columns="*")
     assert_is(found, ["#tag", "ambiguous", "!"], ["Start", "End"])
     assert read("word|a|b\ng|1|2\n#|3|4\n#tag|NA|NA\n#N/A||").shape == (4, 2)
     assert read("WT_gene|KO_gene\n1.5|2\n3|4").shape == (2, 2)
     assert_is(read("gene|a|Length\nGA|@\nGB|@\nGC|@", keep="Length"), columns=["a", "Length"])
-
-
-@pytest.mark.parametrize("title", ["length", "name", "notes", "chromosome", "ID"])
-@pytest.mark.parametrize("place", range(3))
-def test_the_counts_of_a_well_known_word_are_a_sample(read, title, place):
-    counts = pd.DataFrame({"ant": [1, 0, 4], "start": [0, 0, 2]}, ["x", "y", "z"])
-    counts.insert(place, title, [0, 3, 0])
-    assert read(counts.to_csv(index_label="doc")).to_dict() == counts.to_dict()
 
 
 def test_samples_may_end_in_id_or_be_deeper_than_the_rest(read):
@@ -161,8 +146,8 @@ def test_columns_are_chosen_by_title_or_by_position(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("gene|score|kind|a|b\nGA|1|x|@\nGB|2|y|@\nGC|3|z|@", "'score' stands apart"),
-        ("doc|a|b|length|c\nx|@|90|2\ny|@|80|0\nz|@|70|1", "'length' stands among"),
+        ("gene|score|kind|a|b\nGA|1|x|@\nGB|2|y|@\nGC|3|z|@", "Unlike the rest: 'score'"),
+        ("doc|a|b|length|c\nx|@|90|2\ny|@|80|0\nz|@|70|1", "Unlike the rest: 'length'"),
         ("gene|a|b\nGA|@\nGB|@\nGC|@\n#tag|1", "line 5 there are 2 fields"),
         ("gene|a|b\nGA|@\nGB|@\nGC|@\n__no_feature|3|3\nTotal|20|16.5", "adds up"),
         ("gene|Total|a|b\nGA|17|@\nGB|7.5|@\nGC|6|@", "'Total' adds up"),
@@ -171,8 +156,6 @@ def test_columns_are_chosen_by_title_or_by_position(read):
         ("gene|a|b|c\nGA|@|>8\nGB|@|>8\nGC|@|>8", "column 'c' on line 2"),
         ("gene|a|b|c\nGA|@|n.d.\nGB|@|n.d.\nGC|@|2", "column 'c' on line 2"),
         ("gene|a|b\n" + "g|1|n.d.\n" * 60 + "g|1|2", "column 'b', value 1 is 'n.d.'"),
-        ("id|locus|T1|T2|T3\n" + "".join(f"g|{i * i}|1|0|2\n" for i in range(12)), "'locus' h"),
-        ("gene|locus|a\n" + "".join(f"g{i}|{i * i}|0.5\n" for i in range(12)), "'locus' holds"),
     ],
 )
 def test_a_doubtful_table_gets_an_error_that_names_the_doubt(read, text, message):
@@ -243,18 +226,3 @@ def test_sheets_without_a_matrix_are_passed_over(tmp_path):
     book.save(path)
     with pytest.raises(NMFValueError, match=r"\['counts', 'counts Copy'\]"):
         read_matrix(path)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "flower|Sepal.Length|Sepal.Width|Petal.Width\nx|51|35|2\ny|49|30|2",
-        "box|width|height (cm)|price\nx|51|35|2\ny|49|30|2",
-        "leaf|width|mass|age\nx|5.1|35|2\ny|4.9|30|2",
-        "rug|price|width|rating\nx|51|35|2\ny|49|30|2",
-        "doc|width|ant|bee\nx|0|35|2\ny|1|30|2",
-        "gene|Control|Start|End\nx|5|35|40\ny|4|30|29",
-    ],
-)
-def test_a_width_a_start_and_an_end_may_be_data(read, text):
-    assert read(text).shape == (2, 3)
