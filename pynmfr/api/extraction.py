@@ -62,11 +62,12 @@ def nmfExtract(
 ) -> Extraction:
     """Find the components that many runs agree on, and recommend how many there are.
 
-    Each rank is fitted `nrun` times; if `x` holds counts, each time without a fifth of the samples.
-    The runs' components are matched, outlying ones are dropped, and W is the median of the rest. H
-    is then fitted to `x`: if that holds counts, by Poisson's likelihood, so that each sample's
-    coefficients add up to its counts. The best fit has the most components that are stable at one
-    rank, up to the number that predicts held-out cells best. A warning says if that is in doubt.
+    Each rank is fitted `nrun` times, each time to four fifths of the samples, or to fewer of a
+    large matrix. The runs' components are matched, outlying ones are dropped, and the median of the
+    rest is refined on all samples to give W. H is then fitted to `x`: if that holds counts, by
+    Poisson's likelihood, so that each sample's coefficients add up to its counts. The best fit has
+    the most components that are stable at one rank, up to the number that predicts held-out cells
+    best. A warning says if that is in doubt.
 
     While the components are sought, copies of a sample are left out, and a sample whose total is
     over ten times the upper quartile is scaled down to that quartile. Runs of "poisson" and
@@ -76,7 +77,7 @@ def nmfExtract(
     ----------
     x : matrix or str
         Features by samples, dense or sparse; an AnnData; or a formula such as ``"V ~ batch"``, as
-        for `nmf`. It is read into memory. Signed data need the method "semi".
+        for `nmf`. A backed file stays on disk. Signed data need the method "semi".
     ranks : int or sequence of int
         The numbers of components to try, beside any `known` ones. If several are given and none
         shows structure, the best rank is 1, or 0 beside known components.
@@ -103,7 +104,8 @@ def nmfExtract(
     -------
     Extraction
         With the `.best` rank, the `.measures` of all, the `.stability` of the best one's
-        components, and each rank's `.fit`. Accessors and `project` take it as its best fit.
+        components, the limits `.lower` and `.upper` of W, and each rank's `.fit`. Accessors and
+        `project` take it as its best fit.
 
     See Also
     --------

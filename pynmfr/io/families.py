@@ -65,9 +65,9 @@ def measures(titles: Titles) -> tuple[list[list[int]], bool]:
         sides = [(found[1], found[2]) for found in map(first.fullmatch, places) if found]
         return names, [(a, b) for a, b in sides if all(a + name + b in places for name in names)]
 
-    grids = map(around, sorted(runs.values(), key=len, reverse=True)[:_MOST_TRIED])
-    grids = filter(lambda grid: min(map(len, grid)) > 1, grids)  # type: ignore[assignment]
-    names, sides = max(grids, key=lambda grid: [*map(len, grid)], default=([], []))
+    tried = map(around, sorted(runs.values(), key=len, reverse=True)[:_MOST_TRIED])
+    grids = [(names, sides) for names, sides in tried if names[1:] and sides[1:]]
+    names, sides = max(grids, key=lambda grid: (len(grid[0]), len(grid[1])), default=([], []))
     phrases = [*map("".join, sides)]
     families = [[places[a + name + b] for name in names] for a, b in sides]
     # Where each sample's measures stand together, it is the samples that have digits.

@@ -124,7 +124,7 @@ def _has_header(head: list[Record], width: int, again: Callable[[], Iterable[Rec
     words, numbers = sum(map(is_word, above_numbers)), [*filter(is_number, cells)]
     # The titles may be an axis, such as wavelengths, which the other rows do not follow.
     is_axis_row = len({*numbers}) == len(numbers) >= ENOUGH and is_ordered(numbers)
-    is_axis_row = is_axis_row and not is_ordered(filter(is_number, head[-1][1]))
+    is_axis_row = is_axis_row and not is_ordered([x for x in head[-1][1] if is_number(x)])
     if words >= (1 if is_axis_row else max(sum(map(is_number, above_numbers)), 1)):
         return True
     counting = is_axis_row or (len(cells) > 2 and cells == [str(j) for j in range(len(cells))])

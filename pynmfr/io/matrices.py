@@ -142,7 +142,9 @@ def read_matrix(
     given |= {"na_values": na_values}
     # As in R, row_names=1 is the first column. A position is given in a list.
     is_switch = isinstance(row_names, int | np.integer | np.bool_)
-    switch = {"row_names": flag(given.pop("row_names"), "row_names")} if is_switch else {}
+    switch: dict[str, Any] = (
+        {"row_names": flag(given.pop("row_names"), "row_names")} if is_switch else {}
+    )
     roles = Roles(**switch, **{key: _listed(x, key) for key, x in given.items() if x is not None})
     if sep is not None and (not isinstance(sep, str) or len(sep) != 1):
         raise NMFValueError(f"sep must be one character, not {sep!r}.")

@@ -28,8 +28,9 @@ from pynmfr.solvers.registry import as_strategy
 
 _SPREAD = 0.1, 0.9
 LEVEL = 0.95  # of the limits of W
-# A run is noisier than a fit of all samples, and the median of runs keeps the bias of that. On 120,000
-# simulated cells, so many iterations on all raised its worst cosine to such a fit from 0.98 to 0.999.
+# A run is noisier than a fit of all samples, and the median of runs keeps the bias of that. On
+# 120,000 simulated cells, so many iterations on all raised the worst cosine to such a fit from 0.98
+# to 0.999.
 _ITERATIONS_ON_ALL = 4
 
 
@@ -204,7 +205,7 @@ class Combiner:
             del parameters["sparseness"]
             best = replace(best, distance=as_strategy(best.method).distance(parameters))
         return NMFfitX1(
-            **best.run_fields() | {"parameters": parameters},
+            **replace(best, parameters=parameters).run_fields(),
             nrun=runs.nrun,
             rng1=runs.rng1,
             runtime_all=runs.runtime_all,

@@ -29,8 +29,8 @@ _CAPPED = 0.02
 # The mean squared error of so many cells has a relative standard error of sqrt(2 / 100,000), or
 # 0.4%, under normal noise.
 ENOUGH_HELD_OUT = 100_000
-# A hidden cell costs a fit several times what a non-zero does. So where most cells are zero, and
-# enough are hidden, there is one for so many non-zeros.
+# At rank 20, a hidden cell costs a fit what some 20 non-zeros do. So where most cells are zero, and
+# enough are hidden, there is one for so many non-zeros, which about doubles an iteration's time.
 _NONZEROS_FOR_A_HIDDEN_ZERO = 16
 
 

@@ -35,7 +35,7 @@ PILOT_RANK = 16  # of the fit that estimates the size; see `_pilot_rank`
 # rank differ. At too high a rank the components never stand still, so many end at the second.
 # Measured on Liu's simulations: runs to a tol of 1e-5 find the same signatures.
 _TOL, _MAX_ITER = 1e-4, 500
-# With fewer cells that are not zero, single precision saves less time than its kernels take to compile.
+# With fewer non-zeros, single precision saves less time than its kernels take to compile.
 _MANY_CELLS = 300_000
 _MARGIN = 1000  # by which a subset's largest cell may fall short of that of all samples
 

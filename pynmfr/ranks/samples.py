@@ -57,7 +57,7 @@ def _by_sample(target: Target) -> Iterator[Rows]:
 
 
 def _originals(target: Target, rank: int) -> tuple[Integers, Integers]:
-    """Give each sample the first one that it repeats, or itself, and count its cells that are not 0.
+    """Give each sample the first one that it repeats, or itself, and count its non-zero cells.
 
     Two samples agree in such a cell at most half the time. So with more than ``2 * log2(samples)``
     of them, no pair is expected to agree by chance. If the distinct samples do not outnumber the

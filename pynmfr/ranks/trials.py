@@ -113,7 +113,7 @@ def penalties_for(share: float, arguments: dict[str, Any]) -> dict[str, Any]:
     on_w, on_h = elastic_net(arguments.get("l1", 0), arguments.get("l2", 0))
     changed = {"l1": (share * on_w.l1, on_h.l1), "l2": (share * on_w.l2, on_h.l2)}
     strengths: dict[str, Any] = {name: pair for name, pair in changed.items() if any(pair)}
-    if is_number(volume := arguments.get("volume")) and not isinstance(volume, bool):
+    if is_number(volume := arguments.get("volume", False)) and not isinstance(volume, bool):
         strengths["volume"] = share * volume
     return strengths
 

@@ -6,6 +6,7 @@ from statistics import geometric_mean
 
 from benchmarks import (
     around,
+    atlas,
     attribution,
     breadth,
     chart,
@@ -55,6 +56,8 @@ JOBS = {
     "extraction": extraction.truth,
     "extraction-liu": extraction.liu,
     "extraction-peers": extraction.peers,
+    "atlas": atlas.jobs,
+    "million": atlas.million,
     "attribution": attribution.jobs,
     "pcawg": tumours.pcawg,
     "jiang": tumours.jiang,

@@ -19,7 +19,7 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks import data
+from benchmarks import atlas, data
 from benchmarks.measure import Row
 from pynmfr import Extraction, basisScores, nmfExtract
 
@@ -197,8 +197,22 @@ def _beside_cnmf(folder: Path) -> Iterator[Row]:
     yield Row(job, (shared >= 45).sum(), unit="of 10")
 
 
+def _atlas_beside_cnmf(folder: Path) -> Iterator[Row]:
+    counts, programs = atlas.counts(50_000, seed=11, rank=10)
+    sp.save_npz(folder / "counts.npz", sp.csr_matrix(counts.T))
+    _run_peer(_CNMF, folder)
+    seconds, found = _extracted(sp.load_npz(folder / "own.npz").T, 10, nrun=20)
+    job = "50,000 simulated cells, rank 10, 20 runs"
+    yield Row(job, seconds, "cNMF", float((folder / "seconds").read_text()))
+    theirs = pd.read_csv(next(folder.rglob("job.spectra.k_10*.txt")), sep="\t", index_col=0).T
+    truth = programs / atlas.deviations(counts)[:, None]
+    ours, of_peer = (_paired(truth, W)[0].min() for W in (found.W, theirs))
+    yield Row("Its worst cosine to the truth", ours, "cNMF", of_peer, "")
+
+
 def peers() -> Iterator[Row]:
-    for peer, job in (_SIGPROFILER, _beside_sigprofiler), (_CNMF, _beside_cnmf):
+    jobs = (_SIGPROFILER, _beside_sigprofiler), (_CNMF, _beside_cnmf), (_CNMF, _atlas_beside_cnmf)
+    for peer, job in jobs:
         if _is_installed(peer):
             with tempfile.TemporaryDirectory() as folder:
                 yield from job(Path(folder))

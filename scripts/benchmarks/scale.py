@@ -64,7 +64,7 @@ def cluster() -> Iterator[Row]:
     threads, expected = timed(survey, 1)
     with tempfile.TemporaryDirectory() as folder:
         saving = timed(partial(survey, checkpoint=folder), 1)[0]
-    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as client:
         survey(nrun=2, pbackend=client)
         workers, found = timed(partial(survey, pbackend=client), 1)
         require_close(found.measures["cophenetic"], expected.measures["cophenetic"], tolerance=0)
