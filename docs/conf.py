@@ -34,7 +34,9 @@ PAGES = {
     "Errors": ["errors"],
 }
 PAGE_OF = {part: title for title, parts in PAGES.items() for part in parts}
-GALLERY = "subtypes", "signatures", "programs", "topics", "imputation", "deconvolution", "migration"
+GALLERY = (
+    "subtypes signatures programs topics imputation deconvolution unmixing apportionment migration"
+).split()
 
 project = "pynmfr"
 author = copyright = "The pynmfr developers"

@@ -36,7 +36,7 @@ def test_the_limits_of_w_cover_most_of_the_truth_and_narrow_with_more_samples():
 
 
 def test_a_component_that_only_the_draw_of_the_samples_decides_is_not_firm():
-    V = sources(1, 40)[0]
+    V = sources(1, noise=0.1)[0]
     found = p.nmfExtract(V, [3, 7], seed=1, repeats=1)
     assert found.stabilities[3].min() > 0.8 > found.stabilities[7].min()
 
