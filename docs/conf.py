@@ -34,9 +34,17 @@ PAGES = {
     "Errors": ["errors"],
 }
 PAGE_OF = {part: title for title, parts in PAGES.items() for part in parts}
-GALLERY = (
-    "subtypes signatures programs topics imputation deconvolution unmixing apportionment migration"
-).split()
+GALLERY = [
+    "subtypes",
+    "signatures",
+    "programs",
+    "topics",
+    "imputation",
+    "deconvolution",
+    "unmixing",
+    "apportionment",
+    "migration",
+]
 
 project = "pynmfr"
 author = copyright = "The pynmfr developers"
@@ -64,11 +72,15 @@ sphinx_gallery_conf = {
     "show_signature": False,
 }
 myst_enable_extensions = ["dollarmath"]
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 default_role = "code"  # `seed` or `fit` is more often an argument than the function of that name
 autodoc_typehints = "none"  # the docstrings say more than `Any` does
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
+# scikit-learn adds these to an estimator, with links into its own manual.
+autodoc_default_options = {
+    "exclude-members": "set_fit_request, set_transform_request, set_score_request"
+}
 numpydoc_show_class_members = False  # autodoc shows them
 smartquotes = False  # "brunet" is a value to type
 toc_object_entries_show_parents = "hide"
