@@ -1,7 +1,7 @@
 import pytest
 
 import pynmfr as p
-from pynmfr.results.collections import unique_names
+from pynmfr.rbase.names import unique_names
 from tests.matrices import X
 
 
