@@ -1,6 +1,7 @@
 """Run the chosen jobs, or all, and print Markdown tables. The headline jobs redraw the chart."""
 
 import sys
+import warnings
 from functools import partial
 from statistics import geometric_mean
 
@@ -26,6 +27,7 @@ from benchmarks import (
     weights,
     whole_fits,
 )
+from pynmfr import NMFWarning
 
 JOBS = {
     "survey": whole_fits.survey,
@@ -72,6 +74,7 @@ JOBS = {
 def main() -> None:
     if unknown := set(sys.argv[1:]) - set(JOBS):
         sys.exit(f"Unknown job: {', '.join(unknown)}. Choose from: {', '.join(JOBS)}.")
+    warnings.simplefilter("ignore", NMFWarning)  # notes on the data would break up the tables
     ratios: dict[str, list[float]] = {}
     for name in sys.argv[1:] or JOBS:
         for index, row in enumerate(JOBS[name]()):

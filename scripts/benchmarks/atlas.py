@@ -4,7 +4,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -65,7 +64,6 @@ save(found, "found.nmf")
 
 
 def jobs() -> Iterator[Row]:
-    warnings.simplefilter("ignore")
     for cells in 100_000, 300_000:
         V, programs = _scaled(cells, seed=11)
         with tempfile.TemporaryDirectory() as folder:

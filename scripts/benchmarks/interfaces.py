@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ import pandas as pd
 
 from benchmarks import data
 from benchmarks.measure import Row, require_close, timed
-from pynmfr import NMFWarning, coef, nmf, nmfAttribute, nmfExtract, project, read_matrix, save
+from pynmfr import coef, nmf, nmfAttribute, nmfExtract, project, read_matrix, save
 from pynmfr.estimator import NMFEstimator
 
 _SEED, _RANK = 1, 6
@@ -107,8 +106,7 @@ def _analyses(V: pd.DataFrame, folder: Path) -> Iterator[Row]:
 
 
 def jobs() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as name, warnings.catch_warnings():
-        warnings.simplefilter("ignore", NMFWarning)
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for n, p in (150, 60), (8000, 500):
             (V := _counts(n, p)).to_csv(folder / "V.csv")

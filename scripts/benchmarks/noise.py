@@ -1,6 +1,5 @@
 """Fits under real noise: overdispersion, spikes, other losses and missing cells."""
 
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
@@ -14,7 +13,7 @@ from sklearn.decomposition._nmf import _beta_divergence
 
 from benchmarks import data
 from benchmarks.measure import Row, per_iteration, timed
-from pynmfr import NMFWarning, deviance, fitted, nmf, nmfModel
+from pynmfr import deviance, fitted, nmf, nmfModel
 
 _SEEDS = range(101, 106)
 _WITH_MISSING: dict[str, dict[str, Any]] = {
@@ -115,7 +114,5 @@ def _ratings() -> Iterator[Row]:
 
 
 def jobs() -> Iterator[Row]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", NMFWarning)
-        for job in _size, _spikes, _imputation, _beta, _negbin, _ratings:
-            yield from job()
+    for job in _size, _spikes, _imputation, _beta, _negbin, _ratings:
+        yield from job()
