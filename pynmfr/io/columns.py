@@ -241,8 +241,10 @@ def _without_totals(table: Table) -> Table:
         found = sorted(k for k in ends if SUMMARY.fullmatch(names[k]))
         for k in found if len(found) <= len(names) - 2 else ():
             others = np.ma.masked_invalid(np.delete(values, found, axis=0))
+            known = np.isfinite(values[k])  # a spreadsheet may leave a total empty
             for verb, summary in ("adds up", others.sum(0)), ("averages", others.mean(0)):
-                if np.allclose(summary.filled(0), values[k], rtol=0.01):
+                is_same = np.isclose(summary.filled(0), values[k], rtol=0.01)
+                if known.any() and is_same[known].all():
                     side, remedy = (
                         ("row", "Remove it") if is_row else ("column", f"Pass drop={names[k]!r}")
                     )

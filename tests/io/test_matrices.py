@@ -164,6 +164,7 @@ def test_empty_cells_are_missing_but_a_short_line_is_a_fault(tmp_path):
     ("text", "side"),
     [
         ("gene,a,b\ng,1,2\nh,3,4\nTotal,4,6\n", "row"),
+        ("gene,a,b\ng,1,2\nh,3,NA\nTotal,4,\n", "row"),
         ("gene,a,b,Sum\ng,1,2,3\nh,3,4,7\n", "column"),
     ],
 )
