@@ -172,7 +172,7 @@ def test_totals_are_not_taken_for_data(text, side, tmp_path):
     (tmp_path / "x.csv").write_text(text)
     with pytest.raises(NMFValueError, match=f"The {side}.*adds up the others"):
         read_matrix(tmp_path / "x.csv")
-    (tmp_path / "x.csv").write_text(text.replace("1,2", "5,5"))
+    (tmp_path / "x.csv").write_text(text.replace("1,2", "9,9"))  # neither sum nor mean
     assert read_matrix(tmp_path / "x.csv").size == 6
 
 
