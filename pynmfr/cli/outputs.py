@@ -183,9 +183,11 @@ def write_results(result: Fit | NMFRank, target: Table, folder: Path, plots: boo
 def write_extraction(result: Extraction, folder: Path, plots: bool) -> None:
     """Write the tables of each rank in a folder of its own, and those of the best one outside."""
     save(result, folder / "extraction.nmf")
-    for rank, place in (result.best, folder), *((k, folder / f"rank-{k}") for k in result.fit):
-        _write_factors(result.fit[rank], place)
+    for rank, fit in result.fit.items():
+        _write_factors(fit, place := folder / f"rank-{rank}")
         write_with_labels(result.stabilities[rank].to_frame(), place / "stability.csv")
+    for table in (folder / f"rank-{result.best}").iterdir():
+        shutil.copy(table, folder)
     _write_measures(result.measures.assign(best=lambda t: 1 * (t["rank"] == result.best)), folder)
     if plots:
         _draw({what: partial(plot, result, what) for what in ("ranks", "components")}, folder)

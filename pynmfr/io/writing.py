@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from pynmfr.common.arguments import flag
@@ -109,7 +110,7 @@ def _rows(frame: pd.DataFrame, names: Names, header: list[Any] | None) -> Iterat
     """Yield the header and each row, as numbers, strings, and None for what is missing."""
 
     def label(value: Any) -> str:
-        return "" if pd.isna(value) is True else str(value)
+        return str(value) if isinstance(value, str) or pd.isna(value) is not True else ""
 
     def cell(value: Any) -> Any:
         value = value.item() if isinstance(value, np.number | np.bool_) else value
@@ -117,13 +118,21 @@ def _rows(frame: pd.DataFrame, names: Names, header: list[Any] | None) -> Iterat
 
     if header is not None:
         yield [*map(label, header)]
+    kinds = frame.dtypes.unique()
+    are_numbers = all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in kinds)
     # Floats and integers side by side would all become floats.
-    cells = frame.astype(object).to_numpy(copy=True)
-    cells[frame.isna().to_numpy(bool)] = None
-    are_numbers = all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in frame.dtypes)
+    cells = (frame if are_numbers and len(kinds) == 1 else frame.astype(object)).to_numpy()
+    missing = frame.isna().to_numpy(bool)
     starts = [[]] * len(frame) if names is None else [[label(name)] for name in names.tolist()]
-    for start, row in zip(starts, cells, strict=True):
-        yield [*start, *(row.tolist() if are_numbers else map(cell, row))]
+    has_gaps = np.any(missing, axis=1).tolist()
+    for k, (start, row) in enumerate(zip(starts, cells, strict=True)):
+        values = (np.where(missing[k], np.array(None), row) if has_gaps[k] else row).tolist()
+        yield start + (values if are_numbers else [*map(cell, values)])
+
+
+def _digits(numbers: list[float], sep: str) -> str:
+    """Spell finite numbers by the fewest digits that read back, ten times sooner than `repr`."""
+    return orjson.dumps(numbers)[1:-1].decode().replace(",", sep)
 
 
 def _text_contents(rows: Iterable[list[Any]], sep: str, quote: bool, na: str) -> bytes:
@@ -138,13 +147,18 @@ def _text_contents(rows: Iterable[list[Any]], sep: str, quote: bool, na: str) ->
 
     def field(value: Any) -> str:
         if type(value) is float and math.isfinite(value):
-            return repr(value)
+            return _digits([value], sep)
         if isinstance(value, str):
             return text(value, quote)
         return missing if value is None else _IN_R.get(spelt := str(value), spelt)
 
-    # Readers skip a line that is empty.
-    contents = "".join((sep.join(map(field, row)) or '""') + "\n" for row in rows)
+    def line(row: list[Any]) -> str:
+        rest = row[1:]  # the first may be a label
+        if {*map(type, rest)} == {float} and math.isfinite(sum(rest)):
+            return field(row[0]) + sep + _digits(rest, sep)
+        return sep.join(map(field, row)) or '""'  # readers skip a line that is empty
+
+    contents = "".join(line(row) + "\n" for row in rows)
     # Excel needs a byte-order mark to read UTF-8. R outside a UTF-8 locale takes the mark for part
     # of the first title, so it is left out where it changes nothing.
     return contents.encode("utf-8" if contents.isascii() else "utf-8-sig")

@@ -95,6 +95,16 @@ def test_a_written_table_is_read_back_with_its_labels_digits_and_missing_cells(
     assert_is(p.read_matrix(tmp_path / name), frame)
 
 
+@pytest.mark.parametrize("sep", [",", "\t", " | "])
+def test_doubles_of_every_magnitude_are_written_exactly(tmp_path, sep):
+    numbers = np.random.default_rng(0).integers(-(2**63), 2**63, (50, 40)).view(float)
+    numbers[0, :4] = 5e-324, 1e-7, 1e16, -0.0
+    numbers[1, :3], numbers[2, 5] = np.finfo(float).max, -np.inf
+    p.write_table(numbers, tmp_path / "w.txt", sep=sep, row_names=False, col_names=False, na="nan")
+    lines = (tmp_path / "w.txt").read_text().splitlines()
+    np.testing.assert_array_equal([[*map(float, line.split(sep))] for line in lines], numbers)
+
+
 def test_a_labels_own_apostrophe_survives_writing_and_reading(tmp_path):
     p.write_table(frame := square(["'=x", "'007", "''+", *FORMULAS[7:]]), tmp_path / "w.csv")
     assert_is(p.read_matrix(tmp_path / "w.csv"), frame)
