@@ -32,7 +32,7 @@ _MOSTLY_ZEROS = 0.25
 _SLIGHT_EXCESS = 0.1
 PILOT_RANK = 16  # of the fit that estimates the size; see `_pilot_rank`
 # Looser than a single fit's limits: more steps would change a fit by less than the fits of one
-# rank differ. At too high a rank the components never stand still, so many end at the second.
+# rank differ.
 # Measured on Liu's simulations: runs to a tol of 1e-5 find the same signatures.
 _TOL, _MAX_ITER = 1e-4, 500
 # With fewer non-zeros, single precision saves less time than its kernels take to compile.

@@ -126,6 +126,10 @@ class Settled(StopRule):
 
     In place of the first stretch, it is enough that every component's speed has halved: the moves
     to come then add up to less than the last one.
+
+    A component that only fits noise may wander for ever at no gain. So a run also ends once its
+    last three quarters together have changed the objective by less than the share `tol`. The last
+    half is too short for that: on pbmc3k it took one plateau in twelve runs for the end.
     """
 
     tol: float = 1e-7
@@ -138,11 +142,15 @@ class Settled(StopRule):
     def watch(self, run: Run) -> Iterator[int]:
         i, settled_checks, lowest, before = 0, 0, math.inf, None
         exact, speeds = _NEARLY_EXACT * run.loss_size, np.full(run.start.shape[2], np.inf)
+        history = {0: math.inf}  # the objective at each check
         while settled_checks < 2:
             length = stretch(i, int(self.check_interval))
             i += length
             yield i
             value, now = run.objective(), _components(run.model())
+            history[i], at_a_quarter = value, history[max(k for k in history if 4 * k <= i)]
+            if abs(at_a_quarter - value) < self.tol * value:
+                return
             falls = lowest - value > length * self.tol * (value + exact)
             earlier = speeds
             speeds = speeds if before is None else _relative_moves(before, now) / length

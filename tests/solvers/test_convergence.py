@@ -37,6 +37,16 @@ def test_carrying_on_from_a_converged_fit_changes_no_component(method, seed):
         assert worst_cosine(res.H.T, further.H.T) > 0.995
 
 
+def test_components_that_wander_in_noise_do_not_prolong_a_run():
+    draw = np.random.default_rng(1)
+    programs = 0.3 * (draw.gamma(0.3, 1, (400, 3)) + 0.3)
+    counts = draw.poisson(programs[:, draw.integers(3, size=8000)])
+    V = counts / counts.std(axis=1, keepdims=True)
+    res = p.nmf(V, 8, "hals", seed=1, tol=1e-4, maxIter=400)  # the five extra ones move for longer
+    assert res.converged
+    assert p.deviance(p.nmf(V, res, "hals", stop=500)) > (1 - 1e-4) * p.deviance(res)
+
+
 def test_carrying_on_from_a_converged_semi_fit_changes_no_component():
     V = planted(80, 40, 3)[1] @ np.random.default_rng(0).normal(size=(3, 40))
     res = p.nmf(V, 3, "semi", seed=1, sparsity=0.1)
