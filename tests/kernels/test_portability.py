@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from pynmfr.kernels.jit import LANES
 
 TESTS = [
@@ -26,8 +24,8 @@ def at_width(width, *arguments):
     return subprocess.run(command, env=environment, cwd=root, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("width", sorted({2, 4, 8} - {LANES}))
-def test_every_vector_width_gives_the_answers_of_r_on_every_storage(width):
+def test_another_vector_width_gives_the_answers_of_r_on_every_storage():
+    width = 4 if LANES == 2 else 2  # the second pass of .ci/run takes the third width
     lanes = at_width(width, "-c", "from pynmfr.kernels.jit import LANES; print(LANES)")
     assert lanes.stdout.strip() == str(width)
     # Plots draw the same trees at any width, and take the longest.
