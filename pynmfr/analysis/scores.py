@@ -12,7 +12,7 @@ from pynmfr.analysis.correlation import ROUNDING
 from pynmfr.common.arguments import on_best_fit
 from pynmfr.common.types import Floats
 from pynmfr.data.labels import Matrix, labelled, pairing
-from pynmfr.data.selection import as_fitted
+from pynmfr.data.selection import selected
 from pynmfr.data.stored import SLAB_CELLS
 from pynmfr.data.table import Table, open_table, unusable
 from pynmfr.errors import NMFValueError
@@ -91,7 +91,8 @@ def basisScores(x: NMF, target: Any, *, layer: str | None = None, mask_var: Any 
         Any features, by the samples of the fit or some of them: dense, sparse or on disk, where
         it is read once. It may be on another scale than the fitted matrix, and signed.
     layer : str, optional
-        The layer of an AnnData to score, or "X" or "raw". By default, the one that was fitted.
+        The layer of an AnnData to score in place of its `X`, or "raw". Any may be scored, whichever
+        was fitted.
     mask_var : str or sequence of bool, optional
         The features of an AnnData to score, as for `nmf`.
 
@@ -112,7 +113,7 @@ def basisScores(x: NMF, target: Any, *, layer: str | None = None, mask_var: Any 
     [[0.5, -0.5], [0.0, 0.0]]
     """
     model, parameters = fit(x), fit_parameters(x)
-    table = open_table(as_fitted(target, "target", parameters, layer, mask_var), "target")
+    table = open_table(selected(target, "target", layer, mask_var), "target")
     if table.is_sparse and parameters.get("absent") == "missing":
         raise NMFValueError(f"For this fit, the cells that target lacks are missing. {_IF_MISSING}")
     order = pairing(model.samples, table.columns, "the fit", "samples of target", extra=True)

@@ -156,7 +156,6 @@ def test_a_lazy_anndata_gives_its_terms_and_its_mask(tmp_path):
     "call",
     [
         p.project,
-        p.basisScores,
         p.rss,
         p.evar,
         p.deviance,
@@ -179,6 +178,13 @@ def test_x_can_be_asked_for_in_place_of_the_fitted_layer():
     res = p.nmf(adata, 2, layer="counts", **QUICK)
     for call in p.project, p.basisScores:
         pd.testing.assert_frame_equal(call(res, adata, layer="X"), call(res, adata.to_df().T))
+
+
+def test_basis_scores_are_of_x_whichever_layer_was_fitted():
+    adata = few_cells()
+    res = p.nmf(adata, 2, layer="counts", **QUICK)
+    expected = regression(res.fit.h, adata.to_df().T.to_numpy())
+    np.testing.assert_allclose(p.basisScores(res, adata), expected, atol=1e-6)
 
 
 def test_each_compared_fit_is_measured_on_its_own_layer():
